@@ -1,0 +1,1 @@
+"""The built-in components. They import only `workbench.api`, as any plugin does."""

@@ -1,0 +1,1 @@
+"""Schemes, examples, images and the project store."""

@@ -1,0 +1,114 @@
+"""An example is one object in one frame of one image."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from enum import IntEnum
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+class State(IntEnum):
+    """How a point came to be. The numbers are stored in projects."""
+
+    UNPLACED = 0
+    PLACED = 1  # by a person
+    PROPOSED = 2  # by a model; never trained on
+    MISSING = 3  # a person says that it is absent or hidden
+    ACCEPTED = 4  # proposed by a model, then accepted by a person
+
+
+class Key(NamedTuple):
+    """What identifies an example. `image` is a relative path with forward slashes."""
+
+    image: str
+    frame: int = 0
+    object: str = ""
+
+    def __str__(self) -> str:
+        return (
+            self.image + f" [frame {self.frame}]" * bool(self.frame) + f" ({self.object})" * bool(self.object)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """Landmarks and what else is known of one object. Immutable: edits make a new one."""
+
+    key: Key
+    points: np.ndarray  # (n, 2) as (row, column); NaN where unplaced or missing
+    states: np.ndarray  # (n,) of State
+    labels: Mapping[str, str] = field(default_factory=dict)
+    scale: float | None = None  # units a pixel
+    unit: str = ""
+    mirrored: bool = False  # shows the mirror image of the object that the model describes
+    curves: tuple[
+        tuple[tuple[float, float], ...], ...
+    ] = ()  # traced (row, column) runs that are not landmarks
+    doubt: float | None = None  # of the fit that proposed its points
+
+    def __post_init__(self) -> None:
+        points = np.array(self.points, dtype=np.float64).reshape(-1, 2)
+        states = np.array(self.states, dtype=np.uint8)
+        points.flags.writeable = states.flags.writeable = False
+        object.__setattr__(self, "points", points)
+        object.__setattr__(self, "states", states)
+
+    @classmethod
+    def blank(cls, key: Key, count: int) -> Self:
+        return cls(key, np.full((count, 2), np.nan), np.zeros(count))
+
+    @classmethod
+    def placed(cls, key: Key, points: ArrayLike, **details: Any) -> Self:
+        """An example whose points a person placed; those with a NaN are missing."""
+        array = np.array(points, dtype=np.float64).reshape(-1, 2)
+        absent = np.isnan(array).any(axis=1)
+        array[absent] = np.nan
+        return cls(key, array, np.where(absent, State.MISSING, State.PLACED), **details)
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Example)
+            and np.array_equal(self.points, other.points, equal_nan=True)
+            and np.array_equal(self.states, other.states)
+            and self.key == other.key
+            and all(getattr(self, each.name) == getattr(other, each.name) for each in fields(self)[3:])
+        )
+
+    @property
+    def confirmed(self) -> np.ndarray:
+        """Which points a person placed or accepted."""
+        return (self.states == State.PLACED) | (self.states == State.ACCEPTED)
+
+    @property
+    def truth(self) -> np.ndarray:
+        """The confirmed points, and NaN for the rest."""
+        return np.where(self.confirmed[:, None], self.points, np.nan)
+
+    @property
+    def finished(self) -> bool:
+        """Whether a person has settled every landmark."""
+        return bool(len(self.states) and (self.confirmed | (self.states == State.MISSING)).all())
+
+    @property
+    def trainable(self) -> bool:
+        """Whether enough is confirmed to learn from: three points, and half of those not missing."""
+        return bool(self.confirmed.sum() >= max(3, (self.states != State.MISSING).sum() / 2))
+
+    def with_points(self, which: ArrayLike, points: ArrayLike, state: State) -> Self:
+        """A copy in which the landmarks `which` (an index, indices or a mask) are set."""
+        new_points, new_states = self.points.copy(), self.states.copy()
+        new_points[np.asarray(which)], new_states[np.asarray(which)] = points, state
+        return replace(self, points=new_points, states=new_states)
+
+    def with_proposal(self, points: np.ndarray, doubt: float | None = None) -> Self:
+        """A copy with a model's points wherever no person has decided."""
+        free = np.isin(self.states, (State.UNPLACED, State.PROPOSED)) & np.isfinite(points).all(axis=1)
+        return replace(self.with_points(free, points[free], State.PROPOSED), doubt=doubt)
+
+    def rearranged(self, sources: np.ndarray) -> Self:
+        """A copy whose landmark i is this one's `sources[i]`, or unplaced where that is -1."""
+        points = np.vstack([self.points, [np.nan, np.nan]])
+        states = np.append(self.states, State.UNPLACED)
+        return replace(self, points=points[sources], states=states[sources])

@@ -1,0 +1,44 @@
+"""A set of examples under one scheme, and the folder that their images are in."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from workbench.data.example import Example, Key
+from workbench.data.images import load_image
+from workbench.data.scheme import Scheme
+
+
+@dataclass(frozen=True)
+class ImageSet:
+    """Annotations in memory. Images load when asked for."""
+
+    root: Path
+    scheme: Scheme
+    examples: tuple[Example, ...]
+    name: str = ""  # of the file or folder that it came from, for messages
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    def __iter__(self) -> Iterator[Example]:
+        return iter(self.examples)
+
+    def __getitem__(self, index: int) -> Example:
+        return self.examples[index]
+
+    def path(self, key: Key) -> Path:
+        return self.root / key.image
+
+    def pixels(self, example: Example) -> np.ndarray:
+        """The example's image, upright: (rows, columns) or (rows, columns, 3)."""
+        return load_image(self.path(example.key), example.key.frame)
+
+    def subset(self, examples: Iterable[Example]) -> "ImageSet":
+        return replace(self, examples=tuple(examples))
+
+    def annotated(self) -> "ImageSet":
+        """The examples that a model can learn from."""
+        return self.subset(example for example in self if example.trainable)

@@ -1,0 +1,1 @@
+"""Cross-validation, annotation checks, figures and the report."""

@@ -1,0 +1,1 @@
+"""Opening, importing and exporting annotations through format plugins."""

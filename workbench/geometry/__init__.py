@@ -1,0 +1,1 @@
+"""Procrustes alignment, poses, meshes and compiled sampling."""

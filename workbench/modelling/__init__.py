@@ -1,0 +1,1 @@
+"""Recipes, training, search and the model file."""

@@ -1,0 +1,152 @@
+"""Finds components through one pluggy hook, and keeps a broken plugin from stopping the rest."""
+
+import inspect
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import TypeVar
+
+import pluggy
+
+from workbench.api import API_VERSION, Component
+from workbench.errors import PluginError, WorkbenchError
+
+GROUP = "aam_workbench"
+KINDS = ("shape", "texture", "feature", "warp", "fitter", "locator", "format", "preset")
+OWN_PACKAGE = "aam-workbench"
+SCRIPT = "(script)"
+
+ComponentType = TypeVar("ComponentType", bound=type[Component])
+
+
+class _Hooks:
+    @pluggy.HookspecMarker(GROUP)
+    def workbench_components(self) -> Iterable[type[Component]]:
+        """Return the component classes that the plugin adds."""
+        return ()
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A component, and the distribution that it came from."""
+
+    component: type[Component]
+    package: str
+    version: str
+
+    @property
+    def summary(self) -> str:
+        return inspect.cleandoc(self.component.__doc__ or "").partition("\n")[0]
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A plugin, or one of its components, that could not be loaded."""
+
+    plugin: str
+    package: str
+    version: str
+    error: str
+
+
+class Registry:
+    """The components that are available, by kind and name."""
+
+    def __init__(self, plugins: Iterable[EntryPoint] = ()) -> None:
+        self.failures: list[Failure] = []
+        self._entries: dict[tuple[str, str], Entry] = {}
+        self._manager = pluggy.PluginManager(GROUP)
+        self._manager.add_hookspecs(_Hooks)
+        # Built-ins go first, so that a name in use is reported against the newcomer.
+        for plugin in sorted(plugins, key=lambda each: (_origin(each)[0] != OWN_PACKAGE, each.name)):
+            self._load(plugin)
+
+    def _load(self, plugin: EntryPoint) -> None:
+        with self._reporting(plugin):
+            others = self._manager.get_plugins()
+            self._manager.register(plugin.load(), plugin.value)
+            # One plugin at a time, so that an error has an owner.
+            answers = self._manager.subset_hook_caller("workbench_components", others)()
+            if not answers:
+                raise PluginError("It has no `workbench_components` hook that returns components.")
+            for component in answers[0]:
+                with self._reporting(plugin):
+                    self.add(component, *_origin(plugin))
+
+    @contextmanager
+    def _reporting(self, plugin: EntryPoint) -> Iterator[None]:
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            text = str(error) if isinstance(error, PluginError) else f"{type(error).__name__}: {error}"
+            self.failures.append(Failure(plugin.name, *_origin(plugin), text))
+
+    def add(self, component: type[Component], package: str = SCRIPT, version: str = "") -> None:
+        _check_definition(component)
+        taken = self._entries.get((component.kind, component.name))
+        # A notebook cell that is run again replaces its own component.
+        if taken and not taken.package == package == SCRIPT:
+            raise PluginError(f"The {component.kind} name '{component.name}' is in use by {taken.package}.")
+        self._entries[component.kind, component.name] = Entry(component, package, version)
+
+    def entries(self, kind: str | None = None) -> list[Entry]:
+        found = [entry for entry in self._entries.values() if kind in (None, entry.component.kind)]
+        return sorted(found, key=lambda entry: KINDS.index(entry.component.kind))
+
+    def names(self, kind: str) -> list[str]:
+        return [entry.component.name for entry in self.entries(kind)]
+
+    def entry(self, kind: str, name: str) -> Entry:
+        if (kind, name) not in self._entries:
+            broken = "".join(
+                f" The plugin {each.plugin} failed to load: {each.error}" for each in self.failures
+            )
+            raise PluginError(
+                f"There is no {kind} '{name}'; choose from {', '.join(self.names(kind))}.{broken}"
+            )
+        return self._entries[kind, name]
+
+
+def _origin(plugin: EntryPoint) -> tuple[str, str]:
+    return (plugin.dist.name, plugin.dist.version) if plugin.dist else (plugin.module, "")
+
+
+def _check_definition(component: type[Component]) -> None:
+    if not (inspect.isclass(component) and issubclass(component, Component)):
+        raise PluginError(f"{component!r} is not a subclass of a component in workbench.api.")
+    title = component.__name__
+    if component.api_version != API_VERSION:
+        raise PluginError(f"{title} was written for API version {component.api_version}, not {API_VERSION}.")
+    if getattr(component, "kind", None) not in KINDS or not isinstance(getattr(component, "name", None), str):
+        raise PluginError(f"{title} needs a `name`, and a base class such as Fitter that gives its kind.")
+    if inspect.isabstract(component):
+        raise PluginError(f"{title} does not define {', '.join(sorted(component.__abstractmethods__))}.")
+    if required := [name for name, field in component.model_fields.items() if field.is_required()]:
+        raise PluginError(f"{title} needs a default for its option {required[0]}.")
+
+
+@cache
+def installed() -> Registry:
+    """The registry of this process: every installed plugin, and what scripts have registered."""
+    return Registry(entry_points(group=GROUP))
+
+
+def register(component: ComponentType) -> ComponentType:
+    """Add a component from a script or notebook. Also works as a class decorator."""
+    installed().add(component)
+    return component
+
+
+@contextmanager
+def blaming(component: Component) -> Iterator[None]:
+    """Report whatever goes wrong inside the block as the fault of `component`."""
+    try:
+        yield
+    except WorkbenchError:
+        raise
+    except Exception as error:
+        raise PluginError(
+            f"The {component.kind} '{component.name}' failed: {type(error).__name__}: {error}"
+        ) from error

@@ -1,0 +1,50 @@
+"""Small synthetic image sets with exact landmarks. `python -m workbench_samples` redraws them."""
+
+import csv
+import shutil
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import numpy as np
+
+NAMES = ("leaves", "faces", "heart")
+ROOT = Path(__file__).parent
+
+
+def folder(name: str) -> Path:
+    """The shipped folder of a set. Treat it as read-only, and work on a `copy`."""
+    if name not in NAMES:
+        raise ValueError(f"There is no sample called '{name}'. Choose from {', '.join(NAMES)}.")
+    return ROOT / "sets" / name
+
+
+def copy(name: str, destination: str | Path) -> Path:
+    """Copy a set to `destination`, whole or not at all. A folder already there is kept as it is."""
+    source, destination = folder(name), Path(destination)
+    if destination.exists():
+        return destination
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".") as scratch:
+        staged = Path(scratch, name)
+        staged.mkdir()
+        for file in source.iterdir():  # not copytree, which would pass on a read-only install's modes
+            shutil.copyfile(file, staged / file.name)
+        try:
+            staged.rename(destination)
+        except OSError:
+            if not destination.exists():  # else another process got there first
+                raise
+    return destination
+
+
+def truth(name: str) -> "dict[str, np.ndarray]":
+    """The exact (row, column) landmarks of every image in a set, annotated or not, by file name."""
+    import numpy as np
+
+    points: dict[str, list[tuple[float, float]]] = {}
+    with (ROOT / "truth" / f"{folder(name).name}.csv").open(newline="", encoding="utf-8") as table:
+        for row in csv.DictReader(table):
+            points.setdefault(row["image"], []).append((float(row["y"]), float(row["x"])))
+    return {image: np.array(rows) for image, rows in points.items()}

@@ -1,0 +1,46 @@
+"""Redraw the shipped sets: images, tables and schemes."""
+
+import csv
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from PIL import Image
+
+from workbench.data.scheme import Scheme
+from workbench_samples import ROOT
+from workbench_samples.drawing import Sample, faces, heart, leaves, people
+
+JPEG_QUALITY = 86
+
+
+def write_table(path: Path, scheme: Scheme, samples: list[Sample], *, labelled: bool) -> None:
+    labels = list(samples[0].labels) if labelled else []
+    with path.open("w", newline="", encoding="utf-8") as file:
+        table = csv.writer(file, lineterminator="\n")
+        table.writerow(["image", "landmark", "x", "y", *labels])
+        table.writerows(
+            [sample.name, landmark, f"{x:.2f}", f"{y:.2f}", *(sample.labels[label] for label in labels)]
+            for sample in samples
+            for landmark, (y, x) in zip(scheme.names, sample.points, strict=True)
+        )
+
+
+def write_set(root: Path, name: str, scheme: Scheme, drawn: Iterable[Sample]) -> None:
+    """Write one set under `root`, leaving its last quarter for the user to annotate."""
+    samples, folder = list(drawn), root / "sets" / name
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    (root / "truth").mkdir(exist_ok=True)
+    for sample in samples:
+        Image.fromarray(sample.pixels).save(folder / sample.name, quality=JPEG_QUALITY, optimize=True)
+    write_table(folder / "landmarks.csv", scheme, samples[: len(samples) * 3 // 4], labelled=True)
+    write_table(root / "truth" / f"{name}.csv", scheme, samples, labelled=False)
+    description = scheme.model_dump_json(indent=1, exclude_none=True)
+    (folder / "landmarks.scheme.json").write_text(description + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    write_set(ROOT, "leaves", leaves.SCHEME, leaves.samples())
+    write_set(ROOT, "faces", people.SCHEME, faces.samples())
+    write_set(ROOT, "heart", heart.SCHEME, heart.samples())

@@ -1,0 +1,159 @@
+"""Twelve synthetic people, and the shape of a face. Left and right are the picture's.
+
+A head is about two units wide, with zero between the eyes.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from workbench.data.scheme import Contour, Scheme
+from workbench_samples.drawing.canvas import Placement, spline
+
+STEPS = 12  # curve points from one knot to the next
+
+
+@dataclass(frozen=True)
+class Person:
+    skin: str
+    hair: str
+    eyes: str
+    style: str
+    glasses: str = ""  # the colour of the frames
+    beard: bool = False
+
+
+# The last three, who ship unannotated, each resemble someone before them.
+PEOPLE = (
+    Person("#eab896", "#7b4126", "#4d7350", "long"),
+    Person("#96603f", "#2b201e", "#452a1a", "crop", beard=True),
+    Person("#ebc29b", "#2e2730", "#4b3020", "bob", glasses="#8c3038"),
+    Person("#eebd9d", "#a65a2c", "#4d7896", "swept", beard=True),
+    Person("#a56c48", "#31221f", "#452a1a", "curls"),
+    Person("#d9a276", "#3c2b24", "#5c3d22", "swept", glasses="#27303f"),
+    Person("#efc2a2", "#cfa25c", "#4f80a6", "bun"),
+    Person("#86553a", "#2a2022", "#3e2619", "bun", glasses="#d9b060"),
+    Person("#e2b08c", "#96918f", "#587280", "crop", glasses="#3a2e2a", beard=True),
+    Person("#cc9468", "#382522", "#543620", "long"),
+    Person("#d29c72", "#412d23", "#5a4526", "swept", beard=True),
+    Person("#ebbb9a", "#8a4a2a", "#557a5e", "curls", glasses="#245a63"),
+)
+
+
+def _across(part: str, count: int, middle: str) -> tuple[str, ...]:
+    left = [f"left {part} {number + 1}" for number in range(count)]
+    return (*left, middle, *(name.replace("left", "right") for name in reversed(left)))
+
+
+def _contours() -> list[Contour]:
+    contours = [Contour(name="jaw", landmarks=_across("jaw", 5, "chin"))]
+    for side in ("left", "right"):
+        for part, places in (("brow", "inner middle outer"), ("eye", "inner top outer bottom")):
+            names = tuple(f"{side} {part} {place}" for place in places.split())
+            contours.append(Contour(name=f"{side} {part}", landmarks=names, closed=part == "eye"))
+    upper, lower = ((f"left {lip} lip", f"{lip} lip", f"right {lip} lip") for lip in ("upper", "lower"))
+    left, right = "left mouth corner", "right mouth corner"
+    return [
+        *contours,
+        Contour(name="nose ridge", landmarks=("nose bridge", "nose tip")),
+        Contour(name="nose", landmarks=_across("nose", 2, "nose base")),
+        Contour(name="lips", landmarks=(left, *upper, right, *lower[::-1]), closed=True),
+        Contour(name="mouth", landmarks=(left, "mouth top", right, "mouth bottom"), closed=True),
+    ]
+
+
+_NAMES = tuple(dict.fromkeys(name for contour in _contours() for name in contour.landmarks))
+SCHEME = Scheme(
+    names=_NAMES,
+    paths=tuple(_contours()),
+    mirror_pairs=tuple((name, name.replace("left", "right")) for name in _NAMES if name.startswith("left")),
+)
+
+
+def mirrored(points: np.ndarray) -> np.ndarray:
+    return -np.conj(points)
+
+
+def symmetric(*left_to_middle: complex) -> np.ndarray:
+    """Knots from left to right, given those up to and including the middle one."""
+    return np.append(left_to_middle, mirrored(np.array(left_to_middle[-2::-1])))
+
+
+@dataclass(frozen=True)
+class Face:
+    """The curves of one person with one expression, seen from the front. All run left to right or outward."""
+
+    jaw: np.ndarray
+    brows: tuple[np.ndarray, ...]
+    lids: tuple[tuple[np.ndarray, np.ndarray], ...]  # each eye's upper and lower
+    nose: np.ndarray
+    lips: tuple[np.ndarray, ...]  # top edge, top of the opening, bottom of the opening, bottom edge
+    smile: float
+
+    @property
+    def nose_tip(self) -> complex:
+        return self.nose[2 * STEPS] - 0.115j
+
+    def landmarks(self) -> np.ndarray:
+        """In the order of `SCHEME`."""
+        parts = [self.jaw[::STEPS]]
+        for brow, (upper, lower) in zip(self.brows, self.lids, strict=True):
+            parts += [brow[::STEPS], upper[:: 2 * STEPS], lower[[2 * STEPS]]]
+        top, roof, floor, bottom = self.lips
+        parts += [np.array([0, self.nose_tip]), self.nose[::STEPS]]
+        parts += [top[STEPS * np.array([0, 2, 3, 4, 6])], bottom[STEPS * np.array([3, 2, 1])]]
+        return np.concatenate([*parts, roof[[2 * STEPS]], floor[[2 * STEPS]]])
+
+
+def _lips(
+    build: np.random.Generator, mood: np.random.Generator, level: float, smile: float, gap: float
+) -> tuple[np.ndarray, ...]:
+    width, full = build.uniform(0.25, 0.3) + 0.09 * smile, build.uniform(0.8, 1.25) * (1 - 0.2 * smile)
+    corner, smirk = -width - 0.1j * smile, mood.normal(0, 0.03)
+    upper, lower = 0.062 * full, 0.095 * full
+    knots = (
+        symmetric(corner, -0.6 * width - 0.035j * smile - 0.7j * upper, -0.075 - 1j * upper, -0.8j * upper),
+        symmetric(corner, -0.55 * width - 0.02j * smile, 0.01j),
+        symmetric(corner, -0.58 * width - 0.022j * smile + 0.75j * gap, 0.01j + 1j * gap),
+        symmetric(corner, -0.62 * width - 0.022j * smile + 0.78j * (gap + lower), 1j * (gap + lower + 0.01)),
+    )
+    return tuple(spline(lip + 1j * (level + smirk * lip.real), STEPS) for lip in knots)
+
+
+def shape_face(build: np.random.Generator, mood: np.random.Generator) -> Face:
+    """`build` decides what a person keeps from picture to picture, and `mood` the expression."""
+    smile = mood.uniform(0.3, 1)
+    gap = mood.choice([0, 1]) * smile * mood.uniform(0.11, 0.19)
+    chin, square = build.uniform(1.14, 1.28) + 0.4 * gap, build.uniform(-0.035, 0.06)
+    widths = np.array([0.95, 0.925, 0.84 + square / 2, 0.64 + square, 0.34 + square, 0])
+    jaw = spline(symmetric(*(-widths + 1j * chin * np.array([0, 0.25, 0.51, 0.76, 0.935, 1]))), STEPS)
+
+    eye, half = build.uniform(0.37, 0.43), build.uniform(0.17, 0.195)
+    height = build.uniform(0.105, 0.13) * mood.uniform(0.82, 1.1)
+    span = (
+        eye
+        + np.array([-1, -0.62, 0, 0.62, 1]) * half
+        + 1j * np.linspace(0.025, build.uniform(-0.01, 0.02), 5)
+    )
+    arch = 1j * height * np.array([0, 0.76, 1, 0.76, 0])
+    upper, lower = spline(span - arch, STEPS), spline(span + arch * (0.68 - 0.25 * smile), STEPS)
+    brow = eye + np.array([-0.21 - 0.285j, 0.03 - 1j * build.uniform(0.315, 0.35), 0.26 - 0.25j])
+    lift = mood.uniform(-0.01, 0.09) + mood.normal(0, 0.007, 2)
+    left_brow, right_brow = (spline(brow - 1j * up * np.array([1.1, 1, 0.6]), STEPS) for up in lift)
+
+    wing, base = build.uniform(0.15, 0.2) + 0.015 * smile, build.uniform(0.46, 0.53)
+    nose = spline(symmetric(-wing - 0.085j, -0.68 * wing - 0.018j, 0.012j) + 1j * base, STEPS)
+    lips = _lips(build, mood, base + build.uniform(0.22, 0.255), smile, gap)
+    lids = ((mirrored(upper), mirrored(lower)), (upper, lower))
+    return Face(jaw, (mirrored(left_brow), right_brow), lids, nose, lips, smile)
+
+
+def head_placement(face: Face, centre: complex, pose: complex, width: float, turn: complex) -> Placement:
+    """Project a rounded head. `turn` is yaw + i pitch in radians: nearer points move further with it."""
+
+    def place(z: np.ndarray) -> np.ndarray:
+        dome = 0.72 * np.clip(1 - z.real**2 - (z.imag / 1.9) ** 2, -0.15, 1)
+        nose = 0.2 * np.exp(-((z.real / 0.2) ** 2) - ((z.imag - face.nose_tip.imag) / 0.22) ** 2)
+        return centre + pose * (z.real * width * np.cos(turn.real) + 1j * z.imag + (dome + nose) * turn)
+
+    return place

@@ -117,13 +117,12 @@ def _mouth(canvas: Canvas, face: Face, skin: np.ndarray) -> None:
     canvas.paint(canvas.mask(np.append(top, bottom[::-1]), 0.5), colour)
     canvas.shade(0.3 * canvas.mask(np.append(top, roof[::-1])), WARM_SHADOW)
     canvas.paint(0.5 * canvas.mask(ribbon((floor + bottom)[14:-14] / 2, 0, 0.03, 0), 1.2), colour**0.4)
-    if abs(floor - roof).max() > 0.02:
-        opening = canvas.mask(np.append(roof, floor[::-1]))
-        canvas.paint(opening, rgb("#57222a"))
+    opening = canvas.mask(np.append(roof, floor[::-1]))
+    canvas.paint(opening, colour * rgb("#704048"))
+    if abs(floor - roof).max() > 0.03:
         canvas.paint(opening * canvas.mask(ellipse(floor[2 * STEPS], 0.15, 0.04), 1), rgb("#c9666a"))
-        canvas.paint(
-            opening * canvas.mask(ribbon(roof[3:-3], 0.06, 0.15, 0.16, 0.15, 0.06), 0.5), WHITE * 0.97
-        )
+        teeth = ribbon(roof[3:-3], 0.06, 0.15, 0.16, 0.15, 0.06)
+        canvas.paint(opening * canvas.mask(teeth, 0.5), WHITE * 0.97)
     canvas.paint(0.8 * canvas.mask(ribbon(roof, 0.018, 0.012, 0.018), 0.4), colour * 0.42)
 
 

@@ -154,7 +154,9 @@ def _veins(
     tips: np.ndarray, rng: np.random.Generator
 ) -> tuple[list[np.ndarray], list[np.ndarray], list[complex]]:
     """The outlines of the main and the finer veins, and each main vein's first and boldest fork."""
-    main, fine, forks = [], [], []
+    main: list[np.ndarray] = []
+    fine: list[np.ndarray] = []
+    forks = []
     for tip in tips:
         rib = spline(tip * np.array([0, 0.5 + 0.012j * rng.normal(), 1]), 50)
         first = int(rng.integers(35, 43))

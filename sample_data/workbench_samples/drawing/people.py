@@ -101,7 +101,7 @@ class Face:
             parts += [brow[::STEPS], upper[:: 2 * STEPS], lower[[2 * STEPS]]]
         top, roof, floor, bottom = self.lips
         parts += [np.array([0, self.nose_tip]), self.nose[::STEPS]]
-        parts += [top[STEPS * np.array([0, 2, 3, 4, 6])], bottom[STEPS * np.array([3, 2, 1])]]
+        parts += [top[STEPS * np.array([0, 1, 3, 5, 6])], bottom[STEPS * np.array([3, 2, 1])]]
         return np.concatenate([*parts, roof[[2 * STEPS]], floor[[2 * STEPS]]])
 
 
@@ -112,7 +112,7 @@ def _lips(
     corner, smirk = -width - 0.1j * smile, mood.normal(0, 0.03)
     upper, lower = 0.062 * full, 0.095 * full
     knots = (
-        symmetric(corner, -0.6 * width - 0.035j * smile - 0.7j * upper, -0.075 - 1j * upper, -0.8j * upper),
+        symmetric(corner, -0.55 * width - 0.035j * smile - 0.7j * upper, -0.075 - 1j * upper, -0.8j * upper),
         symmetric(corner, -0.55 * width - 0.02j * smile, 0.01j),
         symmetric(corner, -0.58 * width - 0.022j * smile + 0.75j * gap, 0.01j + 1j * gap),
         symmetric(corner, -0.62 * width - 0.022j * smile + 0.78j * (gap + lower), 1j * (gap + lower + 0.01)),
@@ -123,7 +123,7 @@ def _lips(
 def shape_face(build: np.random.Generator, mood: np.random.Generator) -> Face:
     """`build` decides what a person keeps from picture to picture, and `mood` the expression."""
     smile = mood.uniform(0.3, 1)
-    gap = mood.choice([0, 1]) * smile * mood.uniform(0.11, 0.19)
+    gap = max(mood.choice([0, 1]) * smile * mood.uniform(0.11, 0.19), 0.018)  # no two landmarks coincide
     chin, square = build.uniform(1.14, 1.28) + 0.4 * gap, build.uniform(-0.035, 0.06)
     widths = np.array([0.95, 0.925, 0.84 + square / 2, 0.64 + square, 0.34 + square, 0])
     jaw = spline(symmetric(*(-widths + 1j * chin * np.array([0, 0.25, 0.51, 0.76, 0.935, 1]))), STEPS)

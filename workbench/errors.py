@@ -7,3 +7,7 @@ class WorkbenchError(Exception):
 
 class PluginError(WorkbenchError):
     """A plugin is absent, or broke its contract. The message names it."""
+
+
+class Cancelled(Exception):
+    """Raised from a progress callback to stop the work that called it."""

@@ -11,7 +11,7 @@ from typing import TypeVar
 import pluggy
 
 from workbench.api import API_VERSION, Component
-from workbench.errors import PluginError, WorkbenchError
+from workbench.errors import PluginError
 
 GROUP = "aam_workbench"
 KINDS = ("shape", "texture", "feature", "warp", "fitter", "locator", "format", "preset")
@@ -137,16 +137,3 @@ def register(component: ComponentType) -> ComponentType:
     """Add a component from a script or notebook. Also works as a class decorator."""
     installed().add(component)
     return component
-
-
-@contextmanager
-def blaming(component: Component) -> Iterator[None]:
-    """Report whatever goes wrong inside the block as the fault of `component`."""
-    try:
-        yield
-    except WorkbenchError:
-        raise
-    except Exception as error:
-        raise PluginError(
-            f"The {component.kind} '{component.name}' failed: {type(error).__name__}: {error}"
-        ) from error

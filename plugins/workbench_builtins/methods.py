@@ -1,0 +1,32 @@
+"""Registers the built-in methods, through the hook that any plugin uses."""
+
+from workbench.api import Component, hookimpl
+from workbench_builtins import features, presets, subspaces, warps
+from workbench_builtins.fitters import asm, combined_search, compositional
+from workbench_builtins.locators import eigen_template
+
+
+@hookimpl
+def workbench_components() -> list[type[Component]]:
+    return [
+        subspaces.PcaShape,
+        subspaces.MixtureShape,
+        subspaces.PcaTexture,
+        subspaces.MixtureTexture,
+        features.Grey,
+        features.Colour,
+        features.GradientOrientations,
+        features.DenseHistograms,
+        warps.PiecewiseAffine,
+        warps.ThinPlateSpline,
+        compositional.ProjectOut,
+        compositional.Simultaneous,
+        compositional.InverseCompositional,
+        combined_search.Regression,
+        combined_search.Constrained,
+        asm.ActiveShapeModel,
+        eigen_template.EigenTemplate,
+        presets.Default,
+        presets.Paper,
+        presets.Cootes,
+    ]

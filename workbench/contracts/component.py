@@ -1,11 +1,14 @@
 """What all components share: a kind, a name and typed options."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import numpy as np
 import pluggy
 from pydantic import BaseModel, ConfigDict
+
+from workbench.errors import Cancelled, PluginError, WorkbenchError
 
 API_VERSION = 1
 
@@ -35,3 +38,29 @@ class Preset(Component):
     kind = "preset"
     recipe: ClassVar[Mapping[str, Mapping[str, Any]]]
     """As in a recipe file: for each kind, its `name` and options."""
+
+
+@contextmanager
+def blaming(component: Component) -> Iterator[None]:
+    """Report whatever goes wrong inside the block as the fault of `component`."""
+    try:
+        yield
+    except (WorkbenchError, Cancelled):
+        raise
+    except Exception as error:
+        raise PluginError(
+            f"The {component.kind} '{component.name}' failed: {type(error).__name__}: {error}"
+        ) from error
+
+
+def checked_arrays(arrays: Arrays) -> Arrays:
+    """Trained state as it will load from a model file, or an error that says what cannot be saved."""
+    checked = {}
+    for key, value in arrays.items():
+        array = np.array(value, order="C")
+        if not isinstance(key, str) or array.dtype.kind not in "biufc":
+            raise ValueError(f"`train` must return numeric arrays by name, and {key!r} is not one")
+        if not np.isfinite(array).all():
+            raise ValueError(f"`train` returned NaN or infinity in {key!r}")
+        checked[key] = array
+    return checked

@@ -1,0 +1,1 @@
+"""Fitters: each moves landmarks from a start to the object."""

@@ -1,0 +1,1 @@
+"""Locators: each proposes starts in a whole image."""

@@ -1,0 +1,74 @@
+"""What a fitter is handed: the appearance model at one resolution, and an image as that model sees it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from workbench.contracts.appearance import Feature
+from workbench.contracts.component import blaming
+from workbench.geometry.combined import Combined
+from workbench.geometry.frame import Frame
+from workbench.geometry.pins import Pins
+from workbench.geometry.pose import similarity, transform
+from workbench.geometry.sampling import crop, standardise
+from workbench.geometry.shape_space import ShapeSpace
+from workbench.geometry.subspace import Subspace
+
+
+class View:
+    """An image turned and scaled so that the object lies roughly on a frame's landmarks.
+
+    Fitters work in its coordinates; the core converts to and from the image's.
+    """
+
+    def __init__(self, image: np.ndarray, points: np.ndarray, frame: Frame, feature: Feature | None) -> None:
+        self.image, self.frame, self.feature = image, frame, feature
+        self.to_image = similarity(frame.landmarks, points)
+        self.from_image = np.linalg.inv(self.to_image)
+        self.points = transform(self.from_image, points)
+
+    @cached_property
+    def channels(self) -> np.ndarray:
+        """The feature (rows, columns, channels) over the frame and its margin."""
+        rows, columns = self.frame.mask.shape
+        if self.feature is None:
+            return crop(self.image, self.to_image, (rows, columns))
+        intensities = crop(self.image, self.to_image, (rows, columns), self.feature.colour)
+        with blaming(self.feature):
+            channels = np.ascontiguousarray(self.feature.compute(intensities), np.float32)
+            if channels.ndim != 3 or channels.shape[:2] != (rows, columns) or not np.isfinite(channels.sum()):
+                raise ValueError(f"it must return finite ({rows}, {columns}, channels), not {channels.shape}")
+        return channels
+
+    def texture(self, points: np.ndarray) -> np.ndarray:
+        """The shape-free texture under `points`, with gain and offset undone."""
+        texture = self.frame.sample(self.channels, points)
+        standardise(texture)
+        return texture
+
+
+@dataclass(frozen=True)
+class Level:
+    """One level of the pyramid, with one component of the texture mixture."""
+
+    size: float  # of the object, in the frame's pixels
+    frame: Frame
+    shape: ShapeSpace
+    texture: Subspace
+    combined: Combined
+    feature: Feature | None  # None is plain grey
+
+    def view(self, image: np.ndarray, points: np.ndarray) -> View:
+        return View(image, points, self.frame, self.feature)
+
+    def compose(
+        self, points: np.ndarray, hessian: np.ndarray, gradient: np.ndarray, prior: float, pins: Pins
+    ) -> np.ndarray:
+        """The points after one inverse compositional step (Matthews and Baker, 2004).
+
+        The image asks for the step `hessian⁻¹ gradient` along `shape.basis`, in the reference frame.
+        That is weighed against the shape prior, `prior` times over, and the pins. Its inverse is then
+        composed with the current warp. Of a shape mixture, the likeliest component is the prior.
+        """
+        return self.shape.compose(points, self.frame.slopes, hessian, gradient, prior, pins)

@@ -1,0 +1,65 @@
+"""Poses: 3×3 matrices that act on (row, column) points."""
+
+import numpy as np
+
+
+def as_complex(points: np.ndarray) -> np.ndarray:
+    """Points (..., 2) as row + i·column, where a turn and a scaling are one multiplication."""
+    return np.ascontiguousarray(points, dtype=np.float64).view(np.complex128)[..., 0]
+
+
+def transform(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return points @ pose[:2, :2].T + pose[:2, 2]
+
+
+def _matrix(factor: complex, shift: complex) -> np.ndarray:
+    return np.array(
+        [[factor.real, -factor.imag, shift.real], [factor.imag, factor.real, shift.imag], [0, 0, 1]]
+    )
+
+
+def make_pose(
+    scale: float = 1.0,
+    angle: float = 0.0,
+    shift: np.ndarray | tuple[float, float] = (0.0, 0.0),
+    about: np.ndarray | tuple[float, float] = (0.0, 0.0),
+) -> np.ndarray:
+    """Scale and turn (radians, anticlockwise on screen) about a point, then shift."""
+    factor, centre = scale * np.exp(1j * angle), complex(*about)
+    return _matrix(factor, centre - factor * centre + complex(*shift))
+
+
+def similarity(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """The shift, turn and scaling that take `source` nearest to `target`, both (n, 2)."""
+    a, b = as_complex(source), as_complex(target)
+    centre_a, centre_b = a.sum() / len(a), b.sum() / len(b)
+    a = a - centre_a
+    factor = np.vdot(a, b) / np.vdot(a, a)
+    return _matrix(factor, centre_b - factor * centre_a)
+
+
+def pose_scale(pose: np.ndarray) -> float:
+    return float(abs(pose[0, 0] * pose[1, 1] - pose[0, 1] * pose[1, 0]) ** 0.5)
+
+
+def pose_angle(pose: np.ndarray) -> float:
+    return float(np.arctan2(pose[1, 0], pose[0, 0]))
+
+
+def object_size(points: np.ndarray) -> float:
+    """The mean of the sides of the box around the points, leaving out NaN."""
+    return float((np.fmax.reduce(points) - np.fmin.reduce(points)).sum() / 2)
+
+
+def flip_columns(points: np.ndarray, width: int) -> np.ndarray:
+    """Where points lie once an image `width` pixels wide is flipped left to right."""
+    return points * (1, -1) + (0, width - 1)
+
+
+def perturb_pose(
+    points: np.ndarray, size: float, rng: np.random.Generator, amount: float = 0.05
+) -> np.ndarray:
+    """Move points by up to `amount` of `size`, `amount` in scale, and 100·`amount` degrees."""
+    shift = rng.uniform(-amount, amount, 2) * size
+    scale, angle = 1 + rng.uniform(-amount, amount), np.deg2rad(100 * rng.uniform(-amount, amount))
+    return transform(make_pose(scale, angle, shift, points.mean(axis=0)), points)

@@ -1,0 +1,58 @@
+"""Generalised Procrustes analysis."""
+
+import numpy as np
+
+from workbench.geometry.pose import as_complex, object_size, similarity, transform
+
+
+def align(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """`source` in the pose nearest to `target`, judged on the points that both have."""
+    shared = np.isfinite(source + target).all(axis=1)
+    return transform(similarity(source[shared], target[shared]), source)
+
+
+def to_tangent(shape: np.ndarray, mean_shape: np.ndarray) -> np.ndarray:
+    """`shape` with its pose undone, so that it differs from the mean by no shift, turn or scaling."""
+    known = np.isfinite(shape).all(axis=1)
+    return transform(np.linalg.inv(similarity(mean_shape[known], shape[known])), shape)
+
+
+def procrustes_mean(shapes: np.ndarray) -> np.ndarray:
+    """The mean of shapes (count, n, 2), which may lack points: centred, of size 1, as they usually lie."""
+    known = np.isfinite(shapes).all(axis=2)
+    mean = shapes[known.sum(axis=1).argmax()]
+    for _ in range(50):
+        overlapping = (known & np.isfinite(mean).all(axis=1)).sum(axis=1) >= 2
+        aligned = np.array([align(shape, mean) for shape in shapes[overlapping]])
+        previous, mean = mean, np.ma.masked_invalid(aligned).mean(axis=0).filled(np.nan)
+        mean = (mean - np.nanmean(mean, axis=0)) / object_size(mean)
+        if np.allclose(mean, previous, atol=1e-6):
+            break
+    turns = np.array(
+        [
+            complex(*similarity(mean[each], shape[each])[:2, 0])
+            for shape, each in zip(shapes, known, strict=True)
+        ]
+    )
+    upright = as_complex(mean) * np.exp(1j * np.angle((turns / abs(turns)).sum()))
+    mean = np.column_stack([upright.real, upright.imag])
+    return mean / object_size(mean)
+
+
+def similarity_modes(mean_shape: np.ndarray) -> np.ndarray:
+    """Orthonormal rows (4, 2n) that scale, turn and shift the mean shape (Matthews and Baker, 4.2.1)."""
+    centred = mean_shape - mean_shape.mean(axis=0)
+    ones = np.ones_like(centred)
+    modes = np.array([centred, centred[:, ::-1] * (-1, 1), ones * (1, 0), ones * (0, 1)]).reshape(4, -1)
+    return modes / np.linalg.norm(modes, axis=1, keepdims=True)
+
+
+def centroid_size(points: np.ndarray) -> float:
+    """The root of the summed squared distances from the centroid, as in morphometrics."""
+    return float(np.linalg.norm(points - points.mean(axis=0)))
+
+
+def thinness(points: np.ndarray) -> float:
+    """The spread across the points' main axis over the spread along it: 0 when they are collinear."""
+    spreads = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
+    return float(spreads[1] / spreads[0]) if spreads[0] else 0.0

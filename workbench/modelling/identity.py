@@ -1,0 +1,69 @@
+"""Identity apart from the rest: combined parameters split into between-class and within-class parts."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Self
+
+import numpy as np
+from scipy import linalg
+
+from workbench.api import Example, WorkbenchError, principal_subspace
+
+_SHRINKAGE = 0.1  # of the within-class scatter towards a sphere; there are few images a class
+
+
+def class_of(example: Example, label: str = "", pattern: str = "") -> str:
+    """An example's label, or what `pattern` (its first group, if any) finds in its file's name."""
+    if not pattern:
+        return example.labels.get(label, "")
+    try:
+        found = re.search(pattern, PurePosixPath(example.key.image).name) or re.search(
+            pattern, example.key.image
+        )
+    except re.error as error:
+        raise WorkbenchError(f"'{pattern}' is not a regular expression: {error}.") from error
+    return (found[1] if found.groups() else found[0]) or "" if found else ""
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Linear discriminant analysis of combined parameters (Edwards, Taylor and Cootes, 1998)."""
+
+    classes: Sequence[str]
+    centres: np.ndarray  # (classes, modes)
+    discriminants: np.ndarray  # (d, modes): rows along which classes differ, in within-class deviations
+    between: np.ndarray  # (d, modes): one standard deviation of identity along each
+    within: np.ndarray  # (modes − d, modes): one of all else, leaving identity unchanged
+
+    @classmethod
+    def learn(cls, parameters: np.ndarray, labels: Sequence[str]) -> Self:
+        """From each image's combined parameters and class. Images of the class "" are left out."""
+        parameters = parameters[[bool(label) for label in labels]]
+        classes, members = np.unique([label for label in labels if label], return_inverse=True)
+        if len(classes) < 2 or not parameters.shape[1]:
+            raise WorkbenchError(
+                f"Identity needs images of two classes or more, and these have {len(classes)}."
+            )
+        centres = np.array([parameters[members == index].mean(axis=0) for index in range(len(classes))])
+        scatter, spread = parameters - centres[members], centres[members] - parameters.mean(axis=0)
+        modes = parameters.shape[1]
+        sphere = (_SHRINKAGE * np.square(scatter).sum() + 1e-6 * np.square(spread).sum() + 1e-12) / modes
+        covariance = (scatter.T @ scatter + sphere * np.eye(modes)) / len(parameters)
+        vectors = linalg.eigh(spread.T @ spread, covariance)[1][:, ::-1]
+        count = min(len(classes) - 1, modes)
+        discriminants, directions = vectors.T[:count], np.linalg.inv(vectors)[:count]
+        scores = parameters @ discriminants.T
+        rest = principal_subspace(parameters - scores @ directions, modes=max(modes - count, 1))
+        within = (rest.basis * np.sqrt(rest.variances)[:, None])[: modes - count]
+        return cls(classes.tolist(), centres, discriminants, directions * scores.std(axis=0)[:, None], within)
+
+    def split(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The between-class and within-class parts, which sum to `parameters`."""
+        scores = np.linalg.solve(self.discriminants @ self.between.T, self.discriminants @ parameters)
+        return scores @ self.between, parameters - scores @ self.between
+
+    def classify(self, parameters: np.ndarray) -> str:
+        distances = np.linalg.norm((self.centres - parameters) @ self.discriminants.T, axis=1)
+        return self.classes[int(distances.argmin())]

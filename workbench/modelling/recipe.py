@@ -1,0 +1,187 @@
+"""A recipe says which components make a model, and with which options."""
+
+import json
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any, Literal, Self, cast
+
+from pydantic import Field, ValidationError
+
+from workbench.api import Feature, Fitter, Locator, Preset, ShapeModel, TextureModel, Warp
+from workbench.contracts.component import Component, Options
+from workbench.errors import WorkbenchError
+from workbench.registry import installed
+
+COMPONENT_KINDS = ("shape", "texture", "feature", "warp", "fitter", "locator")
+
+
+class SearchOptions(Options):
+    """The image pyramid, stopping, and the search over mixture components."""
+
+    size: int = Field(
+        100, ge=20, le=600, description="The object's size in the finest reference frame, in pixels."
+    )
+    levels: int = Field(3, ge=1, le=5, description="Levels of the pyramid, each half the size of the next.")
+    iterations: int = Field(30, ge=1, le=1000, description="Iterations over all levels.")
+    tolerance: float = Field(
+        0.05, ge=0, le=5, description="A level ends when no point moves this many of its pixels."
+    )
+    mixture: Literal["all", "coarse-first"] = Field(
+        "all", description="Fit every texture component from the start, or refine one PCA fit with each."
+    )
+    candidates: int | None = Field(
+        None, ge=1, le=50, description="Try only this many components, heaviest first."
+    )
+    pooling: float = Field(
+        15,
+        ge=0.01,
+        le=1000,
+        description="How many images' worth of the whole set each mixture component borrows.",
+    )
+    seed: int = Field(0, ge=0, le=2**31 - 1, description="Seeds all that is random in training.")
+
+
+class CombinedOptions(Options):
+    """The size of the combined appearance model."""
+
+    variance: float = Field(0.98, gt=0, le=1, description="The share of variance to keep.")
+    modes: int | None = Field(None, ge=1, le=1000, description="Keep this many modes instead.")
+
+
+class IdentityOptions(Options):
+    """Which class each image shows, for a model that names it."""
+
+    label: str = Field("", description="The label column that holds the class.")
+    pattern: str = Field("", description="A regular expression that finds the class in the file name.")
+
+
+_SETTINGS: dict[str, type[Options]] = {
+    "search": SearchOptions,
+    "combined": CombinedOptions,
+    "identity": IdentityOptions,
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything that decides what `train` builds. Start from `Recipe.preset`."""
+
+    shape: ShapeModel
+    texture: TextureModel
+    feature: Feature
+    warp: Warp
+    fitter: Fitter
+    locator: Locator
+    search: SearchOptions
+    combined: CombinedOptions
+    identity: IdentityOptions
+
+    @classmethod
+    def preset(cls, name: str = "default") -> Self:
+        return cls.from_dict(cast(type[Preset], installed().entry("preset", name).component).recipe)
+
+    @classmethod
+    def from_dict(cls, sections: Mapping[str, Mapping[str, Any]]) -> Self:
+        """The inverse of `to_dict`. Components that it leaves out are the default preset's."""
+        default = cast(type[Preset], installed().entry("preset", "default").component).recipe
+        for kind in sections:
+            _check_kind(kind)
+        return cls(
+            **{
+                each.name: _build(each.name, sections.get(each.name, default.get(each.name, {})))
+                for each in fields(cls)
+            }
+        )
+
+    def to_dict(self) -> dict[str, dict[str, Any]]:
+        return {
+            kind: ({"name": part.name} if isinstance(part, Component) else {}) | part.model_dump(mode="json")
+            for kind, part in self.parts().items()
+        }
+
+    def parts(self) -> dict[str, Options]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def using(self, **names: str) -> Self:
+        """With other components, as in `using(texture="mppca")`. Chosen options that both have are kept."""
+        return self.updated({kind: {"name": name} for kind, name in names.items()})
+
+    def set(self, options: Mapping[str, Any]) -> Self:
+        """With other options, as in `set({"texture.components": 3})`. Values may be text."""
+        sections: dict[str, dict[str, Any]] = {}
+        for path, value in options.items():
+            kind, _, option = path.partition(".")
+            sections.setdefault(kind, {})[option] = value
+        return self.updated(sections)
+
+    def updated(self, sections: Mapping[str, Mapping[str, Any]]) -> Self:
+        """With the names and options that `sections` gives, in the form of `to_dict`."""
+        changes = {}
+        for kind, section in sections.items():
+            _check_kind(kind)
+            old = getattr(self, kind)
+            kept = old.model_dump(exclude_unset=True)
+            if kind in COMPONENT_KINDS:
+                new = installed().entry(kind, str(section.get("name", old.name))).component
+                kept = {key: value for key, value in kept.items() if key in new.model_fields} | {
+                    "name": new.name
+                }
+            changes[kind] = _build(kind, kept | dict(section))
+        return replace(self, **changes)
+
+    def updated_from(self, path: Path | str) -> Self:
+        """With what a recipe file, JSON or TOML, gives."""
+        path = Path(path)
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+            sections = tomllib.loads(text) if path.suffix.lower() == ".toml" else json.loads(text)
+        except (OSError, ValueError, RecursionError) as error:
+            raise WorkbenchError(f"The recipe {path.name} cannot be read: {error}.") from error
+        if not isinstance(sections, dict) or not all(isinstance(each, dict) for each in sections.values()):
+            raise WorkbenchError(f"The recipe {path.name} must hold a table of options for each kind.")
+        return self.updated(sections)
+
+    def differences(self, other: "Recipe") -> list[str]:
+        """What this recipe has that `other` has not, each as `kind=name` or `kind.option=value`."""
+        theirs = other.using(**{kind: getattr(self, kind).name for kind in COMPONENT_KINDS}).to_dict()
+        renamed = [kind for kind in COMPONENT_KINDS if getattr(self, kind).name != getattr(other, kind).name]
+        return [f"{kind}={getattr(self, kind).name}" for kind in renamed] + [
+            f"{kind}.{option}={value}"
+            for kind, section in self.to_dict().items()
+            for option, value in section.items()
+            if value != theirs[kind][option]
+        ]
+
+    def title(self) -> str:
+        """A short name: the nearest preset, and how this differs from it."""
+        options = [[name, *self.differences(Recipe.preset(name))] for name in installed().names("preset")]
+        return ", ".join(min(options, key=len))
+
+    def idle_kinds(self) -> list[str]:
+        """The kinds that were changed from the default, though the fitter's landmarks ignore them."""
+        default = Recipe.preset()
+        idle = [kind for kind in ("shape", "texture", "feature", "warp") if kind not in self.fitter.uses]
+        return [kind for kind in idle if self.to_dict()[kind] != default.to_dict()[kind]]
+
+
+def _check_kind(kind: str) -> None:
+    if kind not in (kinds := [*COMPONENT_KINDS, *_SETTINGS]):
+        raise WorkbenchError(f"A recipe has no '{kind}'; its parts are {', '.join(kinds)}.")
+
+
+def _build(kind: str, section: Mapping[str, Any]) -> Any:
+    options = {key: None if value in ("none", "None") else value for key, value in section.items()}
+    model = _SETTINGS.get(kind) or installed().entry(kind, str(options.pop("name", ""))).component
+    if unknown := options.keys() - model.model_fields.keys():
+        owner = f"The {kind} '{model.name}'" if issubclass(model, Component) else f"'{kind}'"
+        raise WorkbenchError(
+            f"{owner} has no option '{min(unknown)}'; it has {', '.join(model.model_fields) or 'none'}."
+        )
+    try:
+        return model(**options)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        option = ".".join([kind, *map(str, fault["loc"][:1])])
+        raise WorkbenchError(f"{option} cannot be {fault['input']}: {fault['msg'].lower()}.") from error

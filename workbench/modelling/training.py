@@ -1,0 +1,159 @@
+"""From annotated images and a recipe to a model."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from workbench.api import Annotated, Example, ImageSet, ShapePrior, TrainingSet, WorkbenchError, standardise
+from workbench.contracts.component import blaming, checked_arrays
+from workbench.contracts.search import map_on_cores
+from workbench.geometry.procrustes import thinness
+from workbench.modelling.appearance import Appearance
+from workbench.modelling.calibration import Calibration
+from workbench.modelling.crops import CropCache, Crops, load_crops
+from workbench.modelling.identity import Identity, class_of
+from workbench.modelling.model import Model
+from workbench.modelling.pyramid import LevelLearner
+from workbench.modelling.recipe import Recipe
+
+Progress = Callable[[float, str], None]
+"""Told the share done and what is being done, from any thread. It may raise `Cancelled`."""
+
+_COLLINEAR = 0.003
+
+
+def train(
+    images: ImageSet,
+    recipe: Recipe | None = None,
+    progress: Progress | None = None,
+    cache: CropCache | None = None,
+) -> Model:
+    """Learn a model from the points that people placed or accepted. Proposals are never used."""
+    recipe, report = recipe or Recipe.preset(), progress or (lambda share, text: None)
+    images, notes = _usable(images)
+    detail = max(recipe.search.size, recipe.fitter.own_pyramid or 0)
+    loaded: list[Crops] = []
+
+    def load(example: Example) -> Crops:
+        report(0.2 * len(loaded) / len(images), "Reading images")
+        loaded.append(
+            crops := load_crops(
+                images, example, detail, recipe.feature.colour, {} if cache is None else cache
+            )
+        )
+        return crops
+
+    def phase(examples: list[Annotated], share: float, text: str) -> TrainingSet:
+        weights = np.ones(len(examples))
+        report(share, text)
+        return TrainingSet(
+            images.scheme, prior, examples, weights, recipe.search.seed, lambda: report(share, text)
+        )
+
+    # Our own threads split the work, so results do not depend on the number of cores.
+    with threadpool_limits(1):
+        crops = map_on_cores(load, images)
+        prior = ShapePrior.learn(np.array([each.detail.points for each in crops]))
+        if not thinness(prior.mean) > _COLLINEAR:
+            raise WorkbenchError(f"The landmarks in {images.name} are collinear, so they enclose no texture.")
+        details = [each.detail.annotated(prior) for each in crops]
+
+        learner = LevelLearner(recipe, phase(details, 0.2, "Learning shape and texture"))
+        appearance = _learn_appearance(learner)
+        learner.examples = phase(details, 0.35, "Training the fitter")
+        pyramid = learner.pyramid()
+        with blaming(recipe.locator):
+            scenes = phase(
+                [each.scene.annotated(prior) for each in crops], 0.75, "Learning to find the object"
+            )
+            locator = checked_arrays(recipe.locator.train(scenes))
+        calibration = Calibration.unmeasured(len(images.scheme))
+        if not recipe.fitter.calibrated:
+            calibration = Calibration.measure(
+                recipe, phase(details, 0.85, "Measuring errors on held-out images")
+            )
+        identity = _learn_identity(recipe, images, details, appearance)
+
+    report(1.0, "Done")
+    fingerprints = np.unique([each.fingerprint for each in crops])
+    notes += _reductions(recipe, appearance, len(images))
+    scheme = images.scheme.model_copy(update={"reference": None})  # a shared model shows no one's photograph
+    return Model(
+        scheme, recipe, prior, appearance, pyramid, locator, calibration, identity, fingerprints, notes
+    )
+
+
+def _usable(images: ImageSet) -> tuple[ImageSet, list[str]]:
+    """The examples and landmarks that can be learned, and a note on what was left out."""
+    annotated = images.annotated()
+    if not len(annotated):
+        raise WorkbenchError(
+            f"{images.name} has too few annotations: training needs an image on which a person has placed "
+            "at least three landmarks, and half of all."
+        )
+    for example in annotated:
+        known = example.points[example.confirmed]
+        if thinness(known) <= (_COLLINEAR if len(known) > 3 else 0):
+            raise WorkbenchError(f"The landmarks of {example.key} in {images.name} are collinear.")
+    seen = np.any([example.confirmed for example in annotated], axis=0)
+    if seen.all():
+        return annotated, []
+    names = np.array(images.scheme.names)
+    examples = tuple(example.rearranged(np.flatnonzero(seen)) for example in annotated)
+    note = f"No image has these landmarks, so the model leaves them out: {', '.join(names[~seen])}."
+    return replace(annotated, scheme=images.scheme.with_landmarks(names[seen].tolist()), examples=examples), [
+        note
+    ]
+
+
+def _learn_appearance(learner: LevelLearner) -> Appearance:
+    recipe, size = learner.recipe, learner.recipe.search.size
+    feature = recipe.feature if recipe.feature.intensities else None
+    whole = learner.level(size, feature, None)
+    views = (whole.view(each.image, each.points) for each in learner.examples.images[:40])
+    gain, offset = np.median(
+        [standardise(whole.frame.sample(view.channels, view.points)) for view in views], axis=0
+    )
+    components = [learner.level(size, feature, k) for k in range(learner.memberships.shape[1])]
+    return Appearance(whole, components, float(gain), float(offset))
+
+
+def _learn_identity(
+    recipe: Recipe, images: ImageSet, details: list[Annotated], appearance: Appearance
+) -> Identity | None:
+    options = recipe.identity
+    if not (options.label or options.pattern):
+        return None
+    parameters = np.array([appearance.interpret(each.image, each.points).combined for each in details])
+    return Identity.learn(
+        parameters, [class_of(example, options.label, options.pattern) for example in images]
+    )
+
+
+def _reductions(recipe: Recipe, appearance: Appearance, count: int) -> list[str]:
+    """Say where the model is smaller than was asked, and which choices will not move the landmarks."""
+    whole = appearance.whole
+    sizes = {
+        "shape.components": len(whole.shape.weights),
+        "shape.modes": len(whole.shape.modes),
+        "texture.components": len(appearance.components),
+        "texture.modes": len(whole.texture.basis),
+        "combined.modes": len(whole.combined.basis),
+    }
+    notes = []
+    for path, size in sizes.items():
+        kind, option = path.split(".")
+        part = getattr(recipe, kind)
+        asked = (
+            getattr(part, option, None) if option == "components" or option in part.model_fields_set else None
+        )
+        if isinstance(asked, int) and asked > size:
+            notes.append(
+                f"{path} is reduced from {asked} to {size}, which is all that {count} images support."
+            )
+    return notes + [
+        f"The {kind} choice will not change the landmarks: the fitter '{recipe.fitter.name}' does not use it."
+        for kind in recipe.idle_kinds()
+    ]

@@ -1,12 +1,14 @@
 """An example is one object in one frame of one image."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from workbench.data.images import natural_order
 
 
 class State(IntEnum):
@@ -112,3 +114,13 @@ class Example:
         points = np.vstack([self.points, [np.nan, np.nan]])
         states = np.append(self.states, State.UNPLACED)
         return replace(self, points=points[sources], states=states[sources])
+
+
+def in_order(examples: Iterable[Example]) -> list[Example]:
+    """Examples by image, frame and object, with numbers in their natural order."""
+
+    def place(example: Example) -> tuple[Any, ...]:
+        image, frame, name = example.key
+        return natural_order(image), frame, natural_order(name) if name else ()
+
+    return sorted(examples, key=place)

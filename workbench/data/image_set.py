@@ -19,6 +19,7 @@ class ImageSet:
     scheme: Scheme
     examples: tuple[Example, ...]
     name: str = ""  # of the file or folder that it came from, for messages
+    sources: tuple[Path, ...] = ()  # the files that it was read from, which an export must not replace
 
     def __len__(self) -> int:
         return len(self.examples)

@@ -1,18 +1,128 @@
-"""Reading images."""
+"""Finding images, and reading any of them as one of a few kinds of array."""
 
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
+from workbench.data import decoders
+from workbench.data.decoders import Header
 from workbench.errors import WorkbenchError
+
+DECODERS: dict[str, decoders.Decoder] = {
+    **dict.fromkeys((".jpg", ".jpeg", ".png", ".bmp", ".webp", ".pgm", ".ppm"), decoders.PICTURE),
+    **dict.fromkeys((".tif", ".tiff"), decoders.Tiff()),
+    **dict.fromkeys((".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm"), decoders.Video()),
+    **dict.fromkeys((".dcm", ".dicom"), decoders.Dicom()),
+}
+MAX_FRAMES = 1_000_000
+
+# What makes each EXIF orientation upright: swap the axes, then reverse the rows, then the columns.
+_TURNS = {2: (0, 0, 1), 3: (0, 1, 1), 4: (0, 1, 0), 5: (1, 0, 0), 6: (1, 0, 1), 7: (1, 1, 1), 8: (1, 1, 0)}
+_STRAY = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "~$")
+_DIGITS = re.compile(r"([0-9]{1,30})")
+
+
+def natural_order(name: str) -> tuple[list[str | int], str]:
+    """A sort key that puts `2` before `10`."""
+    parts = _DIGITS.split(name.casefold())
+    parts[1::2] = map(int, parts[1::2])
+    return parts, name
+
+
+def suffix_of(name: str | Path) -> str:
+    return os.path.splitext(name)[1].lower()  # noqa: PTH122 (a Path for each of 50,000 names is slow)
+
+
+def is_image(name: str | Path) -> bool:
+    return suffix_of(name) in DECODERS
+
+
+def find_files(folder: Path) -> list[str]:
+    """Relative paths of the visible files at any depth, in natural order. Links keep their names."""
+    found: list[str] = []
+    visited = set()
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        visited.add(os.path.realpath(parent))
+        folders[:] = [
+            name
+            for name in sorted(folders)
+            if not name.startswith(_STRAY) and os.path.realpath(Path(parent, name)) not in visited
+        ]
+        prefix = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
+        found += (prefix + name for name in files if not name.startswith(_STRAY))
+    return sorted(found, key=natural_order)
+
+
+def find_images(folder: Path) -> list[str]:
+    return [name for name in find_files(folder) if is_image(name)]
 
 
 def load_image(path: Path, frame: int = 0) -> np.ndarray:
-    """One frame, upright, as (rows, columns) or (rows, columns, 3) of uint8, uint16 or float32."""
+    """One frame, upright, as (rows, columns) or (rows, columns, 3) of uint8, uint16 or finite float32."""
+    with _decoding(path) as decoder:
+        pixels, orientation = decoder.read(Path(path), frame)
+        swap, flip_rows, flip_columns = _TURNS.get(orientation, (0, 0, 0))
+        pixels = _plain(pixels.swapaxes(0, 1) if swap else pixels)
+        return np.ascontiguousarray(pixels[:: -1 if flip_rows else 1, :: -1 if flip_columns else 1])
+
+
+def frame_count(path: Path) -> int:
+    """How many frames a file holds. Ordinary pictures are not opened."""
+    with _decoding(path) as decoder:
+        if (count := decoder.count(path)) > MAX_FRAMES:
+            raise ValueError(f"its {count:,} frames are past the limit of {MAX_FRAMES:,}")
+        return count
+
+
+def read_header(path: Path) -> Header:
+    """An image's size as stored, and its orientation."""
+    with _decoding(path) as decoder:
+        return decoder.header(path)
+
+
+def upright_size(header: Header) -> tuple[int, int]:
+    """(rows, columns) of the image as it is shown."""
+    return (header.columns, header.rows) if 5 <= header.orientation <= 8 else (header.rows, header.columns)
+
+
+def upright_points(points: np.ndarray, header: Header) -> np.ndarray:
+    """Where (row, column) points on the stored pixels fall in the upright image."""
+    swap, *flips = _TURNS.get(header.orientation, (0, 0, 0))
+    points = points[:, ::-1] if swap else points
+    return np.where(flips, np.array(upright_size(header)) - 1 - points, points)
+
+
+@contextmanager
+def _decoding(path: Path) -> Iterator[decoders.Decoder]:
     try:
-        with Image.open(path) as image:
-            image.seek(frame)
-            return np.asarray(ImageOps.exif_transpose(image))
-    except OSError as error:
-        raise WorkbenchError(f"{path.name} cannot be read as an image: {error}.") from error
+        yield DECODERS.get(suffix_of(path), decoders.PICTURE)
+    except FileNotFoundError as error:
+        raise WorkbenchError(f"The image {path} is absent.") from error
+    except Image.UnidentifiedImageError as error:
+        raise WorkbenchError(f"{path} cannot be read: it is damaged, or is not an image.") from error
+    except Exception as error:  # each library has its own errors for a damaged file
+        cause = " ".join(str(getattr(error, "strerror", None) or error).split()).rstrip(".")
+        raise WorkbenchError(f"{path} cannot be read as an image: {cause or 'it is damaged'}.") from error
+
+
+def _plain(pixels: np.ndarray) -> np.ndarray:
+    """Drop alpha, and bring every kind of number to one of three without rescaling."""
+    if pixels.ndim not in (2, 3) or not pixels.size or pixels.dtype.kind not in "buif":
+        raise ValueError("it does not hold a plane of grey or colour values")
+    if pixels.ndim == 3:
+        pixels = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0]
+    if pixels.dtype.kind == "b":
+        return np.where(pixels, np.uint8(255), np.uint8(0))
+    if pixels.dtype.kind == "u" and pixels.itemsize <= 2:
+        return pixels.astype(np.uint8 if pixels.itemsize == 1 else np.uint16, copy=False)
+    with np.errstate(over="ignore"):
+        pixels = pixels.astype(np.float32)
+    if not (finite := np.isfinite(pixels)).all():
+        low, high = (pixels[finite].min(), pixels[finite].max()) if finite.any() else (0, 0)
+        np.nan_to_num(pixels, copy=False, nan=low, neginf=low, posinf=high)
+    return pixels

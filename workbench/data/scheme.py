@@ -22,10 +22,10 @@ class Contour(BaseModel, frozen=True):
     name: str = ""
 
 
-class Reference(BaseModel, frozen=True):
+class Reference(BaseModel):
     """A small picture of the object, with the (row, column) of each landmark on it."""
 
-    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+    model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
 
     png: bytes
     points: dict[str, tuple[float, float]]

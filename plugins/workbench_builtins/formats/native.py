@@ -1,0 +1,113 @@
+"""The native table: one row a point."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from workbench.api import AnnotationFile, BadRecord, Format, Holds, Record, Row, Scheme, State, write_rows
+from workbench_builtins.formats.columns import TABLES, Columns, detail_columns
+
+LANDMARK_COLUMNS = ("landmark", "landmark_id", "coord_id", "point", "keypoint", "bodypart", "lm")
+OWN_COLUMNS = (*LANDMARK_COLUMNS, "x", "y", "z", "state", "radius90")
+STATES = {state.name.lower(): state for state in State}
+
+
+def _heading(cell: str) -> str:
+    return re.sub(r"\s*[(\[](px|pixels?)[)\]]$", "", cell.casefold())
+
+
+def _is_header(cells: list[str]) -> bool:
+    headings = set(map(_heading, cells))
+    return {"x", "y"} <= headings and not headings.isdisjoint(LANDMARK_COLUMNS)
+
+
+class NativeTable(Format):
+    """The native table, with the columns image, landmark, x and y."""
+
+    name = "csv"
+    suffixes = TABLES
+    native = True
+    holds = ~(Holds.PATHS | Holds.MIRROR_PAIRS | Holds.CURVES)
+
+    def sniff(self, file: AnnotationFile) -> bool:
+        return file.header(_is_header) is not None
+
+    def read(self, file: AnnotationFile) -> Iterator[Record]:
+        header = file.header(_is_header)
+        if header is None:
+            raise file.refusal("has no header with image, landmark, x and y, nor that of another known table")
+        rows = list(file.rows(header))
+        headings = list(map(_heading, header.cells))
+        if twice := [name for name in ("image", "landmark", "x", "y") if headings.count(name) > 1]:
+            raise file.refusal(f"has two columns called {twice[0]}")
+        at = {name: index for index, name in enumerate(headings)}
+        if "z" in at and len({row.cell(at["z"]) for row in rows}) > 1:
+            raise file.three_dimensional()
+        own: dict[str, int] = {name: at[name] for name in ("x", "y", "radius90") if name in at}
+        own["landmark"] = next(at[name] for name in LANDMARK_COLUMNS if name in at)
+        if "state" in at and any(row.cell(at["state"]).casefold() in STATES for row in rows):
+            own["state"] = at["state"]
+        if "status" in at and ("radius90" in at or ("state" in own and "doubt" in at)):
+            own["status"] = at["status"]
+        if not rows:
+            return
+        columns = Columns(file, header, rows, {*own.values()})
+        groups: dict[tuple[str, ...], list[Row]] = {}
+        for row in rows:
+            groups.setdefault(columns.identity(row), []).append(row)
+        varying: set[str] = set()
+        for group in groups.values():
+            if record := _record(file, columns, own, group):
+                for index, label in columns.labels.items():
+                    values = [*dict.fromkeys(filter(None, (row.cell(index) for row in group))), ""]
+                    record.labels[label] = values[0]
+                    varying.update([label] * (len(values) > 2))
+                yield record
+        for label in sorted(varying):
+            file.notes.append(
+                f"In {file.path.name}, '{label}' varies within an image; its first value is kept."
+            )
+
+    def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> None:
+        extras = list(dict.fromkeys(name for record in records for name in record.columns))
+        details = detail_columns(records, [*OWN_COLUMNS, "status", *extras])
+        details = {name: values for name, values in details.items() if name not in extras}
+        plain = {State.PLACED, State.MISSING}
+        stated = bool(extras) or any({*(record.states or ())} - plain for record in records)
+
+        def rows() -> Iterator[list[object]]:
+            yield ["image", "landmark", "x", "y", *details, *["state"] * stated, *extras]
+            for number, record in enumerate(records):
+                shared = [values[number] for values in details.values()]
+                for index, name in enumerate(scheme.names):
+                    state = [record.states[index].name.lower()] if stated and record.states else []
+                    more = [record.columns[each][index] if each in record.columns else "" for each in extras]
+                    yield [record.image, name, *record.points[index], *shared, *state, *more]
+
+        write_rows(path, rows())
+
+
+def _record(file: AnnotationFile, columns: Columns, own: dict[str, int], rows: list[Row]) -> Record | None:
+    row = rows[0]
+    states: dict[str, State] = {}
+    try:
+        record = columns.record(row)
+        for row in rows:
+            columns.check_width(row)
+            name = row.cell(own["landmark"])
+            if not name:
+                raise BadRecord("the row names no landmark")
+            if name in states:
+                raise BadRecord(f"{record.image} has '{name}' twice (an object column tells objects apart)")
+            state = STATES.get(row.cell(own.get("state")).casefold() or "placed")
+            if state is None:
+                raise BadRecord(f"the state '{row.cell(own['state'])}' is not one of {', '.join(STATES)}")
+            point = file.point(row.cell(own["x"]), row.cell(own["y"]))
+            record.points.append((math.nan, math.nan) if state in (State.MISSING, State.UNPLACED) else point)
+            states[name] = state
+    except BadRecord as error:
+        file.report(f"line {row.line}", error)
+        return None
+    record.names, record.states = list(states), list(states.values())
+    return record

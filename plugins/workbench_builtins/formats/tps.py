@@ -1,0 +1,97 @@
+"""TPS, as tpsDig, geomorph and StereoMorph write it."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from workbench.api import AnnotationFile, BadRecord, Format, Holds, Record, Scheme
+
+Point = Sequence[float]
+
+LABELS = {"ID": "ID", "COMMENT": "comment", "VARIABLES": "variables"}
+_KEY = re.compile(r"([A-Za-z][A-Za-z0-9]*)\s*=\s*(.*)")
+
+
+class Tps(Format):
+    """TPS files of geometric morphometrics, with curves and scales."""
+
+    name = "tps"
+    suffixes = (".tps",)
+    holds = Holds.MISSING | Holds.OBJECTS | Holds.SCALE | Holds.CURVES
+    own_labels = tuple(LABELS.values())
+    y_up = True
+
+    def read(self, file: AnnotationFile) -> list[Record]:
+        blocks: list[list[tuple[int, str, str]]] = []
+        for number, line in file.lines():
+            key, value = (match[1].upper(), match[2]) if (match := _KEY.match(line)) else ("", line)
+            if key == "LM3":
+                raise file.three_dimensional()
+            if key == "LM":
+                blocks.append([])
+            if blocks and not line.startswith("#"):
+                blocks[-1].append((number, key, value))
+        if not blocks:
+            raise file.refusal("has no LM= line, with which a TPS record starts")
+        widths = [len(value.split()) for block in blocks for _, key, value in block if not key]
+        if widths.count(3) > len(widths) / 2:
+            raise file.three_dimensional()
+        records = [record for block in blocks if (record := _record(file, block))]
+        for record in records:
+            if not record.image and file.has_image(record.labels.get("ID", "")):
+                record.image = record.labels["ID"]
+        if records and not any(record.image for record in records):
+            raise file.nameless()
+        return records
+
+    def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> None:
+        lines = (line for number, record in enumerate(records) for line in _lines(number, record))
+        path.write_text("".join(" ".join(line.splitlines()) + "\n" for line in lines), encoding="utf-8")
+
+
+def _record(file: AnnotationFile, block: list[tuple[int, str, str]]) -> Record | None:
+    record = Record("", where=f"line {block[0][0]}")
+    runs: list[tuple[int, int, list[Point]]] = []  # the line of each count, the count, and its points
+    try:
+        for number, key, value in block:
+            if key in ("LM", "POINTS"):
+                count, *name = value.split(maxsplit=1) or [""]
+                runs.append((number, file.count(count, f"{key}="), record.points if key == "LM" else []))
+                if name and key == "LM":
+                    record.labels["ID"] = name[0]
+            elif not key:
+                point = file.point(*(value.split() if len(value.split()) > 1 else value.split(",")))
+                runs[-1][2].append((math.nan, math.nan) if list(point) == [-1, -1] else point)
+            elif key == "IMAGE":
+                record.image = re.sub(r"(?i)^(IMAGE\s*=\s*)+", "", value).strip('"')
+            elif key == "SCALE":
+                record.scale = scale if (scale := file.number(value)) > 0 else None
+            elif key not in ("CURVES", "OUTLINES"):
+                record.labels[LABELS.get(key, key.lower())] = value
+        for number, count_given, points in runs:  # noqa: B007
+            if len(points) != count_given:
+                raise BadRecord(f"{count_given} points are announced, but {len(points)} follow")
+    except BadRecord as error:
+        file.report(f"line {number}", error)
+        return None
+    record.curves = [[point for point in points if not math.isnan(point[0])] for *_, points in runs[1:]]
+    return record
+
+
+def _lines(number: int, record: Record) -> Iterator[str]:
+    def coordinates(points: list[Point]) -> Iterator[str]:
+        return ("-1 -1" if math.isnan(x) else f"{x:.5f} {y:.5f}" for x, y in points)
+
+    yield f"LM={len(record.points)}"
+    yield from coordinates(record.points)
+    if record.curves:
+        yield f"CURVES={len(record.curves)}"
+    for curve in record.curves:
+        yield f"POINTS={len(curve)}"
+        yield from coordinates(curve)
+    yield f"IMAGE={record.image}"
+    labels = {"ID": str(number), **record.labels}
+    yield from (f"{key}={labels[label]}" for key, label in LABELS.items() if label in labels)
+    if record.scale:
+        yield f"SCALE={record.scale}"

@@ -1,0 +1,29 @@
+"""The `convert` command."""
+
+import logging
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from workbench.cli.reading import with_read_flags
+
+
+@with_read_flags
+def convert(
+    source: Annotated[Path, typer.Argument(help="A folder, a project or an annotation file.")],
+    out: Annotated[Path, typer.Argument(help="The file to write; a folder if each image gets a file.")],
+    reading: dict[str, Any],
+    format: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The format to write, if OUT's suffix does not tell.")
+    ] = None,
+    replace_source: Annotated[
+        bool, typer.Option("--replace-source", help="Allow OUT to be a file that the annotations came from.")
+    ] = False,
+) -> None:
+    """Write annotations in another format, and say what it could not hold."""
+    from workbench.exchange.export import export_set
+    from workbench.exchange.sources import open_set
+
+    for loss in export_set(open_set(source, **reading), out, format, replace_source):
+        logging.getLogger("workbench").warning("%s", loss)

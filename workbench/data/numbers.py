@@ -1,0 +1,70 @@
+"""Numbers as people write them, with a decimal point or a decimal comma."""
+
+import math
+import re
+
+MAX_COORDINATE = 1e9
+BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"})
+
+_GROUPED = {mark: re.compile(rf"[-+]?[1-9][0-9]{{0,2}}(\{mark}[0-9]{{3}})+") for mark in ".,"}
+_SPACED = re.compile(r"(?<=[0-9])[ '’\xa0\u202f](?=[0-9]{3}(?![0-9]))")
+_OTHER = {".": ",", ",": "."}
+
+
+class BadRecord(ValueError):
+    """A fault that spoils one record of a file. The message gives the cause, without a full stop."""
+
+
+class Numbers:
+    """Reads the numbers of one file, and keeps the evidence of which mark is its decimal one."""
+
+    def __init__(self, decimal: str = "", missing: str = "") -> None:
+        self._decimal = decimal
+        self._blanks = BLANKS | {missing.casefold()} if marker_value(missing) is None else BLANKS
+        self._certain: set[str] = set()
+        self._doubtful: dict[str, str] = {}
+        self._whole = False
+
+    def __call__(self, text: str) -> float:
+        """The number in `text`, or NaN if that stands for no value."""
+        if text.casefold() in self._blanks:
+            return math.nan
+        plain = text if text.isascii() and " " not in text and "'" not in text else _SPACED.sub("", text)
+        mark = self._decimal or ("," if plain.rfind(",") > plain.rfind(".") else ".")
+        if _OTHER[mark] in plain:
+            whole, point, fraction = plain.partition(mark)
+            plain = whole.replace(_OTHER[mark], "") + point + fraction if _grouped(whole, mark) else "?!"
+        try:
+            value = float(plain.replace(",", ".").replace("−", "-").replace("_", "?"))
+        except ValueError:
+            raise BadRecord(f"'{text[:40]}' is not a number (--missing names a marker for gaps)") from None
+        if not abs(value) <= MAX_COORDINATE:
+            raise BadRecord(f"{text[:40]} is too large")
+        if mark not in plain:
+            self._whole = True
+        elif mark not in self._certain:
+            if _GROUPED[mark].fullmatch(plain):
+                self._doubtful.setdefault(mark, text)
+            else:
+                self._certain.add(mark)
+        return value
+
+    def ambiguous(self) -> str | None:
+        """A number that was read as a fraction, though the rest of the file suggests thousands."""
+        for mark, text in self._doubtful.items():
+            rival = _OTHER[mark] in self._certain or _OTHER[mark] in self._doubtful
+            if not self._decimal and mark not in self._certain and (rival or (mark == "," and self._whole)):
+                return text
+        return None
+
+
+def _grouped(whole: str, decimal: str) -> bool:
+    return bool(_GROUPED[_OTHER[decimal]].fullmatch(whole))
+
+
+def marker_value(marker: str) -> float | None:
+    """The number that a missing-value marker such as -999 stands for, if it is one."""
+    try:
+        return float(marker)
+    except ValueError:
+        return None

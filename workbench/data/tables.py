@@ -1,0 +1,90 @@
+"""Tables as spreadsheets save them, and tables that are safe to open in one."""
+
+import csv
+import io
+import math
+import re
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.data.files import MAX_FILE_BYTES, replacing
+from workbench.errors import WorkbenchError
+
+HEAD = 30  # rows among which a header is looked for
+
+_NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?")
+_FORMULA = re.compile(r"[\s']*[-=+@]")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    def cell(self, column: int | None) -> str:
+        """The text in a column; empty if there is no such column, or the row stops short of it."""
+        return self.cells[column] if column is not None and column < len(self.cells) else ""
+
+
+def text_rows(text: str) -> Iterator[Row]:
+    """The rows that hold anything, split at whichever delimiter sets the most numbers apart."""
+
+    def split(text: str, delimiter: str) -> Iterator[Row]:
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+        return _filled((reader.line_num, cells) for cells in reader)
+
+    def merit(delimiter: str) -> tuple[int, int]:
+        rows = islice(split(text[:100_000], delimiter), HEAD)
+        cells = [cell for row in rows if len(row.cells) > 1 for cell in row.cells]
+        return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells), len(cells)
+
+    return split(text, max(",;\t|", key=merit))
+
+
+def workbook_rows(path: Path) -> Iterator[Row]:
+    """The rows of the first sheet that holds a table."""
+    import openpyxl
+
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_FILE_BYTES:
+            raise WorkbenchError(f"{path.name} unpacks past the limit of {MAX_FILE_BYTES >> 20} MB.")
+    for sheet in openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True):
+        sheet.reset_dimensions()  # many programs record them wrongly
+        values = (["" if each is None else str(each) for each in row] for row in sheet.values)
+        rows = list(_filled(enumerate(values, 1)))
+        if any(len(row.cells) > 1 for row in rows):
+            yield from rows
+            return
+
+
+def _filled(rows: Iterable[tuple[int, list[str]]]) -> Iterator[Row]:
+    for line, raw in rows:
+        cells = [(cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell).strip() for cell in raw]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            yield Row(line, cells)
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, float | np.floating):
+        return "" if math.isnan(value) else str(value)
+    if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
+        return "'" + value
+    return value
+
+
+def write_rows(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    """Write CSV. NaN is left empty, and text that a spreadsheet would run gains an apostrophe."""
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(map(_cell, row) for row in rows)
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """`write_rows` under a header, whole or not at all."""
+    with replacing(Path(path)) as draft:
+        write_rows(draft, (row for part in ([header], rows) for row in part))

@@ -1,0 +1,149 @@
+"""Writing a set in a format, and saying what the format could not hold."""
+
+import posixpath
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from workbench.contracts.component import blaming
+from workbench.contracts.formats import Format, Holds, Record
+from workbench.data.decoders import Header
+from workbench.data.example import Example, State
+from workbench.data.files import relative_path, replacing, replacing_in
+from workbench.data.image_set import ImageSet
+from workbench.data.images import is_image, read_header, upright_size
+from workbench.data.project import SUFFIX
+from workbench.data.tables import write_table
+from workbench.errors import WorkbenchError
+from workbench.exchange.coordinates import needs_size, to_file
+from workbench.exchange.losses import fit_to
+from workbench.exchange.parsing import formats, named_format
+
+__all__ = ["SourceError", "export_set", "write_fits", "write_table"]
+
+
+class SourceError(WorkbenchError):
+    """An export would replace a file that the annotations came from."""
+
+
+def export_set(
+    images: ImageSet, path: str | Path, format: str | None = None, replace_source: bool = False
+) -> list[str]:
+    """Write a file, or a folder of them for a format with a file an image. Returns what was not kept."""
+    path = Path(path)
+    writer = _writer(path, format)
+    kept, losses = fit_to(writer, images)
+    if not kept:
+        raise WorkbenchError(
+            " ".join([f"{images.name or 'The set'} has nothing to write to {path}.", *losses])
+        )
+    as_folder = writer.per_image and (path.is_dir() or path.suffix.lower() not in writer.suffixes)
+    if writer.per_image and not as_folder and len(kept) > 1:
+        raise WorkbenchError(
+            f"{path.name} can hold one image, not {len(kept)}; name a folder, with --format {writer.name}."
+        )
+    headers = _headers(images, kept, writer)
+    if any(header and header.orientation != 1 for header in headers.values()):
+        losses.append("Some images have an EXIF rotation; their points are written for the upright picture.")
+    files = _file_names(kept, writer) if as_folder else {"": kept}
+    sources = {source.resolve() for source in images.sources}
+    for name in files:
+        _check_target(path / name, set() if replace_source else sources)
+    with replacing_in(path) if as_folder else replacing(path) as draft:
+        for name, examples in files.items():
+            folder = (path / name).parent
+            records = [
+                _record(images, each, folder, writer, headers.get(each.key.image)) for each in examples
+            ]
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            _write(writer, draft / name, images, records)
+    return losses
+
+
+def write_fits(path: str | Path, images: ImageSet, columns: Sequence[Mapping[str, Any]]) -> None:
+    """The native table with more columns: for each example, a name to one value or one a landmark."""
+    path, writer = Path(path), formats()[0]
+    _check_target(path, {source.resolve() for source in images.sources})
+    records = []
+    for example, extra in zip(images, columns, strict=True):
+        values = {name: list(np.broadcast_to(value, len(images.scheme))) for name, value in extra.items()}
+        records.append(replace(_record(images, example, path.parent, writer, None), columns={**values}))
+    with replacing(path) as draft:
+        _write(writer, draft, images, records)
+
+
+def _writer(path: Path, name: str | None) -> Format:
+    writers = [format for format in formats() if format.can_write()]
+    fitting = (format for format in writers if format.suffixes[0] == path.suffix.lower())
+    chosen = named_format(name) if name else next(fitting, None)
+    if chosen is None or not chosen.can_write():
+        problem = f"The format '{name}' can only be read" if name else f"{path.name} does not tell the format"
+        raise WorkbenchError(f"{problem}; choose --format from {', '.join(each.name for each in writers)}.")
+    return chosen
+
+
+def _check_target(path: Path, sources: set[Path]) -> None:
+    if is_image(path) or path.suffix.lower() in (SUFFIX, ".xlsx"):
+        raise WorkbenchError(f"{path.name} is the name of an image, project or workbook; choose another.")
+    if path.exists() and path.resolve() in sources:
+        raise SourceError(
+            f"{path} is where the annotations came from; choose another name, or --replace-source."
+        )
+
+
+def _write(writer: Format, path: Path, images: ImageSet, records: list[Record]) -> None:
+    failure = None
+    with blaming(writer):
+        try:
+            writer.write(path, images.scheme, records)
+        except OSError as error:  # a full disk is not the format's fault
+            failure = error
+    if failure:
+        raise failure
+
+
+def _headers(images: ImageSet, examples: list[Example], writer: Format) -> dict[str, Header | None]:
+    headers: dict[str, Header | None] = {}
+    for image in () if writer.native else dict.fromkeys(example.key.image for example in examples):
+        try:
+            headers[image] = read_header(images.root / image)
+        except WorkbenchError as error:
+            if needs_size(writer):
+                raise WorkbenchError(
+                    f"The format '{writer.name}' needs each image's size. {error}"
+                ) from error
+    return headers
+
+
+def _file_names(examples: list[Example], writer: Format) -> dict[str, list[Example]]:
+    """A file for each image, named after it and kept inside the output folder."""
+    files: dict[str, list[Example]] = {}
+    for example in examples:
+        parts = [part for part in example.key.image.replace("\\", "/").split("/") if part.strip(".")]
+        inside = parts[-1:] if example.key.image.startswith(("../", "/")) or ":" in parts[0] else parts
+        name = posixpath.splitext("/".join(inside))[0] + writer.suffixes[0]
+        if files.setdefault(name, [example])[0] is not example:
+            raise WorkbenchError(f"{files[name][0].key} and {example.key} would both be written to {name}.")
+    return files
+
+
+def _record(
+    images: ImageSet, example: Example, folder: Path, writer: Format, header: Header | None
+) -> Record:
+    return Record(
+        relative_path(images.path(example.key), folder),
+        to_file(example.points, writer, header).tolist(),
+        states=list(map(State, example.states)) if Holds.STATES in writer.holds else None,
+        frame=example.key.frame,
+        object=example.key.object,
+        labels=dict(example.labels),
+        scale=example.scale,
+        unit=example.unit,
+        mirrored=example.mirrored,
+        curves=[to_file(curve, writer, header).tolist() for curve in example.curves],
+        doubt=example.doubt,
+        size=upright_size(header)[::-1] if header else None,
+    )

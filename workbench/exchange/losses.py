@@ -1,0 +1,63 @@
+"""Cutting a set down to what a format holds, with a sentence for each thing that goes."""
+
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+
+from workbench.contracts.formats import Format, Holds
+from workbench.data.example import Example, State
+from workbench.data.image_set import ImageSet
+from workbench.exchange.merging import only_numbered
+
+
+def fit_to(format: Format, images: ImageSet) -> tuple[list[Example], list[str]]:
+    """The examples that can be written, and what is lost."""
+    examples = [each for each in images if each.states.any() or each.curves or each.labels or each.scale]
+    losses = []
+    cannot = f"The format '{format.name}' cannot hold"
+
+    def leave_out(feature: Holds, what: str, has: Callable[[Example], object]) -> None:
+        if feature not in format.holds and (gone := [each for each in examples if has(each)]):
+            losses.append(f"{cannot} {what}: {len(gone)} example(s) were left out, such as {gone[0].key}.")
+            examples[:] = [each for each in examples if not has(each)]
+
+    if Holds.STATES not in format.holds:
+        # Written without its state, a proposal would come back as a person's point.
+        if proposed := sum(int((each.states == State.PROPOSED).sum()) for each in examples):
+            losses.append(f"{cannot} proposals: {proposed} point(s) that nobody has accepted were left out.")
+        examples = [
+            each.with_points(each.states == State.PROPOSED, np.nan, State.UNPLACED) for each in examples
+        ]
+        examples = [
+            each for each in examples if each.states.any() or (each.curves and Holds.CURVES in format.holds)
+        ]
+    leave_out(Holds.FRAMES, "frames after the first", lambda each: each.key.frame)
+    leave_out(Holds.MISSING, "missing points", lambda each: np.isnan(each.points).any())
+    objects = Counter(each.key[:2] for each in examples)
+    leave_out(Holds.OBJECTS, "several objects in an image", lambda each: objects[each.key[:2]] > 1)
+
+    scheme = images.scheme
+    labels = sorted({name for each in examples for name in each.labels} - {*format.own_labels})
+    present = {
+        Holds.NAMES: ("landmark names", not only_numbered(scheme)),
+        Holds.MIRROR_PAIRS: ("mirror pairs", scheme.mirror_pairs),
+        Holds.STATES: (
+            "which gaps are unplaced rather than missing",
+            any(0 in each.states for each in examples),
+        ),
+        Holds.OBJECT_NAMES: ("object names", any(each.key.object for each in examples)),
+        Holds.LABELS: (f"labels ({', '.join(labels)})", labels),
+        Holds.SCALE: ("scales", any(each.scale for each in examples)),
+        Holds.UNIT: ("units", any(each.unit for each in examples)),
+        Holds.CURVES: ("curves", any(each.curves for each in examples)),
+        Holds.MIRRORED: ("which examples are mirrored", any(each.mirrored for each in examples)),
+    }
+    lost = [what for feature, (what, there) in present.items() if there and feature not in format.holds]
+    if paths := sum(not format.keeps_path(scheme, path) for path in scheme.paths):
+        lost.append("paths" if paths == len(scheme.paths) else f"{paths} of the paths")
+    if lost := lost + ["the reference picture"] * bool(scheme.reference):
+        losses.append(f"{cannot} these, so they were not kept: {'; '.join(lost)}.")
+    if format.precision >= 0.5 and any((each.points % 1 > 0).any() for each in examples):
+        losses.append(f"{cannot} fractions of a pixel: the points were rounded.")
+    return examples, losses

@@ -104,6 +104,11 @@ class Record:
     size: tuple[int, int] | None = None  # (width, height), given to a writer when the image is there
     columns: dict[str, Sequence[Any]] = field(default_factory=dict)  # a fit's values for each point
 
+    def box(self) -> tuple[float, float, float, float]:
+        """The left, top, width and height that the points span."""
+        xs, ys = zip(*([point for point in self.points if not math.isnan(point[0])] or [(0, 0)]), strict=True)
+        return min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
+
 
 class AnnotationFile:
     """A file being read: its text or rows, its numbers, and what has been found wrong with it."""
@@ -162,6 +167,16 @@ class AnnotationFile:
         if not (value >= 0 and value.is_integer()):
             raise BadRecord(f"{what} '{text[:40]}' is not a whole number")
         return int(value)
+
+    def choose_point_set(self, names: Sequence[str]) -> str:
+        """The one that the user asked for among the file's sets of points, or else the first."""
+        chosen = self.options.point_set or next(iter(names), "")
+        if chosen not in names:
+            raise self.refusal(f"has no set of points '{chosen}'; it has {', '.join(names) or 'none'}")
+        if len(names) > 1 and not self.options.point_set:
+            others = ", ".join(names[1:])
+            self.notes.append(f"'{chosen}' was read from {self.path.name}; --point-set chooses {others}.")
+        return chosen
 
     def report(self, where: str, cause: object) -> None:
         self.problems.append(f"{self.path.name}{', ' * bool(where)}{where}: {cause}.")

@@ -23,7 +23,8 @@ _FORMULA = re.compile(r"[\s']*[-=+@]")
 
 class Row(NamedTuple):
     line: int
-    cells: list[str]
+    cells: list[str]  # up to the last that holds anything
+    width: float = math.inf  # cells in the line, empty ones too; a sheet's rows have no end
 
     def cell(self, column: int | None) -> str:
         """The text in a column; empty if there is no such column, or the row stops short of it."""
@@ -55,7 +56,7 @@ def workbook_rows(path: Path) -> Iterator[Row]:
     for sheet in openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True):
         sheet.reset_dimensions()  # many programs record them wrongly
         values = (["" if each is None else str(each) for each in row] for row in sheet.values)
-        rows = list(_filled(enumerate(values, 1)))
+        rows = [Row(line, cells) for line, cells, _ in _filled(enumerate(values, 1))]
         if any(len(row.cells) > 1 for row in rows):
             yield from rows
             return
@@ -67,7 +68,7 @@ def _filled(rows: Iterable[tuple[int, list[str]]]) -> Iterator[Row]:
         while cells and not cells[-1]:
             cells.pop()
         if cells:
-            yield Row(line, cells)
+            yield Row(line, cells, len(raw))
 
 
 def _cell(value: object) -> object:

@@ -19,7 +19,7 @@ from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
 from workbench.exchange.folders import digest, recognised
 from workbench.exchange.locating import ImageFinder
-from workbench.exchange.merging import correspondence, only_numbered, overlay
+from workbench.exchange.merging import correspondence, enriched, only_numbered, overlay
 from workbench.exchange.parsing import formats
 from workbench.exchange.reading import read_file
 
@@ -63,22 +63,15 @@ def _joint_scheme(project: Project, images: ImageSet) -> tuple[Scheme, np.ndarra
     if not own.names:
         return other, np.arange(len(other))
     order = correspondence(own, other)
-    if order is not None:
-        other = other.with_landmarks(
-            own.names, {other.names[i]: own.names[n] for n, i in enumerate(order) if i >= 0}
-        )
-    elif only_numbered(other) or not {*own.names} & {*other.names}:
-        raise WorkbenchError(
-            f"The {len(other)} landmarks of {images.name} cannot be matched with the project's {len(own)},"
-            " by name or by order."
-        )
-    scheme = Scheme(
-        names=own.names + tuple(name for name in other.names if name not in own.index),
-        paths=own.paths or other.paths,
-        mirror_pairs=own.mirror_pairs or other.mirror_pairs,
-        reference=own.reference or other.reference,
-    )
-    return scheme, scheme.positions_in(other) if order is None else order
+    if order is None:
+        if only_numbered(other) or not {*own.names} & {*other.names}:
+            raise WorkbenchError(
+                f"The {len(other)} landmarks of {images.name} cannot be matched to the project's {len(own)},"
+                " by name or by order."
+            )
+        own = own.with_landmarks([*dict.fromkeys(own.names + other.names)])
+        order = own.positions_in(other)
+    return enriched(own, other, order), order
 
 
 def source_digests(images: ImageSet, root: Path) -> dict[str, str]:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +30,18 @@ def correspondence(target: Scheme, other: Scheme) -> np.ndarray | None:
     if len(target) == len(other) and (only_numbered(target) or only_numbered(other)):
         return np.arange(len(target))
     return None
+
+
+def enriched(own: Scheme, other: Scheme, order: np.ndarray) -> Scheme:
+    """`own` with what only `other` has, given where each of its landmarks stands in `other`."""
+    renamed = {other.names[there]: name for name, there in zip(own.names, order, strict=True) if there >= 0}
+    other = other.with_landmarks(own.names, renamed)
+    return Scheme(
+        names=own.names,
+        paths=own.paths or other.paths,
+        mirror_pairs=own.mirror_pairs or other.mirror_pairs,
+        reference=own.reference or other.reference,
+    )
 
 
 def overlay(under: Example, over: Example) -> Example:
@@ -123,9 +134,10 @@ def _common_scheme(sets: list[ImageSet]) -> tuple[Scheme, str]:
         return Scheme(), ""
     count = votes.most_common(1)[0][0]
     usual = [images for images in sets if len(images.scheme) == count]
-    named = cache(lambda names: not only_numbered(Scheme(names=names)))
-    best = next((images for images in usual if named(images.scheme.names)), usual[0])
-    return best.scheme, best.name
+    best = next((images for images in usual if not only_numbered(images.scheme)), usual[0])
+    drawn = next((images.scheme for images in usual if images.scheme.paths), best.scheme)
+    order = correspondence(best.scheme, drawn)
+    return (best.scheme if order is None else enriched(best.scheme, drawn, order)), best.name
 
 
 def _clashes(first: Example, later: Example, precision: float) -> np.ndarray:

@@ -4,6 +4,7 @@ A format parses and prints records in its file's own coordinates, and declares w
 The core finds the images, converts the coordinates, and reports what is wrong or was not kept.
 """
 
+import codecs
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,11 +16,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from workbench.contracts.component import Component, Options
 from workbench.data.example import State
-from workbench.data.files import read_bytes, read_text
+from workbench.data.files import decode, read_bytes
 from workbench.data.images import is_image, natural_order
 from workbench.data.numbers import BadRecord, Numbers
 from workbench.data.scheme import Contour, Scheme
@@ -59,6 +60,14 @@ class ReadOptions(Options):
     point_set: str = Field("", description="Which group or category to read, if the file has several.")
     images: str = Field("", description="The folder or stack of images, if not beside the annotations.")
     skip_bad: bool = Field(False, description="Leave out bad records and take the rest.")
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            return name and codecs.lookup(name).name
+        except LookupError:
+            raise WorkbenchError(f"There is no text encoding called '{name}'.") from None
 
 
 class Holds(Flag):
@@ -128,7 +137,7 @@ class AnnotationFile:
 
     @cached_property
     def text(self) -> str:
-        return read_text(self.path, self.options.encoding)
+        return decode(self.data, self.options.encoding)
 
     def lines(self) -> list[tuple[int, str]]:
         """The lines that hold anything, stripped and numbered."""
@@ -142,7 +151,7 @@ class AnnotationFile:
 
     @cached_property
     def _sheet(self) -> list[Row]:
-        return list(workbook_rows(self.path))
+        return workbook_rows(self.path)
 
     @cached_property
     def _head(self) -> list[Row]:

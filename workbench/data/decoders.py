@@ -1,9 +1,11 @@
 """One library for each kind of image file. All but Pillow are imported on first use."""
 
 import threading
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
 from importlib import import_module
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -148,8 +150,6 @@ class Video:
 class _Player:
     """An open video that keeps its place, so that the next frame costs one decode."""
 
-    NEAR = 16  # frames ahead that are quicker to decode than to seek to
-
     def __init__(self, path: Path, _modified: int) -> None:
         # Only true containers: a playlist under a video's name would open other files or addresses.
         options = {"format_whitelist": "mov,avi,matroska"}
@@ -157,30 +157,37 @@ class _Player:
         if not self._container.streams.video:
             raise ValueError("it holds no video")
         self._stream = self._container.streams.video[0]
-        packets = self._container.demux(self._stream)
-        self.times = sorted(each.pts for each in packets if each.pts is not None and not each.is_discard)
+        packets = [
+            (packet.pts, packet.is_keyframe)
+            for packet in self._container.demux(self._stream)
+            if packet.pts is not None and not packet.is_discard
+        ]
+        self.times = sorted(time for time, _ in packets)
+        self._keyframes = sorted({0, *(bisect_left(self.times, time) for time, key in packets if key)})
         self._frames: Iterator[Any] = iter(())
-        self._next = -self.NEAR
+        self._next = -1  # the frame that `_frames` yields next, if known
         self._lock = threading.Lock()
 
     def read(self, frame: int) -> np.ndarray:
         _check(self._stream.height, self._stream.width, frame, len(self.times))
         with self._lock:
-            picture = self._advance(frame) if 0 <= frame - self._next < self.NEAR else None
-            # Where frames are stored out of order a seek can land late, so try further back too.
-            for start in (frame, max(frame - self.NEAR, 0), 0):
-                if picture is None:
-                    self._container.seek(self.times[start] - (start == 0), stream=self._stream)
-                    self._frames = self._container.decode(self._stream)
-                    picture = self._advance(frame)
+            place = bisect_right(self._keyframes, frame) - 1
+            position, self._next = self._next, -1
+            if not self._keyframes[place] <= position <= frame:
+                position = self._seek(place)
+            # Frames are counted from a keyframe, since the times of the others are wrong in some files.
+            picture = next(islice(self._frames, frame - position, None), None)
             if picture is None:
                 raise ValueError(f"frame {frame} is damaged")
             self._next = frame + 1
             return np.rot90(picture.to_ndarray(format="rgb24"), round(picture.rotation / 90))
 
-    def _advance(self, frame: int) -> Any:
-        picture = next((each for each in self._frames if each.pts >= self.times[frame]), None)
-        return picture if picture is not None and picture.pts == self.times[frame] else None
+    def _seek(self, place: int) -> int:
+        keyframe = self._keyframes[place]
+        self._container.seek(self.times[keyframe], stream=self._stream)
+        frames = self._container.decode(self._stream)
+        self._frames = dropwhile(lambda each: keyframe > 0 and each.pts < self.times[keyframe], frames)
+        return keyframe
 
 
 _player = lru_cache(maxsize=4)(_Player)

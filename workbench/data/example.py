@@ -56,6 +56,8 @@ class Example:
         points.flags.writeable = states.flags.writeable = False
         object.__setattr__(self, "points", points)
         object.__setattr__(self, "states", states)
+        if self.doubt is not None and np.isnan(self.doubt):  # it would make the example unequal to itself
+            object.__setattr__(self, "doubt", None)
 
     @classmethod
     def blank(cls, key: Key, count: int) -> Self:

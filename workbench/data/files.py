@@ -9,7 +9,6 @@ from tempfile import TemporaryDirectory
 from workbench.errors import WorkbenchError
 
 MAX_FILE_BYTES = 512 << 20
-ENCODINGS = ("utf_8", "utf_16", "cp1252")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -23,15 +22,12 @@ def read_bytes(path: Path) -> bytes:
         raise WorkbenchError(f"{path} cannot be read: {error.strerror or error}.") from error
 
 
-def read_text(path: Path, encoding: str = "") -> str:
-    from charset_normalizer import from_bytes
+def decode(data: bytes, encoding: str = "") -> str:
+    """Text by its byte-order mark, or else in the first of the encodings that it is valid in."""
+    from bs4 import UnicodeDammit
 
-    match = from_bytes(
-        read_bytes(path), cp_isolation=[encoding] if encoding else [*ENCODINGS], threshold=9
-    ).best()
-    if match is None:
-        raise WorkbenchError(f"{path.name} is not text in {encoding or 'a usual encoding'}; see --encoding.")
-    return str(match)
+    encodings = [encoding or "utf-8", "windows-1252"]
+    return (data and UnicodeDammit(data, user_encodings=encodings).unicode_markup) or ""
 
 
 def relative_path(path: Path, folder: Path) -> str:

@@ -103,6 +103,10 @@ def _decoding(path: Path) -> Iterator[decoders.Decoder]:
         yield DECODERS.get(suffix_of(path), decoders.PICTURE)
     except FileNotFoundError as error:
         raise WorkbenchError(f"The image {path} is absent.") from error
+    except Image.DecompressionBombError as error:
+        raise WorkbenchError(
+            f"{path} is past the limit of {decoders.MAX_PIXELS // 10**6} megapixels."
+        ) from error
     except Image.UnidentifiedImageError as error:
         raise WorkbenchError(f"{path} cannot be read: it is damaged, or is not an image.") from error
     except Exception as error:  # each library has its own errors for a damaged file

@@ -128,8 +128,8 @@ class Project:
             return False
         # A new scheme gives new meaning to every example, including any that this window has not seen.
         if change.scheme is not None:
-            rows = sql.execute("SELECT * FROM examples")
-            if set(rows) != set(map(to_row, self.examples.values())):
+            examples = (from_row(row, len(saved)) for row in sql.execute("SELECT * FROM examples"))
+            if {example.key: example for example in examples} != self.examples:
                 return False
         for key, (before, _) in change.examples.items():
             row = sql.execute(f"SELECT * {_ONE}", (key.image, int(key.frame), key.object)).fetchone()

@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.data.files import MAX_FILE_BYTES, replacing
+from workbench.data.files import MAX_FILE_BYTES, read_bytes, replacing
 from workbench.errors import WorkbenchError
 
 HEAD = 30  # rows among which a header is looked for
+SHEET_ROWS = 1 << 20  # all that a spreadsheet can hold
 
 _NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _FORMULA = re.compile(r"[\s']*[-=+@]")
@@ -46,20 +47,23 @@ def text_rows(text: str) -> Iterator[Row]:
     return split(text, max(",;\t|", key=merit))
 
 
-def workbook_rows(path: Path) -> Iterator[Row]:
+def workbook_rows(path: Path) -> list[Row]:
     """The rows of the first sheet that holds a table."""
     import openpyxl
 
-    with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_FILE_BYTES:
-            raise WorkbenchError(f"{path.name} unpacks past the limit of {MAX_FILE_BYTES >> 20} MB.")
-    for sheet in openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True):
-        sheet.reset_dimensions()  # many programs record them wrongly
-        values = (["" if each is None else str(each) for each in row] for row in sheet.values)
-        rows = [Row(line, cells) for line, cells, _ in _filled(enumerate(values, 1))]
-        if any(len(row.cells) > 1 for row in rows):
-            yield from rows
-            return
+    data = io.BytesIO(read_bytes(path))
+    try:
+        if sum(member.file_size for member in zipfile.ZipFile(data).infolist()) > MAX_FILE_BYTES:
+            raise ValueError(f"it unpacks past the limit of {MAX_FILE_BYTES >> 20} MB")
+        for sheet in openpyxl.load_workbook(data, read_only=True, data_only=True):
+            sheet.reset_dimensions()  # many programs record them wrongly
+            values = (["" if each is None else str(each) for each in row] for row in sheet.values)
+            rows = [Row(line, cells) for line, cells, _ in _filled(enumerate(islice(values, SHEET_ROWS), 1))]
+            if any(len(row.cells) > 1 for row in rows):
+                return rows
+    except Exception as error:  # the archive, its XML and openpyxl each have their own
+        raise WorkbenchError(f"{path.name} cannot be read as a workbook: {error}.") from error
+    return []
 
 
 def _filled(rows: Iterable[tuple[int, list[str]]]) -> Iterator[Row]:

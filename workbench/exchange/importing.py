@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -14,10 +13,10 @@ from workbench.data.files import relative_path
 from workbench.data.history import Change
 from workbench.data.image_set import ImageSet
 from workbench.data.images import is_image, suffix_of
-from workbench.data.project import SUFFIX, Project
+from workbench.data.project import FILE_NAME, SUFFIX, Project
 from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
-from workbench.exchange.folders import digest, recognised
+from workbench.exchange.folders import digest, rebased, recognised
 from workbench.exchange.locating import ImageFinder
 from workbench.exchange.merging import correspondence, enriched, only_numbered, overlay
 from workbench.exchange.parsing import formats
@@ -35,13 +34,7 @@ def import_change(project: Project, image_set: ImageSet) -> Change:
     if scheme.names != project.scheme.names:
         kept = scheme.positions_in(project.scheme)
         after = {key: example.rearranged(kept) for key, example in project.examples.items()}
-    same_root = image_set.root.resolve() == project.root.resolve()
-    incoming = {}
-    for example in image_set:
-        key = example.key
-        if not same_root:
-            key = key._replace(image=relative_path(image_set.path(key), project.root))
-        incoming[key] = replace(example.rearranged(order), key=key)
+    incoming = {example.key: example.rearranged(order) for example in rebased(image_set, project.root)}
     for key, example in incoming.items():
         present = after.get(key) or project.examples.get(key)
         after[key] = overlay(present, example) if present else example
@@ -75,7 +68,11 @@ def _joint_scheme(project: Project, images: ImageSet) -> tuple[Scheme, np.ndarra
 
 
 def source_digests(images: ImageSet, root: Path) -> dict[str, str]:
-    return {relative_path(path, root): digest(path) for path in images.sources if path.suffix != SUFFIX}
+    return {
+        relative_path(path, root): digest(path)
+        for path in images.sources
+        if path.suffix != SUFFIX and path.exists()
+    }
 
 
 def mark_imported(project: Project, image_set: ImageSet) -> None:
@@ -111,3 +108,10 @@ def mention_unimported(project: Project, files: Iterable[str]) -> None:
                     project.path.name,
                 )
                 return
+
+
+def mention_outer_project(folder: Path) -> None:
+    if outer := next((each for each in folder.parents if (each / FILE_NAME).is_file()), None):
+        log.warning(
+            "%s lies inside the project of %s; open that folder for the work saved there.", folder, outer
+        )

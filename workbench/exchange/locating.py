@@ -31,6 +31,7 @@ class ImageFinder:
 
     def __init__(self, root: Path, names: Sequence[str] | None = None, closed: bool = False) -> None:
         self.root, self._names, self._closed = root, names, closed
+        self.absent: set[str] = set()  # what `find_all` was asked for in vain
         self._bases: dict[Path, str] = {}
 
     @cached_property
@@ -113,7 +114,9 @@ class ImageFinder:
         claims = defaultdict(list)
         for name in dict.fromkeys(written):
             try:
-                found[name] = image = self.find(name, folder) or self.literal(name, folder)
+                if (image := self.find(name, folder)) is None:
+                    self.absent.add(image := self.literal(name, folder))
+                found[name] = image
                 claims[image].append(name)
             except BadRecord as error:
                 found[name] = error

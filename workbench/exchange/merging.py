@@ -88,14 +88,12 @@ def merge(root: Path, files: Sequence[tuple[Format, ImageSet]]) -> Reading:
             example = example.rearranged(order)
             key = example.key
             if Holds.OBJECT_NAMES not in format.holds:  # its objects are known only by where they are
-                twins = (
-                    each for each in earlier[key[:2]] if _same(examples[each], example, format.precision)
-                )
+                twins = (each for each in earlier[key[:2]] if _same(examples[each], example, format))
                 key = next(twins, key)
             if key not in examples:
                 examples[key], origins[key] = example, images.name
                 objects.setdefault(key[:2], []).append(key)
-            elif (clash := _clashes(examples[key], example, format.precision)).any():
+            elif (clash := _clashes(examples[key], example, format)).any():
                 problems.append(
                     f"{origins[key]} and {images.name} disagree on landmark '{scheme.names[clash.argmax()]}'"
                     f" of {key} (open one of them by name)."
@@ -140,10 +138,12 @@ def _common_scheme(sets: list[ImageSet]) -> tuple[Scheme, str]:
     return (best.scheme if order is None else enriched(best.scheme, drawn, order)), best.name
 
 
-def _clashes(first: Example, later: Example, precision: float) -> np.ndarray:
-    apart = (np.abs(first.points - later.points) > precision + 1e-6).any(axis=1)
-    return (first.confirmed & later.confirmed & apart) | ((first.states == State.MISSING) & later.confirmed)
+def _clashes(first: Example, later: Example, format: Format) -> np.ndarray:
+    apart = (np.abs(first.points - later.points) > format.precision + 1e-6).any(axis=1)
+    denied = (later.states == State.MISSING) & (Holds.STATES in format.holds)
+    placed = later.confirmed
+    return (first.confirmed & ((placed & apart) | denied)) | ((first.states == State.MISSING) & placed)
 
 
-def _same(first: Example, later: Example, precision: float) -> bool:
-    return bool((first.confirmed & later.confirmed).any() and not _clashes(first, later, precision).any())
+def _same(first: Example, later: Example, format: Format) -> bool:
+    return bool((first.confirmed & later.confirmed).any() and not _clashes(first, later, format).any())

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import cast
-from zipfile import BadZipFile
 
 from pydantic import ValidationError
 
 from workbench.contracts.component import blaming
 from workbench.contracts.formats import AnnotationFile, Format, ReadOptions, Record
-from workbench.data.files import read_bytes, replacing
+from workbench.data.files import replacing
 from workbench.data.numbers import BadRecord
 from workbench.data.scheme import MAX_LANDMARKS, Scheme
 from workbench.errors import WorkbenchError
@@ -50,6 +49,8 @@ def sniff(file: AnnotationFile, among: list[Format]) -> Format | None:
 
 def choose_format(file: AnnotationFile) -> Format:
     """The format of a file that the user named."""
+    if not file.data.strip():
+        raise file.refusal("is empty")
     if file.options.format not in ("", "auto"):
         return named_format(file.options.format)
     if format := sniff(file, formats()):
@@ -81,7 +82,7 @@ def explaining(file: AnnotationFile) -> Iterator[None]:
         first = error.errors()[0]
         place = "/".join(map(str, first["loc"]))
         raise file.refusal(f"cannot be read{' at ' * bool(place)}{place}: {first['msg']}") from error
-    except (BadRecord, csv.Error, BadZipFile, OSError) as error:
+    except (BadRecord, csv.Error, OSError) as error:
         raise file.refusal(f"cannot be read: {error}") from error
     except WorkbenchError as error:
         if file.path.name in str(error):
@@ -97,7 +98,7 @@ def save_scheme(scheme: Scheme, path: Path) -> None:
 def load_scheme(path: Path) -> Scheme:
     file = AnnotationFile(Path(path), ReadOptions())
     with explaining(file):
-        scheme = Scheme.model_validate_json(read_bytes(file.path).decode("utf-8-sig", "replace"))
+        scheme = Scheme.model_validate_json(file.text)
     if not scheme.names:
         raise file.refusal("is not a scheme: it names no landmarks")
     return scheme

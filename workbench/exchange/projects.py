@@ -12,6 +12,7 @@ from workbench.exchange.importing import (
     import_change,
     is_imported,
     mark_imported,
+    mention_outer_project,
     mention_unimported,
     source_digests,
 )
@@ -68,6 +69,7 @@ def _create(source: Path, place: Path, options: ReadOptions) -> Project:
     if not any(images.path(example.key).exists() for example in images):
         hint = f", such as {images[0].key.image}; --images names their folder" if images.examples else ""
         raise WorkbenchError(f"No images were found for {source}{hint}.")
+    mention_outer_project(images.root)
     return Project.create(place, images, source_digests(images, images.root))
 
 

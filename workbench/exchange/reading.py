@@ -42,6 +42,10 @@ def read_file(file: AnnotationFile, format: Format, finder: ImageFinder) -> Read
     examples = place_records(file, format, finder, records, scheme)
     if not examples and not file.problems:
         raise UnrelatedFile(f"{file.path.name} holds no landmarks.")
+    if absent := sorted({each.key.image for each in examples} & finder.absent):
+        file.notes.append(
+            f"{file.path.name} has points for {len(absent)} absent image(s), such as {absent[0]}."
+        )
     images = ImageSet(finder.root, scheme, tuple(examples), file.path.name, (file.path,))
     return Reading(images, file.problems, file.notes)
 
@@ -108,7 +112,7 @@ def place_records(
                 key = key._replace(object=str(last[key[:2]]))
             if key in examples:
                 raise BadRecord(f"{key} is given twice")
-            _check_landmarks(record, scheme, partial)
+            _check_landmarks(record, key, scheme, partial)
             if image not in headers:
                 headers[image] = _header(file, format, finder.root / image)
             examples[key] = _example(file, format, record, key, scheme, headers[image])
@@ -137,18 +141,18 @@ def _name_images(file: AnnotationFile, finder: ImageFinder, records: list[Record
         record.image = str((finder.root / image).absolute())
 
 
-def _check_landmarks(record: Record, scheme: Scheme, partial: bool) -> None:
+def _check_landmarks(record: Record, key: Key, scheme: Scheme, partial: bool) -> None:
     if record.names is None:
         if record.points and len(record.points) != len(scheme):
-            raise BadRecord(f"{record.image} has {len(record.points)} points, not {len(scheme)}")
+            raise BadRecord(f"{key} has {len(record.points)} points, not {len(scheme)}")
         return
     if unknown := [name for name in record.names if name not in scheme.index]:
         others = "is not in the model" if partial else "the other images lack"
-        raise BadRecord(f"{record.image} has the landmark '{unknown[0]}', which {others}")
+        raise BadRecord(f"{key} has the landmark '{unknown[0]}', which {others}")
     if len(record.names) < len(scheme) and not partial:
         lacking = next(name for name in scheme.names if name not in record.names)
         raise BadRecord(
-            f"{record.image} has {len(record.names)} of the {len(scheme)} landmarks and lacks '{lacking}'"
+            f"{key} has {len(record.names)} of the {len(scheme)} landmarks and lacks '{lacking}'"
             " (a missing point is a row with empty x and y)"
         )
 

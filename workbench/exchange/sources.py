@@ -19,7 +19,7 @@ from workbench.data.project import FILE_NAME, SUFFIX, Project
 from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
 from workbench.exchange.folders import blank_examples, read_folder
-from workbench.exchange.importing import mention_unimported
+from workbench.exchange.importing import mention_outer_project, mention_unimported
 from workbench.exchange.labels import read_labels
 from workbench.exchange.locating import ImageFinder
 from workbench.exchange.parsing import annotation_file, choose_format, load_scheme, parse, save_scheme
@@ -60,6 +60,7 @@ def open_set(source: str | Path, **read_options: Any) -> ImageSet:
     else:
         images = accepted(read_annotations(path, options), options)
         if path.is_dir():
+            mention_outer_project(path)
             images = with_blanks(images)
     if not images.examples:
         raise WorkbenchError(f"{path} holds no images.")

@@ -19,7 +19,7 @@ class Columns:
     """Where a table keeps each detail. `taken` are the columns that the format reads itself."""
 
     def __init__(self, file: AnnotationFile, header: Row, rows: Sequence[Row], taken: set[int]) -> None:
-        self._file, self._width = file, len(header.cells)
+        self._file, self._width = file, header.width
         free = {index: name for index, name in enumerate(header.cells) if index not in taken}
         self._details = {name.casefold(): index for index, name in free.items() if name.casefold() in DETAILS}
         self.image = self._image_column(free, rows)

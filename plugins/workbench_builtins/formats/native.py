@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -56,9 +57,11 @@ class NativeTable(Format):
         groups: dict[tuple[str, ...], list[Row]] = {}
         for row in rows:
             groups.setdefault(columns.identity(row), []).append(row)
+        spellings = _spellings([[row.cell(own["landmark"]) for row in group] for group in groups.values()])
         varying: set[str] = set()
         for group in groups.values():
             if record := _record(file, columns, own, group):
+                record.names = [spellings[name] for name in record.names or ()]
                 for index, label in columns.labels.items():
                     values = [*dict.fromkeys(filter(None, (row.cell(index) for row in group))), ""]
                     record.labels[label] = values[0]
@@ -86,6 +89,16 @@ class NativeTable(Format):
                     yield [record.image, name, *record.points[index], *shared, *state, *more]
 
         write_rows(path, rows())
+
+
+def _spellings(objects: list[list[str]]) -> dict[str, str]:
+    """Each name as first spelt, whatever its case or accents' encoding, unless one object has both."""
+    names = dict.fromkeys(name for names in objects for name in names)
+    folded = {name: unicodedata.normalize("NFKC", name).casefold() for name in names}
+    if any(len({*map(folded.get, names)}) < len({*names}) for names in objects):
+        return {name: name for name in names}
+    first = {fold: name for name, fold in reversed(folded.items())}
+    return {name: first[fold] for name, fold in folded.items()}
 
 
 def _record(file: AnnotationFile, columns: Columns, own: dict[str, int], rows: list[Row]) -> Record | None:

@@ -17,7 +17,7 @@ def _by_slice(
         key = None
         try:
             key = place(row)
-            if len(row.cells) > len(header.cells):
+            if len(row.cells) > header.width:
                 raise BadRecord(f"the row has {len(row.cells)} cells under {len(header.cells)} headings")
             record = records.setdefault(key, Record(key[0], where=f"line {row.line}", frame=key[1]))
             record.points.append(file.point(row.cell(x), row.cell(y)))

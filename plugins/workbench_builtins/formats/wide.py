@@ -18,6 +18,8 @@ from workbench.api import (
 )
 from workbench_builtins.formats.columns import TABLES, Columns, detail_columns
 
+_SUMMARIES = ("total", "sum", "mean", "average", "sd", "min", "max")
+
 # x1, nose_x, x_nose, LM1x, noseX
 _SPELLINGS = [
     re.compile(pattern, re.IGNORECASE | re.DOTALL)
@@ -70,7 +72,9 @@ class WideTable(Format):
             raise file.three_dimensional()
         if lone := [name for name in axes if name.isdigit() and name not in names]:
             raise file.refusal(f"lacks the x or the y column of landmark {lone[0]}")
-        if len({re.sub(r"[0-9]+$", "0", name) for name in names}) == 1:  # numbers outrank the columns' order
+        # Numbers outrank the order of the columns, except in the spelling that we write for names.
+        spelt_out = header.cells[axes[names[0]]["x"]].endswith("_x")
+        if not spelt_out and len({re.sub(r"[0-9]{1,9}$", "0", name) for name in names}) == 1:
             names.sort(key=natural_order)
         rows = list(file.rows(header))
         pairs = [(axes[name]["x"], axes[name]["y"]) for name in names]
@@ -95,6 +99,8 @@ class WideTable(Format):
                 if row.width <= max(taken):
                     raise BadRecord(f"the row stops after {row.width} of {len(header.cells)} cells")
                 record = columns.record(row)
+                if record.image.casefold() in _SUMMARIES and not file.has_image(record.image):
+                    raise BadRecord(f"'{record.image}' sums up the table, and is not an image")
                 record.points = [file.point(row.cell(x), row.cell(y)) for x, y in pairs]
                 yield record
 

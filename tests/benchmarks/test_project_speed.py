@@ -1,0 +1,48 @@
+"""Run with `pytest -s tests/benchmarks/test_project_speed.py`."""
+
+import time
+from contextlib import closing
+
+import numpy as np
+
+from tests.data.killing import kill_while_editing
+from workbench.api import Example, ImageSet, Key, Scheme, State
+from workbench.data.history import Change
+from workbench.data.project import FILE_NAME, Project
+from workbench.exchange.parsing import formats
+from workbench.exchange.projects import open_project
+
+IMAGES = 50_000
+
+
+def test_opening_and_editing_a_large_project(tmp_path):
+    points = np.random.default_rng(0).uniform(0, 500, (68, 2))
+    keys = [Key(f"box{number // 1000}/specimen{number}.jpg") for number in range(IMAGES)]
+    for key in keys:
+        (tmp_path / key.image).parent.mkdir(exist_ok=True)
+        (tmp_path / key.image).touch()
+    examples = tuple(Example.placed(key, points, labels={"species": "oak"}) for key in keys)
+    Project.create(tmp_path / FILE_NAME, ImageSet(tmp_path, Scheme.numbered(68), examples)).close()
+    del examples
+    formats()  # the plugins load with the window
+
+    began = time.perf_counter()
+    project, _ = open_project(tmp_path)
+    print(f"\nopen {IMAGES:,} annotated images: {time.perf_counter() - began:.2f} s (target 3 s)")
+    with closing(project):
+        seconds = []
+        for key in keys[:: IMAGES // 200]:
+            before = project.examples[key]
+            change = Change("Move", {key: (before, before.with_points(0, (1, 2), State.PLACED))})
+            began = time.perf_counter()
+            project.apply(change)
+            seconds.append(time.perf_counter() - began)
+        median, slow = np.percentile(seconds, [50, 95]) * 1000
+        print(f"save an edit: median {median:.1f} ms, 95th percentile {slow:.1f} ms (target 10 ms)")
+        assert len(project.examples) == IMAGES
+
+
+def test_two_hundred_kills(tmp_path):
+    edits, mid_write = kill_while_editing(tmp_path, 200)
+    print(f"\n200 kills over {edits:,} edits, {mid_write} of them in the middle of a write: nothing lost")
+    assert edits >= 200

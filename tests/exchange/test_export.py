@@ -1,0 +1,139 @@
+import csv
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from tests.files import draw, leaves, table, write, xy
+from workbench import WorkbenchError, open_set
+from workbench.api import Holds, Key, ReadOptions, State
+from workbench.cli.convert import convert
+from workbench.cli.reading import FLAGS
+from workbench.exchange.export import export_set, write_fits, write_table
+from workbench.exchange.parsing import formats, named_format
+
+WRITERS = [format.name for format in formats() if format.can_write()]
+
+
+def round_trip(images, name):
+    format = named_format(name)
+    out = images.root.parent / ("out" if format.per_image else "out" + format.suffixes[0])
+    losses = export_set(images, out, name)
+    return open_set(out, images=str(images.root) * format.per_image).annotated(), " ".join(losses)
+
+
+def test_the_formats_that_can_be_written():
+    assert {*WRITERS} == {"csv", "wide", "tps", "pts", "asf", "ljson", "dlib", "coco", "dlc"}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_round_trip_keeps_points_in_order_and_says_what_it_loses(tmp_path, name):
+    images, format = leaves(tmp_path / "images"), named_format(name)
+    back, losses = round_trip(images, name)
+    for before, after in zip(images, back, strict=True):
+        assert back.path(after.key).samefile(images.path(before.key))
+        np.testing.assert_allclose(after.points, before.points, atol=format.precision)
+    assert (back.scheme.names == images.scheme.names) != ("landmark names" in losses)
+    assert np.array_equal(back.scheme.edges(), images.scheme.edges()) != ("paths" in losses)
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_details_are_kept_or_their_loss_is_said(tmp_path, name):
+    images = leaves(tmp_path / "images")
+    labels = {"species": "@oak, red", "frame": "wooden", "state": "placed"}
+    details = {"labels": labels, "scale": 0.02, "unit": "mm", "mirrored": True, "curves": (((1, 2), (3, 4)),)}
+    back, losses = round_trip(images.subset([replace(images[0], **details), images[1]]), name)
+    assert (labels.items() <= back[0].labels.items()) != ("labels" in losses)
+    for field in ("scale", "unit", "mirrored", "curves"):
+        assert (getattr(back[0], field) == details[field]) != (field in losses)
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("state", [State.PROPOSED, State.MISSING])
+def test_neither_a_proposal_nor_a_gap_comes_back_as_a_persons_point(tmp_path, name, state):
+    images = leaves(tmp_path / "images")
+    changed = images[0].with_points(3, (5, 5) if state == State.PROPOSED else np.nan, state)
+    back, losses = round_trip(images.subset([changed, images[1]]), name)
+    if Holds.MISSING in named_format(name).holds:
+        assert back[0].confirmed.tolist() == changed.confirmed.tolist()
+    else:
+        assert len(back) == 1 and "1 example(s) were left out" in losses
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("key", [Key("a.png", 0, "second"), Key("a.png", 2)])
+def test_objects_and_frames_are_kept_or_left_out(tmp_path, name, key):
+    images = leaves(tmp_path / "images")
+    back, losses = round_trip(images.subset([*images, replace(images[1], key=key)]), name)
+    assert (len(back) == 3) != ("left out" in losses)
+
+
+def test_dlib_sorts_the_written_names_into_the_right_order(tmp_path):
+    draw(tmp_path, "a.png")
+    rows = "".join(f"a.png,{number},{number},5\n" for number in range(1, 13))
+    export_set(open_set(write(tmp_path / "t.csv", "image,landmark,x,y\n" + rows)), tmp_path / "t.xml")
+    parts = sorted(
+        (each.get("name"), int(each.get("x"))) for each in ElementTree.parse(tmp_path / "t.xml").iter("part")
+    )
+    assert [x for _, x in parts] == list(range(1, 13))
+    assert open_set(tmp_path / "t.xml").scheme.names[:2] == ("1", "2")
+
+
+def test_fits_read_back_as_proposals_without_labels(tmp_path):
+    images = leaves(tmp_path)
+    fits = images.subset(each.blank(each.key, 12).with_proposal(each.points) for each in images)
+    radii = np.array([np.nan, *range(11)], np.float32)
+    write_fits(tmp_path / "fits.csv", fits, [{"status": "ok", "doubt": 0.5, "radius90": radii}] * 2)
+    rows = list(csv.DictReader((tmp_path / "fits.csv").read_text("utf-8").splitlines()))
+    assert [row["radius90"] for row in rows[:3]] == ["", "0.0", "1.0"]
+    assert open_set(tmp_path / "fits.csv").examples == tuple(replace(each, doubt=0.5) for each in fits)
+
+
+def test_text_cannot_become_a_formula(tmp_path):
+    write_table(tmp_path / "t.csv", ["=a", "b"], [["+1+cmd", -2.5], [" @x", "-3"], ["'=y", np.nan]])
+    assert (tmp_path / "t.csv").read_text().splitlines() == ["'=a,b", "'+1+cmd,-2.5", "' @x,-3", "''=y,"]
+
+
+def test_a_source_is_not_replaced_unasked(tmp_path):
+    draw(tmp_path, "a.png")
+    source = write(tmp_path / "t.csv", table("a.png"))
+    for opened in (source, tmp_path):
+        with pytest.raises(WorkbenchError, match="--replace-source"):
+            export_set(open_set(opened), source, "wide")
+    with pytest.raises(WorkbenchError, match="name of an image"):
+        export_set(open_set(source), tmp_path / "a.png", "csv")
+    assert source.read_text() == table("a.png")
+    export_set(open_set(source), source, "wide", replace_source=True)
+    assert source.read_text().startswith("image,tip_x")
+
+
+@pytest.mark.parametrize(("out", "name"), [("out.tps", "tps"), ("out", "pts")])
+def test_a_failed_export_leaves_what_was_there(tmp_path, monkeypatch, out, name):
+    def fill_the_disk(self, path, scheme, records):
+        path.write_text("half")
+        raise OSError(28, "No space left on device")
+
+    images = leaves(tmp_path)
+    export_set(images, tmp_path / out, name)
+    before = {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+    monkeypatch.setattr(type(named_format(name)), "write", fill_the_disk)
+    with pytest.raises(WorkbenchError, match=f"{out} cannot be written: No space"):
+        export_set(images, tmp_path / out, name)
+    assert {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")} == before
+
+
+def test_convert_takes_the_read_flags(tmp_path):
+    draw(tmp_path, "a.png")
+    (app := typer.Typer()).command()(convert)
+    source, out = write(tmp_path / "t.csv", table("a.png")), tmp_path / "out.csv"
+    result = CliRunner().invoke(app, [str(source), str(out), "--format", "wide", "--from", "csv", "--flip-y"])
+    assert result.exit_code == 0
+    assert xy(open_set(out, format="wide")[0])[0] == (10, 80)
+
+
+def test_the_flags_mirror_the_read_options():
+    described = {name: field.description for name, field in ReadOptions.model_fields.items()}
+    assert {name: help for name, (*_, help) in FLAGS.items()} == described

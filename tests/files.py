@@ -1,0 +1,47 @@
+"""Small files for the tests of formats, exchange and the project store."""
+
+import numpy as np
+from PIL import Image
+
+from workbench.api import Contour, Example, ImageSet, Key, Scheme
+
+HEADER = "image,landmark,x,y\n"
+
+
+def draw(folder, *names, size=(200, 100), orientation=1):
+    """Blank images of (width, height)."""
+    exif = Image.Exif()
+    exif[274] = orientation
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("L", size).save(folder / name, **({"exif": exif} if orientation != 1 else {}))
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
+def table(*images, x=10):
+    """A native table that gives each image the landmarks tip, base and side."""
+    return HEADER + "".join(
+        f"{name},tip,{x},20\n{name},base,30.5,40\n{name},side,50,60.25\n" for name in images
+    )
+
+
+def xy(example):
+    """The points as a file gives them, with None where there is none."""
+    return [None if np.isnan(x) else (round(x, 4), round(y, 4)) for y, x in example.points.tolist()]
+
+
+def leaves(folder, count=12):
+    """Two drawn images whose landmark names sort, as text, out of order."""
+    draw(folder, "a.png", "sub/é b.jpg")
+    names = (*(f"p{number}" for number in range(count, 1, -1)), "=tip")
+    scheme = Scheme(
+        names=names, paths=(Contour(landmarks=names[:4], closed=True), Contour(landmarks=names[4:7]))
+    )
+    points = np.random.default_rng(0).uniform(2, 95, (2, count, 2))
+    examples = (Example.placed(Key("a.png"), points[0]), Example.placed(Key("sub/é b.jpg"), points[1]))
+    return ImageSet(folder, scheme, examples, "leaves")

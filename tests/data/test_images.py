@@ -61,6 +61,25 @@ def test_planar_big_endian_colour_keeps_its_depth(tmp_path):
     np.testing.assert_array_equal(load_image(tmp_path / "a.tif"), deep, strict=True)
 
 
+@pytest.mark.parametrize(
+    ("codec", "layout", "options"), [("png", "rgb48be", {}), ("tiff", "rgb48le", {"compression_algo": "lzw"})]
+)
+def test_compressed_colour_keeps_its_depth(tmp_path, codec, layout, options):
+    av = pytest.importorskip("av")  # Pillow cannot write these
+    deep = COLOUR * np.uint16(15)
+    encoder = av.CodecContext.create(codec, "w")
+    encoder.width, encoder.height, encoder.pix_fmt, encoder.options = 6, 4, layout, options
+    packets = encoder.encode(av.VideoFrame.from_ndarray(deep, layout)) + encoder.encode()
+    path = write(tmp_path / f"a.{codec}", bytes(packets[0]))
+    np.testing.assert_array_equal(load_image(path), deep, strict=True)
+
+
+@pytest.mark.parametrize("suffix", [".bmp", ".ppm", ".webp"])
+def test_other_pictures(tmp_path, suffix):
+    Image.fromarray(COLOUR).save(tmp_path / f"a{suffix}", lossless=True)
+    np.testing.assert_array_equal(load_image(tmp_path / f"a{suffix}"), COLOUR, strict=True)
+
+
 def test_floats_come_finite(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", np.array([[np.nan, -2.5], [np.inf, 7]]))
     expected = np.float32([[-2.5, -2.5], [7, 7]])

@@ -1,5 +1,6 @@
 """One library for each kind of image file. All but Pillow are imported on first use."""
 
+import sys
 import threading
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageFile
 
 MAX_PIXELS = 250_000_000
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow's own limit is below what cameras now take
@@ -47,12 +48,27 @@ def _extra(module: str, extra: str) -> Any:
         raise ValueError(f"it needs the {extra} extra (pip install 'aam-workbench[{extra}]')") from error
 
 
-def _array(image: Image.Image) -> np.ndarray:
-    if image.mode in ("P", "PA"):
-        image = image.convert("RGBA")
-    elif image.mode in ("CMYK", "YCbCr"):
-        image = image.convert("RGB")
-    return np.asarray(image)
+def _array(image: ImageFile.ImageFile, path: Path) -> np.ndarray:
+    if image.mode in ("P", "PA", "CMYK", "YCbCr"):
+        return np.asarray(image.convert("RGBA" if image.mode[0] == "P" else "RGB"))
+    low_tiles = [tile._replace(args=args) for tile in image.tile if (args := _low_bytes(tile.args))]
+    if not low_tiles:
+        return np.asarray(image)
+    # Pillow keeps only the high byte of 16-bit colour, which leaves 12-bit pictures 16 levels.
+    with Image.open(path, formats=Picture.FORMATS) as again:
+        again.seek(image.tell())
+        again.tile = low_tiles
+        return np.asarray(image).astype(np.uint16) << 8 | np.asarray(again)
+
+
+def _low_bytes(args: Any) -> Any:
+    """A tile's decoder arguments with the byte order reversed, if it holds 16-bit colour."""
+    if isinstance(args, tuple) and args:
+        return (layout := _low_bytes(args[0])) and (layout, *args[1:])
+    if isinstance(args, str) and args[:-1] in ("RGB;16", "RGBA;16"):
+        big = args[-1] == "B" or (args[-1] == "N" and sys.byteorder == "big")
+        return args[:-1] + ("L" if big else "B")
+    return None
 
 
 class Picture:
@@ -72,7 +88,7 @@ class Picture:
         with Image.open(path, formats=self.FORMATS) as image:
             _check(image.height, image.width, frame)
             orientation = self._orientation(image)
-            return _array(image), orientation
+            return _array(image, path), orientation
 
     @staticmethod
     def _orientation(image: Image.Image) -> int:
@@ -108,10 +124,10 @@ class Tiff:
                 pixels = page.asarray()
                 pixels = np.moveaxis(pixels, 0, -1) if page.axes[0] == "S" else pixels
                 return pixels, int(page.tags.valueof("Orientation", 1))
-        # Pillow knows LZW, JPEG and palettes, and turns a TIFF upright itself, but has no 16-bit colour.
+        # Pillow knows LZW, JPEG and palettes, and turns a TIFF upright itself.
         with Image.open(path, formats=["TIFF"]) as image:
             image.seek(frame)
-            return _array(image), 1
+            return _array(image, path), 1
 
 
 class Dicom:

@@ -6,11 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from typing import TypeVar
+from typing import Literal, TypeVar, get_args, get_origin
 
 import pluggy
 
 from workbench.api import API_VERSION, Component
+from workbench.contracts.component import Options
 from workbench.errors import PluginError
 
 GROUP = "aam_workbench"
@@ -35,10 +36,6 @@ class Entry:
     component: type[Component]
     package: str
     version: str
-
-    @property
-    def summary(self) -> str:
-        return inspect.cleandoc(self.component.__doc__ or "").partition("\n")[0]
 
 
 @dataclass(frozen=True)
@@ -137,3 +134,18 @@ def register(component: ComponentType) -> ComponentType:
     """Add a component from a script or notebook. Also works as a class decorator."""
     installed().add(component)
     return component
+
+
+def summary(options: type[Options]) -> str:
+    """The first paragraph of its docstring."""
+    return " ".join(inspect.cleandoc(options.__doc__ or "").partition("\n\n")[0].split())
+
+
+def describe_options(options: type[Options]) -> list[tuple[str, str, str]]:
+    """Each option's name, default and description, with its choices if it has any."""
+    described = []
+    for name, field in options.model_fields.items():
+        choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
+        text = (field.description or "") + (f" One of {', '.join(map(str, choices))}." if choices else "")
+        described.append((name, "none" if field.default is None else str(field.default), text))
+    return described

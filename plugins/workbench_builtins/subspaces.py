@@ -10,12 +10,10 @@ from scipy.special import logsumexp
 
 from workbench.api import ShapeModel, Subspace, SubspaceModel, TextureModel, principal_subspace
 
-_MODES = "The most modes that a component has."
-
 
 class _Pca(SubspaceModel):
     name = "pca"
-    modes: int
+    modes: int = Field(30, ge=1, le=1000, description="The most modes that a component has.")
     variance: float = Field(
         1.0, gt=0, le=1, description="Keep no more modes than explain this share of variance."
     )
@@ -48,7 +46,7 @@ class _Mixture(_Pca):
         previous = -np.inf
         for memberships, likelihood in islice(
             expectation_maximisation(reduced, memberships, modes), self.iterations
-        ):  # noqa: B007, B020
+        ):
             if likelihood - previous < 1e-6 * len(samples):
                 break
             previous = likelihood
@@ -79,13 +77,9 @@ def _maximise(samples: np.ndarray, weights: np.ndarray, modes: int, least_noise:
 class PcaShape(_Pca, ShapeModel):
     """Principal components of the aligned shapes: a point distribution model."""
 
-    modes: int = Field(15, ge=1, le=1000, description=_MODES)
-
 
 class PcaTexture(_Pca, TextureModel):
     """Probabilistic PCA of the shape-free textures."""
-
-    modes: int = Field(40, ge=1, le=1000, description=_MODES)
 
 
 class MixtureShape(_Mixture, PcaShape):

@@ -102,6 +102,10 @@ class Scheme(BaseModel, frozen=True):
             reference=reference,
         )
 
+    def take(self, other: "Scheme", values: np.ndarray) -> np.ndarray:
+        """Values for `other`'s landmarks, put in this scheme's order by name; NaN where it lacks one."""
+        return np.concatenate([values, np.full((1, *values.shape[1:]), np.nan)])[self.positions_in(other)]
+
     def positions_in(self, other: "Scheme") -> np.ndarray:
         """Where each of these landmarks stands in `other`, by name; -1 where it is absent."""
         return np.array([other.index.get(name, -1) for name in self.names], dtype=np.intp)

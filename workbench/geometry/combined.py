@@ -15,6 +15,7 @@ class Combined:
     mean: np.ndarray  # (shape modes + texture modes,)
     basis: np.ndarray  # (modes, shape modes + texture modes)
     variances: np.ndarray
+    explained: np.ndarray  # each mode's share of the variance of both
     shape_modes: int
     shape_weight: float  # makes shape and texture vary equally in total
 
@@ -27,9 +28,16 @@ class Combined:
         shape_weight = float(np.sqrt(texture_total / shape_total)) if shape_total and texture_total else 1.0
         joined = np.hstack([shape_weight * shapes, textures])
         if not joined.size:
-            return cls(np.zeros(0), np.zeros((0, 0)), np.zeros(0), 0, 1.0)
+            return cls(np.zeros(0), np.zeros((0, 0)), np.zeros(0), np.zeros(0), 0, 1.0)
         subspace = principal_subspace(joined, weights, modes, variance)
-        return cls(subspace.mean, subspace.basis, subspace.variances, shapes.shape[1], shape_weight)
+        return cls(
+            subspace.mean,
+            subspace.basis,
+            subspace.variances,
+            subspace.explained(),
+            shapes.shape[1],
+            shape_weight,
+        )
 
     def join(self, shape: np.ndarray, texture: np.ndarray) -> np.ndarray:
         """Combined parameters from shape and texture parameters."""

@@ -72,6 +72,10 @@ class ShapeSpace:
     def _log_priors(self) -> np.ndarray:
         return np.log(self.weights) + np.linalg.slogdet(self.precisions)[1] / 2
 
+    def explained(self) -> np.ndarray:
+        """Each mode's share of all variance."""
+        return Subspace(self.mean.ravel(), self.modes, self.variances, self.noise).explained()
+
     def project(self, points: np.ndarray) -> np.ndarray:
         """The parameters (m,) of a shape in any pose."""
         return self.modes @ (to_tangent(points, self.mean) - self.mean).ravel()

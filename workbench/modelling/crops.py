@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -29,8 +30,12 @@ class Crops:
     scene: Crop  # for the locator
     fingerprint: int
 
+    def of_landmarks(self, chosen: np.ndarray) -> "Crops":
+        detail, scene = (Crop(each.image, each.points[chosen]) for each in (self.detail, self.scene))
+        return Crops(detail, scene, self.fingerprint)
 
-CropCache = dict[tuple[object, ...], Crops]
+
+CropCache = dict[tuple[Any, ...], Crops]
 """Pass the same one to several trainings, and each image is decoded once."""
 
 
@@ -41,7 +46,7 @@ def fingerprint(pixels: np.ndarray) -> int:
 
 
 def load_crops(images: ImageSet, example: Example, detail: float, colour: bool, cache: CropCache) -> Crops:
-    key = (images.path(example.key), example.key, example.truth.tobytes(), example.mirrored, detail, colour)
+    key = (example.key, example.truth.tobytes(), example.mirrored, images.root, detail, colour)
     if key not in cache:
         pixels, points = images.pixels(example), example.truth
         if not overlaps(points, pixels.shape):

@@ -7,10 +7,10 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Literal, Self, cast
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from workbench.api import Feature, Fitter, Locator, Preset, ShapeModel, TextureModel, Warp
-from workbench.contracts.component import Component, Options
+from workbench.contracts.component import Component, Options, parse_options
 from workbench.errors import WorkbenchError
 from workbench.registry import installed
 
@@ -57,7 +57,7 @@ class IdentityOptions(Options):
     pattern: str = Field("", description="A regular expression that finds the class in the file name.")
 
 
-_SETTINGS: dict[str, type[Options]] = {
+SETTINGS: dict[str, type[Options]] = {
     "search": SearchOptions,
     "combined": CombinedOptions,
     "identity": IdentityOptions,
@@ -167,21 +167,11 @@ class Recipe:
 
 
 def _check_kind(kind: str) -> None:
-    if kind not in (kinds := [*COMPONENT_KINDS, *_SETTINGS]):
+    if kind not in (kinds := [*COMPONENT_KINDS, *SETTINGS]):
         raise WorkbenchError(f"A recipe has no '{kind}'; its parts are {', '.join(kinds)}.")
 
 
 def _build(kind: str, section: Mapping[str, Any]) -> Any:
-    options = {key: None if value in ("none", "None") else value for key, value in section.items()}
-    model = _SETTINGS.get(kind) or installed().entry(kind, str(options.pop("name", ""))).component
-    if unknown := options.keys() - model.model_fields.keys():
-        owner = f"The {kind} '{model.name}'" if issubclass(model, Component) else f"'{kind}'"
-        raise WorkbenchError(
-            f"{owner} has no option '{min(unknown)}'; it has {', '.join(model.model_fields) or 'none'}."
-        )
-    try:
-        return model(**options)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        option = ".".join([kind, *map(str, fault["loc"][:1])])
-        raise WorkbenchError(f"{option} cannot be {fault['input']}: {fault['msg'].lower()}.") from error
+    options = dict(section)
+    model = SETTINGS.get(kind) or installed().entry(kind, str(options.pop("name", ""))).component
+    return parse_options(model, options, f"{kind}.")

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from workbench.api import Annotated, Example, ImageSet, ShapePrior, TrainingSet, WorkbenchError, standardise
+from workbench.api import Annotated, ImageSet, ShapePrior, TrainingSet, WorkbenchError, standardise
 from workbench.contracts.component import blaming, checked_arrays
 from workbench.contracts.search import map_on_cores
 from workbench.geometry.procrustes import thinness
@@ -24,37 +24,38 @@ Progress = Callable[[float, str], None]
 _COLLINEAR = 0.003
 
 
+def silent(share: float, text: str) -> None:
+    """The progress of work that no one watches."""
+
+
+def part_of(progress: Progress, index: int, count: int, title: str) -> Progress:
+    """The progress of one of `count` equal parts."""
+    return lambda share, text: progress((index + share) / count, f"{title}: {text}")
+
+
 def train(
     images: ImageSet,
     recipe: Recipe | None = None,
-    progress: Progress | None = None,
+    progress: Progress = silent,
     cache: CropCache | None = None,
+    skip_bad: bool = False,
 ) -> Model:
-    """Learn a model from the points that people placed or accepted. Proposals are never used."""
-    recipe, report = recipe or Recipe.preset(), progress or (lambda share, text: None)
-    images, notes = _usable(images)
-    detail = max(recipe.search.size, recipe.fitter.own_pyramid or 0)
-    loaded: list[Crops] = []
+    """Learn a model from the points that people placed or accepted. Proposals are never used.
 
-    def load(example: Example) -> Crops:
-        report(0.2 * len(loaded) / len(images), "Reading images")
-        loaded.append(
-            crops := load_crops(
-                images, example, detail, recipe.feature.colour, {} if cache is None else cache
-            )
-        )
-        return crops
+    With `skip_bad`, an image that cannot be used is left out and named in the model's notes.
+    """
+    recipe, cache = recipe or Recipe.preset(), {} if cache is None else cache
+    images, crops, notes = _load(images, recipe, progress, cache, skip_bad)
 
     def phase(examples: list[Annotated], share: float, text: str) -> TrainingSet:
         weights = np.ones(len(examples))
-        report(share, text)
+        progress(share, text)
         return TrainingSet(
-            images.scheme, prior, examples, weights, recipe.search.seed, lambda: report(share, text)
+            images.scheme, prior, examples, weights, recipe.search.seed, lambda: progress(share, text)
         )
 
     # Our own threads split the work, so results do not depend on the number of cores.
     with threadpool_limits(1):
-        crops = map_on_cores(load, images)
         prior = ShapePrior.learn(np.array([each.detail.points for each in crops]))
         if not thinness(prior.mean) > _COLLINEAR:
             raise WorkbenchError(f"The landmarks in {images.name} are collinear, so they enclose no texture.")
@@ -76,7 +77,7 @@ def train(
             )
         identity = _learn_identity(recipe, images, details, appearance)
 
-    report(1.0, "Done")
+    progress(1.0, "Done")
     fingerprints = np.unique([each.fingerprint for each in crops])
     notes += _reductions(recipe, appearance, len(images))
     scheme = images.scheme.model_copy(update={"reference": None})  # a shared model shows no one's photograph
@@ -85,27 +86,43 @@ def train(
     )
 
 
-def _usable(images: ImageSet) -> tuple[ImageSet, list[str]]:
-    """The examples and landmarks that can be learned, and a note on what was left out."""
-    annotated = images.annotated()
-    if not len(annotated):
+def _load(
+    images: ImageSet, recipe: Recipe, progress: Progress, cache: CropCache, skip_bad: bool
+) -> tuple[ImageSet, list[Crops], list[str]]:
+    """The examples and landmarks that can be learned, their crops, and notes on what was left out."""
+    images, detail = images.annotated(), max(recipe.search.size, recipe.fitter.own_pyramid or 0)
+
+    def load(index: int) -> Crops | WorkbenchError:
+        progress(0.2 * index / len(images), "Reading images")
+        example = images[index]
+        known = example.points[example.confirmed]
+        try:
+            if thinness(known) <= (_COLLINEAR if len(known) > 3 else 1e-9):
+                raise WorkbenchError(f"The landmarks of {example.key} in {images.name} are collinear.")
+            return load_crops(images, example, detail, recipe.feature.colour, cache)
+        except WorkbenchError as error:
+            return error
+
+    loaded = map_on_cores(load, range(len(images)))
+    faults = [each for each in loaded if isinstance(each, WorkbenchError)]
+    if faults and (not skip_bad or len(faults) == len(loaded)):
+        raise faults[0]
+    if not loaded:
         raise WorkbenchError(
             f"{images.name} has too few annotations: training needs an image on which a person has placed "
             "at least three landmarks, and half of all."
         )
-    for example in annotated:
-        known = example.points[example.confirmed]
-        if thinness(known) <= (_COLLINEAR if len(known) > 3 else 0):
-            raise WorkbenchError(f"The landmarks of {example.key} in {images.name} are collinear.")
-    seen = np.any([example.confirmed for example in annotated], axis=0)
-    if seen.all():
-        return annotated, []
-    names = np.array(images.scheme.names)
-    examples = tuple(example.rearranged(np.flatnonzero(seen)) for example in annotated)
-    note = f"No image has these landmarks, so the model leaves them out: {', '.join(names[~seen])}."
-    return replace(annotated, scheme=images.scheme.with_landmarks(names[seen].tolist()), examples=examples), [
-        note
-    ]
+    examples = [example for example, each in zip(images, loaded, strict=True) if isinstance(each, Crops)]
+    seen, names = np.any([example.confirmed for example in examples], axis=0), np.array(images.scheme.names)
+    notes = [f"Left out: {fault}" for fault in faults]
+    if not seen.all():
+        notes.append(
+            f"No image has these landmarks, so the model leaves them out: {', '.join(names[~seen])}."
+        )
+    usable = replace(
+        images, scheme=images.scheme.with_landmarks(names[seen].tolist()), examples=tuple(examples)
+    )
+    return usable, [each.of_landmarks(seen) for each in loaded if isinstance(each, Crops)], notes
 
 
 def _learn_appearance(learner: LevelLearner) -> Appearance:

@@ -27,7 +27,7 @@ class ActiveShapeModel(Fitter):
     solves_pins = True
     profile: int = Field(5, ge=2, le=20, description="Samples on each side of a landmark.")
     reach: int = Field(3, ge=1, le=20, description="Positions tried on each side of a landmark.")
-    prior: float = Field(1.0, ge=0, le=1000, description="The weight of the shape prior.")
+    prior: float = Field(3.0, ge=0, le=1000, description="The weight of the shape prior.")
 
     def train(self, level: Level, examples: TrainingSet) -> Arrays:
         lines = _search_lines(examples.scheme, level.frame.landmarks)

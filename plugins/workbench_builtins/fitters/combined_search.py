@@ -100,7 +100,7 @@ class Regression(_Perturbing):
     """Learns the linear map from texture residual to parameter update."""
 
     name = "regression"
-    ridge: float = Field(1.0, gt=0, le=1000, description="Regularises the map; more suits fewer images.")
+    ridge: float = Field(3.0, gt=0, le=1000, description="Regularises the map; more suits fewer images.")
 
     def train(self, level: Level, examples: TrainingSet) -> Arrays:
         steps, residuals = self._displace(level, examples)

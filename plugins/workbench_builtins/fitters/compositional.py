@@ -9,7 +9,7 @@ from pydantic import Field
 from workbench.api import Arrays, Fitter, Level, Pins, Step, Subspace, TrainingSet, View
 
 # Residuals come in patches, so a texture holds far fewer independent measurements than pixels.
-INDEPENDENT_SAMPLES = 300
+INDEPENDENT_SAMPLES = 40
 
 
 def effective_noise(texture: Subspace) -> float:

@@ -1,0 +1,312 @@
+"""The model that learns as work is accepted, and the proposals that it makes."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from psygnal import Signal
+
+from workbench.annotating.jobs import Jobs
+from workbench.annotating.session import Session
+from workbench.api import Example, ImageSet, Key, Pins, Scheme, State, WorkbenchError, object_size
+from workbench.contracts.search import map_on_cores
+from workbench.data.history import Change
+from workbench.modelling.crops import CropCache, overlaps
+from workbench.modelling.model import Model, Status
+from workbench.modelling.recipe import Recipe
+from workbench.modelling.training import Progress, train
+
+LEARNING, PROPOSING, PROPOSING_ALL, SUGGESTING = (
+    "Learning",
+    "Proposing",
+    "Proposing for all",
+    "Choosing an image",
+)
+_MOST_EXAMPLES = 400  # for the model that retrains by itself
+_CANDIDATES = 60  # that "Suggest next" weighs
+_FAR = 0.2  # of the object's size: a pin moved this far says that the proposal is no use as a start
+
+log = logging.getLogger("workbench")
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A fit in the project's landmark order, which a model's may differ from."""
+
+    points: np.ndarray  # NaN for landmarks that the model lacks
+    radius90: np.ndarray
+    doubt: float
+    status: Status
+
+    @classmethod
+    def make(
+        cls,
+        model: Model,
+        scheme: Scheme,
+        example: Example,
+        pixels: np.ndarray,
+        start: np.ndarray | None,
+        track: bool = False,
+    ) -> Self:
+        """Fit with the example's confirmed points as pins. With `track`, `start` is from the frame before."""
+        if len(model.scheme.index.keys() & scheme.names) < 3:
+            raise WorkbenchError("The model shares fewer than three landmark names with this project.")
+        pins = Pins.where_known(model.scheme.take(scheme, example.truth))
+        if start is not None:
+            start = model.scheme.take(scheme, start)
+            usable = object_size(start) >= 1 and overlaps(start, pixels.shape)
+            gaps = np.linalg.norm(start[pins.indices] - pins.positions, axis=1)
+            if (
+                usable
+                and len(pins) > 1
+                and object_size(pins.positions) > 1
+                and (gaps > _FAR * object_size(start)).any()
+            ):
+                start = model.start_from(
+                    dict(zip(pins.indices.tolist(), pins.positions, strict=True)), example.mirrored
+                )
+            start = start if usable and overlaps(start, pixels.shape) and object_size(start) >= 1 else None
+        fit = (model.track if track else model.fit)(pixels, start, pins, example.mirrored)
+        radii = np.nan_to_num(scheme.take(model.scheme, fit.radius90))
+        return cls(scheme.take(model.scheme, fit.points), radii, fit.doubt, fit.status)
+
+
+def _is_open(example: Example) -> bool:
+    return bool(np.isin(example.states, (State.UNPLACED, State.PROPOSED)).any())
+
+
+class Assistant:
+    """Results come through `jobs.deliver`, and land only on the very example that they were made for."""
+
+    updated = Signal()  # the model, or what is known of the current proposal
+
+    def __init__(self, session: Session, jobs: Jobs, recipe: Recipe | None = None) -> None:
+        self.session, self.jobs, self.recipe = session, jobs, recipe
+        self.learned: Model | None = None
+        self.own: Model | None = None  # the user's, which takes the learned one's place
+        self.proposes, self.refits, self.sequence = True, True, False
+        self.proposal: Proposal | None = None  # behind the current example's proposed points
+        self._taught: dict[Key, tuple[bytes, bool]] = {}
+        self._taught_scheme: tuple[object, ...] = ()
+        self._cache = CropCache()
+        self._made: dict[Key, tuple[Example, int]] = {}  # untouched proposals, and which model's they are
+        self._generation = 0
+        session.opened.connect(self._on_opened)
+        session.edited.connect(self._on_edited)
+        self.learn()
+
+    @property
+    def model(self) -> Model | None:
+        return self.own or self.learned
+
+    def use(self, model: Model | None) -> None:
+        self.own, self._generation = model, self._generation + 1
+        self.learn()
+        self.propose()
+        self.updated.emit()
+
+    def _on_opened(self) -> None:
+        self.proposal = None
+        self.learn()
+        self.propose()
+
+    def _on_edited(self, change: Change) -> None:
+        if change.scheme:
+            self.proposal = None
+            if change.scheme[0].names != change.scheme[1].names:
+                # Names may now mean other points.
+                self.learned, self._taught = None, {}
+                self.jobs.cancel(LEARNING)
+                self.updated.emit()
+        if change.scheme or any(each and each.finished for pair in change.examples.values() for each in pair):
+            self.learn()
+
+    def learn(self) -> None:
+        """Retrain if the accepted work has changed enough, unless a training is under way."""
+        if self.own or LEARNING in self.jobs.running:
+            return
+        session, scheme = self.session, self.session.scheme
+        examples = [
+            each
+            for each in session.project.examples.values()
+            if each.states.any() and each.trainable and each.key.image not in session.faults
+            if each.finished or each.key != session.key
+        ]
+        examples = examples[:: -(-len(examples) // _MOST_EXAMPLES) or 1]
+        lessons = {each.key: (each.truth.tobytes(), each.mirrored) for each in examples}
+        news = len({key for key, _ in lessons.items() ^ self._taught.items()})
+        if not examples or (
+            news <= len(examples) // 30 and self._taught_scheme == (scheme.names, scheme.mirror_pairs)
+        ):
+            return
+        self._taught, self._taught_scheme = lessons, (scheme.names, scheme.mirror_pairs)
+        self._cache = {
+            key: crops for key, crops in self._cache.copy().items() if lessons.get(key[0]) == key[1:3]
+        }
+        images, cache = session.project.image_set().subset(examples), self._cache
+        self.jobs.start(
+            LEARNING,
+            lambda progress: train(images, self.recipe, progress, cache, skip_bad=True),
+            self._on_learned,
+        )
+
+    def _on_learned(self, model: Model) -> None:
+        self.learned, self._generation = model, self._generation + 1
+        self.updated.emit()
+        # Points that are on screen stay put: the user may be about to accept them.
+        if not (self.session.saved.states == State.PROPOSED).any():
+            self.propose()
+        self.learn()
+
+    def _start_for(self, example: Example) -> np.ndarray | None:
+        """In a sequence, the points of the frame before."""
+        keys = self.session.project.examples
+        if example.key.frame:
+            previous = keys.get(example.key._replace(frame=example.key.frame - 1))
+        elif self.sequence:
+            same = [each for key, each in keys.items() if key.object == example.key.object]
+            index = [each.key for each in same].index(example.key)
+            previous = same[index - 1] if index else None
+        else:
+            previous = None
+        return previous.points if previous else None
+
+    def propose(self, afresh: bool = False) -> None:
+        """Fill the current example's open points in the background. Stored proposals stay, unless `afresh`."""
+        session, model = self.session, self.model
+        example, pixels, scheme = session.saved, session.pixels, session.scheme
+        self.jobs.cancel(PROPOSING)
+        if not model or pixels is None or not _is_open(example) or not (self.proposes or afresh):
+            return
+        made, generation = self._made.get(example.key, (None, 0))
+        outdated = afresh or (made is example and generation != self._generation)
+        keep = (example.states == State.PROPOSED) & (not outdated)
+        start = example.points if keep.any() else self._start_for(example)
+
+        def land(proposal: Proposal) -> None:
+            if (
+                session.key != example.key
+                or session.saved is not example
+                or session.draft
+                or session.scheme is not scheme
+            ):
+                return
+            self.proposal = proposal
+            if not keep.any() or (example.states == State.UNPLACED).any():
+                points = np.where(keep[:, None], np.nan, proposal.points)
+                session.edit("Propose", example.with_proposal(points, proposal.doubt), undoable=afresh)
+                self._made[example.key] = session.saved, self._generation
+                session.select(session.next_unplaced())
+            self.updated.emit()
+
+        self.jobs.start(
+            PROPOSING,
+            lambda _: Proposal.make(model, scheme, example, pixels, start, track=not keep.any()),
+            land,
+        )
+
+    def refit(self, example: Example, start: np.ndarray | None) -> Example:
+        """`example` with its proposed points following its pins. Quick enough for each step of a drag."""
+        model, pixels = self.model, self.session.pixels
+        if not (self.refits and model and pixels is not None and (example.states == State.PROPOSED).any()):
+            return example
+        try:
+            self.proposal = Proposal.make(model, self.session.scheme, example, pixels, start)
+        except WorkbenchError as error:  # the person's own edit must still go through
+            log.error("%s", error)
+            return example
+        return example.with_proposal(
+            np.where((example.states == State.PROPOSED)[:, None], self.proposal.points, np.nan),
+            self.proposal.doubt,
+        )
+
+    def _required_model(self) -> Model:
+        if not self.model:
+            raise WorkbenchError(
+                "There is no model yet; finish one image first, and it will learn from that."
+            )
+        return self.model
+
+    def propose_all(self) -> None:
+        """Fill every open example as one step of undo, then order the images by doubt."""
+        session, model, images, sequence = (
+            self.session,
+            self._required_model(),
+            self.session.project.image_set(),
+            self.sequence,
+        )
+
+        def land(found: list[tuple[Example, Proposal]]) -> None:
+            if session.scheme is images.scheme:
+                busy = session.draft and session.key
+                fresh = [
+                    (each, new)
+                    for each, new in found
+                    if session.project.examples.get(each.key) is each and each.key != busy
+                ]
+                session.edit(
+                    "Propose for all", *(each.with_proposal(new.points, new.doubt) for each, new in fresh)
+                )
+                session.sort(lambda each: -1 if each.finished else each.doubt or 0, reverse=True)
+                self.propose()
+
+        self.jobs.start(
+            PROPOSING_ALL,
+            lambda progress: _propose_many(model, images, images.examples, sequence, progress),
+            land,
+        )
+
+    def suggest(self) -> None:
+        """Go to the unfinished image that the model is least sure of, which has most to teach it."""
+        session, model, images = self.session, self._required_model(), self.session.project.image_set()
+        waiting = [each for each in images if _is_open(each) and each.key != session.key]
+        if not waiting:
+            raise WorkbenchError("Every other image is finished.")
+        chosen = np.random.default_rng(len(waiting)).permutation(len(waiting))[:_CANDIDATES]
+        shown = session.saved
+
+        def land(found: list[tuple[Example, Proposal]]) -> None:
+            if found and session.key == shown.key and not session.draft:
+                session.go_to(max(found, key=lambda pair: pair[1].doubt)[0].key)
+
+        self.jobs.start(
+            SUGGESTING,
+            lambda progress: _propose_many(model, images, [waiting[i] for i in chosen], None, progress),
+            land,
+        )
+
+
+def _propose_many(
+    model: Model, images: ImageSet, examples: Sequence[Example], sequence: bool | None, progress: Progress
+) -> list[tuple[Example, Proposal]]:
+    """Proposals for the open examples. Frames of one file are tracked, as are all if `sequence`, and none if None."""
+    runs: dict[object, list[Example]] = {}
+    for example in examples:
+        key = example.key
+        runs.setdefault(key if sequence is None else (key.object, "" if sequence else key.image), []).append(
+            example
+        )
+    found: list[tuple[Example, Proposal]] = []
+    total = sum(map(_is_open, examples))
+
+    def follow(run: list[Example]) -> None:
+        previous = None
+        for example in run:
+            if not _is_open(example):
+                previous = example.points
+                continue
+            progress(len(found) / total, str(example.key))
+            try:
+                proposal = Proposal.make(
+                    model, images.scheme, example, images.pixels(example), previous, track=True
+                )
+            except WorkbenchError as error:
+                log.error("%s", error)
+                continue
+            found.append((example, proposal))
+            previous = proposal.points
+
+    map_on_cores(follow, runs.values())
+    return found

@@ -1,0 +1,73 @@
+"""Edits to what an example carries besides its points."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+
+from workbench.annotating.session import Session
+from workbench.api import Example, Key, State, WorkbenchError
+from workbench.data.history import Change
+
+
+def set_labels(session: Session, labels: Mapping[Key, Mapping[str, str]]) -> None:
+    """Set labels by name; an empty value removes one."""
+    edited = []
+    for key, new in labels.items():
+        example = session.project.examples[key]
+        merged = {**example.labels, **new}
+        edited.append(
+            replace(example, labels={name: value.strip() for name, value in merged.items() if value.strip()})
+        )
+    session.edit("Edit labels", *edited)
+
+
+def set_scale(session: Session, ends: np.ndarray, length: float, unit: str, everywhere: bool) -> None:
+    """From two clicked points and the length between them: here, and `everywhere` on images with no scale."""
+    distance = float(np.linalg.norm(ends[1] - ends[0]))
+    if not (distance >= 1 and 0 < length < np.inf):
+        raise WorkbenchError("A scale needs two points a pixel or more apart, and a length above zero.")
+    examples = session.project.examples.values()
+    chosen = [
+        each for each in examples if each.key.image == session.key.image or (everywhere and not each.scale)
+    ]
+    session.edit(
+        "Set the scale", *(replace(each, scale=length / distance, unit=unit.strip()) for each in chosen)
+    )
+
+
+def toggle_mirrored(session: Session) -> None:
+    """A proposal made for the other side is of no use, so it goes."""
+    example = session.saved
+    cleared = example.with_points(example.states == State.PROPOSED, (np.nan, np.nan), State.UNPLACED)
+    session.edit("Mark as mirrored", replace(cleared, mirrored=not example.mirrored, doubt=None))
+    session.go_to(session.key)
+
+
+def add_object(session: Session) -> None:
+    """Start another example on the current image."""
+    keys = (session.key._replace(object=str(number)) for number in count(2))
+    key = next(key for key in keys if key not in session.project.examples)
+    session.edit(
+        "Add an object",
+        replace(Example.blank(key, len(session.scheme)), scale=session.saved.scale, unit=session.saved.unit),
+    )
+    session.go_to(key)
+
+
+def remove_object(session: Session) -> None:
+    others = [key for key in session.project.examples if key != session.key]
+    if not others or (session.pixels is not None and not any(key[:2] == session.key[:2] for key in others)):
+        raise WorkbenchError("This is the only object on its image; delete its points instead.")
+    session.apply(Change("Remove an object", {session.key: (session.saved, None)}))
+
+
+def status(session: Session, example: Example) -> str:
+    if example.key.image in session.faults:
+        return "unreadable" if (session.project.root / example.key.image).exists() else "absent"
+    if example.finished:
+        return "done"
+    if example.confirmed.any():
+        return "begun"
+    return "proposed" if (example.states == State.PROPOSED).any() else ""

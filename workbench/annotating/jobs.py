@@ -1,0 +1,88 @@
+"""Work in the background, whose results are handed over on the thread that asks for them."""
+
+import logging
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from workbench.errors import Cancelled, WorkbenchError
+from workbench.modelling.training import Progress
+
+Result = TypeVar("Result")
+
+log = logging.getLogger("workbench")
+
+
+@dataclass
+class Job:
+    done: Callable[[Any], object]
+    failed: Callable[[WorkbenchError], object]
+    share: float = 0.0
+    text: str = ""
+    cancelled: bool = False
+    result: Any = None
+    error: Exception | None = None
+    thread: threading.Thread = field(init=False)
+
+    def report(self, share: float, text: str) -> None:
+        if self.cancelled:
+            raise Cancelled
+        self.share, self.text = share, text
+
+
+class Jobs:
+    """At most one job of each name. A cancelled or replaced job's result is never delivered."""
+
+    def __init__(self) -> None:
+        self.running: dict[str, Job] = {}
+        self._leaving: list[Job] = []
+
+    def start(
+        self,
+        name: str,
+        work: Callable[[Progress], Result],
+        done: Callable[[Result], object],
+        failed: Callable[[WorkbenchError], object] = lambda error: log.error("%s", error),
+    ) -> None:
+        self.cancel(name)
+        job = self.running[name] = Job(done, failed)
+
+        def run() -> None:
+            try:
+                job.result = work(job.report)
+            except Exception as error:
+                job.error = error
+
+        job.thread = threading.Thread(target=run, name=name)
+        job.thread.start()
+
+    def cancel(self, name: str) -> None:
+        if job := self.running.pop(name, None):
+            job.cancelled = True
+            self._leaving = [job, *(each for each in self._leaving if each.thread.is_alive())]
+
+    def deliver(self) -> None:
+        """Call back for every job that has ended."""
+        for name, job in list(self.running.items()):
+            if job.thread.is_alive() or self.running.get(name) is not job:
+                continue
+            del self.running[name]
+            if job.error is None:
+                job.done(job.result)
+            elif isinstance(job.error, WorkbenchError):
+                job.failed(job.error)
+            else:
+                raise job.error
+
+    def finish(self) -> None:
+        """Wait for every job, and for those that they start."""
+        while self.running:
+            next(iter(self.running.values())).thread.join()
+            self.deliver()
+
+    def close(self) -> None:
+        for name in list(self.running):
+            self.cancel(name)
+        for job in self._leaving:
+            job.thread.join()

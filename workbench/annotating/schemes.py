@@ -1,0 +1,124 @@
+"""Changing the scheme at any time. Work is kept, and a new landmark is unplaced on older images."""
+
+import io
+from collections.abc import Sequence
+from itertools import count
+
+import numpy as np
+
+from workbench.annotating.session import Session
+from workbench.api import Contour, ImageSet, Scheme, State, WorkbenchError, transform
+from workbench.data.history import Change
+from workbench.data.scheme import Reference
+from workbench.evaluation.figures.fits import object_picture
+
+
+def _change(session: Session, title: str, scheme: Scheme, renamed: dict[str, str] | None = None) -> Change:
+    old = session.scheme
+    sources = scheme.positions_in(Scheme(names=tuple((renamed or {}).get(name, name) for name in old.names)))
+    examples = {} if np.array_equal(sources, np.arange(len(old))) else session.project.examples
+    return Change(
+        title, {key: (each, each.rearranged(sources)) for key, each in examples.items()}, (old, scheme)
+    )
+
+
+def add_landmark(session: Session, position: np.ndarray | None = None) -> None:
+    """Add a landmark with the next free number for a name, and place it here if `position` is given."""
+    old = session.scheme
+    name = next(str(number) for number in count(len(old) + 1) if str(number) not in old.index)
+    change = _change(session, f"Add landmark {name}", old.with_landmarks([*old.names, name]))
+    before, after = change.examples[session.key]
+    if after and position is not None:
+        change.examples[session.key] = before, after.with_points(len(old), position, State.PLACED)
+    session.apply(change)
+    session.select(len(old))
+
+
+def remove_landmarks(session: Session, indices: Sequence[int]) -> None:
+    names = [name for index, name in enumerate(session.scheme.names) if index not in indices]
+    session.apply(_change(session, "Remove landmarks", session.scheme.with_landmarks(names)))
+
+
+def rename_landmark(session: Session, index: int, name: str) -> None:
+    names = list(session.scheme.names)
+    renamed = {names[index]: name.strip()}
+    if names[index] != name.strip():
+        names[index] = name.strip()
+        session.apply(
+            _change(session, "Rename a landmark", session.scheme.with_landmarks(names, renamed), renamed)
+        )
+
+
+def move_landmark(session: Session, index: int, step: int) -> None:
+    names = list(session.scheme.names)
+    if 0 <= index + step < len(names):
+        names.insert(index + step, names.pop(index))
+        session.apply(_change(session, "Reorder landmarks", session.scheme.with_landmarks(names)))
+        session.select(index + step)
+
+
+def _update(session: Session, title: str, **parts: object) -> None:
+    session.apply(Change(title, scheme=(session.scheme, Scheme(**dict(session.scheme) | parts))))
+
+
+def add_path(session: Session, indices: Sequence[int], closed: bool) -> None:
+    if len(indices) < 2:
+        raise WorkbenchError("A path needs two landmarks or more.")
+    path = Contour(landmarks=tuple(session.scheme.names[index] for index in indices), closed=closed)
+    _update(session, "Add a path", paths=(*session.scheme.paths, path))
+
+
+def remove_path(session: Session, index: int) -> None:
+    _update(session, "Remove a path", paths=session.scheme.paths[:index] + session.scheme.paths[index + 1 :])
+
+
+def pair(session: Session, indices: Sequence[int]) -> None:
+    """Make two landmarks each other's mirror image, in place of any pairs that they were in."""
+    if len(indices) != 2:
+        raise WorkbenchError("Select the two landmarks that mirror each other first.")
+    names = tuple(session.scheme.names[index] for index in indices)
+    others = (each for each in session.scheme.mirror_pairs if not set(each) & set(names))
+    _update(session, "Pair landmarks", mirror_pairs=(*others, names))
+
+
+def unpair(session: Session, index: int) -> None:
+    pairs = session.scheme.mirror_pairs
+    _update(session, "Remove a mirror pair", mirror_pairs=pairs[:index] + pairs[index + 1 :])
+
+
+def adopt(session: Session, scheme: Scheme) -> None:
+    """Take over a scheme by landmark name; by position if ours are as many and only numbered.
+
+    Landmarks that it lacks stay, at the end, if a person has placed them anywhere.
+    """
+    old = session.scheme
+    by_position = old.names == Scheme.numbered(len(scheme)).names and not set(old.names) & set(scheme.names)
+    renamed = dict(zip(old.names, scheme.names, strict=True)) if by_position else {}
+    used = np.any([example.confirmed for example in session.project.examples.values()], axis=0)
+    kept = [
+        name
+        for name, placed in zip(old.names, used, strict=True)
+        if placed and renamed.get(name, name) not in scheme.index
+    ]
+    session.apply(_change(session, "Load a scheme", scheme.with_landmarks([*scheme.names, *kept]), renamed))
+
+
+def reference_picture(images: ImageSet) -> Reference | None:
+    """The scheme's own picture if it shows every landmark, or else one of the most complete example."""
+    own = images.scheme.reference
+    if own and len(own.points) == len(images.scheme):
+        return own
+    best = max(
+        (each for each in images if each.states.any()),
+        key=lambda each: (each.confirmed.sum(), not each.mirrored),
+        default=None,
+    )
+    if best is None or best.confirmed.sum() <= max(1, len(own.points) if own else 0):
+        return own
+    try:
+        picture, pose = object_picture(images.pixels(best), best.truth, 320)
+    except WorkbenchError:
+        return own
+    picture.save(file := io.BytesIO(), "PNG", compress_level=1)
+    places = zip(images.scheme.names, transform(pose, best.points).tolist(), best.confirmed, strict=True)
+    return Reference(png=file.getvalue(), points={name: place for name, place, known in places if known})

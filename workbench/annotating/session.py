@@ -1,0 +1,198 @@
+"""A project as it is being worked on: the current image and landmark, and undo."""
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from psygnal import Signal
+
+from workbench.api import Example, Key, Scheme, State, WorkbenchError
+from workbench.data.history import Change
+from workbench.data.images import load_image
+from workbench.data.project import ConflictError, Project
+
+_FINISHED = "finished"  # the project's record of the order in which images were finished
+
+
+class Session:
+    """Every edit is saved before it is shown, except the draft of a drag that is under way."""
+
+    opened = Signal()  # another example is current
+    changed = Signal()  # the current example, its draft or the selection
+    edited = Signal(Change)  # saved work, on any example
+    reordered = Signal()
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.order: list[Key] = list(project.examples)
+        self.faults: dict[str, str] = {}  # why an image cannot be shown, by name
+        self.draft: Example | None = None
+        self.active: int | None = None  # the landmark that the next click or key acts on
+        self.selection: set[int] = set()
+        self.pixels: np.ndarray | None = None
+        self._undo: list[tuple[Change, Key]] = []
+        self._redo: list[tuple[Change, Key]] = []
+        self.go_to(self.order[0])
+
+    @property
+    def scheme(self) -> Scheme:
+        return self.project.scheme
+
+    @property
+    def saved(self) -> Example:
+        return self.project.examples[self.key]
+
+    @property
+    def example(self) -> Example:
+        """The current example, as it is shown."""
+        return self.draft or self.saved
+
+    def go_to(self, key: Key) -> None:
+        if key not in self.project.examples:
+            raise WorkbenchError(f"{key} is no longer in the project.")
+        self.key, self.draft, self.selection = key, None, set()
+        try:
+            self.pixels = load_image(self.project.root / key.image, key.frame)
+            self.faults.pop(key.image, None)
+        except WorkbenchError as error:
+            self.pixels, self.faults[key.image] = None, str(error)
+        self.active = self.next_unplaced()
+        self.opened.emit()
+        self.changed.emit()
+
+    def neighbour(self, step: int) -> Key | None:
+        index = self.order.index(self.key) + step
+        return self.order[index] if 0 <= index < len(self.order) else None
+
+    def step(self, step: int) -> None:
+        if key := self.neighbour(step):
+            self.go_to(key)
+
+    def next_unfinished(self) -> Key | None:
+        index = self.order.index(self.key)
+        return next(
+            (
+                key
+                for key in self.order[index + 1 :] + self.order[:index]
+                if not self.project.examples[key].finished
+            ),
+            None,
+        )
+
+    def sort(self, by: Callable[[Example], Any] | None, reverse: bool = False) -> None:
+        examples = list(self.project.examples.values())
+        examples = sorted(examples, key=by, reverse=reverse) if by else examples[:: -1 if reverse else 1]
+        self.order = [example.key for example in examples]
+        self.reordered.emit()
+
+    def next_unplaced(self, after: int = -1) -> int | None:
+        unplaced = np.flatnonzero(self.example.states == State.UNPLACED)
+        return int(min(unplaced, key=lambda index: (index <= after, index))) if len(unplaced) else None
+
+    def select(self, active: int | None, selection: Iterable[int] = ()) -> None:
+        self.active, self.selection = active, set(selection)
+        self.changed.emit()
+
+    def show_draft(self, draft: Example | None) -> None:
+        self.draft = draft
+        self.changed.emit()
+
+    def edit(self, title: str, *examples: Example, undoable: bool = True) -> None:
+        """Save new versions of examples."""
+        current = self.project.examples
+        self.apply(
+            Change(
+                title,
+                {
+                    each.key: (current.get(each.key), each)
+                    for each in examples
+                    if each != current.get(each.key)
+                },
+            ),
+            undoable,
+        )
+
+    def apply(self, change: Change, undoable: bool = True) -> None:
+        if change.empty:
+            return self.show_draft(None) if self.draft and undoable else None
+        key = self.key
+        self._save(change)
+        if undoable:
+            self._undo.append((change, key))
+            self._redo.clear()
+        return self._announce(change)
+
+    def undo(self) -> str:
+        """Take back the last action, on whichever image it was. Returns its title."""
+        return self._replay(self._undo, self._redo, backward=True)
+
+    def redo(self) -> str:
+        return self._replay(self._redo, self._undo, backward=False)
+
+    def _replay(
+        self, source: list[tuple[Change, Key]], target: list[tuple[Change, Key]], backward: bool
+    ) -> str:
+        if not source:
+            return ""
+        recorded, key = source[-1]
+        change = recorded.inverse() if backward else recorded
+        # Proposals arrive outside the history, so what is there now may differ from what was left.
+        now = {each: (self.project.examples.get(each), after) for each, (_, after) in change.examples.items()}
+        self._save(change := replace(change, examples=now))
+        target.append(source.pop())
+        if key != self.key and key in self.project.examples:
+            self.key = key
+            self._announce(change, reopen=True)
+        else:
+            self.active = self.next_unplaced()
+            self._announce(change)
+        return change.title
+
+    def _save(self, change: Change) -> None:
+        try:
+            self.project.apply(change)
+        except ConflictError:
+            self._undo, self._redo = [], []  # they describe a project that is gone
+            self._announce(Change("Reload", scheme=(self.scheme, self.scheme)), reopen=True)
+            raise
+        except WorkbenchError:
+            self.show_draft(None)
+            raise
+        if change.scheme or self.key in change.examples:
+            self.draft = None
+
+    def _announce(self, change: Change, reopen: bool = False) -> None:
+        examples = self.project.examples
+        if change.scheme:
+            self.active = self.active if self.active is not None and self.active < len(self.scheme) else None
+            self.selection = set()
+        if self.key not in examples:
+            self.key, reopen = (
+                next((key for key in examples if key.image == self.key.image), next(iter(examples))),
+                True,
+            )
+        if reopen:
+            self.draft, self.active, self.selection = None, None, set()
+        if (reopen and change.scheme) or any(
+            before is None or after is None for before, after in change.examples.values()
+        ):
+            self.sort(None)
+        self.edited.emit(change)
+        if reopen:
+            self.go_to(self.key)
+        else:
+            self.changed.emit()
+
+    def record_finished(self) -> None:
+        keys = [key for key in self._finished_keys() if key != self.key]
+        self.project.store(_FINISHED, json.dumps([*keys, self.key]).encode())
+
+    def corrections(self) -> list[int]:
+        """How many points a person placed on each image finished here, in the order of finishing."""
+        examples = (self.project.examples.get(key) for key in self._finished_keys())
+        return [int((each.states == State.PLACED).sum()) for each in examples if each and each.finished]
+
+    def _finished_keys(self) -> list[Key]:
+        return [Key(*key) for key in json.loads(self.project.fetch(_FINISHED) or "[]")]

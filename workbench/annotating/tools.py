@@ -1,0 +1,270 @@
+"""What each click, drag and key does to the current example."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.interpolate import make_interp_spline
+
+from workbench.annotating import schemes
+from workbench.annotating.assistant import Assistant
+from workbench.api import Example, State, WorkbenchError, make_pose, transform
+from workbench.geometry.pose import as_complex
+from workbench.modelling.model import Status
+
+NOWHERE = (np.nan, np.nan)
+
+
+def dragged_pose(points: np.ndarray, origin: np.ndarray, position: np.ndarray, turn: bool) -> np.ndarray:
+    """What a drag from `origin` does to points: shifts them, or turns and scales them about their centre."""
+    if not turn:
+        return make_pose(shift=position - origin)
+    centre = np.nanmean(points, axis=0)
+    before, after = as_complex(np.array([origin, position]) - centre)
+    factor = after / before if abs(before) > 1e-6 else 1
+    return make_pose(max(abs(factor), 0.05), float(np.angle(factor)), about=centre)
+
+
+class Tools:
+    """Each method is one step of undo; a drag is one from `begin_drag` to `end_drag`."""
+
+    def __init__(self, assistant: Assistant) -> None:
+        self.assistant, self.session = assistant, assistant.session
+        self.defining = not len(self.session.scheme)  # whether a click adds a landmark to the scheme
+        self._restart: list[int] = []  # the landmarks still to click for a restart
+        self._drag: Callable[[np.ndarray], Example] | None = None
+        self._after_drag: Callable[[Example], Example] = lambda example: example
+        self.session.opened.connect(self._on_opened)
+
+    def _on_opened(self) -> None:
+        self.defining, self._restart, self._drag = not len(self.session.scheme), [], None
+
+    @property
+    def restarting(self) -> bool:
+        return bool(self._restart)
+
+    def instruction(self) -> str:
+        """What to do next, in a sentence or two."""
+        session, proposal = self.session, self.assistant.proposal
+        example, active = session.example, session.active
+        if session.pixels is None:
+            return session.faults[session.key.image]
+        if self.defining:
+            done = " Press Enter when all are placed." * (len(session.scheme) >= 3)
+            return f"Click landmark {len(session.scheme) + 1}. Your clicks on this image define the landmarks, in order.{done}"
+        if active is not None and example.states[active] in (State.UNPLACED, State.MISSING):
+            restart = " Two clicks restart the proposal." * self.restarting
+            return f"Click landmark {session.scheme.names[active]}, or press M if it is missing.{restart}"
+        if (example.states == State.PROPOSED).any():
+            if proposal and proposal.status is not Status.OK:
+                return "The model is unsure here. Drag the worst point, or press R and click two points to restart."
+            return "Drag any wrong point, and the others follow. D goes to the most doubtful. Enter accepts."
+        if example.finished:
+            return "This image is done. Drag a point to correct it, or press Enter for the next unfinished image."
+        return "Choose a landmark in the list, and click where it is."
+
+    def chosen(self) -> list[int]:
+        """The selection, or else the active landmark."""
+        session = self.session
+        return sorted(session.selection) or ([] if session.active is None else [session.active])
+
+    def nearest(self, position: np.ndarray, within: float) -> int | None:
+        distances = np.nan_to_num(np.linalg.norm(self.session.example.points - position, axis=1), nan=np.inf)
+        return int(distances.argmin()) if len(distances) and distances.min() <= within else None
+
+    def click(self, position: np.ndarray) -> None:
+        """A click away from every point: add a landmark, place the active one, or let go of the selection."""
+        session, index = self.session, self.session.active
+        if (
+            session.pixels is None
+            or (position < -0.5).any()
+            or (position > np.array(session.pixels.shape[:2]) - 0.5).any()
+        ):
+            return
+        example = session.saved
+        if self.defining:
+            schemes.add_landmark(session, position=position)
+        elif index is None or example.confirmed[index]:
+            session.select(session.next_unplaced())
+        else:
+            placed = self.assistant.refit(example.with_points(index, position, State.PLACED), example.points)
+            session.edit(f"Place {session.scheme.names[index]}", placed)
+            self._advance(index)
+
+    def _advance(self, index: int) -> None:
+        restarting, self._restart = self.restarting, [each for each in self._restart if each != index]
+        if restarting and self.session.saved.confirmed.sum() >= 2:
+            self._restart = []
+            self.assistant.propose(afresh=True)
+        self.session.select(self._restart[0] if self._restart else self.session.next_unplaced(index))
+
+    def begin_drag(self, index: int, origin: np.ndarray) -> None:
+        """Drag one point, which becomes a pin; or the selection, if the point is in it."""
+        session, base = self.session, self.session.saved
+        moved = sorted(session.selection) if index in session.selection else [index]
+        session.select(index, session.selection if index in session.selection else ())
+
+        def drag(position: np.ndarray) -> Example:
+            return self.assistant.refit(
+                base.with_points(moved, base.points[moved] + position - origin, State.PLACED), base.points
+            )
+
+        self._drag, self._after_drag = drag, lambda example: example
+        session.show_draft(base)
+
+    def begin_transform(self, origin: np.ndarray, turn: bool) -> None:
+        """Move, or turn and scale, the selection or else the whole shape. A moved proposal is a new start."""
+        base, selected = self.session.saved, sorted(self.session.selection)
+        moved = selected or np.flatnonzero(np.isfinite(base.points[:, 0])).tolist()
+        if not moved:
+            return
+
+        def drag(position: np.ndarray) -> Example:
+            points = transform(dragged_pose(base.points[moved], origin, position, turn), base.points[moved])
+            shown = base.with_points(moved, points, State.PLACED)
+            return shown if selected else replace(shown, states=base.states)
+
+        self._drag, self._after_drag = drag, lambda example: self.assistant.refit(example, example.points)
+        self.session.show_draft(base)
+
+    def drag(self, position: np.ndarray) -> None:
+        if self._drag and self.session.draft:  # any other edit, such as an undo, ends the drag
+            self.session.show_draft(self._drag(position))
+
+    def end_drag(self) -> None:
+        draft, self._drag = self.session.draft, None
+        if draft and draft != self.session.saved:
+            self.session.edit("Drag", self._after_drag(draft))
+        else:
+            self.session.show_draft(None)
+
+    def select_box(self, corner: np.ndarray, opposite: np.ndarray) -> None:
+        points = self.session.example.points
+        inside = ((points >= np.minimum(corner, opposite)) & (points <= np.maximum(corner, opposite))).all(
+            axis=1
+        )
+        self.session.select(None, np.flatnonzero(inside).tolist())
+
+    def nudge(self, rows: float, columns: float) -> None:
+        base = self.session.saved
+        if moved := [index for index in self.chosen() if np.isfinite(base.points[index, 0])]:
+            nudged = base.with_points(moved, base.points[moved] + (rows, columns), State.PLACED)
+            self.session.edit("Nudge", self.assistant.refit(nudged, base.points))
+
+    def mark_missing(self) -> None:
+        if chosen := self.chosen():
+            self.session.edit(
+                "Mark as missing", self.session.saved.with_points(chosen, NOWHERE, State.MISSING)
+            )
+            self._advance(chosen[-1])
+
+    def delete(self) -> None:
+        if chosen := self.chosen():
+            self.session.edit("Delete", self.session.saved.with_points(chosen, NOWHERE, State.UNPLACED))
+            self.session.select(chosen[0])
+
+    def release(self) -> None:
+        """Hand pins back to the model."""
+        base = self.session.saved
+        if pinned := [index for index in self.chosen() if base.confirmed[index]]:
+            released = base.with_points(pinned, base.points[pinned], State.PROPOSED)
+            self.session.edit("Release", self.assistant.refit(released, base.points))
+
+    def step_landmark(self, step: int) -> None:
+        if count := len(self.session.scheme):
+            active = self.session.active
+            self.session.select((min(step, 0) if active is None else active + step) % count)
+
+    def most_doubtful(self) -> None:
+        """Go to the most doubtful proposed point; from there, to the next."""
+        proposal, active = self.assistant.proposal, self.session.active
+        proposed = np.flatnonzero(self.session.example.states == State.PROPOSED).tolist()
+        if proposal and proposed:
+            ranked = sorted(proposed, key=lambda index: -proposal.radius90[index])
+            self.session.select(
+                ranked[(ranked.index(active) + 1) % len(ranked)] if active in ranked else ranked[0]
+            )
+
+    def restart(self) -> None:
+        """Drop the proposal, and ask for landmarks that lie far apart; two place the model anew."""
+        session, model = self.session, self.assistant.model
+        if not model:
+            raise WorkbenchError(
+                "There is no model yet; finish one image first, and it will learn from that."
+            )
+        cleared = session.saved.with_points(session.saved.states == State.PROPOSED, NOWHERE, State.UNPLACED)
+        session.edit("Restart", replace(cleared, doubt=None))
+        positions = session.scheme.positions_in(model.scheme)
+        free = np.flatnonzero((cleared.states == State.UNPLACED) & (positions >= 0)).tolist()
+        taken = [model.prior.mean[index] for index in positions[cleared.confirmed & (positions >= 0)]]
+        self._restart = []
+        while free:
+            index = max(
+                free,
+                key=lambda i: np.linalg.norm(
+                    model.prior.mean[positions[i]] - (taken or [(0, 0)]), axis=1
+                ).min(),
+            )
+            taken.append(model.prior.mean[positions[index]])
+            free.remove(index)
+            self._restart.append(index)
+        self._advance(-1)
+
+    def accept(self) -> None:
+        """Accept the proposed points, and go on to the next unfinished image."""
+        session, example = self.session, self.session.saved
+        if not len(example.states) or session.pixels is None:
+            raise WorkbenchError("There is nothing here to accept.")
+        if (unplaced := session.next_unplaced()) is not None:
+            session.select(unplaced)
+            raise WorkbenchError(
+                f"Landmark {session.scheme.names[unplaced]} is not placed; place it, or mark it as missing."
+            )
+        proposed = example.states == State.PROPOSED
+        session.edit(
+            "Accept",
+            replace(example.with_points(proposed, example.points[proposed], State.ACCEPTED), doubt=None),
+        )
+        session.record_finished()
+        session.go_to(session.next_unfinished() or session.neighbour(1) or session.key)
+
+    def copy_previous(self) -> None:
+        """Propose the previous image's points here."""
+        session, key = self.session, self.session.neighbour(-1)
+        if key is None or np.isnan(points := session.project.examples[key].points).all():
+            raise WorkbenchError("The previous image has no points to copy.")
+        self.assistant.proposal = None
+        session.edit("Copy from the previous image", session.saved.with_proposal(points))
+        session.select(session.next_unplaced())
+
+    def space_evenly(self) -> None:
+        """Space a path's landmarks evenly along its curve: between two selected ones, or else all of it."""
+        session, chosen, base = self.session, self.chosen(), self.session.saved
+        paths = [
+            ([session.scheme.index[name] for name in path.landmarks], path.closed)
+            for path in session.scheme.paths
+        ]
+        indices, closed = next(
+            (path for path in paths if chosen and set(chosen) <= set(path[0])), ([], False)
+        )
+        if not indices:
+            raise WorkbenchError("Select a landmark on a path first.")
+        ends = [indices.index(index) for index in chosen]
+        run = indices[min(ends) : max(ends) + 1] if len(chosen) > 1 else indices + indices[:closed]
+        through = base.points[run][np.isfinite(base.points[run, 0])]
+        through = through[np.r_[True, np.diff(through, axis=0).any(axis=1)][: len(through)]]
+        if np.isnan(base.points[[run[0], run[-1]]]).any() or len(through) < 2:
+            raise WorkbenchError("Place both ends of the path first.")
+        periodic = "periodic" if run[0] == run[-1] and len(through) > 3 else None
+        spline = make_interp_spline(_lengths(through), through, k=min(3, len(through) - 1), bc_type=periodic)
+        curve = spline(np.linspace(0, _lengths(through)[-1], 1000))
+        stops = np.linspace(0, _lengths(curve)[-1], len(run))[1:-1]
+        points = np.column_stack([np.interp(stops, _lengths(curve), axis) for axis in curve.T])
+        present = base.states[run[1:-1]] != State.MISSING
+        session.edit(
+            "Space evenly", base.with_points(np.array(run[1:-1], int)[present], points[present], State.PLACED)
+        )
+
+
+def _lengths(points: np.ndarray) -> np.ndarray:
+    return np.r_[0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()]

@@ -1,0 +1,41 @@
+"""The command line: a thin view of the library. Heavy modules load inside commands, so that --help is quick."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from workbench.cli.convert import convert
+from workbench.cli.evaluating import check, evaluate
+from workbench.cli.fitting import fit, train
+from workbench.cli.opening import open_sample, open_source
+from workbench.cli.plugins import plugins
+from workbench.errors import WorkbenchError
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+app.command("open")(open_source)
+for command in (train, fit, evaluate, check, convert, plugins):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def workbench(
+    context: typer.Context,
+    sample: Annotated[str, typer.Option(metavar="leaves|faces|heart", help="The sample to open.")] = "leaves",
+) -> None:
+    """Landmark annotation and active appearance models. With no command, opens the window on a sample."""
+    if context.invoked_subcommand is None:
+        open_sample(sample)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    log, handler = logging.getLogger("workbench"), logging.StreamHandler()
+    log.addHandler(handler)
+    try:
+        app(arguments, prog_name="aam-workbench")
+    except WorkbenchError as error:
+        log.error("%s", error)
+        sys.exit(1)
+    finally:
+        log.removeHandler(handler)

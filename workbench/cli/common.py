@@ -1,0 +1,117 @@
+"""What several commands share: arguments, recipe flags, a progress bar and a guard on outputs."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from workbench.errors import WorkbenchError
+
+if TYPE_CHECKING:
+    from workbench.modelling.recipe import Recipe
+    from workbench.modelling.training import Progress
+
+Source = Annotated[Path, typer.Argument(help="A folder, a project or an annotation file.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def _flag(name: str, metavar: str, help: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=help, rich_help_panel="Recipe (see the plugins command)")
+
+
+def _recipe(
+    *,
+    preset: Annotated[str, _flag("--preset", "NAME", "The recipe to start from.")] = "default",
+    recipe_file: Annotated[Path | None, _flag("--recipe", "FILE", "A recipe file, JSON or TOML.")] = None,
+    shape: Annotated[str | None, _flag("--shape", "NAME", "The shape model.")] = None,
+    texture: Annotated[str | None, _flag("--texture", "NAME", "The texture model.")] = None,
+    feature: Annotated[str | None, _flag("--feature", "NAME", "What the texture is made of.")] = None,
+    warp: Annotated[str | None, _flag("--warp", "NAME", "How pixels follow the landmarks.")] = None,
+    fitter: Annotated[str | None, _flag("--fitter", "NAME", "The search.")] = None,
+    locator: Annotated[str | None, _flag("--locator", "NAME", "What finds the object.")] = None,
+    settings: Annotated[
+        list[str] | None, _flag("--set", "KIND.OPTION=VALUE", "Set an option; repeatable.")
+    ] = None,
+) -> "Recipe":
+    from workbench.modelling.recipe import Recipe
+
+    recipe = Recipe.preset(preset)
+    if recipe_file:
+        recipe = recipe.updated_from(recipe_file)
+    names = {
+        "shape": shape,
+        "texture": texture,
+        "feature": feature,
+        "warp": warp,
+        "fitter": fitter,
+        "locator": locator,
+    }
+    options = {}
+    for setting in settings or []:
+        path, equals, options[setting.partition("=")[0].strip()] = setting.partition("=")
+        if not equals or "." not in path:
+            raise WorkbenchError(f"--set takes KIND.OPTION=VALUE, as in texture.modes=30, not '{setting}'.")
+    return recipe.using(**{kind: name for kind, name in names.items() if name}).set(options)
+
+
+def with_recipe_flags(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Replace a command's `recipe` parameter by the flags that build one."""
+    signature, flags = inspect.signature(command), inspect.signature(_recipe).parameters
+    parameters = [*(each for each in signature.parameters.values() if each.name != "recipe"), *flags.values()]
+
+    @wraps(command)
+    def with_flags(**keywords: Any) -> Any:
+        recipe = _recipe(**{name: keywords.pop(name) for name in flags})
+        return command(**keywords, recipe=recipe)
+
+    vars(with_flags)["__signature__"] = signature.replace(parameters=parameters)
+    with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
+    return with_flags
+
+
+@contextmanager
+def progress_bar() -> Iterator["Progress"]:
+    """A bar on standard error, if that is a terminal."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    columns = (
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+        TextColumn("{task.description}", markup=False),
+    )
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("", total=1)
+        yield lambda share, text: bar.update(task, completed=share, description=text)
+
+
+def check_output(output: Path, inputs: Iterable[Path]) -> None:
+    """Refuse, before any long work, an output that cannot be written or would replace an input."""
+    from workbench.data.images import is_image
+    from workbench.data.project import SUFFIX
+
+    if not output.absolute().parent.is_dir() or output.is_dir():
+        raise WorkbenchError(f"{output} cannot be written: it must be a file in a folder that exists.")
+    is_input = output.exists() and any(each.exists() and output.samefile(each) for each in inputs)
+    if is_input or is_image(output) or output.suffix.lower() == SUFFIX:
+        raise WorkbenchError(
+            f"{output} is an input, an image or a project; choose another name for the output."
+        )
+
+
+def print_table(header: list[str], rows: Iterable[Iterable[str]]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    console = Console(markup=False, emoji=False, highlight=False)
+    table = Table(*(Column(title, overflow="fold") for title in header), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    console.width = console.width if console.is_terminal else 250
+    console.print(table)

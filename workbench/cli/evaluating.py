@@ -1,0 +1,79 @@
+"""The `evaluate` and `check` commands."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from workbench.cli.common import AsJson, Source, check_output, print_table, progress_bar, with_recipe_flags
+from workbench.cli.reading import with_read_flags
+
+
+@with_read_flags
+@with_recipe_flags
+def evaluate(
+    source: Source,
+    recipe: Any,
+    reading: dict[str, Any],
+    folds: Annotated[int, typer.Option(metavar="N", help="The number of folds.")] = 5,
+    group_by: Annotated[
+        str,
+        typer.Option(metavar="REGEX", help="A pattern in file names, or a label, whose images share a fold."),
+    ] = "",
+    start: Annotated[
+        str, typer.Option(metavar="perturbed|auto", help="Start near the truth, or find the object.")
+    ] = "perturbed",
+    seed: Annotated[int, typer.Option(help="Fixes the folds and the starts.")] = 0,
+    as_json: AsJson = False,
+    report: Annotated[Path | None, typer.Option(metavar="OUT.html", help="Also write a report.")] = None,
+) -> None:
+    """Cross-validate a recipe."""
+    import workbench
+    from workbench.evaluation.results import comparison_table
+
+    images = workbench.open_set(source, **reading)
+    if report:
+        check_output(report, [source, *images.sources])
+    with progress_bar() as progress:
+        result = workbench.evaluate(
+            images, recipe, progress=progress, folds=folds, group_by=group_by, start=start, seed=seed
+        )
+    for note in result.notes:
+        logging.getLogger("workbench").warning("%s", note)
+    if as_json:
+        typer.echo(json.dumps(result.summary() | result.protocol.model_dump() | {"recipe": result.recipe}))
+    else:
+        header, [row] = comparison_table([result])
+        print_table(
+            [f"{len(result.outcomes)} images", result.protocol.describe()], zip(header, row, strict=True)
+        )
+    if report:
+        from workbench.evaluation.report import write_report
+
+        write_report(report, images, [result])
+
+
+@with_read_flags
+def check(source: Source, reading: dict[str, Any], as_json: AsJson = False) -> None:
+    """Rank annotations that look like mistakes."""
+    from workbench.evaluation import checks
+    from workbench.exchange.sources import open_set
+
+    images = open_set(source, **reading)
+    with progress_bar() as progress:
+        suspects = checks.check(images, progress=progress)
+    if as_json:
+        rows = [
+            each.key._asdict() | {"reason": each.reason, "landmark": each.landmark, "score": each.score}
+            for each in suspects
+        ]
+        typer.echo(json.dumps(rows))
+    elif suspects:
+        print_table(
+            ["Image", "Landmark", "Reason", "Score (SD)"],
+            ((str(each.key), each.landmark, each.reason, f"{each.score:.1f}") for each in suspects),
+        )
+    else:
+        typer.echo("Nothing looks wrong.")

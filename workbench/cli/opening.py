@@ -1,0 +1,51 @@
+"""Opening the window."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from workbench.cli.common import Source
+from workbench.cli.reading import with_read_flags
+from workbench.errors import WorkbenchError
+
+
+@with_read_flags
+def open_source(
+    source: Source,
+    reading: dict[str, Any],
+    project: Annotated[
+        Path | None, typer.Option(help="Keep the project in this file, not beside the images.")
+    ] = None,
+) -> None:
+    """Open the window on a folder, a project or an annotation file."""
+    from workbench.contracts.component import parse_options
+    from workbench.contracts.formats import ReadOptions
+    from workbench.exchange.projects import ReadOnlyError, open_project
+
+    options = parse_options(ReadOptions, reading)
+    _require_display()
+    try:
+        opened = open_project(source, project, options)
+    except ReadOnlyError:
+        opened = None  # the window says so, and asks where else to keep the project
+
+    from workbench.gui.application import run
+
+    run(source, options, opened)
+
+
+def open_sample(name: str) -> None:
+    from workbench.exchange.samples import sample_folder
+
+    open_source(source=sample_folder(name))
+
+
+def _require_display() -> None:
+    # Qt would abort the process, with a message about plugins.
+    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        raise WorkbenchError(
+            "The window needs a display, and DISPLAY is not set; the other commands need none."
+        )

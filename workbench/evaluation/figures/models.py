@@ -1,0 +1,149 @@
+"""Figures of what a model learned. A click opens an example's key."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from scipy.interpolate import RBFInterpolator
+
+from workbench.api import Example, Key, to_tangent
+from workbench.evaluation.figures.style import (
+    RESULT,
+    SERIES,
+    Targets,
+    as_image_axes,
+    say,
+    show_picture,
+    show_shape,
+)
+from workbench.modelling.appearance import Interpretation
+from workbench.modelling.model import Model
+from workbench.modelling.modes import Modes
+
+Interpreted = Sequence[tuple[Example, Interpretation]]
+
+
+def mode_extremes(figure: Figure, model: Model, modes: Modes, first: int = 0, grid: bool = False) -> None:
+    """Three modes from `first`, each at −3, 0 and +3 standard deviations: as pictures or deformation grids."""
+    shown = range(first, min(first + 3, len(modes)))
+    if not shown:
+        return say(figure, f"This model has no {modes.name} modes. Train it on more images.")
+    mean, edges = model.appearance.whole.shape.mean, model.scheme.edges()
+    low, high = mean.min(axis=0) - 0.1 * np.ptp(mean, axis=0), mean.max(axis=0) + 0.1 * np.ptp(mean, axis=0)
+    lattice = np.stack(np.meshgrid(*np.linspace(low, high, 15).T), axis=-1)
+    spline = RBFInterpolator(mean, np.eye(len(mean)), smoothing=1e-6)(lattice.reshape(-1, 2))
+    panels = figure.subplots(len(shown), 3, squeeze=False, sharex=True, sharey=True)
+    for mode, row in zip(shown, panels, strict=True):
+        for amount, axes in zip((-3, 0, 3), row, strict=True):
+            picture, points = model.appearance.synthesise(
+                *modes.parameters(amount * np.eye(len(modes))[mode])
+            )
+            title = f"Mode {mode + 1}, {amount:+} SD" if amount else "Mean"
+            if grid:
+                bent = (spline @ points).reshape(lattice.shape)
+                for lines in (bent, bent.transpose(1, 0, 2)):
+                    axes.plot(lines[..., 1], lines[..., 0], color="#888888", linewidth=0.5)
+                show_shape(axes, points, edges, RESULT)
+                as_image_axes(axes)
+                axes.set_title(title)
+            else:
+                show_picture(axes, picture, title)
+    return None
+
+
+def variance_explained(figure: Figure, model: Model) -> None:
+    axes, whole = figure.add_subplot(), model.appearance.whole
+    kinds = {
+        "Shape": whole.shape.explained(),
+        "Texture": whole.texture.explained(),
+        "Combined, of the two": whole.combined.explained,
+    }
+    for name, shares in kinds.items():
+        axes.plot(
+            np.arange(len(shares) + 1), 100 * np.r_[0, np.cumsum(shares)], ".-", markersize=4, label=name
+        )
+    axes.set(xlabel="Modes", ylabel="Variance explained (%)", ylim=(0, 101))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.grid()
+    axes.legend()
+
+
+def aligned_shapes(figure: Figure, model: Model, examples: Sequence[Example]) -> Targets:
+    """Every example's landmarks, given in the model's order, with pose removed."""
+    axes, mean = figure.add_subplot(), model.prior.mean
+    shapes = np.array([to_tangent(each.truth * (1, -1 if each.mirrored else 1), mean) for each in examples])
+    colours = [SERIES[index % len(SERIES)] for index in range(len(mean))] * len(shapes)
+    dots = axes.scatter(
+        shapes[..., 1].ravel(), shapes[..., 0].ravel(), s=6, c=colours, alpha=0.6, linewidths=0
+    )
+    show_shape(axes, mean, model.scheme.edges(), "#888888", size=10)
+    axes.set(xlabel="x (object sizes)", ylabel="y (object sizes)", aspect="equal")
+    axes.yaxis.set_inverted(True)
+    return {dots: [example.key for example in examples for _ in mean]}
+
+
+def mixture(figure: Figure, model: Model, interpreted: Interpreted) -> Targets:
+    """Each texture component's mean and weight, beside the images that it explains best."""
+    appearance, shown = model.appearance, 5
+    frame = appearance.whole.frame
+    targets: dict[Artist, list[Key]] = {}
+    panels = figure.subplots(len(appearance.components), shown + 1, squeeze=False)
+    for index, (level, row) in enumerate(zip(appearance.components, panels, strict=True)):
+        members = sorted(
+            (pair for pair in interpreted if pair[1].component == index), key=lambda pair: pair[1].error
+        )
+        mean = appearance.synthesise(
+            np.zeros(len(level.shape.modes)), np.zeros(len(level.texture.basis)), index
+        )[0]
+        show_picture(row[0], mean, f"{index + 1}: weight {level.texture.weight:.2f}\n{len(members)} images")
+        for axes in row[1:]:
+            axes.set_axis_off()
+        for (example, found), axes in zip(members[:: max(1, len(members) // shown)], row[1:], strict=False):
+            picture = np.where(frame.mask[..., None], frame.picture(found.observed), np.nan)
+            targets[show_picture(axes, picture, example.key.image[-14:])] = [example.key]
+    return targets
+
+
+def random_samples(figure: Figure, model: Model, seed: int) -> None:
+    rng = np.random.default_rng(seed)
+    for axes in figure.subplots(3, 3).flat:
+        show_picture(axes, model.appearance.sample(rng)[0])
+    figure.suptitle("Synthetic samples from the model", fontsize=9)
+
+
+def mode_scatter(
+    figure: Figure,
+    model: Model,
+    interpreted: Interpreted,
+    kind: Literal["shape", "texture", "combined"],
+    pair: tuple[int, int],
+    label: str,
+) -> Targets:
+    """The annotated images on two modes, in standard deviations, coloured by a label."""
+    deviations = np.sqrt(getattr(model.appearance.whole, kind).variances)
+    if max(pair) >= len(deviations):
+        say(figure, f"This model has {len(deviations)} {kind} modes.")
+        return {}
+    axes, targets = figure.add_subplot(), {}
+    values = sorted({example.labels.get(label, "") for example, _ in interpreted})
+    for number, value in enumerate(values):
+        chosen = [
+            (example, found) for example, found in interpreted if example.labels.get(label, "") == value
+        ]
+        places = np.array([getattr(found, kind) / deviations for _, found in chosen])
+        marker = "os^Dv"[number // len(SERIES) % 5]
+        dots = axes.scatter(
+            places[:, pair[0]], places[:, pair[1]], s=18, marker=marker, color=SERIES[number % len(SERIES)]
+        )
+        targets[dots] = [example.key for example, _ in chosen]
+    axes.set(
+        xlabel=f"{kind.capitalize()} mode {pair[0] + 1} (SD)",
+        ylabel=f"{kind.capitalize()} mode {pair[1] + 1} (SD)",
+    )
+    axes.grid()
+    if 1 < len(values) <= 12:
+        axes.legend(list(targets), [value or "(none)" for value in values], title=label, fontsize=7)
+    return {**targets}

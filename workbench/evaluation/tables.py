@@ -1,0 +1,118 @@
+"""Tables for R or pandas: results, model parameters and morphometrics, one row an example."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from workbench.api import Example, ImageSet, WorkbenchError, align, procrustes_mean
+from workbench.contracts.search import map_on_cores
+from workbench.data.tables import write_table
+from workbench.evaluation.results import Evaluation
+from workbench.geometry.procrustes import centroid_size
+from workbench.modelling.appearance import Interpretation
+from workbench.modelling.model import Model
+from workbench.modelling.training import Progress, silent
+
+
+def interpret_all(
+    model: Model, images: ImageSet, progress: Progress = silent
+) -> list[tuple[Example, Interpretation]]:
+    """The model's parameters for each annotated example, at the points that people placed."""
+    order = model.scheme.positions_in(images.scheme)
+    examples = [each for each in images.annotated() if each.rearranged(order).confirmed.sum() >= 3]
+
+    def interpret(index: int) -> tuple[Example, Interpretation]:
+        progress(index / len(examples), "Measuring images")
+        example = examples[index]
+        flip = (1, -1 if example.mirrored else 1)
+        points = model.prior.complete(example.rearranged(order).truth * flip) * flip
+        return example, model.appearance.interpret(images.pixels(example), points, example.mirrored)
+
+    return map_on_cores(interpret, range(len(examples)))
+
+
+def write_results(path: Path, images: ImageSet, evaluations: Sequence[Evaluation]) -> None:
+    current = {example.key: example for example in images}
+    header = [
+        "recipe",
+        "fold",
+        "status",
+        "error_px",
+        "error_share",
+        "error_in_unit",
+        "unit",
+        "appearance_error",
+        "doubt",
+        "seconds",
+    ]
+    examples, rows = [], []
+    for evaluation in evaluations:
+        for each in evaluation.outcomes:
+            examples.append(example := current.get(each.key) or Example.blank(each.key, 0))
+            errors = [each.error, each.share, each.error * (example.scale or np.nan), example.unit]
+            rows.append(
+                [
+                    evaluation.title,
+                    each.fold,
+                    str(each.status),
+                    *errors,
+                    each.appearance_error,
+                    each.doubt,
+                    each.seconds,
+                ]
+            )
+    _write(path, examples, header, rows)
+
+
+def write_parameters(path: Path, interpreted: Sequence[tuple[Example, Interpretation]]) -> None:
+    if not interpreted:
+        raise WorkbenchError("No annotated image has this model's landmarks.")
+    kinds, first = ("shape", "texture", "combined"), interpreted[0][1]
+    header = ["component", *(f"{kind}_{i + 1}" for kind in kinds for i in range(len(getattr(first, kind))))]
+    rows = [
+        [each.component + 1, *np.concatenate([getattr(each, kind) for kind in kinds]).tolist()]
+        for _, each in interpreted
+    ]
+    _write(path, [example for example, _ in interpreted], header, rows)
+
+
+def write_morphometrics(path: Path, images: ImageSet) -> None:
+    """Centroid size, and Procrustes coordinates of centroid size 1, with y upward as morphometrics has it.
+
+    Neither compares across different sets of landmarks, so they are empty for an incomplete example.
+    """
+    examples = list(images.annotated())
+    complete = [example.confirmed.all() for example in examples]
+    if not any(complete):
+        raise WorkbenchError(f"{images.name} has no image on which every landmark is placed.")
+    shapes = np.array([example.points * (1, -1 if example.mirrored else 1) for example in examples])
+    mean, rows = procrustes_mean(shapes[complete]), []
+    for example, shape, whole in zip(examples, shapes, complete, strict=True):
+        aligned = align(shape, mean) if whole else np.full_like(shape, np.nan)
+        size = centroid_size(shape) * (example.scale or 1) if whole else np.nan
+        coordinates = aligned[:, ::-1] * (1, -1) / centroid_size(aligned)
+        rows.append(
+            [size, (example.unit or "scaled") if example.scale else "px", *coordinates.ravel().tolist()]
+        )
+    _write(
+        path,
+        examples,
+        ["centroid_size", "unit", *(f"{axis}_{name}" for name in images.scheme.names for axis in "xy")],
+        rows,
+    )
+
+
+def _write(
+    path: Path, examples: Sequence[Example], header: list[str], rows: Sequence[Sequence[object]]
+) -> None:
+    header = ["image", "frame", "object", *header]
+    labels = list(dict.fromkeys(name for example in examples for name in example.labels))
+    write_table(
+        path,
+        [*header, *(f"label_{name}" if name in header else name for name in labels)],
+        (
+            [*example.key, *row, *(example.labels.get(name, "") for name in labels)]
+            for example, row in zip(examples, rows, strict=True)
+        ),
+    )

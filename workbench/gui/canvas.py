@@ -1,0 +1,166 @@
+"""The image and its annotation on napari's canvas, and what the mouse does there."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from workbench.annotating.workspace import Workspace
+from workbench.api import State, object_size
+from workbench.gui.layers import Layers, Lines
+from workbench.gui.widgets import attempt
+
+Gesture = Callable[[Any], Iterator[None]]
+"""A napari drag callback: it is given the press, and resumes at each move and at the release."""
+
+LOOKS = {
+    State.UNPLACED: ("#9a9a9a", "disc", "○ to place"),
+    State.PLACED: ("#12c978", "disc", "● placed"),
+    State.ACCEPTED: ("#3d9be9", "square", "■ accepted"),
+    State.PROPOSED: ("#ff9d00", "diamond", "◆ proposed"),
+    State.MISSING: ("#e5484d", "x", "✕ missing"),
+}
+_PATH, _CHOSEN, _DOUBT = "#19b5d9b0", "#ff5fa2", "#ff9d00b0"
+_GRAB, _CLICK = 10, 4  # screen pixels
+_NAMED_UP_TO = 25  # landmarks; beyond it names would hide the image
+_CIRCLE = np.exp(2j * np.pi * np.add.outer(np.arange(16), [0, 1]) / 16)
+_CIRCLE = np.stack([_CIRCLE.real, _CIRCLE.imag], axis=-1)
+
+
+def circles(centres: np.ndarray, radii: np.ndarray | float) -> np.ndarray:
+    return (centres[:, None, None] + np.reshape(radii, (-1, 1, 1, 1)) * _CIRCLE).reshape(-1, 2, 2)
+
+
+def position(event: Any) -> np.ndarray:
+    return np.array(event.position[-2:], dtype=np.float64)
+
+
+class Canvas:
+    """Shows the session, unless a panel has borrowed the canvas for something else."""
+
+    def __init__(self, layers: Layers, workspace: Workspace) -> None:
+        self.layers, self.viewer = layers, layers.viewer
+        self.session, self.tools, self.assistant = workspace.session, workspace.tools, workspace.assistant
+        self.borrower: Gesture | None = None  # takes the mouse, and draws for itself
+        self.on_click: Callable[[np.ndarray], object] | None = None  # takes clicks, as for a scale or a path
+        self.marks: Lines = (np.zeros((0, 2, 2)), _CHOSEN)
+        self.all_names = len(self.session.scheme) <= _NAMED_UP_TO
+        self._shape: tuple[int, ...] = ()
+        self._looked = False
+        self.session.opened.connect(self._show_image)
+        self.session.changed.connect(self.redraw)
+        self.assistant.updated.connect(self.redraw)
+        self.viewer.mouse_drag_callbacks.append(self._on_press)
+        self._show_image()
+        self.redraw()
+
+    def release(self) -> None:
+        self.viewer.mouse_drag_callbacks.remove(self._on_press)
+
+    @property
+    def zoom(self) -> float:
+        return float(self.viewer.scene.camera.zoom)
+
+    def _show_image(self) -> None:
+        pixels = self.session.pixels
+        self.layers.show_image(pixels)
+        if pixels is not None and (pixels.shape[:2] != self._shape or self._looked):
+            self._shape = pixels.shape[:2]
+            self.fit_view()
+
+    def fit_view(self) -> None:
+        if self._shape:
+            camera, self._looked = self.viewer.scene.camera, False
+            camera.center = (0, *((np.array(self._shape) - 1) / 2))
+            camera.zoom = 0.97 * (np.array(self.viewer.canvas.size) / self._shape).min()
+
+    def look_at_active(self) -> None:
+        """Bring the active landmark to the centre, close enough to correct it."""
+        points, active = self.session.example.points, self.session.active
+        if active is not None and np.isfinite(points[active, 0]):
+            camera, self._looked = self.viewer.scene.camera, True
+            camera.center = (0, *points[active])
+            camera.zoom = max(
+                self.zoom, min(1.5 * min(self.viewer.canvas.size) / max(object_size(points), 1), 12)
+            )
+            self.redraw()
+
+    def redraw(self) -> None:
+        if self.borrower:
+            return
+        example, scheme, proposal = self.session.example, self.session.scheme, self.assistant.proposal
+        points, states, chosen = example.points.copy(), example.states, self.tools.chosen()
+        radii = np.full(len(points), np.nan)
+        if proposal and len(proposal.points) == len(points):
+            points[states == State.MISSING] = proposal.points[states == State.MISSING]
+            doubtful = proposal.radius90 > min(
+                1.3 * np.median(proposal.radius90), 0.06 * object_size(proposal.points)
+            )
+            radii = np.where((states == State.PROPOSED) & doubtful, proposal.radius90, np.nan)
+        rings = np.where(np.isin(np.arange(len(points)), chosen), 9 / self.zoom, np.nan)
+        paths = example.points[scheme.edges()]
+        curves = [
+            np.stack([each[:-1], each[1:]], axis=1) for each in map(np.array, example.curves) if len(each) > 1
+        ]
+        self.layers.show_lines(
+            [
+                (np.concatenate([paths, *curves]), _PATH),
+                (circles(points, radii), _DOUBT),
+                (circles(points, rings), _CHOSEN),
+                self.marks,
+            ]
+        )
+        names = [name if self.all_names or index in chosen else "" for index, name in enumerate(scheme.names)]
+        self.layers.show_points(
+            points, names, [LOOKS[each][0] for each in states], [LOOKS[each][1] for each in states]
+        )
+
+    def mark(self, segments: np.ndarray) -> None:
+        self.marks = segments.reshape(-1, 2, 2), _CHOSEN
+        self.redraw()
+
+    def near(self, place: np.ndarray) -> int | None:
+        return self.tools.nearest(place, _GRAB / self.zoom)
+
+    def _on_press(self, viewer: Any, event: Any) -> Iterator[None]:
+        if event.button != 1 or self.viewer.layers.selection.active not in (None, *self.layers.all):
+            return
+        if self.borrower:
+            yield from self.borrower(event)
+            return
+        origin, pressed, keys = position(event), np.array(event.pos), event.modifiers
+        index = None if self.on_click else self.near(origin)
+        whole, boxing = "Control" in keys or "Meta" in keys, "Shift" in keys
+        if whole:
+            self.tools.begin_transform(origin, turn=boxing)
+        elif index is not None and not boxing:
+            self.tools.begin_drag(index, origin)
+        ours, moved = whole or boxing or index is not None, False
+        yield
+        while event.type == "mouse_move":
+            # A grabbed point follows at once; elsewhere a shaky click is still a click.
+            moved = moved or np.abs(event.pos - pressed).max() >= (_CLICK if index is None or boxing else 1)
+            event.handled = ours or not moved  # otherwise napari pans
+            if moved and boxing and not whole:
+                corners = np.array(
+                    [
+                        origin,
+                        (origin[0], position(event)[1]),
+                        position(event),
+                        (position(event)[0], origin[1]),
+                    ]
+                )
+                self.mark(np.stack([corners, np.roll(corners, 1, axis=0)], axis=1))
+            elif moved:
+                attempt(self.tools.drag, position(event))
+            yield
+        if boxing and not whole:
+            self.mark(np.zeros(0))
+            if moved:
+                self.tools.select_box(origin, position(event))
+            elif index is not None:
+                self.session.select(index, set(self.tools.chosen()) ^ {index})
+        elif ours:
+            attempt(self.tools.end_drag)
+        elif not moved:
+            attempt(self.on_click or self.tools.click, origin)

@@ -1,0 +1,182 @@
+"""The list of images, with their status and labels."""
+
+from pathlib import Path
+from typing import Any
+
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
+from qtpy.QtGui import QColor
+from qtpy.QtWidgets import QInputDialog, QTableView, QWidget
+
+from workbench.annotating import details
+from workbench.annotating.session import Session
+from workbench.api import Example, State, WorkbenchError
+from workbench.data.files import relative_path
+from workbench.data.history import Change
+from workbench.data.images import natural_order, read_header
+from workbench.exchange.labels import read_labels
+from workbench.gui.canvas import LOOKS
+from workbench.gui.widgets import as_list, ask_to_open, attempt, button, column, log, menu_button, row, text
+
+_FIXED = ("Image", "Status", "Doubt")
+_COLOURS = {
+    "done": State.PLACED,
+    "begun": State.ACCEPTED,
+    "proposed": State.PROPOSED,
+    "absent": State.MISSING,
+    "unreadable": State.MISSING,
+}
+
+
+class _Rows(QAbstractTableModel):
+    """Reads the session as rows are shown, so that its size does not matter."""
+
+    def __init__(self, session: Session, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.session = session
+        self.keys = session.order
+        self.labels: list[str] = []
+
+    def rowCount(self, parent: Any = None) -> int:
+        return len(self.keys)
+
+    def columnCount(self, parent: Any = None) -> int:
+        return len(_FIXED) + len(self.labels)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
+        horizontal = orientation == Qt.Orientation.Horizontal and role == Qt.ItemDataRole.DisplayRole
+        return [*_FIXED, *self.labels][section] if horizontal else None
+
+    def cell(self, example: Example, place: int) -> str:
+        if place == 0:
+            return str(example.key) + " ⇄" * example.mirrored
+        if place == 1:
+            return details.status(self.session, example)
+        if place == 2:
+            return "" if example.doubt is None or example.finished else f"{example.doubt:.1f}"
+        return example.labels.get(self.labels[place - len(_FIXED)], "")
+
+    def data(self, index: QModelIndex, role: int = 0) -> Any:
+        wanted = role in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.EditRole)
+        coloured = role == Qt.ItemDataRole.ForegroundRole and index.column() == 1
+        if not (wanted or coloured) or not (
+            example := self.session.project.examples.get(self.keys[index.row()])
+        ):
+            return None
+        content = self.cell(example, index.column())
+        return content if wanted else QColor(LOOKS[_COLOURS.get(content, State.UNPLACED)][0])
+
+    def flags(self, index: QModelIndex) -> Qt.ItemFlag:
+        flags = super().flags(index)
+        return flags | Qt.ItemFlag.ItemIsEditable if index.column() >= len(_FIXED) else flags
+
+    def setData(self, index: QModelIndex, value: Any, role: int = 0) -> bool:
+        attempt(
+            details.set_labels,
+            self.session,
+            {self.keys[index.row()]: {self.labels[index.column() - len(_FIXED)]: value}},
+        )
+        return True
+
+    def sort(self, place: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
+        def rank(example: Example) -> Any:
+            return (
+                (not example.finished and example.doubt) or -1
+                if place == 2
+                else natural_order(self.cell(example, place))
+            )
+
+        self.session.sort(rank if place > 0 else None, reverse=order == Qt.SortOrder.DescendingOrder)
+
+
+class ImageList(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.session, self._rows, self._tally = session, _Rows(session, self), text()
+        self.view = QTableView()
+        self.view.setModel(self._rows)
+        as_list(self.view)
+        self.view.setSelectionMode(QTableView.SelectionMode.SingleSelection)
+        self.view.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        header = self.view.horizontalHeader()
+        header.setResizeContentsPrecision(30)
+        header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        header.sortIndicatorChanged.connect(self._rows.sort)
+        actions = {
+            "Add a label column…": self._add_label,
+            "Import labels from a table…": self._import_labels,
+            "Add another object on this image": lambda: details.add_object(session),
+            "Remove this object": lambda: details.remove_object(session),
+            "Find this absent image…": self._relink,
+        }
+        steps = (
+            button("◀ B", lambda: session.step(-1), "Previous image"),
+            button("N ▶", lambda: session.step(1), "Next image"),
+        )
+        self.setLayout(column((self.view, 1), self._tally, row(*steps, menu_button("Edit", actions))))
+        self.layout().setContentsMargins(4, 4, 4, 4)
+        self._finished = {
+            key for key, each in session.project.examples.items() if each.states.any() and each.finished
+        }
+        self._add_columns([name for each in session.project.examples.values() for name in each.labels])
+        self._reset()
+        self.view.selectionModel().currentRowChanged.connect(self._on_row)
+        session.opened.connect(self._follow)
+        session.reordered.connect(self._reset)
+        session.edited.connect(self._on_edited)
+
+    def _add_columns(self, names: list[str]) -> None:
+        if (labels := list(dict.fromkeys([*self._rows.labels, *names]))) != self._rows.labels:
+            self._rows.beginResetModel()
+            self._rows.labels = labels
+            self._rows.endResetModel()
+            self._reset()
+
+    def _reset(self) -> None:
+        self._rows.beginResetModel()
+        self._rows.keys = self.session.order
+        self._rows.endResetModel()
+        self.view.resizeColumnsToContents()
+        self.view.setColumnWidth(0, min(self.view.columnWidth(0), 150))
+        self.view.setColumnWidth(1, self.view.fontMetrics().horizontalAdvance("proposed") + 14)
+        self._follow()
+
+    def _follow(self) -> None:
+        index = self.session.order.index(self.session.key)
+        if self.view.currentIndex().row() != index:
+            self.view.setCurrentIndex(self._rows.index(index, 0))
+        self._tally.setText(f"{len(self._finished)} of {len(self.session.order)} done")
+        self.view.viewport().update()
+
+    def _on_row(self, index: QModelIndex) -> None:
+        if index.isValid() and (key := self._rows.keys[index.row()]) != self.session.key:
+            attempt(self.session.go_to, key)
+
+    def _on_edited(self, change: Change) -> None:
+        examples = self.session.project.examples
+        for key in examples.keys() | self._finished if change.scheme else change.examples:
+            done = key in examples and examples[key].finished
+            (self._finished.add if done else self._finished.discard)(key)
+        self._add_columns([name for _, after in change.examples.values() if after for name in after.labels])
+        self._follow()
+
+    def _add_label(self) -> None:
+        name, accepted = QInputDialog.getText(self, "Add a label column", "Its name, such as species:")
+        if accepted and name.strip():
+            self._add_columns([name.strip()])
+            log.info("Double-click a cell of the new column to fill it.")
+
+    def _import_labels(self) -> None:
+        if path := ask_to_open(
+            self, "Import labels", self.session.project.root, "Tables (*.csv *.tsv *.txt *.xlsx)"
+        ):
+            details.set_labels(self.session, labels := read_labels(path, self.session.project.image_set()))
+            log.info("Labelled %d examples.", len(labels))
+
+    def _relink(self) -> None:
+        project, key = self.session.project, self.session.key
+        if self.session.pixels is not None:
+            raise WorkbenchError(f"{key.image} is not absent.")
+        if path := ask_to_open(self, f"Where is {Path(key.image).name}?", project.root):
+            read_header(path)
+            self.session.apply(project.relink(key.image, name := relative_path(path, project.root)))
+            self.session.go_to(key._replace(image=name))

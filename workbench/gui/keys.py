@@ -1,0 +1,94 @@
+"""The keys. They act while the image or a list has the keyboard, so typing in a box never sets one off."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QAction, QKeySequence
+from qtpy.QtWidgets import QWidget
+
+from workbench.annotating import details
+from workbench.annotating.workspace import Workspace
+from workbench.gui.canvas import Canvas
+from workbench.gui.widgets import Action, attempt, log
+
+KEYS = {
+    "Enter": "Accept and go on",
+    "N / B": "Next / previous image",
+    ". / ,": "Next / previous landmark",
+    "D": "Most doubtful point",
+    "Arrows": "Nudge (Shift: ×5)",
+    "M": "Mark as missing",
+    "Delete": "Unplace",
+    "U": "Unpin",
+    "R": "Restart the proposal",
+    "C": "Copy the previous image",
+    "E": "Space evenly on a path",
+    "F": "Mark image as mirrored",
+    "G": "Suggest the next image",
+    "T": "Show or hide names",
+    "H": "Whole image",
+    "Esc": "Select nothing",
+    "Ctrl+Z": "Undo (Shift: redo)",
+    "Shift+drag": "Select points",
+    "Ctrl+drag": "Move (Shift: turn, scale)",
+}
+
+
+def bind_keys(owner: QWidget, widgets: Sequence[QWidget], workspace: Workspace, canvas: Canvas) -> None:
+    """The keys last as long as `owner`."""
+    session, tools = workspace.session, workspace.tools
+
+    def following(move: Action) -> None:
+        move()
+        canvas.look_at_active()
+
+    def toggle_names() -> None:
+        canvas.all_names = not canvas.all_names
+        canvas.redraw()
+
+    def editing(action: Action) -> None:
+        if not canvas.borrower:  # the points that it would change are not on show
+            action()
+
+    anywhere: dict[str, Action] = {
+        "N;PgDown": partial(session.step, 1),
+        "B;PgUp": partial(session.step, -1),
+        "H": canvas.fit_view,
+    }
+    annotating: dict[str, Action] = {
+        "Return;Enter": tools.accept,
+        ".": partial(following, partial(tools.step_landmark, 1)),
+        ",": partial(following, partial(tools.step_landmark, -1)),
+        "D": partial(following, tools.most_doubtful),
+        "M": tools.mark_missing,
+        "Del;Backspace": tools.delete,
+        "U": tools.release,
+        "R": tools.restart,
+        "C": tools.copy_previous,
+        "E": tools.space_evenly,
+        "F": partial(details.toggle_mirrored, session),
+        "G": workspace.assistant.suggest,
+        "T": toggle_names,
+        "Esc": partial(session.select, None),
+        "Ctrl+Z": partial(replay, session.undo, "Undone"),
+        "Ctrl+Shift+Z": partial(replay, session.redo, "Redone"),
+    }
+    nudges: dict[str, Action] = {
+        shift + name: partial(tools.nudge, rows * size, columns * size)
+        for name, (rows, columns) in {"Up": (-1, 0), "Down": (1, 0), "Left": (0, -1), "Right": (0, 1)}.items()
+        for shift, size in (("", 1), ("Shift+", 5))
+    }
+    for keys, action in (anywhere | annotating | nudges).items():
+        made = QAction(owner, shortcutContext=Qt.ShortcutContext.WidgetShortcut)
+        made.setShortcuts([QKeySequence(each) for each in keys.split(";")])
+        made.setAutoRepeat(keys != "Return;Enter")  # a held key must not accept images unseen
+        run = action if keys in anywhere else partial(editing, action)
+        made.triggered.connect(lambda _=False, run=run: attempt(run))
+        for widget in widgets[:1] if keys in nudges else widgets:  # lists keep their arrows
+            widget.addAction(made)
+
+
+def replay(step: Callable[[], str], done: str) -> None:
+    """Undo or redo, and say what it was."""
+    log.info("%s", f"{done}: {title}." if (title := step()) else "There is nothing more to step through.")

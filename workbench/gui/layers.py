@@ -1,0 +1,172 @@
+"""napari layers that only show: the image, points and lines. Edits go through the session."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import napari
+import numpy as np
+from matplotlib.colors import to_rgba
+from napari.layers import Image, Layer, Points, Vectors
+from qtpy.QtCore import QObject, QTimer
+
+Lines = tuple[np.ndarray, str]
+"""Segments (count, 2 ends, 2) and their colour."""
+
+_LINE_WIDTH = 1.5  # on the screen, at any zoom
+
+
+class Landmarks(Points):
+    """napari's own tools would change points behind the project's back, so they do nothing here."""
+
+    _type_string = "points"
+
+    def _refuse(self, *arguments: Any, **keywords: Any) -> None:
+        pass
+
+    add = remove = _move = _paste_data = _refuse
+
+    def _mode_setter_helper(self, mode: Any) -> Any:
+        return super()._mode_setter_helper("pan_zoom")
+
+
+class Layers(QObject):
+    """Made once and updated in place, since replacing a layer takes a good part of a second."""
+
+    def __init__(self, viewer: napari.Viewer, parent: QObject) -> None:
+        super().__init__(parent)
+        self.viewer = viewer
+        self.grey = Image(
+            np.zeros((2, 2), np.uint8), name="Grey image", visible=False, interpolation2d="linear"
+        )
+        self.colour = Image(
+            np.zeros((2, 2, 3), np.uint8),
+            name="Colour image",
+            rgb=True,
+            visible=False,
+            interpolation2d="linear",
+        )
+        self.overlay = Image(
+            np.zeros((2, 2, 4), np.float32),
+            name="Reconstruction",
+            rgb=True,
+            visible=False,
+            interpolation2d="linear",
+        )
+        self.lines = Vectors(np.zeros((1, 2, 2)), name="Paths", vector_style="line", opacity=0.9)
+        self.points = Landmarks(
+            ndim=2,
+            name="Landmarks",
+            size=1,
+            canvas_size_limits=(9, 9),
+            border_width=0,
+            antialiasing=1,
+            opacity=1,
+        )
+        self.all: list[Layer] = [self.grey, self.colour, self.overlay, self.lines, self.points]
+        self._line_colours: list[tuple[int, str]] = []
+        self._point_style: tuple[Any, ...] = ()
+        self._restoring = QTimer(self, singleShot=True, interval=0, timeout=self._restore)
+        self._zooming = QTimer(self, singleShot=True, interval=40, timeout=self._match_zoom)
+        self._restore()
+        viewer.layers.events.removed.connect(self._on_removed)
+        viewer.scene.camera.events.zoom.connect(self._on_zoom)
+
+    def _on_removed(self) -> None:
+        self._restoring.start()
+
+    def _on_zoom(self) -> None:
+        self._zooming.start()
+
+    def _restore(self) -> None:
+        """Deleting one of ours from the layer list loses nothing: it comes back."""
+        for index, layer in enumerate(self.all):
+            if layer not in self.viewer.layers:
+                later = [
+                    self.viewer.layers.index(each)
+                    for each in self.all[index + 1 :]
+                    if each in self.viewer.layers
+                ]
+                self.viewer.layers.insert(min(later, default=len(self.viewer.layers)), layer)
+        self.viewer.layers.selection.active = self.points
+
+    def _match_zoom(self) -> None:
+        zoom = self.viewer.scene.camera.zoom
+        self.lines.edge_width = _LINE_WIDTH / zoom
+        self.points.text.translation = np.array([-5, 5]) / zoom
+
+    def release(self) -> None:
+        self.viewer.layers.events.removed.disconnect(self._on_removed)
+        self.viewer.scene.camera.events.zoom.disconnect(self._on_zoom)
+        self._restoring.stop()
+        self._zooming.stop()
+
+    def show_image(self, pixels: np.ndarray | None) -> None:
+        shown = None if pixels is None else self.colour if pixels.ndim == 3 else self.grey
+        if shown is not None and pixels is not None:
+            limits = (0.0, 255.0)
+            if pixels.dtype != np.uint8:
+                some = pixels[:: max(1, len(pixels) // 500)]
+                limits = float(some.min()), max(float(some.max()), float(some.min()) + 1e-6)
+            shown.data = pixels
+            if tuple(shown.contrast_limits_range) != limits:
+                shown.contrast_limits_range = limits
+                shown.contrast_limits = limits
+        for layer in (self.grey, self.colour):
+            if layer.visible != (layer is shown):
+                layer.visible = layer is shown
+
+    def show_overlay(self, picture: np.ndarray | None, pose: np.ndarray | None = None) -> None:
+        """Lay intensities, clear where NaN, over the image."""
+        if picture is not None and pose is not None:
+            rgb = np.broadcast_to(np.nan_to_num(picture).clip(0, 1), (*picture.shape[:2], 3))
+            self.overlay.data = np.dstack([rgb, np.isfinite(picture[..., 0])]).astype(np.float32)
+            self.overlay.scale, self.overlay.translate = pose.diagonal()[:2], pose[:2, 2]
+        if self.overlay.visible != (picture is not None):
+            self.overlay.visible = picture is not None
+
+    def show_lines(self, groups: Sequence[Lines]) -> None:
+        """Segments with a NaN are not drawn, but keep their place, so that a drag changes no sizes."""
+        groups = [*groups, (np.full((1, 2, 2), np.nan), "white")]
+        segments = np.concatenate([each for each, _ in groups])
+        vectors = np.stack([segments[:, 0], segments[:, 1] - segments[:, 0]], axis=1)
+        vectors[np.isnan(vectors).any(axis=(1, 2))] = 0
+        colours = [(len(each), colour) for each, colour in groups]
+        if colours == self._line_colours and len(self.lines.data) == len(vectors):
+            self.lines.data[:] = vectors
+            self.lines.refresh(thumbnail=False, extent=False)
+        else:
+            self.lines.data = vectors
+            self.lines.edge_color = np.repeat(
+                [to_rgba(colour) for _, colour in colours], [count for count, _ in colours], axis=0
+            )
+            self._line_colours = colours
+
+    def show_points(
+        self, points: np.ndarray, names: Sequence[str], colours: Sequence[str], symbols: Sequence[str]
+    ) -> None:
+        """Points with a NaN are hidden. Only what has changed is set, since each setting redraws."""
+        layer, shown = self.points, np.isfinite(points[:, 0])
+        style = tuple(names), tuple(colours), tuple(symbols), tuple(shown)
+        old = self._point_style if len(layer.data) == len(points) and self._point_style else (None,) * 4
+        with layer._block_refresh(), layer.events.set_data.blocker():
+            if len(layer.data) != len(points):
+                layer.text.visible = False
+                layer.data = np.zeros_like(points)
+            layer.data[:] = np.nan_to_num(points)
+            if len(points) and style[3] != old[3]:
+                layer.shown = shown
+            if len(points) and style[2] != old[2]:
+                layer.symbol = list(symbols)
+            if len(points) and style[1] != old[1]:
+                layer.face_color = np.array([to_rgba(colour) for colour in colours])
+        layer.refresh(thumbnail=False, extent=False, highlight=False)
+        if len(points) and style[0] != old[0]:
+            layer.text = {
+                "string": {"array": list(names)},  # as values: a name is never read as a format
+                "size": 9,
+                "color": "#ff5fa2",
+                "anchor": "lower_left",
+                "translation": np.array([-5, 5]) / self.viewer.scene.camera.zoom,
+                "visible": True,
+            }
+        self._point_style = style

@@ -1,0 +1,42 @@
+"""The Check tab: annotations that look like mistakes."""
+
+from functools import partial
+
+from workbench.annotating.workspace import Workspace
+from workbench.evaluation.checks import Suspect, check
+from workbench.gui.canvas import Canvas
+from workbench.gui.panels.panel import Panel
+from workbench.gui.widgets import JobBar, Table, attempt, button, column, text
+
+CHECKING = "Checking"
+
+
+class CheckPanel(Panel):
+    title = "Check"
+
+    def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
+        super().__init__(workspace, canvas)
+        self.suspects: list[Suspect] = []
+        self.about = text(
+            "Compares each annotated image with a model that was not trained on it, and ranks what looks wrong. Press Check."
+        )
+        self.run = button("Check", self._check)
+        self.table = Table(["Image", "Landmark", "SD", "Reason"])
+        self.table.cellClicked.connect(lambda index, _: attempt(self._open, self.suspects[index]))
+        self.setLayout(column(self.about, self.run, JobBar(self.jobs, CHECKING), (self.table, 1)))
+
+    def _check(self) -> None:
+        self.jobs.start(CHECKING, partial(check, self.session.project.image_set(), None), self._show)
+
+    def _show(self, suspects: list[Suspect]) -> None:
+        self.suspects = suspects
+        self.table.show_rows(
+            [(str(each.key), each.landmark, f"{each.score:.0f}", each.reason) for each in suspects]
+        )
+        found = f"{len(suspects)} to look at, most suspect first. Click one to see the point."
+        self.about.setText(found if suspects else "Nothing looks wrong.")
+
+    def _open(self, suspect: Suspect) -> None:
+        self.session.go_to(suspect.key)
+        self.session.select(self.session.scheme.index.get(suspect.landmark))
+        self.canvas.look_at_active()

@@ -1,0 +1,271 @@
+"""The Compare tab: cross-validate recipes over the same folds and starts."""
+
+from functools import partial
+from typing import Any
+
+from psygnal import Signal
+from qtpy.QtCore import QSize
+from qtpy.QtGui import QIcon, QPixmap
+from qtpy.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QStackedWidget
+
+from workbench.annotating.workspace import Workspace
+from workbench.api import WorkbenchError
+from workbench.contracts.component import parse_options
+from workbench.contracts.search import map_on_cores
+from workbench.evaluation import report, sweeps, tables
+from workbench.evaluation.crossvalidation import evaluate
+from workbench.evaluation.figures import errors
+from workbench.evaluation.results import Evaluation, Outcome, Protocol, comparison_table
+from workbench.gui.canvas import Canvas
+from workbench.gui.forms import OptionsForm, RecipeEditor
+from workbench.gui.panels.panel import Panel
+from workbench.gui.plot import Plot
+from workbench.gui.widgets import (
+    JobBar,
+    Table,
+    ask_to_save,
+    attempt,
+    button,
+    choice,
+    column,
+    heading,
+    log,
+    menu_button,
+    refill,
+    row,
+    scrolling,
+)
+from workbench.modelling.crops import CropCache
+from workbench.modelling.recipe import Recipe
+from workbench.modelling.training import Progress, part_of
+
+COMPARING, _PICTURES = "Comparing", "Drawing the gallery"
+_FIGURES = (
+    "Cumulative point error",
+    "Cumulative appearance error",
+    "Histogram of point error",
+    "Error by landmark",
+    "Gallery, worst to best",
+)
+_GALLERY = 60
+
+
+class ComparePanel(Panel):
+    title = "Compare"
+    wide = True
+    opens_fit = Signal(Evaluation, Outcome)
+    wants_model = Signal(Recipe)
+
+    def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
+        super().__init__(workspace, canvas)
+        self.queue: list[Recipe] = []
+        self._pictured: tuple[Evaluation, list[Outcome]] | None = None
+        self.editor, self.protocol = RecipeEditor(self._offer_sweeps), OptionsForm(Protocol())
+        self.swept, self.values = (
+            choice([], self._suggest_values),
+            QLineEdit(toolTip="Values, with commas between"),
+        )
+        self.queued = Table(["Queue"])
+        self.queued.setMaximumHeight(110)
+        self.add, self.add_sweep = (
+            button("Queue this recipe", lambda: self._enqueue([self.editor.recipe()])),
+            button("Queue the sweep", self._sweep),
+        )
+        self.run = button("Run", self._run, "Run the queue; with an empty queue, the recipe above")
+        self.progress = JobBar(self.jobs, COMPARING)
+        recipe = scrolling(
+            column(
+                self.editor,
+                heading("Sweep"),
+                self.swept,
+                self.values,
+                heading("Cross-validation"),
+                self.protocol,
+                None,
+            )
+        )
+        recipe.setFixedWidth(290)
+        self.queued.setFixedWidth(290)
+        left = column(
+            (recipe, 1),
+            row(self.add, self.add_sweep),
+            self.queued,
+            row(button("Clear", lambda: self._set_queue([])), (self.run, 1)),
+        )
+
+        self.table = Table()
+        self.table.itemSelectionChanged.connect(self._show_figure)
+        self.table.cellDoubleClicked.connect(lambda: attempt(self._open_worst))
+        self.figure, self.plot = (
+            choice(_FIGURES, self._show_figure),
+            Plot(self.viewer, lambda target: self.opens_fit.emit(*target)),
+        )
+        self.gallery = QListWidget(
+            viewMode=QListWidget.ViewMode.IconMode, iconSize=QSize(130, 130), gridSize=QSize(142, 176)
+        )
+        self.gallery.setResizeMode(QListWidget.ResizeMode.Adjust)
+        self.gallery.setMovement(QListWidget.Movement.Static)
+        self.gallery.itemClicked.connect(self._on_picture)
+        self._stack = QStackedWidget()
+        self._stack.addWidget(self.plot)
+        self._stack.addWidget(self.gallery)
+        saving = {
+            "Report…": self._write_report,
+            "This figure…": lambda: self.plot.save(self.session.project.root),
+            "Results of each image…": self._export,
+        }
+        self.worst = button("Open the worst fit", self._open_worst)
+        self.adopt = button(
+            "Make it the working model",
+            lambda: self.wants_model.emit(Recipe.from_dict(self._selected()[0].recipe)),
+        )
+        actions = row(
+            self.worst, self.adopt, button("Remove", self._remove), None, menu_button("Save", saving)
+        )
+        self.setLayout(
+            row(left, (column(self.progress, (self.table, 2), actions, self.figure, (self._stack, 4)), 1))
+        )
+        self._offer_sweeps()
+        workspace.evaluations_changed.connect(self.touch)
+
+    def _offer_sweeps(self) -> None:
+        refill(self.swept, list(sweeps.suggestions(self.editor.recipe())))
+        self._suggest_values()
+
+    def _suggest_values(self) -> None:
+        self.values.setText(", ".join(sweeps.suggestions(self.editor.recipe())[self.swept.currentText()]))
+        self.values.setCursorPosition(0)
+
+    def _sweep(self) -> None:
+        self._enqueue(
+            sweeps.sweep(
+                self.editor.recipe(), self.swept.currentText(), self.values.text().replace(",", " ").split()
+            )
+        )
+
+    def _enqueue(self, recipes: list[Recipe]) -> None:
+        self._set_queue([*self.queue, *recipes])
+
+    def _set_queue(self, recipes: list[Recipe]) -> None:
+        self.queue = recipes
+        self.queued.show_rows([[each.title()] for each in recipes])
+
+    def _run(self) -> None:
+        if COMPARING not in self.jobs.running:
+            protocol = parse_options(Protocol, self.protocol.values())
+            self._set_queue(self.queue or [self.editor.recipe()])
+            self._run_next(
+                partial(
+                    evaluate, self.session.project.image_set(), cache=CropCache(), **protocol.model_dump()
+                ),
+                0,
+            )
+
+    def _run_next(self, run: partial[Evaluation], finished: int) -> None:
+        """One job a recipe, so that each result is kept as soon as it is there."""
+        if not self.queue:
+            return
+        recipe, total = self.queue[0], finished + len(self.queue)
+
+        def ended(result: Evaluation | WorkbenchError) -> None:
+            self._set_queue([each for each in self.queue if each is not recipe])
+            self._run_next(run, finished + 1)
+            if isinstance(result, WorkbenchError):
+                return log.error("%s: %s", recipe.title(), result)
+            if result.notes:
+                log.info("%s", " ".join(result.notes))
+            return self.workspace.keep(result)
+
+        def work(progress: Progress) -> Evaluation:
+            return run(
+                recipe, progress=part_of(progress, finished, total, f"Recipe {finished + 1} of {total}")
+            )
+
+        self.jobs.start(COMPARING, work, ended, ended)
+
+    def refresh(self) -> None:
+        header, rows = comparison_table(list(self.workspace.evaluations.values()))
+        self.table.show_rows(
+            rows, [name.replace(" (", "\n(").replace(" under", "\nunder") for name in header]
+        )
+        self.table.setColumnWidth(0, min(self.table.columnWidth(0), max(self.table.width() // 2, 200)))
+        self._show_figure()
+
+    def _selected(self) -> list[Evaluation]:
+        """The selected rows, or else all."""
+        everything = list(self.workspace.evaluations.values())
+        if not everything:
+            raise WorkbenchError("There are no results yet. Queue some recipes and press Run.")
+        return [
+            everything[index] for index in sorted(self.table.chosen_rows()) if index < len(everything)
+        ] or everything
+
+    def _show_figure(self) -> None:
+        index = self.figure.currentIndex()
+        self._stack.setCurrentIndex(int(index == 4 and bool(self.workspace.evaluations)))
+        if not self.workspace.evaluations:
+            return self.plot.say(
+                "Queue a recipe or a sweep on the left, then press Run.\nEvery error shown here is of an image that its model never saw."
+            )
+        chosen = self._selected()
+        if index == 4:
+            return self._show_gallery(chosen[0])
+        drawings: list[Any] = [
+            partial(errors.cumulative, evaluations=chosen),
+            partial(errors.cumulative, evaluations=chosen, measure="appearance_error"),
+            partial(errors.histogram, evaluations=chosen),
+            partial(errors.by_landmark, evaluation=chosen[0]),
+        ]
+        return self.plot.show_drawing(drawings[index])
+
+    def _show_gallery(self, evaluation: Evaluation) -> None:
+        if self._pictured and self._pictured[0] is evaluation:
+            return
+        outcomes, root = report.gallery(evaluation, _GALLERY), self.session.project.root
+        self._pictured = evaluation, outcomes
+        self.gallery.clear()
+
+        def done(pictures: list[bytes]) -> None:
+            for outcome, data in zip(outcomes, pictures, strict=True):
+                (picture := QPixmap()).loadFromData(data)
+                self.gallery.addItem(
+                    QListWidgetItem(
+                        QIcon(picture), f"{outcome.key}\n{outcome.error:.2f} px, {outcome.status}"
+                    )
+                )
+
+        self.jobs.start(
+            _PICTURES,
+            lambda _: map_on_cores(partial(report.outcome_thumbnail, root, evaluation), outcomes),
+            done,
+        )
+
+    def _on_picture(self, item: QListWidgetItem) -> None:
+        if self._pictured:
+            self.opens_fit.emit(self._pictured[0], self._pictured[1][self.gallery.row(item)])
+
+    def _open_worst(self) -> None:
+        evaluation = self._selected()[0]
+        self.opens_fit.emit(evaluation, evaluation.worst_first()[0])
+
+    def _remove(self) -> None:
+        if not self.table.chosen_rows():
+            raise WorkbenchError("Select the results to remove first.")
+        chosen = self._selected()
+        self.table.clearSelection()
+        for evaluation in chosen:
+            self.workspace.forget(evaluation)
+
+    def _write_report(self) -> None:
+        evaluations, images = self._selected(), self.session.project.image_set()
+        if chosen := ask_to_save(self, "Save the report", images.root / "report.html", {"Web page": ".html"}):
+            report.write_report(
+                chosen[0], images, evaluations
+            )  # here, since matplotlib's styles are not for threads
+            log.info("Saved %s.", chosen[0].name)
+
+    def _export(self) -> None:
+        evaluations, images = self._selected(), self.session.project.image_set()
+        if chosen := ask_to_save(self, "Save the results", images.root / "results.csv", {"Table": ".csv"}):
+            tables.write_results(chosen[0], images, evaluations)
+            log.info("Saved %s.", chosen[0].name)

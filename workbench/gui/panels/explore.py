@@ -1,0 +1,263 @@
+"""The Explore tab: sliders that synthesise the object, and figures of what the model learned."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from qtpy.QtCore import QPointF, QRectF, Qt
+from qtpy.QtGui import QColor, QImage, QPainter, QPaintEvent, QPen
+from qtpy.QtWidgets import QFormLayout, QSizePolicy, QSlider, QSpinBox, QWidget
+
+from workbench.annotating.workspace import Workspace
+from workbench.api import Example, Key, WorkbenchError
+from workbench.evaluation import tables
+from workbench.evaluation.figures import models
+from workbench.evaluation.figures.style import RESULT, Drawing
+from workbench.gui.canvas import Canvas
+from workbench.gui.panels.panel import NO_MODEL, Panel
+from workbench.gui.plot import Plot
+from workbench.gui.widgets import (
+    JobBar,
+    ask_to_save,
+    boxed,
+    button,
+    checkbox,
+    choice,
+    column,
+    log,
+    menu_button,
+    refill,
+    row,
+    scrolling,
+)
+from workbench.modelling.appearance import Interpretation
+from workbench.modelling.identity import Identity
+from workbench.modelling.model import Model
+from workbench.modelling.modes import Modes, families
+
+MEASURING = "Measuring"
+_SLIDERS = 12
+_NO_LABEL = "no label"
+
+
+class SynthesisView(QWidget):
+    """Painted directly, since a figure is too slow to follow a slider."""
+
+    def __init__(self) -> None:
+        super().__init__(minimumHeight=180, minimumWidth=180)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self.picture: np.ndarray | None = None
+        self.points = np.zeros((0, 2))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self.picture is None:
+            return
+        rows, columns, _ = self.picture.shape
+        rgb = np.broadcast_to(np.nan_to_num(self.picture), (rows, columns, 3))
+        rgba = (255 * np.dstack([rgb, np.isfinite(self.picture[..., 0])])).astype(np.uint8).tobytes()
+        scale = min(self.width() / columns, self.height() / rows)
+        with QPainter(self) as painter:
+            painter.setRenderHints(
+                QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform
+            )
+            painter.translate((self.width() - scale * columns) / 2, (self.height() - scale * rows) / 2)
+            painter.drawImage(
+                QRectF(0, 0, scale * columns, scale * rows),
+                QImage(rgba, columns, rows, QImage.Format.Format_RGBA8888),
+            )
+            painter.setPen(QPen(QColor(RESULT), 4, cap=Qt.PenCapStyle.RoundCap))
+            for down, across in scale * (self.points + 0.5):
+                painter.drawPoint(QPointF(across, down))
+
+
+class ExplorePanel(Panel):
+    title = "Explore"
+    wide = True
+
+    def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
+        super().__init__(workspace, canvas)
+        self.model: Model | None = None
+        self.modes: dict[str, Modes] = {}
+        self.amounts: dict[str, np.ndarray] = {}  # every family's sliders add up
+        self.interpreted: list[tuple[Example, Interpretation]] = []
+        self._seed, self._edited = 0, True
+
+        self.view, self.plot = SynthesisView(), Plot(self.viewer, self._open)
+        self.family, self.label = choice([], self._on_family), choice([], self._find_modes)
+        self.landmarks = checkbox("Landmarks", True, lambda _: self._synthesise())
+        form = QFormLayout(verticalSpacing=2)
+        self.sliders = [
+            QSlider(Qt.Orientation.Horizontal, minimum=-30, maximum=30, pageStep=5) for _ in range(_SLIDERS)
+        ]
+        for index, slider in enumerate(self.sliders):
+            slider.valueChanged.connect(partial(self._on_slider, index))
+            form.addRow(" ", slider)
+        self._form = form
+        self._drawings: dict[str, Callable[[Model], Drawing]] = {
+            "Modes at ±3 SD": lambda model: self._extremes(model, grid=False),
+            "Modes as deformation grids": lambda model: self._extremes(model, grid=True),
+            "Variance explained": lambda model: partial(models.variance_explained, model=model),
+            "Random samples": lambda model: partial(models.random_samples, model=model, seed=self._seed),
+            "Aligned shapes": self._aligned,
+            "Mixture components": lambda model: partial(
+                models.mixture, model=model, interpreted=self.interpreted
+            ),
+            "Images on two modes": self._scatter,
+        }
+        self.figure = choice(list(self._drawings), self._show_figure)
+        self.first, self.second = (
+            QSpinBox(minimum=1, maximum=999, value=value, valueChanged=self._show_figure) for value in (1, 2)
+        )
+        self.again = button("Draw again", self._resample)
+        saving = {
+            "This figure…": lambda: self.plot.save(self.session.project.root),
+            "Model parameters of each image…": self._export_parameters,
+            "Procrustes coordinates and centroid size…": self._export_morphometrics,
+        }
+        left = column(
+            (self.view, 3),
+            row("Modes", (self.family, 1), "Label", (self.label, 1)),
+            (scrolling(form), 2),
+            row(self.landmarks, None, button("Reset", self._reset)),
+        )
+        right = column(
+            row((self.figure, 1), self.first, self.second, self.again, menu_button("Save", saving)),
+            JobBar(self.jobs, MEASURING),
+            (self.plot, 1),
+        )
+        self.setLayout(row((boxed(left), 2), (right, 3)))
+        workspace.model_changed.connect(self.touch)
+        workspace.assistant.updated.connect(self.touch)
+        self.session.edited.connect(self._on_edited)
+
+    def _on_edited(self) -> None:
+        self._edited = True
+
+    def refresh(self) -> None:
+        model, images = self.workspace.model, self.session.project.image_set()
+        if model is self.model and not self._edited:
+            return
+        if model is not self.model:
+            self.model, self.interpreted, self.amounts = model, [], {}
+        self._edited = False
+        refill(self.label, [*dict.fromkeys(name for each in images for name in each.labels), _NO_LABEL])
+        self._find_modes()
+        if model:
+            self.jobs.start(MEASURING, partial(tables.interpret_all, model, images), self._on_measured)
+
+    def _on_measured(self, interpreted: list[tuple[Example, Interpretation]]) -> None:
+        self.interpreted = interpreted
+        self._find_modes()
+
+    def _find_modes(self) -> None:
+        labels = [example.labels.get(self.label.currentText(), "") for example, _ in self.interpreted]
+        parameters = np.array([found.combined for _, found in self.interpreted])
+        identity = (
+            Identity.learn(parameters, labels) if len(set(labels) - {""}) > 1 and parameters.size else None
+        )
+        self.modes = families(self.model.appearance.whole, identity) if self.model else {}
+        self.amounts = {name: self.amounts.get(name, np.zeros(_SLIDERS)) for name in self.modes}
+        refill(self.family, list(self.modes))
+        self._on_family()
+
+    def _on_family(self) -> None:
+        name = self.family.currentText()
+        for index, slider in enumerate(self.sliders):
+            self._form.setRowVisible(index, name in self.modes and index < len(self.modes[name]))
+            slider.blockSignals(True)
+            slider.setValue(round(10 * self.amounts[name][index]) if name in self.amounts else 0)
+            slider.blockSignals(False)
+            self._caption(index)
+        self._synthesise()
+        self._show_figure()
+
+    def _caption(self, index: int) -> None:
+        label = self._form.labelForField(self.sliders[index])
+        label.setText(f"{index + 1}: {self.sliders[index].value() / 10:+.1f} SD")
+
+    def _on_slider(self, index: int, value: int) -> None:
+        self.amounts[self.family.currentText()][index] = value / 10
+        self._caption(index)
+        self._synthesise()
+
+    def _reset(self) -> None:
+        self.amounts = {}
+        self._find_modes()
+
+    def _synthesise(self) -> None:
+        if self.model:
+            parts = [modes.parameters(self.amounts[name][: len(modes)]) for name, modes in self.modes.items()]
+            shape, texture = (np.sum(each, axis=0) for each in zip(*parts, strict=True))
+            self.view.picture, points = self.model.appearance.synthesise(shape, texture)
+            self.view.points = points if self.landmarks.isChecked() else points[:0]
+        self.view.update()
+
+    def _resample(self) -> None:
+        self._seed += 1
+        self._show_figure()
+
+    def _show_figure(self) -> None:
+        index = self.figure.currentIndex()
+        self.first.setVisible(index in (0, 1, 6))
+        self.second.setVisible(index == 6)
+        self.again.setVisible(index == 3)
+        if not self.model:
+            self.plot.say(NO_MODEL)
+        elif index > 3 and not self.interpreted:
+            self.plot.say(
+                "This figure shows annotated images that have the model's landmarks, once they are measured."
+            )
+        else:
+            self.plot.show_drawing(self._drawings[self.figure.currentText()](self.model))
+
+    def _extremes(self, model: Model, grid: bool) -> Drawing:
+        modes = self.modes[self.family.currentText()]
+        return partial(
+            models.mode_extremes,
+            model=model,
+            modes=modes,
+            first=max(min(self.first.value(), len(modes)) - 1, 0),
+            grid=grid,
+        )
+
+    def _aligned(self, model: Model) -> Drawing:
+        order = model.scheme.positions_in(self.session.scheme)
+        return partial(
+            models.aligned_shapes,
+            model=model,
+            examples=[each.rearranged(order) for each, _ in self.interpreted],
+        )
+
+    def _scatter(self, model: Model) -> Drawing:
+        kind = name if (name := self.family.currentText()) in ("shape", "texture") else "combined"
+        pair = self.first.value() - 1, self.second.value() - 1
+        return partial(
+            models.mode_scatter,
+            model=model,
+            interpreted=self.interpreted,
+            kind=kind,
+            pair=pair,
+            label=self.label.currentText(),
+        )
+
+    def _open(self, key: Key) -> None:
+        self.session.go_to(key)
+
+    def _export_parameters(self) -> None:
+        if not self.model:
+            raise WorkbenchError(NO_MODEL)
+        if chosen := ask_to_save(
+            self, "Save model parameters", self.session.project.root / "parameters.csv", {"Table": ".csv"}
+        ):
+            tables.write_parameters(chosen[0], self.interpreted)
+            log.info("Saved %s.", chosen[0].name)
+
+    def _export_morphometrics(self) -> None:
+        if chosen := ask_to_save(
+            self,
+            "Save Procrustes coordinates",
+            self.session.project.root / "procrustes.csv",
+            {"Table": ".csv"},
+        ):
+            tables.write_morphometrics(chosen[0], self.session.project.image_set())
+            log.info("Saved %s.", chosen[0].name)

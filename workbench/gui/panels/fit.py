@@ -1,0 +1,341 @@
+"""The Fit tab: fit the current image from a start, watch the search, and see why it ended where it did."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import QGridLayout, QSlider
+
+from workbench.annotating.tools import dragged_pose
+from workbench.annotating.workspace import Workspace
+from workbench.api import WorkbenchError, make_pose, object_size, perturb_pose, transform
+from workbench.evaluation.crossvalidation import evaluate_model, start_near
+from workbench.evaluation.figures import errors, fits
+from workbench.evaluation.figures.style import RESULT, START, TRUTH
+from workbench.evaluation.inspection import Inspection
+from workbench.evaluation.results import Evaluation, Outcome
+from workbench.gui.canvas import Canvas, position
+from workbench.gui.layers import Lines
+from workbench.gui.panels.panel import NO_MODEL, Panel
+from workbench.gui.plot import Plot
+from workbench.gui.widgets import JobBar, button, checkbox, choice, column, log, refill, row, text
+from workbench.modelling.model import Model
+from workbench.modelling.recipe import Recipe
+from workbench.modelling.training import Progress, train
+
+FITTING, TESTING, REBUILDING = "Fitting", "Testing", "Rebuilding a fold"
+_OTHER = "#d783ff"
+_OVERLAYS = {
+    "Start": START,
+    "Result": RESULT,
+    "Truth": TRUTH,
+    "Errors": "#ff5a5f",
+    "Mesh": "",
+    "Reconstruction": "",
+    "Residual": "",
+}
+_FIGURES = {
+    "Reconstruction": fits.reconstructions,
+    "Search": fits.search_curves,
+    "Mixture components": fits.component_margins,
+}
+_HELD_OUT = "Held-out errors"
+
+
+class FitPanel(Panel):
+    title = "Fit"
+
+    def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
+        super().__init__(workspace, canvas)
+        self.start: np.ndarray | None = None
+        self.inspection: Inspection | None = None
+        self.other: np.ndarray | None = None  # a second model's fit, in the project's order
+        self.held_out: Evaluation | None = None
+        self._tested: Model | None = None
+        self._fold: tuple[Evaluation, int, Model] | None = None  # the last fold model that was rebuilt
+        self._guest: Model | None = None  # stands in for the working model on this image
+        self._seen: Model | None = None
+
+        self.about, self.verdict, self.iteration = text(), text(), text()
+        self.iteration.setWordWrap(False)
+        self.iteration.setMinimumWidth(50)
+        self.run = button("Fit", self.fit, "From the start shown; with none, find the object")
+        self.place = button(
+            "Place a start", self.place_start, "Drag to move it; Shift+drag to turn and scale it"
+        )
+        self.slider = QSlider(Qt.Orientation.Horizontal, maximum=0, valueChanged=self.redraw)
+        self._player = QTimer(self, interval=70, timeout=self._advance)
+        self.shown, switches = {}, QGridLayout(verticalSpacing=0)
+        for index, (name, colour) in enumerate(_OVERLAYS.items()):
+            box = self.shown[name] = checkbox(
+                name, name in ("Start", "Result", "Truth"), lambda _: self.redraw()
+            )
+            box.setStyleSheet(
+                f"QCheckBox {{ border-left: 4px solid {colour or 'transparent'}; padding-left: 3px }}"
+            )
+            switches.addWidget(box, *divmod(index, 3))
+        self.second = choice([], self.fit)
+        self.figure = choice([*_FIGURES, _HELD_OUT], self._show_figure)
+        self.plot = Plot(self.viewer, self._open_held_out)
+        self.setLayout(
+            column(
+                self.about,
+                row(
+                    self.place,
+                    button("No start", self._clear_start, "Let the model find the object"),
+                    (self.run, 1),
+                ),
+                JobBar(self.jobs, REBUILDING, TESTING),
+                row(button("Play", self.play), (self.slider, 1), self.iteration),
+                switches,
+                row("Beside it", (self.second, 1), button("Use as proposal", self._propose)),
+                self.verdict,
+                row((self.figure, 1), button("Save…", lambda: self.plot.save(self.session.project.root))),
+                (self.plot, 1),
+            )
+        )
+        self.session.opened.connect(self._reset)
+        workspace.model_changed.connect(self._reset)
+
+    @property
+    def model(self) -> Model | None:
+        return self._guest or self.workspace.model
+
+    def _reset(self) -> None:
+        self._guest = self.start = None
+        self._forget_fit()
+        self.jobs.cancel(REBUILDING)
+        self.touch()
+
+    def _forget_fit(self) -> None:
+        self.jobs.cancel(FITTING)
+        self._player.stop()
+        self.inspection = self.other = None
+
+    def hideEvent(self, event: Any) -> None:
+        if not event.spontaneous():
+            self._player.stop()
+            self.canvas.borrower = None
+            self.canvas.layers.show_overlay(None)
+            self.canvas.redraw()
+
+    def refresh(self) -> None:
+        model = self.model
+        if model is not self._seen:  # the model that learns by itself has moved on
+            self._seen, self.start = model, None
+            self._forget_fit()
+        self.canvas.borrower = self._move_start
+        origin = "The fold's model, which never saw this image" if self._guest else "Model"
+        self.about.setText(f"{origin}: {model.recipe.title()}." if model else NO_MODEL)
+        refill(
+            self.second,
+            [
+                "no other model",
+                *(f"{index + 1}: {each.recipe.title()}" for index, each in enumerate(self._others())),
+            ],
+        )
+        self.slider.setMaximum(len(self.inspection.shapes) - 1 if self.inspection else 0)
+        hint = (
+            "Drag the start to move it; Shift+drag to turn and scale it."
+            if self.start is not None
+            else "Press Fit, or place a start first."
+        )
+        self.verdict.setText(self.inspection.verdict() if self.inspection else hint if model else "")
+        self._show_figure()
+        self.redraw()
+
+    def _others(self) -> list[Model]:
+        return [
+            each
+            for each in (*self.workspace.models, self.workspace.assistant.learned)
+            if each and each is not self.model
+        ]
+
+    def _ready(self) -> tuple[Model, np.ndarray]:
+        if self.session.pixels is None:
+            raise WorkbenchError(self.session.faults[self.session.key.image])
+        if not self.model:
+            raise WorkbenchError(NO_MODEL)
+        return self.model, self.session.pixels
+
+    def _truth(self, model: Model) -> np.ndarray:
+        return model.scheme.take(self.session.scheme, self.session.saved.truth)
+
+    def place_start(self) -> None:
+        """Near the annotation if there is one, or else in the middle of the image."""
+        model, pixels = self._ready()
+        truth, mirrored = self._truth(model), self.session.saved.mirrored
+        if object_size(truth) > 1:
+            self.start = perturb_pose(
+                start_near(model, truth, mirrored), object_size(truth), np.random.default_rng()
+            )
+        else:
+            mean, size = model.prior.mean * (1, -1 if mirrored else 1), np.array(pixels.shape[:2])
+            self.start = transform(make_pose(0.6 * (size / np.ptp(mean, axis=0)).min(), shift=size / 2), mean)
+        self._forget_fit()
+        self.shown["Start"].setChecked(True)
+        self.refresh()
+
+    def _clear_start(self) -> None:
+        self.start = None
+        self._forget_fit()
+        self.refresh()
+
+    def _move_start(self, event: Any) -> Iterator[None]:
+        base, origin, turn = self.start, position(event), "Shift" in event.modifiers
+        if base is None or not (turn or ((base.min(axis=0) <= origin) & (origin <= base.max(axis=0))).all()):
+            return
+        yield
+        while event.type == "mouse_move":
+            event.handled = True
+            self._forget_fit()
+            self.start = transform(dragged_pose(base, origin, position(event), turn), base)
+            self.redraw()
+            yield
+        self.refresh()
+
+    def fit(self) -> None:
+        model, pixels = self._ready()
+        start, truth, example, scheme = (
+            self.start,
+            self._truth(model),
+            self.session.saved,
+            self.session.scheme,
+        )
+        other = [None, *self._others()][max(self.second.currentIndex(), 0)]
+
+        def work(progress: Progress) -> tuple[Inspection, np.ndarray | None]:
+            try:
+                inspection = Inspection.run(model, pixels, start, truth, example.mirrored)
+                begun = None if start is None or other is None else other.scheme.take(model.scheme, start)
+                return inspection, other and scheme.take(
+                    other.scheme, other.fit(pixels, begun, mirrored=example.mirrored).points
+                )
+            except WorkbenchError as error:
+                raise WorkbenchError(f"{example.key}: {error}") from error
+
+        def done(found: tuple[Inspection, np.ndarray | None]) -> None:
+            self.inspection, self.other = found
+            if self.isVisible():
+                self.refresh()
+                self.play()
+
+        self.jobs.start(FITTING, work, done)
+
+    def play(self) -> None:
+        self.slider.setValue(0)
+        self._player.start()
+
+    def _advance(self) -> None:
+        self.slider.setValue(self.slider.value() + 1)
+        if self.slider.value() == self.slider.maximum():
+            self._player.stop()
+
+    def redraw(self) -> None:
+        if self.canvas.borrower != self._move_start:
+            return
+        model, found, step = self.model, self.inspection, self.slider.value()
+        on = {name for name, box in self.shown.items() if box.isChecked()}
+        scheme = self.session.scheme
+        shapes = [(self.session.saved.truth, scheme, TRUTH)] * ("Truth" in on)
+        lines: list[Lines] = []
+        if model and "Start" in on and (start := found.fit.start if found else self.start) is not None:
+            shapes.append((start, model.scheme, START))
+        if found:
+            points = found.shapes[step]
+            shapes += [(points, found.model.scheme, RESULT)] * ("Result" in on)
+            shapes += [] if self.other is None else [(self.other, scheme, _OTHER)]
+            lines += [(points[found.model.appearance.whole.frame.edges()], RESULT + "80")] * ("Mesh" in on)
+            if found.truth is not None and "Errors" in on:
+                lines.append((_arrows(points, found.truth), _OVERLAYS["Errors"]))
+        layers = self.canvas.layers
+        layers.show_lines([*lines, *((points[own.edges()], colour) for points, own, colour in shapes)])
+        colours = [colour for points, _, colour in shapes for _ in points]
+        layers.show_points(
+            np.vstack([np.zeros((0, 2)), *(each[0] for each in shapes)]),
+            [""] * len(colours),
+            colours,
+            ["disc"] * len(colours),
+        )
+        if found and on & {"Reconstruction", "Residual"} and self.session.pixels is not None:
+            layers.show_overlay(*found.overlay(step, residual="Residual" in on))
+        else:
+            layers.show_overlay(None)
+        self.iteration.setText(f"{step} / {self.slider.maximum()}")
+
+    def _show_figure(self) -> None:
+        name, model = self.figure.currentText(), self.workspace.model
+        if name == _HELD_OUT and model:
+            self._show_held_out(model)
+        elif name in _FIGURES and self.inspection:
+            self.plot.show_drawing(partial(_FIGURES[name], inspection=self.inspection))
+        else:
+            self.plot.say("Fit this image to see the figure." if self.model else "")
+
+    def _show_held_out(self, model: Model) -> None:
+        def done(evaluation: Evaluation) -> None:
+            self.held_out, self._tested = evaluation, model
+            self._show_figure()
+
+        if self._tested is not model:
+            self.plot.say("Fitting the annotated images that the model was not trained on…")
+            if TESTING not in self.jobs.running:
+                self.jobs.start(
+                    TESTING, partial(evaluate_model, model, self.session.project.image_set()), done
+                )
+        elif self.held_out and self.held_out.outcomes:
+            self.plot.show_drawing(partial(errors.histogram, evaluations=[self.held_out]))
+        else:
+            self.plot.say(
+                "This model was trained on every annotated image. Train with some held out, or cross-validate in Compare."
+            )
+
+    def _open_held_out(self, target: tuple[Evaluation, Outcome]) -> None:
+        self.session.go_to(target[1].key)
+        self._fit_outcome(target[0], target[1], None)
+
+    def open_outcome(self, evaluation: Evaluation, outcome: Outcome) -> None:
+        """Show a cross-validated fit again. Training is repeatable, so its fold's model is rebuilt."""
+        self.session.go_to(outcome.key)
+        if self._fold and self._fold[0] is evaluation and self._fold[1] == outcome.fold:
+            return self._fit_outcome(evaluation, outcome, self._fold[2])
+
+        def done(model: Model) -> None:
+            self._fold = evaluation, outcome.fold, model
+            self._fit_outcome(evaluation, outcome, model)
+
+        images, recipe = (
+            evaluation.training_set(self.session.project.root, outcome.fold),
+            Recipe.from_dict(evaluation.recipe),
+        )
+        self.verdict.setText("Rebuilding the model of this image's fold…")
+        return self.jobs.start(REBUILDING, partial(train, images, recipe), done)
+
+    def _fit_outcome(self, evaluation: Evaluation, outcome: Outcome, model: Model | None) -> None:
+        self._guest = model
+        self._seen = self._ready()[0]
+        self.start = self._seen.scheme.take(evaluation.scheme, outcome.start)
+        self.fit()
+
+    def _propose(self) -> None:
+        if not self.inspection:
+            raise WorkbenchError("Fit this image first.")
+        fit, session = self.inspection.fit, self.session
+        proposed = session.saved.with_proposal(
+            session.scheme.take(self.inspection.model.scheme, fit.points), fit.doubt
+        )
+        if session.saved.finished:
+            raise WorkbenchError("A proposal never replaces a person's points, and this image is finished.")
+        self.workspace.assistant.proposal = None
+        session.edit("Use a fit", proposed)
+        log.info("The fit is now this image's proposal; review it in Annotate.")
+
+
+def _arrows(tails: np.ndarray, heads: np.ndarray) -> np.ndarray:
+    back = 0.25 * (tails - heads)
+    side = 0.5 * back[:, ::-1] * (1, -1)
+    return np.concatenate(
+        [np.stack([each, heads], axis=1) for each in (tails, heads + back + side, heads + back - side)]
+    )

@@ -1,0 +1,170 @@
+"""The Scheme tab: landmarks, paths and mirror pairs."""
+
+import numpy as np
+from qtpy.QtWidgets import QTableWidgetItem
+
+from workbench.annotating import schemes
+from workbench.annotating.workspace import Workspace
+from workbench.exchange.parsing import load_scheme, save_scheme
+from workbench.gui.canvas import Canvas, circles
+from workbench.gui.panels.panel import Panel
+from workbench.gui.widgets import (
+    Table,
+    ask_to_open,
+    ask_to_save,
+    attempt,
+    button,
+    checkbox,
+    column,
+    confirm,
+    log,
+    row,
+    text,
+)
+
+
+class SchemePanel(Panel):
+    title = "Scheme"
+
+    def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
+        super().__init__(workspace, canvas)
+        session = self.session
+        self.landmarks, self.links = (
+            Table(["Landmark (double-click to rename)"]),
+            Table(["Paths and mirror pairs"]),
+        )
+        self.landmarks.itemChanged.connect(self._on_renamed)
+        self.landmarks.itemSelectionChanged.connect(self._on_selected)
+        self.adding = checkbox("A click on the image adds a landmark", False, self._set_adding)
+        self.draw = button(
+            "Draw a path",
+            self._toggle_drawing,
+            "Click its landmarks in order; click the first again to close it",
+        )
+        self._path: list[int] = []
+        self._shown: object = None
+        self.setLayout(
+            column(
+                text(
+                    "Change these at any time. Work is kept, and a new landmark is unplaced on older images."
+                ),
+                (self.landmarks, 3),
+                self.adding,
+                row(
+                    button("Add", lambda: schemes.add_landmark(session)),
+                    button("Remove", self._remove),
+                    button("Up", lambda: self._move(-1)),
+                    button("Down", lambda: self._move(1)),
+                ),
+                (self.links, 2),
+                row(
+                    self.draw,
+                    button("Pair the two selected", lambda: schemes.pair(session, workspace.tools.chosen())),
+                    button("Remove", self._unlink),
+                ),
+                row(button("Load a scheme…", self._load), button("Save this scheme…", self._save)),
+            )
+        )
+        session.changed.connect(self.touch)
+
+    def refresh(self) -> None:
+        scheme = self.session.scheme
+        self.adding.setChecked(self.workspace.tools.defining)
+        if scheme is not self._shown:
+            self._shown = scheme
+            self.landmarks.show_rows([[name] for name in scheme.names], editable=0)
+            paths = [
+                ("Closed path: " if each.closed else "Path: ") + ", ".join(each.landmarks)
+                for each in scheme.paths
+            ]
+            self.links.show_rows(
+                [[line] for line in (*paths, *(f"Mirror: {a} ⇄ {b}" for a, b in scheme.mirror_pairs))]
+            )
+            self.links.setColumnWidth(0, 10)  # it stretches; a long path must not widen it
+        if (chosen := self.workspace.tools.chosen()) != sorted(self.landmarks.chosen_rows()):
+            self.landmarks.blockSignals(True)
+            self.landmarks.clearSelection()
+            for index in chosen:
+                self.landmarks.item(index, 0).setSelected(True)
+            self.landmarks.blockSignals(False)
+
+    def hideEvent(self, event: object) -> None:
+        self._stop_drawing()
+
+    def _set_adding(self, on: bool) -> None:
+        self.workspace.tools.defining = on
+
+    def _on_selected(self) -> None:
+        rows = self.landmarks.chosen_rows()
+        self.session.select(rows[-1] if rows else None, rows if len(rows) > 1 else ())
+
+    def _on_renamed(self, item: QTableWidgetItem) -> None:
+        index, name, self._shown = item.row(), item.text(), None
+        attempt(schemes.rename_landmark, self.session, index, name)
+        self.refresh()
+
+    def _move(self, step: int) -> None:
+        if self.session.active is not None:
+            schemes.move_landmark(self.session, self.session.active, step)
+
+    def _remove(self) -> None:
+        chosen = self.workspace.tools.chosen()
+        placed = sum(each.confirmed[chosen].any() for each in self.session.project.examples.values())
+        if chosen and (
+            placed <= 1 or confirm(self, f"This removes points that were placed on {placed} images. Go on?")
+        ):
+            schemes.remove_landmarks(self.session, chosen)
+
+    def _unlink(self) -> None:
+        paths = len(self.session.scheme.paths)
+        for index in self.links.chosen_rows()[:1]:
+            if index < paths:
+                schemes.remove_path(self.session, index)
+            else:
+                schemes.unpair(self.session, index - paths)
+
+    def _toggle_drawing(self) -> None:
+        if self.canvas.on_click:
+            return self._finish_path(closed=False)
+        self._path, self.canvas.on_click = [], self._on_path_click
+        self.draw.setText("Finish the path")
+        return log.info("Click the path's landmarks in order. Click the first again to close it.")
+
+    def _on_path_click(self, place: np.ndarray) -> None:
+        index = self.canvas.near(place)
+        if len(self._path) > 2 and index == self._path[0]:
+            self._finish_path(closed=True)
+        elif index is not None and index not in self._path:
+            self._path.append(index)
+            points = self.session.example.points[self._path]
+            self.canvas.mark(
+                np.vstack(
+                    [circles(points, 7 / self.canvas.zoom), np.stack([points[:-1], points[1:]], axis=1)]
+                )
+            )
+
+    def _finish_path(self, closed: bool) -> None:
+        self._stop_drawing()
+        schemes.add_path(self.session, self._path, closed)
+
+    def _stop_drawing(self) -> None:
+        if self.canvas.on_click == self._on_path_click:
+            self.canvas.on_click = None
+            self.canvas.mark(np.zeros(0))
+            self.draw.setText("Draw a path")
+
+    def _load(self) -> None:
+        if path := ask_to_open(self, "Load a scheme", self.session.project.root, "Schemes (*.json)"):
+            schemes.adopt(self.session, load_scheme(path))
+            self.session.go_to(self.session.key)
+
+    def _save(self) -> None:
+        project = self.session.project
+        if chosen := ask_to_save(self, "Save the scheme", project.root / "scheme.json", {"Scheme": ".json"}):
+            save_scheme(
+                project.scheme.model_copy(
+                    update={"reference": schemes.reference_picture(project.image_set())}
+                ),
+                chosen[0],
+            )
+            log.info("Saved %s, with a small picture of one finished image.", chosen[0].name)

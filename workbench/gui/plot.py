@@ -1,0 +1,83 @@
+"""A figure in napari's colours, which can be clicked and saved."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import napari
+from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
+from matplotlib.figure import Figure
+from napari.utils.theme import get_theme
+from qtpy.QtCore import QSize
+from qtpy.QtGui import QShowEvent
+from qtpy.QtWidgets import QSizePolicy
+
+from workbench.evaluation.figures.style import FILE_TYPES, Drawing, Targets, Theme, save_figure, say, styled
+from workbench.gui.widgets import ask_to_save, attempt, log
+
+
+class Plot(FigureCanvasQTAgg):
+    """It draws only while it can be seen, since a draw takes longer than a frame."""
+
+    def __init__(self, viewer: napari.Viewer, opens: Callable[[Any], object] = lambda target: None) -> None:
+        super().__init__(Figure(layout="constrained"))
+        self._viewer, self._opens, self._stale = viewer, opens, False
+        self.drawing: Drawing = partial(say, text="")
+        self.targets: Targets = {}
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self.setMinimumSize(200, 170)
+        self.mpl_connect("button_press_event", self._on_press)
+        viewer.events.theme.connect(self._render)
+        self.show_drawing(self.drawing)
+
+    def sizeHint(self) -> QSize:
+        return self.minimumSize()
+
+    def _theme(self) -> Theme:
+        theme = get_theme(self._viewer.theme)
+        return Theme(theme.background.as_hex(format="long"), theme.text.as_hex(format="long"))
+
+    def show_drawing(self, drawing: Drawing) -> None:
+        self.drawing = drawing
+        self._render()
+
+    def say(self, text: str) -> None:
+        self.show_drawing(partial(say, text=text))
+
+    def _render(self) -> None:
+        self._stale = not self.isVisible()
+        if not self._stale:
+            with styled(theme := self._theme()):
+                self.figure.clear()
+                self.figure.set_facecolor(theme.background)
+                self.targets = self.drawing(self.figure) or {}
+            self.draw_idle()
+
+    def draw(self) -> None:
+        with styled(self._theme()):  # ticks are made as they are drawn
+            super().draw()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        if self._stale:
+            self._render()
+
+    def _on_press(self, event: Any) -> None:
+        for artist, targets in reversed(list(self.targets.items())):
+            hit, details = artist.contains(event)
+            if hit:
+                return attempt(self._opens, targets[min(details.get("ind", [0])[0], len(targets) - 1)])
+        return None
+
+    def save(self, folder: Path) -> None:
+        if chosen := ask_to_save(
+            self, "Save the figure", folder / "figure", {each.upper(): f".{each}" for each in FILE_TYPES}
+        ):
+            save_figure(self.drawing, chosen[0])
+            log.info("Saved %s.", chosen[0].name)
+
+    def release(self) -> None:
+        """Let go of the viewer, and of a draw that is still to come, before the widget is deleted."""
+        self._viewer.events.theme.disconnect(self._render)
+        self._draw_pending = False

@@ -1,0 +1,231 @@
+"""Small parts that the panels are built from."""
+
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import (
+    QAbstractItemView,
+    QBoxLayout,
+    QCheckBox,
+    QComboBox,
+    QFileDialog,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QMenu,
+    QMessageBox,
+    QProgressBar,
+    QPushButton,
+    QScrollArea,
+    QTableView,
+    QTableWidget,
+    QTableWidgetItem,
+    QVBoxLayout,
+    QWidget,
+)
+
+from workbench.annotating.jobs import Jobs
+from workbench.errors import WorkbenchError
+
+log = logging.getLogger("workbench")
+
+Action = Callable[[], object]
+
+
+def attempt(action: Callable[..., object], *arguments: Any) -> None:
+    """Run what the user asked for. What they can put right goes to the message bar."""
+    try:
+        action(*arguments)
+    except WorkbenchError as error:
+        log.error("%s", error)
+
+
+def text(content: str = "") -> QLabel:
+    """A wrapping label that never reads users' text as markup."""
+    label = QLabel(content, wordWrap=True, textFormat=Qt.TextFormat.PlainText)
+    label.setMinimumWidth(1)
+    return label
+
+
+def heading(content: str) -> QLabel:
+    label = QLabel(content)
+    label.setStyleSheet("font-weight: bold; margin-top: 4px")
+    return label
+
+
+def button(title: str, action: Action, tip: str = "") -> QPushButton:
+    """A button that leaves the keyboard with the image."""
+    made = QPushButton(title, toolTip=tip, focusPolicy=Qt.FocusPolicy.TabFocus, autoDefault=False)
+    made.clicked.connect(lambda: attempt(action))
+    return made
+
+
+def menu_button(title: str, actions: dict[str, Action]) -> QPushButton:
+    made = QPushButton(title, focusPolicy=Qt.FocusPolicy.TabFocus)
+    made.setStyleSheet("padding-right: 16px")
+    made.setMenu(menu := QMenu(made))
+    for name, action in actions.items():
+        menu.addAction(name).triggered.connect(lambda _=False, action=action: attempt(action))
+    return made
+
+
+def checkbox(title: str, checked: bool, action: Callable[[bool], object], tip: str = "") -> QCheckBox:
+    made = QCheckBox(title, checked=checked, toolTip=tip, focusPolicy=Qt.FocusPolicy.TabFocus)
+    made.clicked.connect(lambda: attempt(action, made.isChecked()))
+    return made
+
+
+def choice(items: Sequence[str], action: Action) -> QComboBox:
+    """A drop-down list that calls back only when the user chooses."""
+    made = QComboBox(focusPolicy=Qt.FocusPolicy.TabFocus, minimumContentsLength=6)
+    made.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    made.addItems(items)
+    made.activated.connect(lambda: attempt(action))
+    return made
+
+
+def refill(box: QComboBox, items: Sequence[str]) -> None:
+    """Replace the items, keeping the choice if it is still there."""
+    if list(items) != [box.itemText(index) for index in range(box.count())]:
+        chosen = box.currentText()
+        box.clear()
+        box.addItems(items)
+        box.setCurrentText(chosen)
+
+
+Part = QWidget | QLayout | str | tuple[QWidget | QLayout, int] | None
+
+
+def _fill(layout: QBoxLayout, parts: Sequence[Part]) -> QBoxLayout:
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for part in parts:
+        item, stretch = part if isinstance(part, tuple) else (part, 0)
+        if item is None:
+            layout.addStretch(1)
+        elif isinstance(item, QLayout):
+            layout.addLayout(item, stretch)
+        else:
+            layout.addWidget(QLabel(item) if isinstance(item, str) else item, stretch)
+    return layout
+
+
+def row(*parts: Part) -> QBoxLayout:
+    """Parts side by side: text is a label, None a gap, and (part, n) stretches."""
+    return _fill(QHBoxLayout(), parts)
+
+
+def column(*parts: Part) -> QBoxLayout:
+    return _fill(QVBoxLayout(), parts)
+
+
+def boxed(layout: QLayout) -> QWidget:
+    widget = QWidget()
+    widget.setLayout(layout)
+    return widget
+
+
+def scrolling(layout: QLayout) -> QScrollArea:
+    area = QScrollArea(widgetResizable=True, frameShape=QScrollArea.Shape.NoFrame)
+    area.setWidget(boxed(layout))
+    return area
+
+
+def as_list(view: QTableView) -> None:
+    """Make a table read as a compact list of rows."""
+    view.verticalHeader().hide()
+    view.verticalHeader().setDefaultSectionSize(view.fontMetrics().height() + 6)
+    view.horizontalHeader().setStretchLastSection(True)
+    view.horizontalHeader().setHighlightSections(False)
+    view.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+    view.setEditTriggers(QAbstractItemView.EditTrigger.DoubleClicked)
+    view.setShowGrid(False)
+    view.setWordWrap(False)
+
+
+class Table(QTableWidget):
+    """Rows of plain text."""
+
+    def __init__(self, header: Sequence[str] = ()) -> None:
+        super().__init__()
+        as_list(self)
+        self.show_rows([], header)
+
+    def show_rows(
+        self, rows: Sequence[Sequence[str]], header: Sequence[str] = (), editable: int = -1
+    ) -> None:
+        blocked = self.blockSignals(True)
+        if header:
+            self.setColumnCount(len(header))
+            self.setHorizontalHeaderLabels(header)
+        self.setRowCount(len(rows))
+        for index, cells in enumerate(rows):
+            for place, content in enumerate(cells):
+                item = QTableWidgetItem(content)
+                if place != editable:
+                    item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsEditable)
+                self.setItem(index, place, item)
+        self.resizeColumnsToContents()
+        self.blockSignals(blocked)
+
+    def chosen_rows(self) -> list[int]:
+        """In the order that they were selected."""
+        return [index.row() for index in self.selectionModel().selectedRows()]
+
+
+class JobBar(QWidget):
+    """Progress and Cancel for whichever of some jobs is running; hidden when none is."""
+
+    def __init__(self, jobs: Jobs, *names: str, on_cancel: Action = lambda: None) -> None:
+        super().__init__()
+        self._jobs, self._names, self._on_cancel = jobs, names, on_cancel
+        self._bar, self._text = QProgressBar(textVisible=False), text()
+        self.cancel = button("Cancel", self._cancel)
+        self.setLayout(column(row((self._bar, 1), self.cancel), self._text))
+        self._timer = QTimer(self, interval=100, timeout=self._refresh)
+        self._timer.start()
+        self.hide()
+
+    def _refresh(self) -> None:
+        job = next((self._jobs.running[name] for name in self._names if name in self._jobs.running), None)
+        self.setVisible(job is not None)
+        if job:
+            self._bar.setValue(round(100 * job.share))
+            self._text.setText(job.text)
+
+    def _cancel(self) -> None:
+        self._on_cancel()
+        for name in self._names:
+            self._jobs.cancel(name)
+        self._refresh()
+        log.info("Cancelled.")
+
+
+def ask_to_open(parent: QWidget, title: str, folder: Path, kinds: str = "") -> Path | None:
+    name = QFileDialog.getOpenFileName(parent, title, str(folder), kinds)[0]
+    return Path(name) if name else None
+
+
+def ask_to_save(
+    parent: QWidget, title: str, suggestion: Path, kinds: dict[str, str]
+) -> tuple[Path, str] | None:
+    """A path and the chosen kind, from {kind: suffix}. The dialog asks before a file is replaced."""
+    filters = {f"{kind} (*{suffix})": kind for kind, suffix in kinds.items()}
+    name, chosen = QFileDialog.getSaveFileName(parent, title, str(suggestion), ";;".join(filters))
+    if not name:
+        return None
+    path, kind = Path(name), filters.get(chosen, next(iter(kinds)))
+    if not path.suffix:
+        path = path.with_suffix(kinds[kind])
+        if path.exists() and not confirm(parent, f"{path.name} exists. Replace it?"):
+            return None
+    return path, kind
+
+
+def confirm(parent: QWidget, question: str) -> bool:
+    box = QMessageBox(parent, text=question, textFormat=Qt.TextFormat.PlainText, windowTitle="AAM Workbench")
+    box.setStandardButtons(QMessageBox.StandardButton.Yes | QMessageBox.StandardButton.No)
+    return box.exec() == QMessageBox.StandardButton.Yes

@@ -1,0 +1,318 @@
+"""The workbench's dock: opening and closing projects, the tabs, and the message bar."""
+
+import logging
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import napari
+from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
+from qtpy.QtWidgets import QApplication, QFileDialog, QSizePolicy, QTabWidget, QWidget
+from threadpoolctl import threadpool_limits
+
+import workbench_samples
+from workbench.annotating.workspace import Workspace
+from workbench.contracts.formats import ReadOptions
+from workbench.data.project import FILE_NAME, SUFFIX, Project
+from workbench.errors import WorkbenchError
+from workbench.exchange.export import SourceError, export_set
+from workbench.exchange.parsing import formats
+from workbench.exchange.projects import ReadOnlyError, import_change, mark_imported, open_project
+from workbench.exchange.samples import sample_folder
+from workbench.exchange.sources import Reading
+from workbench.gui.canvas import Canvas
+from workbench.gui.dialogs import ImportDialog, PluginsDialog
+from workbench.gui.image_list import ImageList
+from workbench.gui.keys import bind_keys
+from workbench.gui.layers import Layers
+from workbench.gui.panels.annotate import AnnotatePanel
+from workbench.gui.panels.check import CheckPanel
+from workbench.gui.panels.compare import ComparePanel
+from workbench.gui.panels.explore import ExplorePanel
+from workbench.gui.panels.fit import FitPanel
+from workbench.gui.panels.panel import Panel
+from workbench.gui.panels.scheme import SchemePanel
+from workbench.gui.panels.train import TrainPanel
+from workbench.gui.plot import Plot
+from workbench.gui.widgets import (
+    ask_to_open,
+    ask_to_save,
+    attempt,
+    boxed,
+    button,
+    column,
+    confirm,
+    log,
+    menu_button,
+    row,
+    text,
+)
+from workbench.modelling.model_file import load_model
+
+TITLE = "AAM Workbench"
+_PANELS = (AnnotatePanel, SchemePanel, CheckPanel, TrainPanel, FitPanel, ExplorePanel, ComparePanel)
+_NARROW, _LIST = 430, 240
+
+
+class _Messages(logging.Handler):
+    def __init__(self, window: "Workbench") -> None:
+        super().__init__(logging.INFO)
+        self._window = window
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._window.said.emit(record.getMessage(), record.levelno)  # a Qt signal, so any thread may log
+
+
+class Workbench(QWidget):
+    said = Signal(str, int)
+
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
+        super().__init__(minimumWidth=_NARROW)
+        # From the Plugins menu comes a proxy, which warns at the canvas widget that keys and drops need.
+        self.viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
+        self._qt_viewer, self._window = self.viewer.window._qt_viewer, self.viewer.window._qt_window
+        self.workspace: Workspace | None = None
+        self.panels: dict[str, Any] = {}
+        self._layers: Layers | None = None
+        self._list_dock: Any = None
+        self._closed, self._wide = False, False
+        self._blas = threadpool_limits(1)  # our own threads share the cores
+
+        self.message = text()
+        self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        opening = {
+            "A folder of images…": self._choose_folder,
+            "A project or annotation file…": self._choose_file,
+            **{
+                f"The synthetic sample: {name}": partial(self._open_sample, name)
+                for name in workbench_samples.NAMES
+            },
+        }
+        self.bar = row(
+            menu_button("Open", opening),
+            button("Import…", self._choose_import),
+            button("Export…", self._export),
+            None,
+            button("Plugins", lambda: PluginsDialog(self).open()),
+        )
+        self._body: QWidget = boxed(
+            column(
+                text("Open a folder of images, or drop one on the window. Or try a sample, under Open."), None
+            )
+        )
+        self.setLayout(column(self.bar, (self._body, 1), self.message))
+        self.layout().setContentsMargins(6, 4, 6, 4)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+
+        self.said.connect(self._say)
+        self._messages = _Messages(self)
+        log.addHandler(self._messages)
+        log.setLevel(logging.INFO)
+        self._delivery = QTimer(self, interval=15, timeout=self._deliver)
+        self._delivery.start()
+        self._qt_viewer.installEventFilter(self)
+        self._window.installEventFilter(self)
+        QApplication.instance().aboutToQuit.connect(self.shut_down)
+
+    def _say(self, message: str, level: int = logging.INFO) -> None:
+        self.message.setText(message)
+        self.message.setStyleSheet(
+            "border-left: 4px solid #e5484d; padding-left: 4px" if level > logging.INFO else ""
+        )
+
+    def _deliver(self) -> None:
+        if self.workspace:
+            attempt(self.workspace.jobs.deliver)
+
+    def eventFilter(self, watched: QObject, event: Any) -> bool:
+        if event.type() == QEvent.Type.Drop and (urls := event.mimeData().urls()) and urls[0].isLocalFile():
+            attempt(self.take, Path(urls[0].toLocalFile()))
+            return True
+        # Closing can still be refused when it is asked for; a window that then hides has closed.
+        if event.type() == QEvent.Type.Hide and watched is self._window and not event.spontaneous():
+            self.shut_down()
+        return False
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.ParentChange and self.parent() is None:  # its dock was closed
+            self.shut_down()
+        return bool(super().event(event))
+
+    def shut_down(self) -> None:
+        if not self._closed:
+            self._closed = True
+            self._delivery.stop()
+            self._close_project()
+            if self._layers:
+                self._layers.release()
+            self._qt_viewer.removeEventFilter(self)
+            log.removeHandler(self._messages)
+            self._blas.restore_original_limits()
+
+    def _close_project(self) -> None:
+        if self.workspace:
+            self.workspace.close()
+            self.workspace = None
+            for widget in (self._body, self.images):
+                widget.setEnabled(False)
+            self.canvas.release()
+            for plot in self._body.findChildren(Plot):
+                plot.release()
+
+    def take(self, path: Path) -> None:
+        """Whatever was dropped: a model is loaded, annotations are imported, and a folder or project is opened."""
+        if self.workspace and path.suffix.lower() == ".aam":
+            self.workspace.adopt(load_model(path))
+            log.info("%s is now the working model.", path.name)
+        elif (
+            self.workspace
+            and path.is_file()
+            and any(path.suffix.lower() in each.suffixes for each in formats())
+        ):
+            self.offer_import(path)
+        else:
+            self.open(path)
+
+    def open(self, source: Path, options: ReadOptions | None = None, place: Path | None = None) -> None:
+        try:
+            self.show_project(*open_project(source, place, options))
+        except ReadOnlyError as error:
+            log.error("%s", error)
+            title = "This folder cannot be written. Where shall the project be kept?"
+            if chosen := ask_to_save(self, title, Path.home() / FILE_NAME, {"Project": SUFFIX}):
+                self.open(source, options, chosen[0])
+        except WorkbenchError as error:
+            if options or "--" not in str(error):
+                raise
+            # It names a switch, which the preview offers.
+            log.error("%s", error)
+            ImportDialog(self, self.viewer, source, None, lambda _, chosen: self.open(source, chosen)).open()
+
+    def show_project(self, project: Project, to_import: Path | None = None) -> None:
+        if not project.examples:
+            project.close()
+            raise WorkbenchError(f"{project.path.name} holds no images.")
+        self._close_project()
+        self.workspace = workspace = Workspace(project)
+        self._layers = self._layers or Layers(self.viewer, self)
+        self.canvas, self.images, self.tabs = (
+            Canvas(self._layers, workspace),
+            ImageList(workspace.session),
+            QTabWidget(),
+        )
+        self.tabs.tabBar().setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.panels = {panel.title: panel(workspace, self.canvas) for panel in _PANELS}
+        for title, panel in self.panels.items():
+            panel.layout().setContentsMargins(6, 6, 6, 6)
+            self.tabs.addTab(panel, title)
+        self.panels["Compare"].opens_fit.connect(self._open_fit)
+        self.panels["Compare"].wants_model.connect(self._train)
+        workspace.session.opened.connect(self._on_opened)
+        self.tabs.currentChanged.connect(self._on_tab)
+        bind_keys(self.tabs, [self._qt_viewer.canvas.native, self.images.view], workspace, self.canvas)
+
+        self.layout().replaceWidget(self._body, self.tabs)
+        self._body.hide()
+        self._body.deleteLater()
+        self._body = self.tabs
+        if self._list_dock:
+            self.viewer.window.remove_dock_widget(self._list_dock)
+        self._list_dock = self.viewer.window.add_dock_widget(
+            self.images, name="Images", area="left", add_vertical_stretch=False
+        )
+        self.viewer.title = f"{project.root.name} – {TITLE}"
+        self._wide = True
+        self._on_tab()
+        if to_import:
+            self.offer_import(to_import)
+
+    def _on_opened(self) -> None:
+        if self.workspace:
+            self._say("")
+
+    def _on_tab(self) -> None:
+        """Give a wide tab the room of the image list and of most of the image."""
+        panel: Panel = self.tabs.currentWidget()
+        for each in self.panels.values():  # only the tab on show may set the dock's least size
+            policy = QSizePolicy.Policy.Preferred if each is panel else QSizePolicy.Policy.Ignored
+            each.setSizePolicy(policy, policy)
+        self._qt_viewer.canvas.native.setFocus()
+        if panel.wide != self._wide:
+            self._wide = panel.wide
+            self._list_dock.setVisible(not panel.wide)
+            QTimer.singleShot(0, self, self._resize_docks)
+
+    def _resize_docks(self) -> None:
+        if self.workspace and self.parentWidget():
+            width = (
+                max(int(0.72 * self._window.width()), min(1090, self._window.width() - 250))
+                if self._wide
+                else _NARROW
+            )
+            self._window.resizeDocks(
+                [self.parentWidget(), self._list_dock], [width, _LIST], Qt.Orientation.Horizontal
+            )
+            QTimer.singleShot(50, self, self.canvas.fit_view)
+
+    def show_tab(self, title: str) -> Any:
+        self.tabs.setCurrentWidget(self.panels[title])
+        return self.panels[title]
+
+    def _open_fit(self, evaluation: Any, outcome: Any) -> None:
+        attempt(self.show_tab("Fit").open_outcome, evaluation, outcome)
+
+    def _train(self, recipe: Any) -> None:
+        panel = self.show_tab("Train")
+        panel.editor.show_recipe(recipe)
+        panel.train(recipe)
+
+    def _required(self) -> Workspace:
+        if not self.workspace:
+            raise WorkbenchError("Open a folder of images first.")
+        return self.workspace
+
+    def _open_sample(self, name: str) -> None:
+        self.open(sample_folder(name))
+
+    def _choose_folder(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self, "Open a folder of images"):
+            self.open(Path(folder))
+
+    def _choose_file(self) -> None:
+        if path := ask_to_open(self, "Open a project or annotation file", Path.cwd()):
+            self.open(path)
+
+    def _choose_import(self) -> None:
+        if path := ask_to_open(self, "Import annotations", self._required().project.root):
+            self.offer_import(path)
+
+    def offer_import(self, path: Path) -> None:
+        workspace = self._required()
+
+        def take(reading: Reading, options: ReadOptions) -> None:
+            workspace.session.apply(import_change(workspace.project, reading.images))
+            mark_imported(workspace.project, reading.images)
+            workspace.session.go_to(workspace.session.key)
+            log.info("Imported %d examples from %s. Undo takes it back.", len(reading.images), path.name)
+
+        ImportDialog(self, self.viewer, path, workspace.project.image_set(), take).open()
+
+    def _export(self) -> None:
+        kinds = {each.name: each.suffixes[0] for each in formats() if each.can_write()}
+        if chosen := ask_to_save(
+            self, "Export the annotations", self._required().project.root / "export", kinds
+        ):
+            self.export(*chosen)
+
+    def export(self, path: Path, format: str | None = None) -> bool:
+        images = self._required().project.image_set()
+        try:
+            losses = export_set(images, path, format)
+        except SourceError:
+            if not confirm(self, f"{path.name} is where the annotations came from. Replace it?"):
+                return False
+            losses = export_set(images, path, format, replace_source=True)
+        log.log(
+            logging.WARNING if losses else logging.INFO, "%s", " ".join([f"Exported {path.name}.", *losses])
+        )
+        return True

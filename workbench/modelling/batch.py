@@ -1,0 +1,56 @@
+"""Fitting many images: each is read when a core is free for it, and a bad one stops no other."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from workbench.api import Key, Pins, WorkbenchError
+from workbench.contracts.search import core_pool
+from workbench.data.images import load_image
+from workbench.modelling.model import Fit, Model
+
+
+@dataclass(frozen=True)
+class Task:
+    path: Path
+    key: Key
+    start: np.ndarray | None = None
+    pins: Pins | None = None
+    mirrored: bool = False
+
+
+@dataclass(frozen=True)
+class Done:
+    task: Task
+    fit: Fit | None = None
+    predicted: str = ""  # the class, if the model knows any
+    fault: str = ""  # why there is no fit
+
+
+def fit_all(model: Model, tasks: Sequence[Task], track: bool = False) -> Iterator[Done]:
+    """Yield each task's result, in order. With `track`, each starts where its object last was."""
+    last: dict[str, np.ndarray] = {}
+
+    def run(task: Task) -> Done:
+        try:
+            pixels = load_image(task.path, task.key.frame)
+        except WorkbenchError as error:
+            return Done(task, fault=str(error))
+        try:
+            if track and task.start is None:
+                fit = model.track(pixels, last.get(task.key.object), task.pins, task.mirrored)
+            else:
+                fit = model.fit(pixels, task.start, task.pins, task.mirrored)
+        except WorkbenchError as error:
+            return Done(task, fault=f"{task.key}: {error}")
+        if track and not fit.lost:
+            last[task.key.object] = fit.points
+        return Done(task, fit, model.classify(pixels, fit.points, task.mirrored) if model.identity else "")
+
+    if track:
+        yield from map(run, tasks)
+    else:
+        with core_pool() as pool:
+            yield from pool.map(run, tasks)

@@ -1,0 +1,27 @@
+name: aam-workbench
+display_name: AAM Workbench
+categories: [Annotation, Measurement]
+contributions:
+  commands:
+    - id: aam-workbench.window
+      title: Open the workbench
+      python_name: workbench.gui.window:Workbench
+    - id: aam-workbench.read
+      title: Open annotations or a folder of images
+      python_name: workbench.gui.napari_hooks:get_reader
+    - id: aam-workbench.write
+      title: Export the annotations
+      python_name: workbench.gui.napari_hooks:write_landmarks
+  widgets:
+    - command: aam-workbench.window
+      display_name: Workbench
+  readers:
+    - command: aam-workbench.read
+      accepts_directories: true
+      filename_patterns:
+        ["*.aamproj", "*.asf", "*.csv", "*.json", "*.ljson", "*.pts", "*.tem", "*.tps", "*.TPS", "*.tsv", "*.txt", "*.xls", "*.xlsx", "*.xml"]
+  writers:
+    - command: aam-workbench.write
+      display_name: All of the workbench's annotations
+      layer_types: [points]
+      filename_extensions: [.tps, .csv, .json, .xml, .ljson, .pts, .asf]

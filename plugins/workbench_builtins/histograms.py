@@ -94,27 +94,35 @@ def smooth(cells: np.ndarray) -> np.ndarray:
     return out.reshape(rows, columns, depth)
 
 
+def smoothed_histograms(image: np.ndarray) -> np.ndarray:
+    """Pooled histograms, each gathered over about four pixels."""
+    return smooth(pooled_histograms(image))
+
+
 @kernel
-def gather(cells: np.ndarray, centres: np.ndarray, side: int, spacing: int, out: np.ndarray) -> None:
-    """Bilinear samples of `cells` on a `side` × `side` grid about each centre, into rows of `out`."""
-    rows, columns, depth = cells.shape
-    flat, reach = cells.reshape(-1), (side - 1) * spacing
+def describe(cells: np.ndarray, centres: np.ndarray, side: int, floor: float, out: np.ndarray, column: int) -> None:
+    """Write a descriptor for each centre (in pixels) into a row of `out`, from `column` on.
+
+    It is a `side` × `side` grid of histograms, four pixels apart, divided by their mean plus `floor`
+    and under a square root. That undoes contrast without magnifying the noise of a flat patch.
+    """
+    rows, columns, _ = cells.shape
+    flat, reach, length = cells.reshape(-1), (side - 1) * 2, side * side * BINS
+    below, right = np.uint64(columns * BINS), np.uint64(BINS)
     for n in range(len(centres)):
-        at, down, across = bilinear_cell(
-            f32(centres[n, 0] - reach / 2), f32(centres[n, 1] - reach / 2), rows - reach, columns - reach
-        )
-        up, back = max(f32(1) - down, f32(0)), max(f32(1) - across, f32(0))
+        top, left = f32((centres[n, 0] - 0.5 - reach) / 2), f32((centres[n, 1] - 0.5 - reach) / 2)
+        at, down, across = bilinear_cell(top, left, rows - reach, columns - reach)
+        up, back = f32(1) - down, f32(1) - across
         w00, w01, w10, w11 = up * back, up * across, down * back, down * across
-        first = (at // (columns - reach) * columns + at % (columns - reach)) * depth
-        below, target = np.uint64(columns * depth), out[n]
+        first, target = at // (columns - reach) * columns + at % (columns - reach), out[n, column : column + length]
         for i in range(side):
             for j in range(side):
-                a = np.uint64(first + (i * columns + j) * spacing * depth)
-                b, o = a + np.uint64(depth), np.uint64((i * side + j) * depth)
-                for k in range(np.uint64(depth)):
-                    target[o + k] = (
-                        w00 * flat[a + k]
-                        + w01 * flat[b + k]
-                        + w10 * flat[a + below + k]
-                        + w11 * flat[b + below + k]
-                    )
+                a, o = np.uint64((first + 2 * (i * columns + j)) * BINS), np.uint64((i * side + j) * BINS)
+                for k in range(right):
+                    upper = w00 * flat[a + k] + w01 * flat[a + right + k]
+                    target[o + k] = upper + w10 * flat[a + below + k] + w11 * flat[a + below + right + k]
+        total = f32(floor * length + 1e-12)
+        for i in range(length):
+            total += target[i]
+        for i in range(length):
+            target[i] = np.sqrt(abs(target[i]) / total)

@@ -2,8 +2,8 @@
 
 from workbench.api import Component, hookimpl
 from workbench_builtins import features, presets, subspaces, warps
-from workbench_builtins.fitters import asm, combined_search, compositional
-from workbench_builtins.locators import eigen_template
+from workbench_builtins.fitters import asm, cascade, combined_search, compositional
+from workbench_builtins.locators import eigen_template, histogram_template
 
 
 @hookimpl
@@ -19,12 +19,14 @@ def workbench_components() -> list[type[Component]]:
         features.DenseHistograms,
         warps.PiecewiseAffine,
         warps.ThinPlateSpline,
+        cascade.Cascade,
         compositional.ProjectOut,
         compositional.Simultaneous,
         compositional.InverseCompositional,
         combined_search.Regression,
         combined_search.Constrained,
         asm.ActiveShapeModel,
+        histogram_template.HistogramTemplate,
         eigen_template.EigenTemplate,
         presets.Default,
         presets.Paper,

@@ -5,7 +5,7 @@ from workbench.api import Preset
 _COMMON = {
     "feature": {"name": "grey"},
     "warp": {"name": "piecewise-affine"},
-    "locator": {"name": "eigen-template"},
+    "locator": {"name": "histogram-template"},
 }
 
 
@@ -15,8 +15,7 @@ class Default(Preset):
     name = "default"
     recipe = _COMMON | {
         "shape": {"name": "pca"},
-        "texture": {"name": "pca"},
-        "fitter": {"name": "project-out"},
+        "texture": {"name": "pca"}, "fitter": {"name": "cascade"},
     }
 
 

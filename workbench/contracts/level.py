@@ -11,7 +11,7 @@ from workbench.geometry.combined import Combined
 from workbench.geometry.frame import Frame
 from workbench.geometry.pins import Pins
 from workbench.geometry.pose import similarity, transform
-from workbench.geometry.sampling import crop, standardise
+from workbench.geometry.sampling import COLOUR, GREY, crop, standardise
 from workbench.geometry.shape_space import ShapeSpace
 from workbench.geometry.subspace import Subspace
 
@@ -34,7 +34,7 @@ class View:
         rows, columns = self.frame.mask.shape
         if self.feature is None:
             return crop(self.image, self.to_image, (rows, columns))
-        intensities = crop(self.image, self.to_image, (rows, columns), self.feature.colour)
+        intensities = crop(self.image, self.to_image, (rows, columns), COLOUR if self.feature.colour else GREY)
         with blaming(self.feature):
             channels = np.ascontiguousarray(self.feature.compute(intensities), np.float32)
             if channels.ndim != 3 or channels.shape[:2] != (rows, columns) or not np.isfinite(channels.sum()):

@@ -42,6 +42,8 @@ class Annotated:
     image: np.ndarray  # for `crop` and `Level.view`
     points: np.ndarray  # (n, 2); those not `known` are estimates
     known: np.ndarray  # (n,) of bool
+    size: float  # of the object in the original image, in pixels
+    share: float  # that size over the root of the original image's area
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,8 @@ class Fitter(Component):
     """Whether `search` weighs pins itself. Either way the core leaves exact pins in place."""
     calibrated: ClassVar[bool] = False
     """Whether it reports `Certainty` itself. Otherwise the core measures it on held-out images."""
+    colour: ClassVar[bool] = False
+    """Whether it reads colour from `view.image`, so that training must keep it."""
     own_pyramid: ClassVar[float | None] = None
     """For a fitter that reads `view.image` at its own scales: the largest object size, in pixels, that
     it needs. It is then given one level, and its search runs until it ends."""

@@ -4,7 +4,6 @@ import numba
 import numpy as np
 
 from workbench.errors import WorkbenchError
-from workbench.geometry.pose import pose_scale
 
 kernel = numba.njit(
     cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz", "arcp"}
@@ -14,6 +13,9 @@ kernel = numba.njit(
 _MAX_TAPS = 4  # a side of each averaged block, so that cost follows the crop and not the photograph
 _FULL_SCALE = {np.dtype(np.uint8): 255, np.dtype(np.uint16): 65535, np.dtype(np.float32): 1}
 f32 = np.float32
+
+GREY, COLOUR = np.array([[0.299, 0.587, 0.114]], f32), np.eye(3, dtype=f32)
+"""Mixes for `crop`: how much red, green and blue each channel takes."""
 
 
 def as_image(pixels: np.ndarray) -> np.ndarray:
@@ -30,62 +32,51 @@ def as_image(pixels: np.ndarray) -> np.ndarray:
     return image
 
 
-def shrink(
-    image: np.ndarray, corner: np.ndarray, blocks: np.ndarray, factor: int, colour: bool
-) -> np.ndarray:
-    """Intensities averaged over (rows, columns) `blocks` of `factor` pixels a side, from `corner`."""
-    taps = min(factor, _MAX_TAPS)
-    offsets = np.round(np.linspace(0, factor - 1, 2 * taps + 1)[1::2]) if factor > taps else np.arange(taps)
-    out = np.zeros((blocks[0], blocks[1], 3 if colour else 1), f32)
-    gain = 1 / (_FULL_SCALE[image.dtype] * taps**2)
-    _shrink(image, int(corner[0]), int(corner[1]), factor, offsets.astype(np.int64), f32(gain), out)
+def shrink(image: np.ndarray, corner: np.ndarray, blocks: np.ndarray, factor: int, mix: np.ndarray) -> np.ndarray:
+    """Channels averaged over (rows, columns) `blocks` of `factor` pixels a side, from `corner`."""
+    out = np.zeros((blocks[0], blocks[1], len(mix)), f32)
+    _shrink(image, corner[0], corner[1], factor, mix, 1 / _FULL_SCALE[image.dtype], out)
     return out
 
 
-def crop(image: np.ndarray, pose: np.ndarray, shape: tuple[int, int], colour: bool = False) -> np.ndarray:
+def crop(image: np.ndarray, pose: np.ndarray, shape: tuple[int, int], mix: np.ndarray = GREY) -> np.ndarray:
     """Resample an `as_image` array without aliasing; `pose` takes the crop's pixels to the image's.
 
-    Returns (rows, columns, 1 or 3) intensities from 0 to 1. Edges repeat beyond the image.
+    Returns a channel for each row of `mix`, of intensities from 0 to 1. Edges repeat beyond the image.
     """
-    factor = max(1, int(pose_scale(pose) + 0.4))
-    corner, blocks, inner = _covering_blocks(pose, shape[0], shape[1], image.shape[0], image.shape[1], factor)
-    out = np.empty((*shape, 3 if colour else 1), f32)
-    _resample(shrink(image, corner, blocks, factor, colour), inner, out)
+    factor, corner, blocks, inner = _covering_blocks(pose, shape[0], shape[1], image.shape[0], image.shape[1])
+    out = np.empty((*shape, len(mix)), f32)
+    _resample(shrink(image, corner, blocks, factor, mix), inner, out)
     return out
 
 
 @kernel
 def _covering_blocks(
-    pose: np.ndarray, rows: int, columns: int, height: int, width: int, factor: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    pose: np.ndarray, rows: int, columns: int, height: int, width: int
+) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
     """The blocks of the image under a crop, and the pose from the crop to those blocks."""
+    scale = np.sqrt(abs(pose[0, 0] * pose[1, 1] - pose[0, 1] * pose[1, 0]))
+    factor = int(min(scale + 0.4, 1e6)) if scale > 1 else 1
     corner, blocks, inner = np.empty(2, np.int64), np.empty(2, np.int64), np.empty((2, 3), f32)
     for axis in range(2):
         last = ((height, width)[axis] - 1) // factor
         down, across = pose[axis, 0] * rows, pose[axis, 1] * columns
         low = (pose[axis, 2] + min(down, 0) + min(across, 0)) / factor - 1
         high = (pose[axis, 2] + max(down, 0) + max(across, 0)) / factor + 1
-        first = int(min(max(low, 0), last))
-        corner[axis], blocks[axis] = first * factor, max(int(min(max(high, 0), last)) - first + 1, 2)
+        first = int(min(low, last)) if low > 0 else 0
+        corner[axis], blocks[axis] = first * factor, max(int(min(high, last)) - first + 1, 2) if high > 0 else 2
         inner[axis, 0], inner[axis, 1] = pose[axis, 0] / factor, pose[axis, 1] / factor
         inner[axis, 2] = (pose[axis, 2] - corner[axis] - (factor - 1) / 2) / factor
-    return corner, blocks, inner
+    return factor, corner, blocks, inner
 
 
 @kernel
-def _shrink(
-    image: np.ndarray,
-    top: int,
-    left: int,
-    factor: int,
-    offsets: np.ndarray,
-    gain: np.float32,
-    out: np.ndarray,
-) -> None:
+def _shrink(image: np.ndarray, top: int, left: int, factor: int, mix: np.ndarray, gain: float, out: np.ndarray) -> None:
     height, width, depth = image.shape
     rows, columns, channels = out.shape
-    span = min(columns * factor, width - left)
-    sums, line = np.empty(span * depth, f32), np.empty(columns * factor, f32)
+    taps, span = min(factor, _MAX_TAPS), min(columns * factor, width - left)
+    offsets = (2 * np.arange(taps) + 1) * factor // (2 * taps)
+    sums, line = np.empty(span * depth, f32), np.empty(span + factor * 2, f32)
     flat = image.reshape(height, width * depth)
     for row in range(rows):
         sums[:] = 0
@@ -94,27 +85,28 @@ def _shrink(
             for i in range(span * depth):
                 sums[i] += source[i]
         for channel in range(channels):
+            weight = f32(gain / taps**2)
+            red, green, blue = mix[channel, 0] * weight, mix[channel, 1] * weight, mix[channel, 2] * weight
+            # The common depths have loops of their own, since a fixed stride vectorises.
             if depth == 1:
                 for i in range(span):
-                    line[i] = sums[i]
-            elif depth == 3 and channels == 1:
+                    line[i] = (red + green + blue) * sums[i]
+            elif depth == 3:
                 for i in range(span):
-                    line[i] = (
-                        f32(0.299) * sums[3 * i] + f32(0.587) * sums[3 * i + 1] + f32(0.114) * sums[3 * i + 2]
-                    )
-            elif depth == 4 and channels == 1:
-                for i in range(span):
-                    line[i] = (
-                        f32(0.299) * sums[4 * i] + f32(0.587) * sums[4 * i + 1] + f32(0.114) * sums[4 * i + 2]
-                    )
+                    line[i] = red * sums[3 * i] + green * sums[3 * i + 1] + blue * sums[3 * i + 2]
             else:
+                step = depth // 4  # alpha is left out
                 for i in range(span):
-                    line[i] = sums[i * depth + (channel if depth > 2 else 0)]
+                    at = depth * i
+                    line[i] = red * sums[at] + green * sums[at + step] + blue * sums[at + 2 * step]
             for i in range(span):
-                line[i] = line[i] * gain if abs(line[i]) < np.inf else f32(0)
-            for i in range(span, len(line)):
-                line[i] = line[span - 1]
+                line[i] = line[i] if abs(line[i]) < np.inf else f32(0)
+            line[span:] = line[span - 1]
             target = out[row].reshape(-1)
+            if factor == channels == 1:
+                for i in range(columns):
+                    target[i] = line[i]
+                continue
             for offset in offsets:
                 for i in range(columns):
                     target[np.uint64(i * channels + channel)] += line[np.uint64(i * factor + offset)]

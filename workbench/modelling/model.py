@@ -16,6 +16,7 @@ from workbench.api import (
     ShapePrior,
     Step,
     WorkbenchError,
+    align,
     as_image,
     object_size,
     transform,
@@ -144,13 +145,17 @@ class Model:
 
     def _fit(self, image: np.ndarray, start: np.ndarray | None, pins: Pins) -> Fit:
         searcher = Searcher(self.recipe, self.prior, self.pyramid)
-        starts = [self.prior.complete(start)] if start is not None else self._locate(image, pins)
-        starts = [self.prior.pull(each, pins) for each in starts]
-        failure = Status.NOT_FOUND if start is None else Status.DIVERGED
-        return min(
-            (self._judge(searcher.search(image, each, pins), each, pins, failure) for each in starts),
-            key=_rank,
-        )
+
+        def search(begin: np.ndarray, failure: Status) -> Fit:
+            begin = self.prior.pull(begin, pins)
+            return self._judge(searcher.search(image, begin, pins), begin, pins, failure)
+
+        if start is not None:
+            return search(self.prior.complete(start), Status.DIVERGED)
+        best = min((search(each, Status.NOT_FOUND) for each in self._locate(image, pins)), key=_rank)
+        # A locator's grid of poses is coarse, and the winner's own pose is a better start.
+        again = search(align(self.prior.mean, best.points), Status.NOT_FOUND)
+        return best if again.lost or again.mismatch > best.mismatch + 0.05 else again
 
     def _locate(self, image: np.ndarray, pins: Pins) -> list[np.ndarray]:
         with blaming(self.recipe.locator):

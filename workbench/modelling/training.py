@@ -12,7 +12,7 @@ from workbench.contracts.search import map_on_cores
 from workbench.geometry.procrustes import thinness
 from workbench.modelling.appearance import Appearance
 from workbench.modelling.calibration import Calibration
-from workbench.modelling.crops import CropCache, Crops, load_crops
+from workbench.modelling.crops import CropCache, Crops, Needs, complete, load_crops
 from workbench.modelling.identity import Identity, class_of
 from workbench.modelling.model import Model
 from workbench.modelling.pyramid import LevelLearner
@@ -59,7 +59,7 @@ def train(
         prior = ShapePrior.learn(np.array([each.detail.points for each in crops]))
         if not thinness(prior.mean) > _COLLINEAR:
             raise WorkbenchError(f"The landmarks in {images.name} are collinear, so they enclose no texture.")
-        details = [each.detail.annotated(prior) for each in crops]
+        details = [complete(each.detail, prior) for each in crops]
 
         learner = LevelLearner(recipe, phase(details, 0.2, "Learning shape and texture"))
         appearance = _learn_appearance(learner)
@@ -67,7 +67,7 @@ def train(
         pyramid = learner.pyramid()
         with blaming(recipe.locator):
             scenes = phase(
-                [each.scene.annotated(prior) for each in crops], 0.75, "Learning to find the object"
+                [complete(each.scene, prior) for each in crops], 0.75, "Learning to find the object"
             )
             locator = checked_arrays(recipe.locator.train(scenes))
         calibration = Calibration.unmeasured(len(images.scheme))
@@ -90,7 +90,8 @@ def _load(
     images: ImageSet, recipe: Recipe, progress: Progress, cache: CropCache, skip_bad: bool
 ) -> tuple[ImageSet, list[Crops], list[str]]:
     """The examples and landmarks that can be learned, their crops, and notes on what was left out."""
-    images, detail = images.annotated(), max(recipe.search.size, recipe.fitter.own_pyramid or 0)
+    images = images.annotated()
+    needs = Needs.of(recipe, len(images))
 
     def load(index: int) -> Crops | WorkbenchError:
         progress(0.2 * index / len(images), "Reading images")
@@ -99,7 +100,7 @@ def _load(
         try:
             if thinness(known) <= (_COLLINEAR if len(known) > 3 else 1e-9):
                 raise WorkbenchError(f"The landmarks of {example.key} in {images.name} are collinear.")
-            return load_crops(images, example, detail, recipe.feature.colour, cache)
+            return load_crops(images, example, needs, cache)
         except WorkbenchError as error:
             return error
 

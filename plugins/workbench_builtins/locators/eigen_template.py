@@ -1,11 +1,39 @@
-from workbench.api import Locator
+"""The starting approximation of Edwards, Taylor and Cootes."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from pydantic import Field
+
+from workbench.api import Arrays, TrainingSet, principal_subspace
+from workbench_builtins.locators.scanning import ScanningLocator
 
 
-class EigenTemplate(Locator):
+class EigenTemplate(ScanningLocator):
+    """Finds the subsampled window that an eigen-template rebuilds best."""
+
     name = "eigen-template"
+    size, stride, margin = 20, 2, 0.1
+    modes: int = Field(6, ge=1, le=100, description="Eigenvectors beside the mean template.")
 
-    def train(self, examples):
-        return {}
+    def train(self, examples: TrainingSet) -> Arrays:
+        arrays, rng = self.window(examples), np.random.default_rng(examples.seed)
+        chosen = np.arange(300) * len(examples.images) // 300
+        windows = np.array([self.cut_out(arrays, examples.images[index], rng).ravel() for index in chosen])
+        windows -= windows.mean(axis=1, keepdims=True)
+        windows /= np.linalg.norm(windows, axis=1, keepdims=True) + 1e-9
+        subspace = principal_subspace(windows, modes=self.modes)
+        basis = np.linalg.qr(np.column_stack([np.ones_like(subspace.mean), subspace.mean, subspace.basis.T]))[0]
+        spreads = np.r_[0, 0, (windows @ basis[:, 2:]).var(axis=0)]
+        return arrays | {"basis": basis, "mean": subspace.mean @ basis, "spreads": spreads, "noise": np.array(subspace.noise * len(basis))}
 
-    def locate(self, arrays, image):
-        return []
+    def scores(self, arrays: Arrays, picture: np.ndarray) -> np.ndarray:
+        grey = picture[..., 0] - picture.mean()
+        windows = sliding_window_view(grey, tuple(arrays["window"]))[:: self.stride, :: self.stride]
+        flat = windows.reshape(-1, len(arrays["basis"]))
+        parts = flat @ arrays["basis"]
+        energy = np.maximum(np.einsum("ij,ij->i", flat, flat) - parts[:, 0] ** 2, 0)
+        parts /= np.sqrt(energy + 0.01 * energy.mean() + 1e-12)[:, None]
+        # |I − M|² for windows of unit contrast, where M follows each mode as far as training varied along it.
+        freedom = arrays["spreads"] / (arrays["spreads"] + 0.3 * arrays["noise"])
+        distance = 1 - 2 * parts @ arrays["mean"] + arrays["mean"] @ arrays["mean"] - np.square(parts - arrays["mean"]) @ freedom
+        return (1 - distance).reshape(windows.shape[:2])

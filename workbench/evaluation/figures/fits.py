@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from PIL import Image, ImageDraw
 
-from workbench.api import Example, Scheme, as_image, crop, make_pose, transform
+from workbench.api import COLOUR, Example, Scheme, as_image, crop, make_pose, transform
 from workbench.evaluation.figures.style import RESULT, SERIES, TRUTH, say, show_picture, show_shape
 from workbench.evaluation.inspection import Inspection
 
@@ -80,7 +80,7 @@ def object_picture(pixels: np.ndarray, points: np.ndarray, side: int) -> tuple[I
     low, high = np.fmin.reduce(points), np.fmax.reduce(points)
     scale = 1.25 * max((high - low).max(), 1) / side
     pose = make_pose(scale, shift=(low + high) / 2 - scale * (side - 1) / 2)
-    picture = crop(as_image(pixels), pose, (side, side), colour=True)
+    picture = crop(as_image(pixels), pose, (side, side), COLOUR)
     if pixels.dtype != np.uint8:
         picture = (picture - picture.min()) / (np.ptp(picture) + 1e-12)
     return Image.fromarray(np.rint(255 * picture).astype(np.uint8)), np.linalg.inv(pose)

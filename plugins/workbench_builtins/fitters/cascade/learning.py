@@ -1,0 +1,205 @@
+"""Training the cascade.
+
+Each stage's regressors learn from displacements about the true points, once without each fold of the
+images. So the search itself can be run, stage by stage, on images that it has not seen. Those runs set
+the size of the next stage's displacements, the weight of each kind of evidence, and the error bars.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from workbench.api import Annotated, TrainingSet, align, as_image, flip_columns, make_pose, object_size, perturb_pose, similarity, smooth_covariance, transform
+from workbench_builtins.fitters.cascade.certainty import ErrorModel
+from workbench_builtins.fitters.cascade.evidence import GREY_LENGTH, Sight, main_hue, placed, site_weights
+from workbench_builtins.fitters.cascade.stage import Stage, join
+from workbench_builtins.fitters.cascade.statistics import error_covariance, ridge_by_fold, shape_precision
+from workbench_builtins.fitters.cascade.weighing import USUAL_WEIGHTS, Fusion
+
+_SIZES = (32, 45, 64, 90, 128, 200, 300, 440)  # of the object at each stage, in pixels
+LARGEST = _SIZES[-1]
+_WHOLE_STAGES = 4
+_FOLDS = 4
+_MOST_PATCHES = 300_000  # of one stage, which bounds memory
+
+
+class _Samples(NamedTuple):
+    """Descriptors at displaced shapes, and the steps back to the truth."""
+
+    steps: np.ndarray  # (count, n, 2)
+    patches: np.ndarray  # (n, count, length)
+    wholes: np.ndarray  # (count, length), or no columns
+
+
+class Learner:
+    def __init__(self, examples: TrainingSet, reach: float, effort: float) -> None:
+        self.examples, self.mean, self.count = examples, examples.prior.mean, len(examples.images)
+        self.hue, self.sites = main_hue(self.mean, examples.images), site_weights(self.mean)
+        # Neighbours by name share a fold, since they are often one specimen or sequence.
+        self.folds = np.arange(self.count) * min(_FOLDS, self.count) // self.count
+        shapes = np.array([each.points for each in examples.images])
+        others = [shapes[self.folds != fold] if self.count > 1 else shapes for fold in range(self.folds[-1] + 1)]
+        self.priors = np.array([shape_precision(each, self.mean) for each in (*others, shapes)])
+
+        def spread(total: float) -> np.ndarray:
+            total = max(int(total), min(self.count, _FOLDS))
+            return np.arange(total) * self.count // total
+
+        self.crops = spread(effort * np.clip(max(8 * self.count**0.6, self.count), 70, 1000))
+        samples = min(effort * np.clip(12 * len(self.crops), 1200, 4000), _MOST_PATCHES / len(self.mean))
+        self.pairs = max(1, round(samples / len(self.crops) / 2))  # of opposite displacements in each crop
+        self.trials = spread(effort * np.clip(3 * self.count, 32, 200))
+
+        rng = np.random.default_rng(examples.seed)
+        self.truths = np.array([np.where(each.known[:, None], each.points, np.nan) for each in examples.images])[self.trials]
+        bends = np.linalg.cholesky(smooth_covariance(self.mean, 0.3) + 1e-6 * np.eye(self.mean.size)) * 0.04 / self.count
+        starts = [align(self.mean + (bends @ rng.normal(size=len(bends))).reshape(-1, 2), each) for each in shapes[self.trials]]
+        self.estimates = np.array([perturb_pose(start, object_size(start), rng, reach) for start in starts])
+
+    def run(self) -> tuple[list[Stage], ErrorModel]:
+        native = np.median([object_size(each.points) for each in self.examples.images])
+        # Past the images' own resolution there is nothing more to see.
+        sizes = [size for index, size in enumerate(_SIZES) if index < _WHOLE_STAGES or size < 1.3 * native]
+        stages, readings = zip(*(self._learn_stage(index, size) for index, size in enumerate(sizes)), strict=True)
+        distances = np.linalg.norm(self._errors(), axis=2)
+        return list(stages), ErrorModel.learn(np.stack(readings, axis=1), distances, self.mean, self.count)
+
+    def _errors(self) -> np.ndarray:
+        """Where the held-out searches stand, upright and in object sizes."""
+        poses = np.array([similarity(self.mean, each)[:2, :2] for each in self.estimates])
+        return (self.truths - self.estimates) @ np.linalg.inv(poses).transpose(0, 2, 1)
+
+    def _covariance(self, errors: np.ndarray) -> np.ndarray:
+        unseen = 0.02**2 * (self.count == 1) + 1e-8  # one image has no held-out errors to show
+        shared = 0.7 * smooth_covariance(self.mean, 0.2) + 0.3 * np.eye(self.mean.size)
+        return error_covariance(errors, self.mean, self.count, 0.2, 0.3) + unseen * shared
+
+    def _learn_stage(self, index: int, size: float) -> tuple[Stage, np.ndarray]:
+        landmarks, sites = placed(self.mean, size), self.sites[: len(self.sites) * (index < _WHOLE_STAGES)]
+        before = self._covariance(self._errors()) * size**2
+        local, whole, fusion, response = self._learn_evidence(index, landmarks, sites, before, size)
+
+        poses = [similarity(landmarks, each) for each in self.estimates]
+        undone = np.linalg.inv(poses)
+        points, truths = (np.array(list(map(transform, undone, each))) for each in (self.estimates, self.truths))
+        folds, flat = self.folds[self.trials], (len(points), -1)
+
+        def look(trial: int) -> tuple[np.ndarray, np.ndarray]:
+            sight = Sight(self.examples.images[self.trials[trial]].image, poses[trial], landmarks, self.hue)
+            seen = (sight.patches(points[trial])[:, None] @ local[folds[trial]])[:, 0]
+            return seen, sight.whole(points[trial, None], sites)[0] @ whole[folds[trial]] if len(sites) else np.zeros(self.mean.size)
+
+        seen, from_whole = map(np.array, zip(*self.examples.map(look, range(len(points))), strict=True))
+        to_mean, weights = (landmarks - points).reshape(flat), USUAL_WEIGHTS
+        if self.count > 1:
+            weights = fusion.choose_weights(to_mean, seen[..., :2].reshape(flat), from_whole, (truths - points).reshape(flat), folds, self.count)
+        gains = [fusion.gains(weights, fold) for fold in range(len(self.priors))]
+
+        def step_all(usual: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            parts = []
+            for fold in np.unique(folds):
+                rows, gain = folds == fold, gains[fold]
+                parts.append(join(to_mean[rows] @ gain.prior + from_whole[rows] @ gain.whole, seen[rows, :, :2], gain.local, response, usual))
+            moves, surprises = map(np.concatenate, zip(*parts, strict=True))
+            return moves, surprises
+
+        usual = step_all(np.ones(len(self.mean)))[1].mean(axis=0)
+        usual = (0.7 * usual + 0.3 * usual.mean() + 0.3 / self.count).astype(np.float32)
+        moves, surprises = step_all(usual)
+        self.estimates = np.array(list(map(transform, poses, points + moves)))
+
+        # For pins, the errors' own correlations are worth having beside the smooth ones.
+        errors, own = self._errors(), self.count / (self.count + 40)
+        rows = np.nan_to_num(errors).reshape(flat)
+        covariance = (own * rows.T @ rows / len(rows) + (1 - own) * self._covariance(errors)).astype(np.float32)
+        final = gains[-1]
+        stage = Stage(landmarks, self.hue, local[-1], sites, whole[-1] @ final.whole, final.prior, final.local, response, usual, covariance)
+        return stage, np.stack([seen[..., 2], surprises, np.linalg.norm(moves, axis=2)], axis=1)
+
+    def _learn_evidence(
+        self, index: int, landmarks: np.ndarray, sites: np.ndarray, before: np.ndarray, size: float
+    ) -> tuple[np.ndarray, np.ndarray, Fusion, np.ndarray]:
+        """Local and whole-object regressors for each fold, and how their held-out answers err."""
+        steps, patches, wholes = self._sample(index, landmarks, sites, np.linalg.cholesky(before))
+        bounds = np.searchsorted(self.folds[self.crops], np.arange(len(self.priors))) * 2 * self.pairs
+        strength, background = (50 / self.count) ** 0.5, patches[:, ::8].mean(axis=(0, 1))
+
+        def regress(inputs: np.ndarray, targets: np.ndarray, ridge: float) -> tuple[np.ndarray, np.ndarray]:
+            weights = ridge_by_fold(inputs, targets, bounds, ridge * strength)
+            return weights, np.concatenate([inputs[a:b] @ each for a, b, each in zip(bounds, bounds[1:], weights, strict=False)])
+
+        def learn_landmark(landmark: int) -> tuple[np.ndarray, np.ndarray]:
+            weights, answers = regress(patches[landmark], steps[:, landmark], 0.4)
+            return np.concatenate([weights, _templates(patches[landmark], bounds, background)], axis=2), answers
+
+        tasks = [partial(regress, wholes, steps.reshape(len(steps), -1), 3.0)] * bool(len(sites))
+        results = self.examples.map(lambda task: task(), [*tasks, *(partial(learn_landmark, each) for each in range(len(self.mean)))])
+        local, answers = (np.stack(each, axis=1) for each in zip(*results[len(tasks) :], strict=True))
+
+        known = patches[..., -1].T[..., None]
+        moments = np.einsum("kna,knb->nab", steps * known, steps) + 1e-3 * np.eye(2)
+        response = (np.einsum("kna,knb->nab", answers * known, steps) @ np.linalg.inv(moments)).astype(np.float32)
+        noise = np.where(known, answers - (response @ steps[..., None])[..., 0], np.nan)
+        floor = (0.5**2 * (self.count == 1) + 1e-4) * np.eye(self.mean.size)
+        local_precision = np.linalg.inv(error_covariance(noise, self.mean, self.count, 0.1, 0.5) + floor)
+        whole, whole_precision = np.zeros((len(self.priors), 0, self.mean.size), np.float32), np.zeros_like(before)
+        if tasks:
+            whole, answers = results[0]
+            whole_precision = np.linalg.inv(self._covariance((steps - answers.reshape(steps.shape)) / size) * size**2)
+        fusion = Fusion(self.priors / size**2, np.linalg.inv(before), local_precision, block_diag(*response), whole_precision)
+        return local, whole, fusion, response
+
+    def _sample(self, index: int, landmarks: np.ndarray, sites: np.ndarray, spread: np.ndarray) -> _Samples:
+        each, centre = 2 * self.pairs, landmarks.mean(axis=0)
+        blank = Sight(self.examples.images[0].image, np.eye(3), landmarks, self.hue)
+        total, lengths = each * len(self.crops), (blank.patches(centre).size, blank.whole(landmarks[None], sites).size if len(sites) else 0)
+        shapes = (total, *landmarks.shape), (len(landmarks), total, lengths[0]), (total, lengths[1])
+        samples = _Samples(*(np.empty(shape, np.float32) for shape in shapes))
+
+        def fill(number: int) -> None:
+            rng = np.random.default_rng([self.examples.seed, index, number])
+            example = self._maybe_mirrored(self.examples.images[self.crops[number]], rng)
+            # Each crop is skewed and turned a little, which stands in for objects that were never seen.
+            skew = make_pose(angle=rng.normal(0, 0.1))
+            skew[:2, :2] += rng.normal(0, 0.08, (2, 2))
+            skew[:2, 2] = centre - skew[:2, :2] @ centre
+            pose = similarity(landmarks, example.points) @ skew
+            sight = Sight(example.image, pose, landmarks, self.hue, grey=rng.random() < 0.15)
+            steps = 0.5 * rng.normal(size=(self.pairs, len(spread))) @ spread.T + rng.normal(size=(self.pairs, len(spread)))
+            steps = np.vstack([steps, -steps]).reshape(each, -1, 2)
+            displaced, rows = transform(np.linalg.inv(pose), example.points) - steps, slice(number * each, (number + 1) * each)
+            samples.steps[rows], samples.patches[:, rows] = steps, sight.patches(displaced).transpose(1, 0, 2)
+            samples.patches[~example.known, rows, -1] = 0
+            if len(sites):
+                samples.wholes[rows] = sight.whole(displaced, sites)
+
+        self.examples.map(fill, range(len(self.crops)))
+        return samples
+
+    def _maybe_mirrored(self, example: Annotated, rng: np.random.Generator) -> Annotated:
+        """Mirror images help a small set. A large one shows how its sides really differ, and they blur that."""
+        order = self.examples.scheme.mirror_order()
+        if order is None or rng.random() > min(0.5, 10 / self.count):
+            return example
+        points = flip_columns(example.points, example.image.shape[1])[order]
+        # With some pairs not yet named, the mirror image is not the object.
+        if np.linalg.norm(align(points, self.mean) - self.mean, axis=1).max() > 0.1 + 2 * np.linalg.norm(align(example.points, self.mean) - self.mean, axis=1).max():
+            return example
+        return replace(example, image=as_image(example.image[:, ::-1]), points=points, known=example.known[order])
+
+
+def _templates(patches: np.ndarray, bounds: np.ndarray, background: np.ndarray) -> np.ndarray:
+    """For each fold, weights (length, 1) that score how much of a landmark's own look a patch has.
+
+    They give 0 to the mean patch of all landmarks, to a featureless one and to a blank one.
+    """
+    sums = np.array([patches[a:b, -1] @ patches[a:b] for a, b in zip(bounds, bounds[1:], strict=False)])
+    sums = np.vstack([sums.sum(axis=0) - sums * (len(sums) > 1), sums.sum(axis=0)])
+    templates = sums / np.maximum(sums[:, -1:], 1)
+    templates[:, GREY_LENGTH:] = 0
+    plain = np.linalg.qr(np.column_stack([background[:GREY_LENGTH], np.ones(GREY_LENGTH, np.float32)]))[0]
+    templates[:, :GREY_LENGTH] -= templates[:, :GREY_LENGTH] @ plain @ plain.T
+    return templates[..., None]

@@ -1,0 +1,55 @@
+"""Estimators that stay sound with a handful of images."""
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from workbench.api import similarity_modes, smooth_covariance, to_tangent
+
+
+def ridge_by_fold(inputs: np.ndarray, targets: np.ndarray, bounds: np.ndarray, strength: float) -> np.ndarray:
+    """Ridge weights (folds + 1, length, outputs): without each fold in turn, then from all.
+
+    Fold f is the rows from `bounds[f]` to `bounds[f + 1]`. The last input is the offset's: 1, or 0 in
+    a row that is not to count. With a single fold, both are from all.
+    """
+    counts = inputs[:, -1]
+    centre = counts @ inputs / max(counts.sum(), 1)
+    centre[-1] = 0
+    centred = (inputs - centre) * counts[:, None]
+    parts = [slice(first, last) for first, last in zip(bounds, bounds[1:], strict=False)]
+    grams = np.array([centred[part].T @ centred[part] for part in parts] + [np.zeros((len(centre),) * 2, np.float32)])
+    sums = np.array([centred[part].T @ targets[part] for part in parts] + [np.zeros((len(centre), targets.shape[1]), np.float32)])
+    if len(parts) == 1:
+        grams, sums = grams[[0, 0]], sums[[0, 0]]
+    else:
+        grams, sums = grams.sum(axis=0) - grams, sums.sum(axis=0) - sums
+    diagonal = np.arange(len(centre))
+    grams[:, diagonal, diagonal] += strength * grams[-1].diagonal()[:-1].mean() + 1e-3
+    weights = np.linalg.solve(grams, sums)
+    weights[:, -1] -= centre @ weights
+    return weights
+
+
+def error_covariance(errors: np.ndarray, mean_shape: np.ndarray, images: int, reach: float, apart: float) -> np.ndarray:
+    """A covariance (2n, 2n) for errors (count, n, 2), NaN where unknown, from that many `images`.
+
+    Each landmark keeps its own ellipse. Between landmarks, a sample is too noisy to beat a correlation
+    that fades over `reach`, with the share `apart` independent.
+    """
+    known, errors = np.isfinite(errors[..., 0]), np.nan_to_num(errors)
+    ellipses = np.einsum("kna,knb->nab", errors, errors) / np.maximum(known.sum(axis=0), 1)[:, None, None]
+    sizes, seen = np.trace(ellipses, axis1=1, axis2=2) / 2, images * known.mean(axis=0)
+    sizes = (sizes * seen + 5 * sizes.mean()) / (seen + 5) + 1e-12
+    own = (seen / (seen + 10))[:, None, None]
+    values, vectors = np.linalg.eigh(own * ellipses + (1 - own) * sizes[:, None, None] * np.eye(2))
+    roots = block_diag(*(vectors * np.sqrt(values)[:, None] @ vectors.transpose(0, 2, 1)))
+    return roots @ ((1 - apart) * smooth_covariance(mean_shape, reach) + apart * np.eye(mean_shape.size)) @ roots
+
+
+def shape_precision(shapes: np.ndarray, mean_shape: np.ndarray) -> np.ndarray:
+    """The inverse of the shapes' covariance, widened by smooth deformations and with pose left free."""
+    offsets = np.array([to_tangent(shape, mean_shape) - mean_shape for shape in shapes]).reshape(len(shapes), -1)
+    spread = (np.square(offsets).mean() * len(shapes) + 0.03**2) / (len(shapes) + 1)
+    unseen = spread * (0.1 + 4 / len(shapes)) * (smooth_covariance(mean_shape, 0.3) + 0.05 * np.eye(mean_shape.size))
+    pose = similarity_modes(mean_shape)
+    return np.linalg.inv(offsets.T @ offsets / len(shapes) + unseen + mean_shape.size * pose.T @ pose)

@@ -1,0 +1,82 @@
+"""The default locator: a linear detector on gradient histograms (Dalal and Triggs, 2005)."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from workbench.api import Annotated, Arrays, TrainingSet, kernel, object_size, transform
+from workbench_builtins.histograms import BINS, pooled_histograms, smooth
+from workbench_builtins.locators.scanning import ScanningLocator
+
+_POSITIVES, _SCENES, _PER_SCENE = 240, 120, 12
+
+
+class HistogramTemplate(ScanningLocator):
+    """Learns to tell the object's gradient histograms from those of its surroundings."""
+
+    name = "histogram-template"
+    size, stride, margin = 30, 4, 0.2
+
+    def train(self, examples: TrainingSet) -> Arrays:
+        arrays, rng = self.window(examples), np.random.default_rng(examples.seed)
+
+        def spread(count: int) -> list[Annotated]:
+            return [examples.images[index] for index in np.arange(count) * len(examples.images) // count]
+
+        count = max(_POSITIVES, min(len(examples.images), 1000))
+        positives = np.array([_cells(self.cut_out(arrays, each, rng)).ravel() for each in spread(count)])
+        scatter, sums, total = np.zeros((positives.shape[1],) * 2, np.float32), 0, 0
+        # Random windows first, then those that the first detector mistakes for the object.
+        for _ in range(2):
+            examples.checkpoint()
+            negatives = np.vstack([self._negatives(arrays, each, rng) for each in spread(_SCENES)])
+            scatter += negatives.T @ negatives
+            sums, total = sums + negatives.sum(axis=0), total + len(negatives)
+            background = np.asarray(sums / max(total, 1), np.float32)
+            covariance = scatter / max(total, 1) - np.outer(background, background) + np.cov(positives.T, dtype=np.float32)
+            covariance += (2 * covariance.diagonal().mean() + 1e-6) * np.eye(len(covariance), dtype=np.float32)
+            gap = positives.mean(axis=0) - background
+            weights = np.linalg.solve(covariance, gap)
+            weights /= weights @ gap + 1e-9
+            arrays |= {"weights": weights.reshape(arrays["window"][0] // self.stride, -1), "offset": np.array(weights @ background)}
+        return arrays
+
+    def _negatives(self, arrays: Arrays, example: Annotated, rng: np.random.Generator) -> np.ndarray:
+        """Windows of a training image, at some size and turn, that are not on its object."""
+        size = object_size(example.points)
+        angle = rng.uniform(-np.pi, np.pi) if rng.random() < 0.3 else rng.choice(arrays["angles"])
+        picture, pose = self.resampled(arrays, example.image, size * 2 ** rng.uniform(-1, 0.7), angle)
+        cells = _cells(picture)
+        windows = sliding_window_view(cells, (*(arrays["window"] // self.stride), BINS))[:, :, 0]
+        ranks = _correlate(cells, arrays["weights"]) if "weights" in arrays else rng.random(windows.shape[:2])
+        best = np.column_stack(np.unravel_index(np.argsort(-ranks, axis=None)[: 3 * _PER_SCENE], ranks.shape))
+        starts = transform(pose, arrays["shape"] + best[:, None] * self.stride)
+        rows, columns = best[np.linalg.norm(starts - example.points, axis=2).mean(axis=1) > 0.25 * size][::3].T
+        return windows[rows, columns].reshape(len(rows), windows[0, 0].size)
+
+    def scores(self, arrays: Arrays, picture: np.ndarray) -> np.ndarray:
+        return _correlate(_cells(picture), arrays["weights"]) - arrays["offset"]
+
+
+def _cells(picture: np.ndarray) -> np.ndarray:
+    """Histograms four pixels apart, each against the contrast around it."""
+    rows, columns = picture.shape[0] // 4, picture.shape[1] // 4
+    cells = np.ascontiguousarray(smooth(pooled_histograms(picture))[: 2 * rows : 2, : 2 * columns : 2])
+    strength = cells @ np.ones((BINS, 1), np.float32)
+    return np.sqrt(np.abs(cells) / (smooth(strength) + np.float32(0.3 * strength.mean() + 1e-12)))
+
+
+@kernel
+def _correlate(cells: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The dot product of `weights` (rows, columns × BINS) with every window of `cells`."""
+    rows, length = weights.shape
+    flat = cells.reshape(len(cells), -1)
+    out = np.zeros((len(cells) - rows + 1, (flat.shape[1] - length) // BINS + 1), np.float32)
+    for top in range(out.shape[0]):
+        for left in range(out.shape[1]):
+            total = np.float32(0)
+            for row in range(rows):
+                line = flat[top + row, left * BINS :]
+                for i in range(length):
+                    total += weights[row, i] * line[i]
+            out[top, left] = total
+    return out

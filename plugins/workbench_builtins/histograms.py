@@ -100,7 +100,9 @@ def smoothed_histograms(image: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def describe(cells: np.ndarray, centres: np.ndarray, side: int, floor: float, out: np.ndarray, column: int) -> None:
+def describe(
+    cells: np.ndarray, centres: np.ndarray, side: int, floor: float, out: np.ndarray, column: int
+) -> None:
     """Write a descriptor for each centre (in pixels) into a row of `out`, from `column` on.
 
     It is a `side` × `side` grid of histograms, four pixels apart, divided by their mean plus `floor`
@@ -114,7 +116,10 @@ def describe(cells: np.ndarray, centres: np.ndarray, side: int, floor: float, ou
         at, down, across = bilinear_cell(top, left, rows - reach, columns - reach)
         up, back = f32(1) - down, f32(1) - across
         w00, w01, w10, w11 = up * back, up * across, down * back, down * across
-        first, target = at // (columns - reach) * columns + at % (columns - reach), out[n, column : column + length]
+        first, target = (
+            at // (columns - reach) * columns + at % (columns - reach),
+            out[n, column : column + length],
+        )
         for i in range(side):
             for j in range(side):
                 a, o = np.uint64((first + 2 * (i * columns + j)) * BINS), np.uint64((i * side + j) * BINS)

@@ -15,7 +15,8 @@ class Default(Preset):
     name = "default"
     recipe = _COMMON | {
         "shape": {"name": "pca"},
-        "texture": {"name": "pca"}, "fitter": {"name": "cascade"},
+        "texture": {"name": "pca"},
+        "fitter": {"name": "cascade"},
     }
 
 

@@ -22,7 +22,7 @@ LOOKS = {
 }
 _PATH, _CHOSEN, _DOUBT = "#19b5d9b0", "#ff5fa2", "#ff9d00b0"
 _GRAB, _CLICK = 10, 4  # screen pixels
-_NAMED_UP_TO = 25  # landmarks; beyond it names would hide the image
+_NAMED_UP_TO = 60  # letters; more would hide the image, so only the chosen landmarks are named
 _CIRCLE = np.exp(2j * np.pi * np.add.outer(np.arange(16), [0, 1]) / 16)
 _CIRCLE = np.stack([_CIRCLE.real, _CIRCLE.imag], axis=-1)
 
@@ -44,7 +44,7 @@ class Canvas:
         self.borrower: Gesture | None = None  # takes the mouse, and draws for itself
         self.on_click: Callable[[np.ndarray], object] | None = None  # takes clicks, as for a scale or a path
         self.marks: Lines = (np.zeros((0, 2, 2)), _CHOSEN)
-        self.all_names = len(self.session.scheme) <= _NAMED_UP_TO
+        self.all_names = sum(map(len, self.session.scheme.names)) <= _NAMED_UP_TO
         self._shape: tuple[int, ...] = ()
         self._looked = False
         self.session.opened.connect(self._show_image)

@@ -57,7 +57,7 @@ class Layers(QObject):
             ndim=2,
             name="Landmarks",
             size=1,
-            canvas_size_limits=(9, 9),
+            canvas_size_limits=(7, 7),
             border_width=0,
             antialiasing=1,
             opacity=1,
@@ -92,7 +92,7 @@ class Layers(QObject):
     def _match_zoom(self) -> None:
         zoom = self.viewer.scene.camera.zoom
         self.lines.edge_width = _LINE_WIDTH / zoom
-        self.points.text.translation = np.array([-5, 5]) / zoom
+        self.points.text.translation = np.array([-9, 5]) / zoom
 
     def release(self) -> None:
         self.viewer.layers.events.removed.disconnect(self._on_removed)
@@ -158,15 +158,15 @@ class Layers(QObject):
             if len(points) and style[2] != old[2]:
                 layer.symbol = list(symbols)
             if len(points) and style[1] != old[1]:
-                layer.face_color = np.array([to_rgba(colour) for colour in colours])
+                layer.face_color = layer.border_color = np.array([to_rgba(colour) for colour in colours])
         layer.refresh(thumbnail=False, extent=False, highlight=False)
         if len(points) and style[0] != old[0]:
             layer.text = {
                 "string": {"array": list(names)},  # as values: a name is never read as a format
-                "size": 9,
+                "size": 8,
                 "color": "#ff5fa2",
                 "anchor": "lower_left",
-                "translation": np.array([-5, 5]) / self.viewer.scene.camera.zoom,
+                "translation": np.array([-9, 5]) / self.viewer.scene.camera.zoom,
                 "visible": True,
             }
         self._point_style = style

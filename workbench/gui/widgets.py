@@ -139,6 +139,8 @@ def as_list(view: QTableView) -> None:
     view.verticalHeader().hide()
     view.verticalHeader().setDefaultSectionSize(view.fontMetrics().height() + 6)
     view.horizontalHeader().setStretchLastSection(True)
+    view.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
+    view.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
     view.horizontalHeader().setHighlightSections(False)
     view.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
     view.setEditTriggers(QAbstractItemView.EditTrigger.DoubleClicked)
@@ -168,7 +170,9 @@ class Table(QTableWidget):
                 if place != editable:
                     item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsEditable)
                 self.setItem(index, place, item)
+        self.horizontalHeader().setStretchLastSection(False)  # or the last column never narrows
         self.resizeColumnsToContents()
+        self.horizontalHeader().setStretchLastSection(True)
         self.blockSignals(blocked)
 
     def chosen_rows(self) -> list[int]:

@@ -51,7 +51,7 @@ from workbench.modelling.model_file import load_model
 
 TITLE = "AAM Workbench"
 _PANELS = (AnnotatePanel, SchemePanel, CheckPanel, TrainPanel, FitPanel, ExplorePanel, ComparePanel)
-_NARROW, _LIST = 430, 240
+_NARROW, _LIST = 430, 270
 
 
 class _Messages(logging.Handler):

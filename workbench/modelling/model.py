@@ -32,7 +32,7 @@ from workbench.modelling.search import Searcher, Track
 
 PinsLike = Mapping[int, Sequence[float] | np.ndarray] | Pins | None
 
-_DOUBTFUL, _LOST = 0.4, 0.7  # of mismatch
+_DOUBTFUL, _LOST = 0.4, 0.6  # of mismatch
 _LOST_RADIUS = 0.25  # of the object's size
 
 

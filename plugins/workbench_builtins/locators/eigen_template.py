@@ -22,9 +22,16 @@ class EigenTemplate(ScanningLocator):
         windows -= windows.mean(axis=1, keepdims=True)
         windows /= np.linalg.norm(windows, axis=1, keepdims=True) + 1e-9
         subspace = principal_subspace(windows, modes=self.modes)
-        basis = np.linalg.qr(np.column_stack([np.ones_like(subspace.mean), subspace.mean, subspace.basis.T]))[0]
+        basis = np.linalg.qr(np.column_stack([np.ones_like(subspace.mean), subspace.mean, subspace.basis.T]))[
+            0
+        ]
         spreads = np.r_[0, 0, (windows @ basis[:, 2:]).var(axis=0)]
-        return arrays | {"basis": basis, "mean": subspace.mean @ basis, "spreads": spreads, "noise": np.array(subspace.noise * len(basis))}
+        return arrays | {
+            "basis": basis,
+            "mean": subspace.mean @ basis,
+            "spreads": spreads,
+            "noise": np.array(subspace.noise * len(basis)),
+        }
 
     def scores(self, arrays: Arrays, picture: np.ndarray) -> np.ndarray:
         grey = picture[..., 0] - picture.mean()
@@ -35,5 +42,10 @@ class EigenTemplate(ScanningLocator):
         parts /= np.sqrt(energy + 0.01 * energy.mean() + 1e-12)[:, None]
         # |I − M|² for windows of unit contrast, where M follows each mode as far as training varied along it.
         freedom = arrays["spreads"] / (arrays["spreads"] + 0.3 * arrays["noise"])
-        distance = 1 - 2 * parts @ arrays["mean"] + arrays["mean"] @ arrays["mean"] - np.square(parts - arrays["mean"]) @ freedom
+        distance = (
+            1
+            - 2 * parts @ arrays["mean"]
+            + arrays["mean"] @ arrays["mean"]
+            - np.square(parts - arrays["mean"]) @ freedom
+        )
         return (1 - distance).reshape(windows.shape[:2])

@@ -32,12 +32,21 @@ class HistogramTemplate(ScanningLocator):
             scatter += negatives.T @ negatives
             sums, total = sums + negatives.sum(axis=0), total + len(negatives)
             background = np.asarray(sums / max(total, 1), np.float32)
-            covariance = scatter / max(total, 1) - np.outer(background, background) + np.cov(positives.T, dtype=np.float32)
-            covariance += (2 * covariance.diagonal().mean() + 1e-6) * np.eye(len(covariance), dtype=np.float32)
+            covariance = (
+                scatter / max(total, 1)
+                - np.outer(background, background)
+                + np.cov(positives.T, dtype=np.float32)
+            )
+            covariance += (2 * covariance.diagonal().mean() + 1e-6) * np.eye(
+                len(covariance), dtype=np.float32
+            )
             gap = positives.mean(axis=0) - background
             weights = np.linalg.solve(covariance, gap)
             weights /= weights @ gap + 1e-9
-            arrays |= {"weights": weights.reshape(arrays["window"][0] // self.stride, -1), "offset": np.array(weights @ background)}
+            arrays |= {
+                "weights": weights.reshape(arrays["window"][0] // self.stride, -1),
+                "offset": np.array(weights @ background),
+            }
         return arrays
 
     def _negatives(self, arrays: Arrays, example: Annotated, rng: np.random.Generator) -> np.ndarray:
@@ -50,7 +59,9 @@ class HistogramTemplate(ScanningLocator):
         ranks = _correlate(cells, arrays["weights"]) if "weights" in arrays else rng.random(windows.shape[:2])
         best = np.column_stack(np.unravel_index(np.argsort(-ranks, axis=None)[: 3 * _PER_SCENE], ranks.shape))
         starts = transform(pose, arrays["shape"] + best[:, None] * self.stride)
-        rows, columns = best[np.linalg.norm(starts - example.points, axis=2).mean(axis=1) > 0.25 * size][::3].T
+        rows, columns = best[np.linalg.norm(starts - example.points, axis=2).mean(axis=1) > 0.25 * size][
+            ::3
+        ].T
         return windows[rows, columns].reshape(len(rows), windows[0, 0].size)
 
     def scores(self, arrays: Arrays, picture: np.ndarray) -> np.ndarray:

@@ -7,7 +7,18 @@ import numpy as np
 from pydantic import Field
 from scipy.ndimage import maximum_filter
 
-from workbench.api import Annotated, Arrays, Locator, TrainingSet, crop, make_pose, object_size, pose_angle, similarity, transform
+from workbench.api import (
+    Annotated,
+    Arrays,
+    Locator,
+    TrainingSet,
+    crop,
+    make_pose,
+    object_size,
+    pose_angle,
+    similarity,
+    transform,
+)
 
 ANGLE_STEP = np.deg2rad(15)
 SCALE_STEP = 1.17
@@ -32,9 +43,14 @@ class ScanningLocator(Locator):
         """The mean shape in its window, the window's size, and the poses that training has shown."""
         mean = examples.prior.mean
         angles = np.array([pose_angle(similarity(mean, each.points)) for each in examples.images])
-        low, high = np.quantile(angles, [0.01, 0.99]) + np.array([-1.5, 1.5]) * ANGLE_STEP / np.sqrt(len(angles))
+        low, high = np.quantile(angles, [0.01, 0.99]) + np.array([-1.5, 1.5]) * ANGLE_STEP / np.sqrt(
+            len(angles)
+        )
         steps = np.arange(max(round(low / ANGLE_STEP), -11), min(round(high / ANGLE_STEP), 12) + 1)
-        window = np.ceil((np.ptp(mean, axis=0) + 2 * self.margin) * self.size / self.stride).astype(int) * self.stride
+        window = (
+            np.ceil((np.ptp(mean, axis=0) + 2 * self.margin) * self.size / self.stride).astype(int)
+            * self.stride
+        )
         return {
             "shape": (mean - (mean.max(axis=0) + mean.min(axis=0)) / 2) * self.size + (window - 1) / 2,
             "window": window,
@@ -50,12 +66,16 @@ class ScanningLocator(Locator):
         slip = make_pose(scale, angle, rng.uniform(-0.5, 0.5, 2) * self.stride, shape.mean(axis=0))
         return crop(example.image, similarity(shape, example.points) @ slip, (rows, columns))
 
-    def resampled(self, arrays: Arrays, image: np.ndarray, size: float, angle: float) -> tuple[np.ndarray, np.ndarray]:
+    def resampled(
+        self, arrays: Arrays, image: np.ndarray, size: float, angle: float
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The image as it is scanned for an object of this size and turn, and the pose back to it."""
         turn = make_pose(size / self.size, angle)
         corners = transform(np.linalg.inv(turn), np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * image.shape[:2])
         border = 0.35 * arrays["window"]  # an object may be partly outside
-        rows, columns = np.maximum(np.ptp(corners, axis=0) + 2 * border, arrays["window"] + self.stride).astype(int)
+        rows, columns = np.maximum(
+            np.ptp(corners, axis=0) + 2 * border, arrays["window"] + self.stride
+        ).astype(int)
         pose = turn @ make_pose(shift=corners.mean(axis=0) - (rows / 2, columns / 2))
         return crop(image, pose, (rows, columns)), pose
 
@@ -76,10 +96,14 @@ class ScanningLocator(Locator):
                 peaks = np.argwhere(scores == maximum_filter(scores, 3))
                 for peak in peaks[np.argsort(-scores[tuple(peaks.T)])[:2]]:
                     place = (peak + _refine(scores, peak)) * self.stride
-                    found.append((scores[tuple(peak)] - 0.3 * beyond**2, transform(pose, arrays["shape"] + place)))
+                    found.append(
+                        (scores[tuple(peak)] - 0.3 * beyond**2, transform(pose, arrays["shape"] + place))
+                    )
         starts: list[np.ndarray] = []
         for _, start in sorted(found, key=lambda pair: -pair[0]):
-            if all(np.linalg.norm(start - other, axis=1).mean() > 0.12 * object_size(other) for other in starts):
+            if all(
+                np.linalg.norm(start - other, axis=1).mean() > 0.12 * object_size(other) for other in starts
+            ):
                 starts.append(start)
                 if len(starts) == self.candidates:
                     break

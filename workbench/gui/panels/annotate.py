@@ -130,7 +130,7 @@ class AnnotatePanel(Panel):
         self.setLayout(
             column(
                 self.prompt,
-                (row((self.reference, 1), (self.landmarks, 1)), 1),
+                (row((self.reference, 4), (self.landmarks, 5)), 1),
                 row((self.accept, 1), *history),
                 row(*helpers),
                 switches,

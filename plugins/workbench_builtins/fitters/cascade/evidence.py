@@ -26,7 +26,9 @@ def main_hue(mean_shape: np.ndarray, images: Sequence[Annotated]) -> np.ndarray:
     """The mix (1, 3) along which colour, apart from brightness, changes most; none for grey images."""
     landmarks, changes = placed(mean_shape, 32), []
     for each in images[:: max(1, len(images) // 30)]:
-        picture = crop(each.image, similarity(landmarks, each.points), _extent(landmarks), np.eye(3, dtype=np.float32))
+        picture = crop(
+            each.image, similarity(landmarks, each.points), _extent(landmarks), np.eye(3, dtype=np.float32)
+        )
         changes += [np.diff(picture, axis=axis).reshape(-1, 3) for axis in (0, 1)]
     colour = np.concatenate(changes)
     brightness = colour.mean(axis=1, keepdims=True)
@@ -57,7 +59,9 @@ def _extent(landmarks: np.ndarray) -> tuple[int, int]:
 class Sight:
     """Gradient histograms of the crop that `pose` gives, in which the object lies near `landmarks`."""
 
-    def __init__(self, image: np.ndarray, pose: np.ndarray, landmarks: np.ndarray, hue: np.ndarray, grey: bool = False) -> None:
+    def __init__(
+        self, image: np.ndarray, pose: np.ndarray, landmarks: np.ndarray, hue: np.ndarray, grey: bool = False
+    ) -> None:
         rows, columns = _extent(landmarks)
         if min(rows, columns) < 24:
             raise ValueError("a stage's landmarks leave no room for a patch")
@@ -84,4 +88,6 @@ class Sight:
         histograms = np.abs(sample_points(self._cells, (places - 0.5) / 2))
         strengths = histograms.sum(axis=2, keepdims=True)
         histograms /= strengths + (strengths.mean(axis=1, keepdims=True) + 1e-12)
-        return np.hstack([np.sqrt(histograms).reshape(len(shapes), -1), np.ones((len(shapes), 1), np.float32)])
+        return np.hstack(
+            [np.sqrt(histograms).reshape(len(shapes), -1), np.ones((len(shapes), 1), np.float32)]
+        )

@@ -6,18 +6,31 @@ the size of the next stage's displacements, the weight of each kind of evidence,
 """
 
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
 
-from workbench.api import Annotated, TrainingSet, align, as_image, flip_columns, make_pose, object_size, perturb_pose, similarity, smooth_covariance, transform
+from workbench.api import (
+    Annotated,
+    TrainingSet,
+    align,
+    as_image,
+    flip_columns,
+    make_pose,
+    object_size,
+    perturb_pose,
+    similarity,
+    smooth_covariance,
+    transform,
+)
 from workbench_builtins.fitters.cascade.certainty import ErrorModel
 from workbench_builtins.fitters.cascade.evidence import GREY_LENGTH, Sight, main_hue, placed, site_weights
-from workbench_builtins.fitters.cascade.stage import Stage, join
+from workbench_builtins.fitters.cascade.likeness import learn_looks
+from workbench_builtins.fitters.cascade.stage import Regressors, Stage, join
 from workbench_builtins.fitters.cascade.statistics import error_covariance, ridge_by_fold, shape_precision
 from workbench_builtins.fitters.cascade.weighing import USUAL_WEIGHTS, Fusion
+from workbench_builtins.histograms import BINS
 
 _SIZES = (32, 45, 64, 90, 128, 200, 300, 440)  # of the object at each stage, in pixels
 LARGEST = _SIZES[-1]
@@ -41,7 +54,9 @@ class Learner:
         # Neighbours by name share a fold, since they are often one specimen or sequence.
         self.folds = np.arange(self.count) * min(_FOLDS, self.count) // self.count
         shapes = np.array([each.points for each in examples.images])
-        others = [shapes[self.folds != fold] if self.count > 1 else shapes for fold in range(self.folds[-1] + 1)]
+        others = [
+            shapes[self.folds != fold] if self.count > 1 else shapes for fold in range(self.folds[-1] + 1)
+        ]
         self.priors = np.array([shape_precision(each, self.mean) for each in (*others, shapes)])
 
         def spread(total: float) -> np.ndarray:
@@ -54,16 +69,27 @@ class Learner:
         self.trials = spread(effort * np.clip(3 * self.count, 32, 200))
 
         rng = np.random.default_rng(examples.seed)
-        self.truths = np.array([np.where(each.known[:, None], each.points, np.nan) for each in examples.images])[self.trials]
-        bends = np.linalg.cholesky(smooth_covariance(self.mean, 0.3) + 1e-6 * np.eye(self.mean.size)) * 0.04 / self.count
-        starts = [align(self.mean + (bends @ rng.normal(size=len(bends))).reshape(-1, 2), each) for each in shapes[self.trials]]
+        self.truths = np.array(
+            [np.where(each.known[:, None], each.points, np.nan) for each in examples.images]
+        )[self.trials]
+        bends = (
+            np.linalg.cholesky(smooth_covariance(self.mean, 0.3) + 1e-6 * np.eye(self.mean.size))
+            * 0.04
+            / self.count
+        )
+        starts = [
+            align(self.mean + (bends @ rng.normal(size=len(bends))).reshape(-1, 2), each)
+            for each in shapes[self.trials]
+        ]
         self.estimates = np.array([perturb_pose(start, object_size(start), rng, reach) for start in starts])
 
-    def run(self) -> tuple[list[Stage], ErrorModel]:
+    def run(self) -> tuple[list[tuple[Stage, Regressors]], ErrorModel]:
         native = np.median([object_size(each.points) for each in self.examples.images])
         # Past the images' own resolution there is nothing more to see.
         sizes = [size for index, size in enumerate(_SIZES) if index < _WHOLE_STAGES or size < 1.3 * native]
-        stages, readings = zip(*(self._learn_stage(index, size) for index, size in enumerate(sizes)), strict=True)
+        stages, readings = zip(
+            *(self._learn_stage(index, size) for index, size in enumerate(sizes)), strict=True
+        )
         distances = np.linalg.norm(self._errors(), axis=2)
         return list(stages), ErrorModel.learn(np.stack(readings, axis=1), distances, self.mean, self.count)
 
@@ -77,32 +103,45 @@ class Learner:
         shared = 0.7 * smooth_covariance(self.mean, 0.2) + 0.3 * np.eye(self.mean.size)
         return error_covariance(errors, self.mean, self.count, 0.2, 0.3) + unseen * shared
 
-    def _learn_stage(self, index: int, size: float) -> tuple[Stage, np.ndarray]:
+    def _learn_stage(self, index: int, size: float) -> tuple[tuple[Stage, Regressors], np.ndarray]:
         landmarks, sites = placed(self.mean, size), self.sites[: len(self.sites) * (index < _WHOLE_STAGES)]
         before = self._covariance(self._errors()) * size**2
-        local, whole, fusion, response = self._learn_evidence(index, landmarks, sites, before, size)
+        regressors, fusion, response = self._learn_evidence(index, landmarks, sites, before, size)
 
         poses = [similarity(landmarks, each) for each in self.estimates]
         undone = np.linalg.inv(poses)
-        points, truths = (np.array(list(map(transform, undone, each))) for each in (self.estimates, self.truths))
+        points, truths = (
+            np.array(list(map(transform, undone, each))) for each in (self.estimates, self.truths)
+        )
         folds, flat = self.folds[self.trials], (len(points), -1)
 
-        def look(trial: int) -> tuple[np.ndarray, np.ndarray]:
+        def look(trial: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             sight = Sight(self.examples.images[self.trials[trial]].image, poses[trial], landmarks, self.hue)
-            seen = (sight.patches(points[trial])[:, None] @ local[folds[trial]])[:, 0]
-            return seen, sight.whole(points[trial, None], sites)[0] @ whole[folds[trial]] if len(sites) else np.zeros(self.mean.size)
+            return regressors[folds[trial]].read(sight, points[trial])
 
-        seen, from_whole = map(np.array, zip(*self.examples.map(look, range(len(points))), strict=True))
+        seen, from_whole, alike = map(
+            np.array, zip(*self.examples.map(look, range(len(points))), strict=True)
+        )
         to_mean, weights = (landmarks - points).reshape(flat), USUAL_WEIGHTS
         if self.count > 1:
-            weights = fusion.choose_weights(to_mean, seen[..., :2].reshape(flat), from_whole, (truths - points).reshape(flat), folds, self.count)
+            weights = fusion.choose_weights(
+                to_mean, seen.reshape(flat), from_whole, (truths - points).reshape(flat), folds, self.count
+            )
         gains = [fusion.gains(weights, fold) for fold in range(len(self.priors))]
 
         def step_all(usual: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             parts = []
             for fold in np.unique(folds):
                 rows, gain = folds == fold, gains[fold]
-                parts.append(join(to_mean[rows] @ gain.prior + from_whole[rows] @ gain.whole, seen[rows, :, :2], gain.local, response, usual))
+                parts.append(
+                    join(
+                        to_mean[rows] @ gain.prior + from_whole[rows] @ gain.whole,
+                        seen[rows],
+                        gain.local,
+                        response,
+                        usual,
+                    )
+                )
             moves, surprises = map(np.concatenate, zip(*parts, strict=True))
             return moves, surprises
 
@@ -114,48 +153,74 @@ class Learner:
         # For pins, the errors' own correlations are worth having beside the smooth ones.
         errors, own = self._errors(), self.count / (self.count + 40)
         rows = np.nan_to_num(errors).reshape(flat)
-        covariance = (own * rows.T @ rows / len(rows) + (1 - own) * self._covariance(errors)).astype(np.float32)
+        covariance = (own * rows.T @ rows / len(rows) + (1 - own) * self._covariance(errors)).astype(
+            np.float32
+        )
         final = gains[-1]
-        stage = Stage(landmarks, self.hue, local[-1], sites, whole[-1] @ final.whole, final.prior, final.local, response, usual, covariance)
-        return stage, np.stack([seen[..., 2], surprises, np.linalg.norm(moves, axis=2)], axis=1)
+        stage = Stage(landmarks, self.hue, final.prior, final.local, response, usual, covariance)
+        weighed = regressors[-1]._replace(whole=regressors[-1].whole @ final.whole)
+        return (stage, weighed), np.stack([alike, surprises, np.linalg.norm(moves, axis=2)], axis=1)
 
     def _learn_evidence(
         self, index: int, landmarks: np.ndarray, sites: np.ndarray, before: np.ndarray, size: float
-    ) -> tuple[np.ndarray, np.ndarray, Fusion, np.ndarray]:
-        """Local and whole-object regressors for each fold, and how their held-out answers err."""
+    ) -> tuple[list[Regressors], Fusion, np.ndarray]:
+        """Regressors without each fold and then from all, and how their held-out answers err."""
         steps, patches, wholes = self._sample(index, landmarks, sites, np.linalg.cholesky(before))
         bounds = np.searchsorted(self.folds[self.crops], np.arange(len(self.priors))) * 2 * self.pairs
-        strength, background = (50 / self.count) ** 0.5, patches[:, ::8].mean(axis=(0, 1))
+        background = patches[:, ::8, :GREY_LENGTH].mean(axis=(0, 1))
 
-        def regress(inputs: np.ndarray, targets: np.ndarray, ridge: float) -> tuple[np.ndarray, np.ndarray]:
-            weights = ridge_by_fold(inputs, targets, bounds, ridge * strength)
-            return weights, np.concatenate([inputs[a:b] @ each for a, b, each in zip(bounds, bounds[1:], weights, strict=False)])
+        def regress(
+            inputs: np.ndarray, targets: np.ndarray, ridge: float, plain: np.ndarray
+        ) -> tuple[np.ndarray, ...]:
+            weights = ridge_by_fold(inputs, targets, bounds, ridge * (50 / self.count) ** 0.5)
+            answers = np.concatenate(
+                [inputs[a:b] @ each for a, b, each in zip(bounds, bounds[1:], weights, strict=False)]
+            )
+            return weights, learn_looks(inputs, bounds, plain), answers
 
-        def learn_landmark(landmark: int) -> tuple[np.ndarray, np.ndarray]:
-            weights, answers = regress(patches[landmark], steps[:, landmark], 0.4)
-            return np.concatenate([weights, _templates(patches[landmark], bounds, background)], axis=2), answers
-
-        tasks = [partial(regress, wholes, steps.reshape(len(steps), -1), 3.0)] * bool(len(sites))
-        results = self.examples.map(lambda task: task(), [*tasks, *(partial(learn_landmark, each) for each in range(len(self.mean)))])
-        local, answers = (np.stack(each, axis=1) for each in zip(*results[len(tasks) :], strict=True))
+        tasks = [(patches[each], steps[:, each], 0.4, background) for each in range(len(self.mean))]
+        if len(sites):
+            plain = np.tile(background.reshape(-1, BINS).mean(axis=0), len(sites))
+            tasks.insert(0, (wholes, steps.reshape(len(steps), -1), 3.0, plain))
+        results = self.examples.map(lambda task: regress(*task), tasks)
+        local, local_looks, answers = (
+            np.stack(each, axis=1) for each in zip(*results[-len(self.mean) :], strict=True)
+        )
 
         known = patches[..., -1].T[..., None]
         moments = np.einsum("kna,knb->nab", steps * known, steps) + 1e-3 * np.eye(2)
-        response = (np.einsum("kna,knb->nab", answers * known, steps) @ np.linalg.inv(moments)).astype(np.float32)
+        response = (np.einsum("kna,knb->nab", answers * known, steps) @ np.linalg.inv(moments)).astype(
+            np.float32
+        )
         noise = np.where(known, answers - (response @ steps[..., None])[..., 0], np.nan)
         floor = (0.5**2 * (self.count == 1) + 1e-4) * np.eye(self.mean.size)
         local_precision = np.linalg.inv(error_covariance(noise, self.mean, self.count, 0.1, 0.5) + floor)
-        whole, whole_precision = np.zeros((len(self.priors), 0, self.mean.size), np.float32), np.zeros_like(before)
-        if tasks:
-            whole, answers = results[0]
-            whole_precision = np.linalg.inv(self._covariance((steps - answers.reshape(steps.shape)) / size) * size**2)
-        fusion = Fusion(self.priors / size**2, np.linalg.inv(before), local_precision, block_diag(*response), whole_precision)
-        return local, whole, fusion, response
+        whole = whole_looks = np.zeros((len(self.priors), 0, self.mean.size), np.float32)
+        whole_precision = np.zeros_like(before)
+        if len(sites):
+            whole, whole_looks, answers = results[0]
+            whole_precision = np.linalg.inv(
+                self._covariance((steps - answers.reshape(steps.shape)) / size) * size**2
+            )
+        fusion = Fusion(
+            self.priors / size**2,
+            np.linalg.inv(before),
+            local_precision,
+            block_diag(*response),
+            whole_precision,
+        )
+        regressors = [
+            Regressors(local[f], local_looks[f], sites, whole[f], whole_looks[f]) for f in range(len(local))
+        ]
+        return regressors, fusion, response
 
     def _sample(self, index: int, landmarks: np.ndarray, sites: np.ndarray, spread: np.ndarray) -> _Samples:
         each, centre = 2 * self.pairs, landmarks.mean(axis=0)
         blank = Sight(self.examples.images[0].image, np.eye(3), landmarks, self.hue)
-        total, lengths = each * len(self.crops), (blank.patches(centre).size, blank.whole(landmarks[None], sites).size if len(sites) else 0)
+        total, lengths = (
+            each * len(self.crops),
+            (blank.patches(centre).size, blank.whole(landmarks[None], sites).size if len(sites) else 0),
+        )
         shapes = (total, *landmarks.shape), (len(landmarks), total, lengths[0]), (total, lengths[1])
         samples = _Samples(*(np.empty(shape, np.float32) for shape in shapes))
 
@@ -168,9 +233,14 @@ class Learner:
             skew[:2, 2] = centre - skew[:2, :2] @ centre
             pose = similarity(landmarks, example.points) @ skew
             sight = Sight(example.image, pose, landmarks, self.hue, grey=rng.random() < 0.15)
-            steps = 0.5 * rng.normal(size=(self.pairs, len(spread))) @ spread.T + rng.normal(size=(self.pairs, len(spread)))
+            steps = 0.5 * rng.normal(size=(self.pairs, len(spread))) @ spread.T + rng.normal(
+                size=(self.pairs, len(spread))
+            )
             steps = np.vstack([steps, -steps]).reshape(each, -1, 2)
-            displaced, rows = transform(np.linalg.inv(pose), example.points) - steps, slice(number * each, (number + 1) * each)
+            displaced, rows = (
+                transform(np.linalg.inv(pose), example.points) - steps,
+                slice(number * each, (number + 1) * each),
+            )
             samples.steps[rows], samples.patches[:, rows] = steps, sight.patches(displaced).transpose(1, 0, 2)
             samples.patches[~example.known, rows, -1] = 0
             if len(sites):
@@ -186,20 +256,11 @@ class Learner:
             return example
         points = flip_columns(example.points, example.image.shape[1])[order]
         # With some pairs not yet named, the mirror image is not the object.
-        if np.linalg.norm(align(points, self.mean) - self.mean, axis=1).max() > 0.1 + 2 * np.linalg.norm(align(example.points, self.mean) - self.mean, axis=1).max():
+        if (
+            np.linalg.norm(align(points, self.mean) - self.mean, axis=1).max()
+            > 0.1 + 2 * np.linalg.norm(align(example.points, self.mean) - self.mean, axis=1).max()
+        ):
             return example
-        return replace(example, image=as_image(example.image[:, ::-1]), points=points, known=example.known[order])
-
-
-def _templates(patches: np.ndarray, bounds: np.ndarray, background: np.ndarray) -> np.ndarray:
-    """For each fold, weights (length, 1) that score how much of a landmark's own look a patch has.
-
-    They give 0 to the mean patch of all landmarks, to a featureless one and to a blank one.
-    """
-    sums = np.array([patches[a:b, -1] @ patches[a:b] for a, b in zip(bounds, bounds[1:], strict=False)])
-    sums = np.vstack([sums.sum(axis=0) - sums * (len(sums) > 1), sums.sum(axis=0)])
-    templates = sums / np.maximum(sums[:, -1:], 1)
-    templates[:, GREY_LENGTH:] = 0
-    plain = np.linalg.qr(np.column_stack([background[:GREY_LENGTH], np.ones(GREY_LENGTH, np.float32)]))[0]
-    templates[:, :GREY_LENGTH] -= templates[:, :GREY_LENGTH] @ plain @ plain.T
-    return templates[..., None]
+        return replace(
+            example, image=as_image(example.image[:, ::-1]), points=points, known=example.known[order]
+        )

@@ -6,40 +6,66 @@ import numpy as np
 
 from workbench.api import Pins
 from workbench_builtins.fitters.cascade.evidence import Sight
+from workbench_builtins.fitters.cascade.likeness import likeness
 
 _OUTLIER = 2.0  # usual surprises; a landmark's evidence counts no further than this
+
+
+class Regressors(NamedTuple):
+    """What turns a sight into evidence."""
+
+    local: np.ndarray  # (n, length, 2): from each patch to its landmark's move
+    local_looks: np.ndarray
+    sites: np.ndarray  # none at the fine stages, where a grid over the object is too sparse
+    whole: np.ndarray  # (length, 2n): from the whole object to every landmark's move
+    whole_looks: np.ndarray
+
+    def read(self, sight: Sight, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Local moves (n, 2), the whole object's (2n,), and the likeness at each landmark."""
+        patches = sight.patches(points)
+        local, alike = (patches[:, None] @ self.local)[:, 0], likeness(patches, self.local_looks)
+        if not len(self.sites):
+            return local, np.zeros(points.size, np.float32), alike
+        whole = sight.whole(points[None], self.sites)
+        return local, whole[0] @ self.whole, (alike + 2 * likeness(whole, self.whole_looks[None])) / 3
 
 
 class Stage(NamedTuple):
     landmarks: np.ndarray  # (n, 2): the mean shape in the crop
     hue: np.ndarray
-    local: np.ndarray  # (n, length, 3): from a patch to its landmark's move, and to its likeness
-    sites: np.ndarray  # empty at the fine stages, where a grid over the object is too sparse
-    whole: np.ndarray  # (length, 2n): from the whole object to its part of the step
     from_prior: np.ndarray  # (2n, 2n): from the way back to the mean shape to its part of the step
     from_local: np.ndarray  # (2n, 2n): from the local moves to theirs
     response: np.ndarray  # (n, 2, 2): the local move that a true move of one pixel shows as
     usual_surprise: np.ndarray  # (n,)
     covariance: np.ndarray  # (2n, 2n): of held-out errors after this stage, in object sizes
 
-    def step(self, sight: Sight, points: np.ndarray, pins: Pins) -> tuple[np.ndarray, np.ndarray]:
-        """The new points, and readings (3, n) of each landmark's likeness, surprise and move."""
-        seen = (sight.patches(points)[:, None] @ self.local)[:, 0]
-        settled = (self.landmarks - points).reshape(1, -1).astype(np.float32) @ self.from_prior
-        if len(self.sites):
-            settled += sight.whole(points[None], self.sites) @ self.whole
-        moves, surprises = join(settled, seen[None, :, :2], self.from_local, self.response, self.usual_surprise)
+    def step(
+        self, regressors: Regressors, sight: Sight, points: np.ndarray, pins: Pins
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The new points, and readings (3, n) of each landmark's likeness, surprise and move.
+
+        The whole-object regressor must give its part of the step, already weighed.
+        """
+        local, whole, alike = regressors.read(sight, points)
+        settled = whole + (self.landmarks - points).reshape(1, -1).astype(np.float32) @ self.from_prior
+        moves, surprises = join(settled, local[None], self.from_local, self.response, self.usual_surprise)
         moved = points + moves[0]
         if len(pins):
             size = np.ptp(self.landmarks, axis=0).mean()
             links = self.covariance[:, pins.coordinates()] * size**2
             gaps = (pins.positions - moved[pins.indices]).ravel()
-            moved += (links @ np.linalg.solve(links[pins.coordinates()] + pins.covariance(), gaps)).reshape(-1, 2)
-        return moved, np.array([seen[:, 2], surprises[0], np.hypot(*moves[0].T)])
+            moved += (links @ np.linalg.solve(links[pins.coordinates()] + pins.covariance(), gaps)).reshape(
+                -1, 2
+            )
+        return moved, np.array([alike, surprises[0], np.hypot(*moves[0].T)])
 
 
 def join(
-    settled: np.ndarray, local: np.ndarray, from_local: np.ndarray, response: np.ndarray, usual_surprise: np.ndarray
+    settled: np.ndarray,
+    local: np.ndarray,
+    from_local: np.ndarray,
+    response: np.ndarray,
+    usual_surprise: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Moves (count, n, 2), and how far each landmark's own evidence `local` disagrees with its move.
 

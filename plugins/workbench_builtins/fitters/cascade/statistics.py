@@ -17,8 +17,13 @@ def ridge_by_fold(inputs: np.ndarray, targets: np.ndarray, bounds: np.ndarray, s
     centre[-1] = 0
     centred = (inputs - centre) * counts[:, None]
     parts = [slice(first, last) for first, last in zip(bounds, bounds[1:], strict=False)]
-    grams = np.array([centred[part].T @ centred[part] for part in parts] + [np.zeros((len(centre),) * 2, np.float32)])
-    sums = np.array([centred[part].T @ targets[part] for part in parts] + [np.zeros((len(centre), targets.shape[1]), np.float32)])
+    grams = np.array(
+        [centred[part].T @ centred[part] for part in parts] + [np.zeros((len(centre),) * 2, np.float32)]
+    )
+    sums = np.array(
+        [centred[part].T @ targets[part] for part in parts]
+        + [np.zeros((len(centre), targets.shape[1]), np.float32)]
+    )
     if len(parts) == 1:
         grams, sums = grams[[0, 0]], sums[[0, 0]]
     else:
@@ -30,7 +35,9 @@ def ridge_by_fold(inputs: np.ndarray, targets: np.ndarray, bounds: np.ndarray, s
     return weights
 
 
-def error_covariance(errors: np.ndarray, mean_shape: np.ndarray, images: int, reach: float, apart: float) -> np.ndarray:
+def error_covariance(
+    errors: np.ndarray, mean_shape: np.ndarray, images: int, reach: float, apart: float
+) -> np.ndarray:
     """A covariance (2n, 2n) for errors (count, n, 2), NaN where unknown, from that many `images`.
 
     Each landmark keeps its own ellipse. Between landmarks, a sample is too noisy to beat a correlation
@@ -43,13 +50,21 @@ def error_covariance(errors: np.ndarray, mean_shape: np.ndarray, images: int, re
     own = (seen / (seen + 10))[:, None, None]
     values, vectors = np.linalg.eigh(own * ellipses + (1 - own) * sizes[:, None, None] * np.eye(2))
     roots = block_diag(*(vectors * np.sqrt(values)[:, None] @ vectors.transpose(0, 2, 1)))
-    return roots @ ((1 - apart) * smooth_covariance(mean_shape, reach) + apart * np.eye(mean_shape.size)) @ roots
+    return (
+        roots @ ((1 - apart) * smooth_covariance(mean_shape, reach) + apart * np.eye(mean_shape.size)) @ roots
+    )
 
 
 def shape_precision(shapes: np.ndarray, mean_shape: np.ndarray) -> np.ndarray:
     """The inverse of the shapes' covariance, widened by smooth deformations and with pose left free."""
-    offsets = np.array([to_tangent(shape, mean_shape) - mean_shape for shape in shapes]).reshape(len(shapes), -1)
+    offsets = np.array([to_tangent(shape, mean_shape) - mean_shape for shape in shapes]).reshape(
+        len(shapes), -1
+    )
     spread = (np.square(offsets).mean() * len(shapes) + 0.03**2) / (len(shapes) + 1)
-    unseen = spread * (0.1 + 4 / len(shapes)) * (smooth_covariance(mean_shape, 0.3) + 0.05 * np.eye(mean_shape.size))
+    unseen = (
+        spread
+        * (0.1 + 4 / len(shapes))
+        * (smooth_covariance(mean_shape, 0.3) + 0.05 * np.eye(mean_shape.size))
+    )
     pose = similarity_modes(mean_shape)
     return np.linalg.inv(offsets.T @ offsets / len(shapes) + unseen + mean_shape.size * pose.T @ pose)

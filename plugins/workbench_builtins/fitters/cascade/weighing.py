@@ -29,23 +29,42 @@ class Fusion:
     whole: np.ndarray
 
     def gains(self, weights: np.ndarray, fold: int) -> Gains:
-        prior, local, whole = weights[0] * self.priors[fold], weights[2] * self.local_precision @ self.response, weights[3] * self.whole
+        prior, local, whole = (
+            weights[0] * self.priors[fold],
+            weights[2] * self.local_precision @ self.response,
+            weights[3] * self.whole,
+        )
         covariance = np.linalg.inv(prior + weights[1] * self.previous + self.response.T @ local + whole)
         return Gains(*((each @ covariance).astype(np.float32) for each in (prior, local, whole)))
 
     def choose_weights(
-        self, to_mean: np.ndarray, local: np.ndarray, whole: np.ndarray, wanted: np.ndarray, folds: np.ndarray, images: int
+        self,
+        to_mean: np.ndarray,
+        local: np.ndarray,
+        whole: np.ndarray,
+        wanted: np.ndarray,
+        folds: np.ndarray,
+        images: int,
     ) -> np.ndarray:
         """A coordinate search for the least mean distance from the `wanted` steps. All are (trials, 2n)."""
         local_gain = self.local_precision @ self.response
         local_information = self.response.T @ local_gain
         parts = [
-            (self.priors[fold], to_mean[rows] @ self.priors[fold], local[rows] @ local_gain, whole[rows] @ self.whole, wanted[rows])
+            (
+                self.priors[fold],
+                to_mean[rows] @ self.priors[fold],
+                local[rows] @ local_gain,
+                whole[rows] @ self.whole,
+                wanted[rows],
+            )
             for fold, rows in ((fold, folds == fold) for fold in np.unique(folds))
         ]
 
         def cost(weights: np.ndarray) -> float:
-            shared, misses = weights[1] * self.previous + weights[2] * local_information + weights[3] * self.whole, []
+            shared, misses = (
+                weights[1] * self.previous + weights[2] * local_information + weights[3] * self.whole,
+                [],
+            )
             for prior, from_prior, from_local, from_whole, truth in parts:
                 evidence = weights[0] * from_prior + weights[2] * from_local + weights[3] * from_whole
                 misses.append(np.linalg.solve(shared + weights[0] * prior, evidence.T).T - truth)

@@ -26,6 +26,7 @@ from workbench.geometry.frame import Frame
 from workbench.geometry.pins import Pins
 from workbench.geometry.pose import (
     flip_columns,
+    invert,
     make_pose,
     object_size,
     perturb_pose,
@@ -35,7 +36,16 @@ from workbench.geometry.pose import (
     transform,
 )
 from workbench.geometry.procrustes import align, procrustes_mean, similarity_modes, to_tangent
-from workbench.geometry.sampling import COLOUR, GREY, as_image, bilinear_cell, crop, kernel, sample_points, standardise
+from workbench.geometry.sampling import (
+    COLOUR,
+    GREY,
+    as_image,
+    bilinear_cell,
+    crop,
+    kernel,
+    sample_points,
+    standardise,
+)
 from workbench.geometry.shape_prior import ShapePrior, smooth_covariance
 from workbench.geometry.shape_space import ShapeSpace
 from workbench.geometry.subspace import Subspace, principal_subspace

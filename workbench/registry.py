@@ -88,6 +88,17 @@ class Registry:
             raise PluginError(f"The {component.kind} name '{component.name}' is in use by {taken.package}.")
         self._entries[component.kind, component.name] = Entry(component, package, version)
 
+    @contextmanager
+    def trying(self, component: type[Component]) -> Iterator[None]:
+        """Have a component available within a block, whether or not it is installed."""
+        before = dict(self._entries)
+        if not any(entry.component is component for entry in before.values()):
+            self.add(component)
+        try:
+            yield
+        finally:
+            self._entries = before
+
     def entries(self, kind: str | None = None) -> list[Entry]:
         found = [entry for entry in self._entries.values() if kind in (None, entry.component.kind)]
         return sorted(found, key=lambda entry: KINDS.index(entry.component.kind))

@@ -101,7 +101,13 @@ def smoothed_histograms(image: np.ndarray) -> np.ndarray:
 
 @kernel
 def describe(
-    cells: np.ndarray, centres: np.ndarray, side: int, floor: float, out: np.ndarray, column: int
+    cells: np.ndarray,
+    centres: np.ndarray,
+    side: int,
+    floor: float,
+    weight: float,
+    out: np.ndarray,
+    column: int,
 ) -> None:
     """Write a descriptor for each centre (in pixels) into a row of `out`, from `column` on.
 
@@ -130,4 +136,36 @@ def describe(
         for i in range(length):
             total += target[i]
         for i in range(length):
-            target[i] = np.sqrt(abs(target[i]) / total)
+            target[i] = np.sqrt(abs(target[i]) * (f32(weight**2) / total))
+
+
+@kernel
+def describe_sites(cells: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """A descriptor for each set of `places` (count, sites, 2): a histogram at each, and a final 1."""
+    count, sites, _ = places.shape
+    out, strengths = np.ones((count, sites * BINS + 1), f32), np.zeros(sites, f32)
+    flat, below = cells.reshape(-1, BINS), cells.shape[1]
+    for n in range(count):
+        histograms = out[n, :-1].reshape(sites, BINS)
+        for site in range(sites):
+            row, column = f32((places[n, site, 0] - 0.5) / 2), f32((places[n, site, 1] - 0.5) / 2)
+            at, down, across = bilinear_cell(row, column, cells.shape[0], below)
+            strengths[site] = 0
+            for k in range(BINS):
+                upper = flat[at, k] + across * (flat[at + 1, k] - flat[at, k])
+                lower = flat[at + below, k] + across * (flat[at + below + 1, k] - flat[at + below, k])
+                histograms[site, k] = abs(upper + down * (lower - upper))
+                strengths[site] += histograms[site, k]
+        floor = f32(strengths.mean() + 1e-12)
+        for site in range(sites):
+            for k in range(BINS):
+                histograms[site, k] = np.sqrt(histograms[site, k] / (strengths[site] + floor))
+    return out
+
+
+@kernel
+def mean_strength(cells: np.ndarray) -> float:
+    flat, total = cells.reshape(-1), f32(0)
+    for i in range(len(flat)):
+        total += flat[i]
+    return float(total) / len(flat)

@@ -10,7 +10,7 @@ from workbench.contracts.component import blaming
 from workbench.geometry.combined import Combined
 from workbench.geometry.frame import Frame
 from workbench.geometry.pins import Pins
-from workbench.geometry.pose import similarity, transform
+from workbench.geometry.pose import invert, similarity, transform
 from workbench.geometry.sampling import COLOUR, GREY, crop, standardise
 from workbench.geometry.shape_space import ShapeSpace
 from workbench.geometry.subspace import Subspace
@@ -25,7 +25,7 @@ class View:
     def __init__(self, image: np.ndarray, points: np.ndarray, frame: Frame, feature: Feature | None) -> None:
         self.image, self.frame, self.feature = image, frame, feature
         self.to_image = similarity(frame.landmarks, points)
-        self.from_image = np.linalg.inv(self.to_image)
+        self.from_image = invert(self.to_image)
         self.points = transform(self.from_image, points)
 
     @cached_property
@@ -34,7 +34,9 @@ class View:
         rows, columns = self.frame.mask.shape
         if self.feature is None:
             return crop(self.image, self.to_image, (rows, columns))
-        intensities = crop(self.image, self.to_image, (rows, columns), COLOUR if self.feature.colour else GREY)
+        intensities = crop(
+            self.image, self.to_image, (rows, columns), COLOUR if self.feature.colour else GREY
+        )
         with blaming(self.feature):
             channels = np.ascontiguousarray(self.feature.compute(intensities), np.float32)
             if channels.ndim != 3 or channels.shape[:2] != (rows, columns) or not np.isfinite(channels.sum()):

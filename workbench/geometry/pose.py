@@ -32,10 +32,18 @@ def make_pose(
 def similarity(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     """The shift, turn and scaling that take `source` nearest to `target`, both (n, 2)."""
     a, b = as_complex(source), as_complex(target)
-    centre_a, centre_b = a.sum() / len(a), b.sum() / len(b)
+    centre_a, centre_b = complex(np.add.reduce(a)) / len(a), complex(np.add.reduce(b)) / len(b)
     a = a - centre_a
-    factor = np.vdot(a, b) / np.vdot(a, a)
+    factor = complex(np.vdot(a, b) / np.vdot(a, a))
     return _matrix(factor, centre_b - factor * centre_a)
+
+
+def invert(pose: np.ndarray) -> np.ndarray:
+    """The inverse pose, several times quicker than a general inverse."""
+    (a, b, down), (c, d, across), _ = pose.tolist()
+    scale = 1 / (a * d - b * c or np.nan)
+    a, b, c, d = d * scale, -b * scale, -c * scale, a * scale
+    return np.array([[a, b, -a * down - b * across], [c, d, -c * down - d * across], [0, 0, 1]])
 
 
 def pose_scale(pose: np.ndarray) -> float:

@@ -13,6 +13,7 @@ kernel = numba.njit(
 _MAX_TAPS = 4  # a side of each averaged block, so that cost follows the crop and not the photograph
 _FULL_SCALE = {np.dtype(np.uint8): 255, np.dtype(np.uint16): 65535, np.dtype(np.float32): 1}
 f32 = np.float32
+u64 = np.uint64  # an unsigned index needs no check for wrapping, so its loop vectorises
 
 GREY, COLOUR = np.array([[0.299, 0.587, 0.114]], f32), np.eye(3, dtype=f32)
 """Mixes for `crop`: how much red, green and blue each channel takes."""
@@ -32,7 +33,9 @@ def as_image(pixels: np.ndarray) -> np.ndarray:
     return image
 
 
-def shrink(image: np.ndarray, corner: np.ndarray, blocks: np.ndarray, factor: int, mix: np.ndarray) -> np.ndarray:
+def shrink(
+    image: np.ndarray, corner: np.ndarray, blocks: np.ndarray, factor: int, mix: np.ndarray
+) -> np.ndarray:
     """Channels averaged over (rows, columns) `blocks` of `factor` pixels a side, from `corner`."""
     out = np.zeros((blocks[0], blocks[1], len(mix)), f32)
     _shrink(image, corner[0], corner[1], factor, mix, 1 / _FULL_SCALE[image.dtype], out)
@@ -64,52 +67,70 @@ def _covering_blocks(
         low = (pose[axis, 2] + min(down, 0) + min(across, 0)) / factor - 1
         high = (pose[axis, 2] + max(down, 0) + max(across, 0)) / factor + 1
         first = int(min(low, last)) if low > 0 else 0
-        corner[axis], blocks[axis] = first * factor, max(int(min(high, last)) - first + 1, 2) if high > 0 else 2
+        corner[axis], blocks[axis] = (
+            first * factor,
+            max(int(min(high, last)) - first + 1, 2) if high > 0 else 2,
+        )
         inner[axis, 0], inner[axis, 1] = pose[axis, 0] / factor, pose[axis, 1] / factor
         inner[axis, 2] = (pose[axis, 2] - corner[axis] - (factor - 1) / 2) / factor
     return factor, corner, blocks, inner
 
 
 @kernel
-def _shrink(image: np.ndarray, top: int, left: int, factor: int, mix: np.ndarray, gain: float, out: np.ndarray) -> None:
+def _shrink(
+    image: np.ndarray, top: int, left: int, factor: int, mix: np.ndarray, gain: float, out: np.ndarray
+) -> None:
     height, width, depth = image.shape
     rows, columns, channels = out.shape
     taps, span = min(factor, _MAX_TAPS), min(columns * factor, width - left)
     offsets = (2 * np.arange(taps) + 1) * factor // (2 * taps)
-    sums, line = np.empty(span * depth, f32), np.empty(span + factor * 2, f32)
-    flat = image.reshape(height, width * depth)
+    sums, line = np.empty(span * depth, f32), np.empty(columns * factor, f32)
+    flat, weights = image.reshape(-1), mix * f32(gain / taps**2)
     for row in range(rows):
-        sums[:] = 0
-        for offset in offsets:
-            source = flat[min(top + row * factor + offset, height - 1), left * depth :]
-            for i in range(span * depth):
-                sums[i] += source[i]
+        for tap in range(taps):
+            first = u64((min(top + row * factor + offsets[tap], height - 1) * width + left) * depth)
+            for i in range(u64(len(sums))):
+                sums[i] = f32(flat[first + i]) + (sums[i] if tap else f32(0))
         for channel in range(channels):
-            weight = f32(gain / taps**2)
-            red, green, blue = mix[channel, 0] * weight, mix[channel, 1] * weight, mix[channel, 2] * weight
-            # The common depths have loops of their own, since a fixed stride vectorises.
-            if depth == 1:
-                for i in range(span):
-                    line[i] = (red + green + blue) * sums[i]
-            elif depth == 3:
-                for i in range(span):
-                    line[i] = red * sums[3 * i] + green * sums[3 * i + 1] + blue * sums[3 * i + 2]
-            else:
-                step = depth // 4  # alpha is left out
-                for i in range(span):
-                    at = depth * i
-                    line[i] = red * sums[at] + green * sums[at + step] + blue * sums[at + 2 * step]
-            for i in range(span):
-                line[i] = line[i] if abs(line[i]) < np.inf else f32(0)
-            line[span:] = line[span - 1]
-            target = out[row].reshape(-1)
-            if factor == channels == 1:
-                for i in range(columns):
-                    target[i] = line[i]
-                continue
-            for offset in offsets:
-                for i in range(columns):
-                    target[np.uint64(i * channels + channel)] += line[np.uint64(i * factor + offset)]
+            _mix_line(sums, depth, weights[channel, 0], weights[channel, 1], weights[channel, 2], line)
+            _pool_line(line, offsets, factor, out.reshape(-1), row * columns * channels + channel, channels)
+
+
+@numba.njit(inline="always")
+def _mix_line(pixels: np.ndarray, depth: int, red: f32, green: f32, blue: f32, out: np.ndarray) -> None:
+    """Mix a line's channels, leaving out alpha and NaN, and repeat its end to fill `out`."""
+    count = len(pixels) // depth
+    # The common depths have loops of their own, since a fixed stride vectorises.
+    if depth == 1:
+        for i in range(count):
+            out[i] = (red + green + blue) * pixels[i]
+    elif depth == 3:
+        for i in range(count):
+            out[i] = red * pixels[u64(3 * i)] + green * pixels[u64(3 * i + 1)] + blue * pixels[u64(3 * i + 2)]
+    else:
+        for i in range(count):
+            at, step = depth * i, depth // 4
+            out[i] = red * pixels[at] + green * pixels[at + step] + blue * pixels[at + 2 * step]
+    for i in range(count):
+        out[i] = out[i] if abs(out[i]) < f32(np.inf) else f32(0)
+    for i in range(count, len(out)):
+        out[i] = out[count - 1]
+
+
+@numba.njit(inline="always")
+def _pool_line(
+    line: np.ndarray, offsets: np.ndarray, factor: int, out: np.ndarray, first: int, stride: int
+) -> None:
+    if factor == stride == 1:
+        for i in range(len(line)):
+            out[u64(first + i)] = line[i]
+    elif factor == 2 and stride == 1:
+        for i in range(len(line) // 2):
+            out[u64(first + i)] = line[u64(2 * i)] + line[u64(2 * i + 1)]
+    else:
+        for offset in offsets:
+            for i in range(len(line) // factor):
+                out[u64(first + i * stride)] += line[u64(i * factor + offset)]
 
 
 @numba.njit(inline="always")
@@ -126,11 +147,11 @@ def bilinear_cell(row: np.float32, column: np.float32, height: int, width: int) 
 def _interpolate(
     image: np.ndarray, cells: np.ndarray, downs: np.ndarray, acrosses: np.ndarray, out: np.ndarray
 ) -> None:
-    flat, channels = image.reshape(-1), np.uint64(image.shape[2])
-    below = np.uint64(image.shape[1]) * channels
+    flat, channels = image.reshape(-1), u64(image.shape[2])
+    below = u64(image.shape[1]) * channels
     for channel in range(channels):
-        for i in range(np.uint64(len(cells))):
-            at = np.uint64(cells[i]) * channels + channel
+        for i in range(u64(len(cells))):
+            at = u64(cells[i]) * channels + channel
             upper = flat[at] + acrosses[i] * (flat[at + channels] - flat[at])
             lower = flat[at + below] + acrosses[i] * (flat[at + below + channels] - flat[at + below])
             out[i * channels + channel] = upper + downs[i] * (lower - upper)
@@ -174,6 +195,19 @@ def sample_warped(
     """Samples, flattened, at the weighted sums of `points`; `anchors` and `weights` are (k, pixels)."""
     point_rows, point_columns = points[:, 0].astype(f32), points[:, 1].astype(f32)
     rows, columns = np.zeros(anchors.shape[1], f32), np.zeros(anchors.shape[1], f32)
+    if len(anchors) == 3:  # triangles, in one pass
+        for i in range(len(rows)):
+            a, b, c, u, v, w = (
+                anchors[0, i],
+                anchors[1, i],
+                anchors[2, i],
+                weights[0, i],
+                weights[1, i],
+                weights[2, i],
+            )
+            rows[i] = u * point_rows[a] + v * point_rows[b] + w * point_rows[c]
+            columns[i] = u * point_columns[a] + v * point_columns[b] + w * point_columns[c]
+        return _sample(channels, rows, columns)
     for k in range(len(anchors)):
         for i in range(len(rows)):
             rows[i] += weights[k, i] * point_rows[anchors[k, i]]

@@ -99,70 +99,106 @@ class ShapeSpace:
         return _compose(
             points,
             (self.mean, self.basis, slopes),
-            (hessian, gradient.astype(np.float64)),
+            (hessian, gradient.astype(np.float32, copy=False)),
             (float(prior), self.centres, self.precisions, self._log_priors),
             (pins.indices, pins.positions, pin_weights),
         )
 
 
+# A step is a few thousand operations, for which loops beat the overhead of library calls.
+
+
+@kernel
+def _products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """`left @ right.T`."""
+    out = np.empty((len(left), len(right)))
+    for i in range(len(left)):
+        for j in range(len(right)):
+            total = 0.0
+            for k in range(left.shape[1]):
+                total += left[i, k] * right[j, k]
+            out[i, j] = total
+    return out
+
+
+@kernel
+def _solve(system: np.ndarray) -> np.ndarray:
+    """Eliminate in place in [A | b], where A is positive semi-definite, and return A⁻¹b."""
+    size = len(system)
+    for i in range(size):
+        system[i, i] += 1e-9 * system[i, i] + 1e-9
+    for i in range(size):
+        for j in range(size):
+            if j != i:
+                ratio = system[j, i] / system[i, i]
+                for k in range(i, size + 1):
+                    system[j, k] -= ratio * system[i, k]
+    return system[:, size] / np.diag(system)
+
+
 @kernel
 def _undo_pose(points: np.ndarray, mean: np.ndarray) -> tuple[complex, complex, np.ndarray]:
-    """The factor and centre that pose a centred complex `mean` on `points`, and the points without them."""
-    shape = points.reshape(-1).view(np.complex128)
-    centre = shape.mean()
-    factor = np.vdot(mean, shape) / np.vdot(mean, mean)
-    return factor, centre, (shape - centre) / factor
+    """The factor and centre that pose a centred complex `mean` on `points`, and what is left over."""
+    shape, overlap, norm = points.reshape(-1).view(np.complex128), 0j, 0.0
+    for i in range(len(mean)):
+        overlap += np.conj(mean[i]) * shape[i]
+        norm += mean[i].real ** 2 + mean[i].imag ** 2
+    centre, factor = shape.mean(), overlap / norm if overlap else 1 + 0j
+    return factor, centre, (shape - centre) * (1 / factor) - mean
 
 
 @kernel
 def _compose(points: np.ndarray, model: tuple, evidence: tuple, prior: tuple, pins: tuple) -> np.ndarray:
     landmarks, basis, slopes = model
     strength, centres, precisions, log_priors = prior
-    count, size = len(points), len(basis)
-    hessian, gradient = evidence[0].copy(), evidence[1].copy()
+    count, size, modes = len(points), len(basis), basis[4:]
+    system = np.empty((size, size + 1))
+    for mode in range(size):
+        system[mode, :size], system[mode, size] = evidence[0][mode], evidence[1][mode]
     mean = landmarks.reshape(-1).view(np.complex128)
     mean = mean - mean.mean()
-    factor, _, upright = _undo_pose(points, mean)
+    factor, _, offsets = _undo_pose(points, mean)
+    parameters = _products(offsets.view(np.float64).reshape(1, -1), modes)
 
     # A step in the reference frame moves each landmark through the current warp's local affine map.
-    local = slopes.reshape(2 * count, count) @ points
+    local = _products(points.T.copy(), slopes.reshape(2 * count, count))
     moves, changes = np.empty((size, 2 * count)), np.empty((size, count), np.complex128)
+    undo, norm = 1 / factor, np.square(mean.view(np.float64)).sum()
     for mode in range(size):
         for i in range(count):
             down, across = basis[mode, 2 * i], basis[mode, 2 * i + 1]
-            moves[mode, 2 * i] = down * local[2 * i, 0] + across * local[2 * i + 1, 0]
-            moves[mode, 2 * i + 1] = down * local[2 * i, 1] + across * local[2 * i + 1, 1]
+            moves[mode, 2 * i] = down * local[0, 2 * i] + across * local[0, 2 * i + 1]
+            moves[mode, 2 * i + 1] = down * local[1, 2 * i] + across * local[1, 2 * i + 1]
         # What the pose absorbs is no change of shape, and the prior must not see it.
         move, absorbed = moves[mode].view(np.complex128), 0j
         for i in range(count):
             absorbed += np.conj(mean[i]) * move[i]
-        absorbed, undo = absorbed / np.vdot(mean, mean), 1 / factor
+        absorbed *= 1 / norm
         for i in range(count):
-            changes[mode, i] = (move[i] - absorbed * upright[i]) * undo
+            changes[mode, i] = (move[i] - absorbed * offsets[i]) * undo
 
-    modes = basis[4:]
-    if size > 4:
-        parameters = modes @ (upright - mean).view(np.float64)
-        best, best_score = 0, -np.inf
-        for k in range(len(centres)):
-            offset = parameters - centres[k]
-            score = log_priors[k] - offset @ precisions[k] @ offset / 2
-            if score > best_score:
-                best, best_score = k, score
-        effects = changes.view(np.float64) @ modes.T
-        weighted = effects @ precisions[best] * strength
-        hessian += weighted @ effects.T
-        gradient += weighted @ (parameters - centres[best])
+    best, best_score = 0, -np.inf
+    for k in range(len(centres) if len(centres) > 1 else 0):
+        gap = parameters - centres[k]
+        score = log_priors[k] - _products(_products(gap, precisions[k]), gap)[0, 0] / 2
+        if score > best_score:
+            best, best_score = k, score
+    effects = _products(changes.view(np.float64), modes)
+    system += _products(
+        _products(effects, precisions[best]) * strength, np.vstack((effects, parameters - centres[best]))
+    )
     for k, index in enumerate(pins[0]):
-        effects = np.ascontiguousarray(moves[:, 2 * index : 2 * index + 2])
-        weighted = effects @ pins[2][k]
-        hessian += weighted @ effects.T
-        gradient += weighted @ (points[index] - pins[1][k])
-    for mode in range(size):
-        hessian[mode, mode] += 1e-9 * hessian[mode, mode] + 1e-9
+        effects = moves[:, 2 * index : 2 * index + 2].copy()
+        gap = (points[index] - pins[1][k]).reshape(1, 2)
+        system += _products(_products(effects, pins[2][k]), np.vstack((effects, gap)))
 
-    moved = points - (np.linalg.solve(hessian, gradient) @ moves).reshape(count, 2)
-    factor, centre, upright = _undo_pose(moved, mean)
-    if size > 4:
-        mean = mean + ((modes @ (upright - mean).view(np.float64)) @ modes).view(np.complex128)
+    moved = points.copy().reshape(-1)
+    for mode, amount in enumerate(_solve(system)):
+        for i in range(2 * count):
+            moved[i] -= amount * moves[mode, i]
+    factor, centre, offsets = _undo_pose(moved, mean)
+    nearest = mean.view(np.float64)
+    for mode, amount in enumerate(_products(offsets.view(np.float64).reshape(1, -1), modes)[0]):
+        for i in range(2 * count):
+            nearest[i] += amount * modes[mode, i]
     return (mean * factor + centre).view(np.float64).reshape(count, 2)

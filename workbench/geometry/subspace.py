@@ -6,6 +6,7 @@ import numpy as np
 
 _EXACT_UP_TO = 800  # samples; beyond it the cubic cost of an exact spectrum would dominate training
 _SKETCH_MODES = 320
+_INDEPENDENT_SAMPLES = 40
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,14 @@ class Subspace:
     variances: np.ndarray  # (modes,)
     noise: float
     weight: float = 1.0  # its share of a mixture
+
+    @property
+    def effective_noise(self) -> float:
+        """The noise to weigh a texture's residual by, against priors and pins.
+
+        Residuals come in patches, so a texture holds far fewer independent measurements than pixels.
+        """
+        return self.noise * max(1.0, len(self.mean) / _INDEPENDENT_SAMPLES)
 
     def project(self, samples: np.ndarray) -> np.ndarray:
         """The parameters (..., modes) that best rebuild samples (..., dimensions)."""

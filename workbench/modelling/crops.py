@@ -27,7 +27,10 @@ class Needs:
 
     @classmethod
     def of(cls, recipe: Recipe, count: int) -> "Needs":
-        size, colour = max(recipe.search.size, recipe.fitter.own_pyramid or 0), recipe.feature.colour or recipe.fitter.colour
+        size, colour = (
+            max(recipe.search.size, recipe.fitter.own_pyramid or 0),
+            recipe.feature.colour or recipe.fitter.colour,
+        )
         # In powers of two, so that a growing set can keep most of its cache.
         return cls(size, colour, 2 ** min(int(np.log2(_MOST_BYTES / max(count, 1))), 22))
 
@@ -41,7 +44,10 @@ class Crops:
     fingerprint: int
 
     def of_landmarks(self, chosen: np.ndarray) -> "Crops":
-        detail, scene = (replace(each, points=each.points[chosen], known=each.known[chosen]) for each in (self.detail, self.scene))
+        detail, scene = (
+            replace(each, points=each.points[chosen], known=each.known[chosen])
+            for each in (self.detail, self.scene)
+        )
         return Crops(detail, scene, self.fingerprint)
 
 
@@ -89,5 +95,8 @@ def _reduce(image: np.ndarray, points: np.ndarray, margin: float, needs: Needs) 
     reduced = shrink(image, corner, np.maximum(extent // factor, 2).astype(int), factor, mix)
     if image.dtype.kind == "u":
         reduced = np.rint(reduced * np.iinfo(image.dtype).max).astype(image.dtype)
-    points, share = (points - corner - (factor - 1) / 2) / factor, size / np.sqrt(image.shape[0] * image.shape[1])
+    points, share = (
+        (points - corner - (factor - 1) / 2) / factor,
+        size / np.sqrt(image.shape[0] * image.shape[1]),
+    )
     return Annotated(as_image(reduced), points, np.isfinite(points[:, 0]), size, share)

@@ -26,7 +26,7 @@ class SearchOptions(Options):
     levels: int = Field(3, ge=1, le=5, description="Levels of the pyramid, each half the size of the next.")
     iterations: int = Field(30, ge=1, le=1000, description="Iterations over all levels.")
     tolerance: float = Field(
-        0.05, ge=0, le=5, description="A level ends when no point moves this many of its pixels."
+        0.2, ge=0, le=5, description="A level ends when no point moves this many of its pixels."
     )
     mixture: Literal["all", "coarse-first"] = Field(
         "all", description="Fit every texture component from the start, or refine one PCA fit with each."

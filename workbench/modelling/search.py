@@ -1,12 +1,13 @@
 """The one search loop: pose, pyramid, stopping and mixture components, around any fitter."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
 import numpy as np
 
-from workbench.api import Certainty, Level, Pins, ShapePrior, Step, pose_scale, similarity, transform
+from workbench.api import Certainty, Level, Pins, ShapePrior, Step, kernel, pose_scale, similarity, transform
 from workbench.contracts.component import blaming
 from workbench.contracts.search import map_on_cores
 from workbench.modelling.pyramid import Pyramid, Stage
@@ -75,19 +76,21 @@ class Searcher:
         fitter, level = self.recipe.fitter, stage.level
         view = level.view(image, track.points)
         points, steps, certainty = view.points, list(track.steps), None
-        tolerance = -1.0 if fitter.own_pyramid else self.recipe.search.tolerance
+        # A coarse level need only come within reach of the next.
+        tolerance = -1.0 if fitter.own_pyramid else self.recipe.search.tolerance * (1 if last else 2)
         diverged = False
         with blaming(fitter):
             search = fitter.search(level, stage.arrays, view, pins.moved(view.from_image))
             for step in islice(search, _MOST_STEPS if fitter.own_pyramid else budget):
                 if step.points.shape != points.shape:
                     raise ValueError(f"a step must hold {points.shape} points, not {step.points.shape}")
-                moved = np.abs(step.points - points).max()
-                if np.isnan(moved):
+                proposed = np.array(step.points, np.float64, order="C")
+                moved = _largest_move(points, proposed)
+                if math.isnan(moved):
                     raise ValueError("a step holds NaN")
-                if diverged := bool(moved > 2 * level.size):
+                if diverged := moved > 2 * level.size:
                     break
-                points, certainty = np.array(step.points, np.float64), step.certainty
+                points, certainty = proposed, step.certainty
                 steps.append((view.to_image, Step(points, step.figures)))
                 if moved < tolerance:
                     break
@@ -106,3 +109,9 @@ def _log_likelihood(track: Track) -> float:
     if track.diverged or not track.level or track.texture is None:
         return -np.inf
     return float(track.level.texture.log_likelihood(track.texture))
+
+
+@kernel
+def _largest_move(before: np.ndarray, after: np.ndarray) -> float:
+    """Along either axis; NaN if there is one."""
+    return float(np.abs(after - before).max())

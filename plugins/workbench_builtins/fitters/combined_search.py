@@ -18,7 +18,6 @@ from workbench.api import (
     similarity,
     transform,
 )
-from workbench_builtins.fitters.compositional import effective_noise
 
 _POSE_UNIT = 0.04  # one unit of a pose parameter: radians, log scale, or a share of the object's size
 _STEP_LENGTHS = (1.0, 0.5, 0.25, 0.1)
@@ -137,7 +136,7 @@ class Constrained(_Perturbing):
         return {"jacobian": jacobian, "curvature": (jacobian @ jacobian.T).astype(np.float64)}
 
     def search(self, level: Level, arrays: Arrays, view: View, pins: Pins) -> Iterator[Step]:
-        instance, noise = _Instance.nearest(level, view, with_texture=False), effective_noise(level.texture)
+        instance, noise = _Instance.nearest(level, view, with_texture=False), level.texture.effective_noise
         # Parameters are in standard deviations, so the inverse of their covariance is the identity.
         prior = np.r_[np.zeros(4), np.full(len(instance.parameters), self.prior)]
         pin_weights = np.linalg.inv(pins.covariance() + level.shape.noise * np.eye(2 * len(pins)))

@@ -8,14 +8,6 @@ from pydantic import Field
 
 from workbench.api import Arrays, Fitter, Level, Pins, Step, Subspace, TrainingSet, View
 
-# Residuals come in patches, so a texture holds far fewer independent measurements than pixels.
-INDEPENDENT_SAMPLES = 40
-
-
-def effective_noise(texture: Subspace) -> float:
-    """The variance that a pixel's residual would need, were all independent, to be as misleading."""
-    return texture.noise * max(1.0, len(texture.mean) / INDEPENDENT_SAMPLES)
-
 
 def _remove_lighting(rows: np.ndarray, mean_texture: np.ndarray) -> np.ndarray:
     """`rows` without their parts along gain and offset: the mean texture and the all-white image."""
@@ -38,7 +30,7 @@ class InverseCompositional(_WithPriors):
     def _weigh(self, steepest_descent: np.ndarray, texture: Subspace) -> np.ndarray:
         """The steepest-descent images times the residual's inverse covariance."""
         variance = texture.noise + texture.variances.sum() / len(texture.mean)
-        return steepest_descent * (texture.noise / variance / effective_noise(texture))
+        return steepest_descent * (texture.noise / variance / texture.effective_noise)
 
     def train(self, level: Level, examples: TrainingSet) -> Arrays:
         mean = level.texture.mean
@@ -65,7 +57,7 @@ class ProjectOut(InverseCompositional):
 
     def _weigh(self, steepest_descent: np.ndarray, texture: Subspace) -> np.ndarray:
         # The texture parameters are integrated out, by Woodbury's identity.
-        noise = effective_noise(texture)
+        noise = texture.effective_noise
         basis = _remove_lighting(texture.basis, texture.mean).astype(np.float64)
         unlit = _remove_lighting(steepest_descent, texture.mean)
         inner = basis @ basis.T + np.diag(self.texture_prior * noise / texture.variances + 1e-9)
@@ -85,7 +77,7 @@ class Simultaneous(_WithPriors):
         return {"motions": level.frame.motions(level.shape.basis)}
 
     def search(self, level: Level, arrays: Arrays, view: View, pins: Pins) -> Iterator[Step]:
-        model, points, noise = level.texture, view.points, effective_noise(level.texture)
+        model, points, noise = level.texture, view.points, level.texture.effective_noise
         shrinkage = model.variances / (model.variances + self.texture_prior * noise)
         while True:
             observed = view.texture(points)

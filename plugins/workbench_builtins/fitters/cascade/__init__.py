@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from pydantic import Field
 
-from workbench.api import Arrays, Fitter, Level, Pins, Step, TrainingSet, View, similarity, transform
+from workbench.api import Arrays, Fitter, Level, Pins, Step, TrainingSet, View, invert, similarity, transform
 from workbench_builtins.fitters.cascade.certainty import ErrorModel
 from workbench_builtins.fitters.cascade.evidence import Sight
 from workbench_builtins.fitters.cascade.learning import LARGEST, Learner
@@ -44,7 +44,7 @@ class Cascade(Fitter):
             stage = Stage._make(arrays[f"{index}.{name}"] for name in Stage._fields)
             regressors = Regressors._make(arrays[f"{index}.{name}"] for name in Regressors._fields)
             pose = similarity(stage.landmarks, points)
-            undo = np.linalg.inv(pose)
+            undo = invert(pose)
             inside = transform(undo, points)
             sight = Sight(view.image, view.to_image @ pose, stage.landmarks, stage.hue)
             moved, reading = stage.step(regressors, sight, inside, pins.moved(undo))

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.interpolate import RBFInterpolator
 
-from workbench.api import Annotated, crop, make_pose, sample_points, similarity
-from workbench_builtins.histograms import BINS, describe, smoothed_histograms
+from workbench.api import Annotated, crop, make_pose, similarity
+from workbench_builtins.histograms import BINS, describe, describe_sites, mean_strength, smoothed_histograms
 
-_SIDE, _HUE_SIDE = 4, 2  # histograms across a patch; colour is seen at half the resolution
+_SIDE, _HUE_SIDE = 4, 3  # histograms across a patch; colour is seen at half the resolution
 GREY_LENGTH = BINS * _SIDE**2
-_HUE_WEIGHT = np.float32(0.6)
+_HUE_WEIGHT = 0.8
 _FLOOR = 0.4  # of the crop's mean gradient
 _SITES = 100  # over the whole object
 _HALVED = make_pose(2, shift=(0.5, 0.5))
@@ -52,8 +52,8 @@ def site_weights(mean_shape: np.ndarray) -> np.ndarray:
 
 
 def _extent(landmarks: np.ndarray) -> tuple[int, int]:
-    rows, columns = landmarks.max(axis=0) + landmarks.min(axis=0)
-    return int(rows) + 1, int(columns) + 1
+    rows, columns = (int(max(each) + min(each)) + 1 for each in landmarks.T.tolist())
+    return rows, columns
 
 
 class Sight:
@@ -66,7 +66,7 @@ class Sight:
         if min(rows, columns) < 24:
             raise ValueError("a stage's landmarks leave no room for a patch")
         self._cells = smoothed_histograms(crop(image, pose, (rows, columns)))
-        self._floor = _FLOOR * float(self._cells[::4].mean())
+        self._floor = _FLOOR * mean_strength(self._cells)
         self._coloured, self._hue_cells = bool(len(hue)), None
         if self._coloured and image.shape[2] >= 3 and not grey:
             self._hue_cells = smoothed_histograms(crop(image, pose @ _HALVED, (rows // 2, columns // 2), hue))
@@ -75,19 +75,15 @@ class Sight:
         """Descriptors (..., length) at points (..., 2). The last entry is 1, for a regressor's offset."""
         centres, length = points.reshape(-1, 2), GREY_LENGTH
         out = np.zeros((len(centres), length + BINS * _HUE_SIDE**2 * self._coloured + 1), np.float32)
-        describe(self._cells, centres, _SIDE, self._floor, out, 0)
+        describe(self._cells, centres, _SIDE, self._floor, 1.0, out, 0)
         if self._hue_cells is not None:
-            describe(self._hue_cells, (centres - 0.5) / 2, _HUE_SIDE, 0.5 * self._floor, out, length)
-            out[:, length:] *= _HUE_WEIGHT
+            describe(
+                self._hue_cells, (centres - 0.5) / 2, _HUE_SIDE, 0.25 * self._floor, _HUE_WEIGHT, out, length
+            )
         out[:, -1] = 1
         return out.reshape(*points.shape[:-1], -1)
 
     def whole(self, shapes: np.ndarray, sites: np.ndarray) -> np.ndarray:
         """One descriptor (count, length) of the whole object for each of `shapes` (count, n, 2)."""
         places = (shapes.view(np.complex128)[..., 0] @ sites.T)[..., None].view(np.float64)
-        histograms = np.abs(sample_points(self._cells, (places - 0.5) / 2))
-        strengths = histograms.sum(axis=2, keepdims=True)
-        histograms /= strengths + (strengths.mean(axis=1, keepdims=True) + 1e-12)
-        return np.hstack(
-            [np.sqrt(histograms).reshape(len(shapes), -1), np.ones((len(shapes), 1), np.float32)]
-        )
+        return describe_sites(self._cells, places)

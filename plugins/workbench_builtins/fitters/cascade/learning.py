@@ -32,7 +32,7 @@ from workbench_builtins.fitters.cascade.statistics import error_covariance, ridg
 from workbench_builtins.fitters.cascade.weighing import USUAL_WEIGHTS, Fusion
 from workbench_builtins.histograms import BINS
 
-_SIZES = (32, 45, 64, 90, 128, 200, 300, 440)  # of the object at each stage, in pixels
+_SIZES = (32, 45, 64, 90, 90, 128, 200, 300, 440)  # of the object at each stage, in pixels
 LARGEST = _SIZES[-1]
 _WHOLE_STAGES = 4
 _FOLDS = 4
@@ -63,7 +63,7 @@ class Learner:
             total = max(int(total), min(self.count, _FOLDS))
             return np.arange(total) * self.count // total
 
-        self.crops = spread(effort * np.clip(max(8 * self.count**0.6, self.count), 70, 1000))
+        self.crops = spread(effort * np.clip(max(12 * self.count**0.6, self.count), 70, 1000))
         samples = min(effort * np.clip(12 * len(self.crops), 1200, 4000), _MOST_PATCHES / len(self.mean))
         self.pairs = max(1, round(samples / len(self.crops) / 2))  # of opposite displacements in each crop
         self.trials = spread(effort * np.clip(3 * self.count, 32, 200))
@@ -178,10 +178,12 @@ class Learner:
             )
             return weights, learn_looks(inputs, bounds, plain), answers
 
-        tasks = [(patches[each], steps[:, each], 0.4, background) for each in range(len(self.mean))]
+        # Fine stages see more of people's disagreement and less signal, so they are held back more.
+        ridge = max(0.2, 0.2 * (size / 90) ** 1.7)
+        tasks = [(patches[each], steps[:, each], ridge, background) for each in range(len(self.mean))]
         if len(sites):
             plain = np.tile(background.reshape(-1, BINS).mean(axis=0), len(sites))
-            tasks.insert(0, (wholes, steps.reshape(len(steps), -1), 3.0, plain))
+            tasks.insert(0, (wholes, steps.reshape(len(steps), -1), 1.0, plain))
         results = self.examples.map(lambda task: regress(*task), tasks)
         local, local_looks, answers = (
             np.stack(each, axis=1) for each in zip(*results[-len(self.mean) :], strict=True)
@@ -229,7 +231,7 @@ class Learner:
             example = self._maybe_mirrored(self.examples.images[self.crops[number]], rng)
             # Each crop is skewed and turned a little, which stands in for objects that were never seen.
             skew = make_pose(angle=rng.normal(0, 0.1))
-            skew[:2, :2] += rng.normal(0, 0.08, (2, 2))
+            skew[:2, :2] += rng.normal(0, 0.07, (2, 2))
             skew[:2, 2] = centre - skew[:2, :2] @ centre
             pose = similarity(landmarks, example.points) @ skew
             sight = Sight(example.image, pose, landmarks, self.hue, grey=rng.random() < 0.15)

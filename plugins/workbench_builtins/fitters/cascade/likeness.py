@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from workbench.api import kernel
+
 
 def learn_looks(descriptors: np.ndarray, bounds: np.ndarray, background: np.ndarray) -> np.ndarray:
-    """Orthonormal columns (folds + 1, length, 3), without each fold and then from all.
+    """Orthonormal rows (folds + 1, 3, length), without each fold and then from all.
 
     Two span what any image has: a constant and the `background`. The third is what is particular to
     these descriptors. Only their first `len(background)` entries are used; the last says if a row counts.
@@ -17,12 +19,20 @@ def learn_looks(descriptors: np.ndarray, bounds: np.ndarray, background: np.ndar
     )
     sums = np.vstack([sums.sum(axis=0) - sums * (len(sums) > 1), sums.sum(axis=0)])
     looks, factors = np.linalg.qr(np.stack(np.broadcast_arrays(np.float32(1), background, sums), axis=-1))
-    return looks * np.sign(factors[:, 2:, 2:])
+    return np.ascontiguousarray((looks * np.sign(factors[:, 2:, 2:])).transpose(0, 2, 1))
 
 
+@kernel
 def likeness(descriptors: np.ndarray, looks: np.ndarray) -> np.ndarray:
     """The cosine between each descriptor (count, length) and its look, apart from what any image has."""
-    descriptors = descriptors[:, : looks.shape[1]]
-    parts = (descriptors[:, None] @ looks)[:, 0]
-    rest = np.einsum("ij,ij->i", descriptors, descriptors) - parts[:, 0] ** 2 - parts[:, 1] ** 2
-    return parts[:, 2] / np.sqrt(np.abs(rest) + 1e-3)
+    out = np.empty(len(descriptors), np.float32)
+    for n in range(len(out)):
+        first = second = own = total = np.float32(0)
+        for i in range(min(looks.shape[2], descriptors.shape[1])):
+            value = descriptors[n, i]
+            first += value * looks[n, 0, i]
+            second += value * looks[n, 1, i]
+            own += value * looks[n, 2, i]
+            total += value * value
+        out[n] = own / np.sqrt(abs(total - first**2 - second**2) + 1e-3)
+    return out

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.api import Pins
+from workbench.api import Pins, object_size
 from workbench_builtins.fitters.cascade.evidence import Sight
 from workbench_builtins.fitters.cascade.likeness import likeness
 
-_OUTLIER = 2.0  # usual surprises; a landmark's evidence counts no further than this
+_OUTLIER = 3.0  # usual surprises; a landmark's evidence counts no further than this
 
 
 class Regressors(NamedTuple):
@@ -51,7 +51,7 @@ class Stage(NamedTuple):
         moves, surprises = join(settled, local[None], self.from_local, self.response, self.usual_surprise)
         moved = points + moves[0]
         if len(pins):
-            size = np.ptp(self.landmarks, axis=0).mean()
+            size = object_size(self.landmarks)
             links = self.covariance[:, pins.coordinates()] * size**2
             gaps = (pins.positions - moved[pins.indices]).ravel()
             moved += (links @ np.linalg.solve(links[pins.coordinates()] + pins.covariance(), gaps)).reshape(
@@ -73,7 +73,9 @@ def join(
     under an occlusion, in the manner of Huber's estimator.
     """
     moves = (settled + local.reshape(len(local), -1) @ from_local).reshape(local.shape)
-    gaps = local - (response @ moves[..., None])[..., 0]
+    gaps = local - response[..., 0] * moves[..., :1] - response[..., 1] * moves[..., 1:]
     surprises = np.hypot(gaps[..., 0], gaps[..., 1]) / usual_surprise
+    if surprises.max() <= _OUTLIER:
+        return moves, surprises
     excess = gaps * (1 - _OUTLIER / np.maximum(surprises, _OUTLIER))[..., None]
     return moves - (excess.reshape(len(local), -1) @ from_local).reshape(local.shape), surprises

@@ -1,0 +1,10 @@
+"""An example plugin: two methods for objects that are partly covered."""
+
+from workbench.api import Component, hookimpl
+from workbench_example.robust_fitter import RobustFitter
+from workbench_example.robust_pca import RobustPca
+
+
+@hookimpl
+def workbench_components() -> list[type[Component]]:
+    return [RobustPca, RobustFitter]

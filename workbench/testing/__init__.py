@@ -1,0 +1,36 @@
+"""Conformance checks for plugin authors. This package does not import pytest.
+
+    @pytest.mark.parametrize("check", workbench.testing.checks_for(MyFitter))
+    def test_conformance(check):
+        check(MyFitter)
+
+Each check takes a component class, or an instance with options set, and raises an AssertionError
+that says what to fix.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from workbench.api import Component, Format
+from workbench.testing import formats, methods
+
+Check = Callable[[Any], None]
+
+_OF_METHODS: list[Check] = [
+    methods.check_same_result_for_same_seed,
+    methods.check_inputs_unchanged,
+    methods.check_save_and_load,
+    methods.check_recovers_displacement,
+    methods.check_holds_pins,
+    methods.check_thread_safe,
+]
+
+
+def checks_for(component: type[Component] | Component) -> list[Check]:
+    """The checks that apply to a component of any kind."""
+    if component.kind == "format":
+        kind = component if isinstance(component, type) else type(component)
+        writes = issubclass(kind, Format) and kind.can_write()
+        return [methods.check_definition, formats.check_refuses_rubbish, *[formats.check_round_trip] * writes]
+    subspaces = [methods.check_orthonormal_basis] * (component.kind in ("shape", "texture"))
+    return [methods.check_definition, *subspaces, *_OF_METHODS]

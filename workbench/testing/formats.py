@@ -1,0 +1,56 @@
+"""Checks of annotation formats."""
+
+import shutil
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from workbench.api import Format
+from workbench.errors import PluginError, WorkbenchError
+from workbench.exchange.export import export_set
+from workbench.exchange.sources import open_set
+from workbench.testing.harness import check, images, require
+
+
+@check
+def check_round_trip(format: Format) -> None:
+    """What it writes reads back, the same each time."""
+    with TemporaryDirectory() as scratch:
+        original = replace(images(), root=Path(shutil.copytree(images().root, Path(scratch, "images"))))
+        target = original.root if format.per_image else original.root / f"points{format.suffixes[0]}"
+        written = []
+        for _ in range(2):
+            export_set(original, target, format.name)
+            written.append(
+                [path.read_bytes() for path in sorted(original.root.glob(f"*{format.suffixes[0]}"))]
+            )
+        require(
+            written[0] == written[1],
+            "Writing the same records twice gave different files; leave out times and chance.",
+        )
+        read = {example.key: example.points for example in open_set(target, format=format.name)}
+    for example in original:
+        points = read.get(example.key, np.zeros((0, 2)))
+        require(
+            points.shape == example.points.shape
+            and np.allclose(points, example.points, rtol=0, atol=format.precision),
+            f"The points of {example.key} did not come back within `precision`. Records hold (x, y), in order.",
+        )
+
+
+@check
+def check_refuses_rubbish(format: Format) -> None:
+    """A file that is not in the format gets a sentence, not a crash."""
+    with TemporaryDirectory() as scratch:
+        path = Path(scratch, f"rubbish{format.suffixes[0]}")
+        for content in (b"", b"1\n", b"no, landmarks\nin = here\n", bytes(range(256))):
+            path.write_bytes(content)
+            with suppress(WorkbenchError):
+                try:
+                    open_set(path, format=format.name)
+                except PluginError as error:
+                    remedy = "Parse each record inside `file.record`, or raise `file.refusal(...)`."
+                    raise AssertionError(f"{error} {remedy}") from error

@@ -1,0 +1,157 @@
+"""Checks of shape and texture models, features, warps, fitters, locators and presets."""
+
+import io
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import fields, is_dataclass
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from workbench.api import Component, Pins, as_image, make_pose, transform
+from workbench.contracts.component import blaming
+from workbench.modelling.model import Model
+from workbench.modelling.model_file import read_model, write_model
+from workbench.modelling.training import train
+from workbench.registry import describe_options, summary
+from workbench.testing.harness import check, draw, images, recipe_with, require
+
+
+def _train(component: Component) -> Model:
+    return train(images(), recipe_with(component))
+
+
+def _case(component: Component, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """An unseen image, its true points, and a start three or four pixels off; a locator gets no start."""
+    pixels, truth = draw(100 + seed)
+    start = transform(make_pose(1.03, 0.04, (2.5, 2.0 * (-1) ** seed), truth.mean(axis=0)), truth)
+    return pixels, truth, None if component.kind == "locator" else start
+
+
+def _fit(model: Model, component: Component, seed: int = 0) -> np.ndarray:
+    pixels, _, start = _case(component, seed)
+    return model.fit(pixels, start).points
+
+
+def _saved(model: Model) -> bytes:
+    write_model(model, file := io.BytesIO())
+    return file.getvalue()
+
+
+def _arrays(value: Any) -> list[np.ndarray]:
+    if is_dataclass(value):
+        value = [getattr(value, each.name) for each in fields(value)]
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        return [array for each in value for array in _arrays(each)]
+    return [value] if isinstance(value, np.ndarray) else []
+
+
+@check
+def check_definition(component: Component) -> None:
+    """It can be registered, and the panels and the reference have something to say of it."""
+    require(summary(type(component)), "Give the class a docstring; its first paragraph is shown to users.")
+    for name, _, description in describe_options(type(component)):
+        require(description, f"Describe the option {name}, as in `Field(default, description=...)`.")
+
+
+@check
+def check_orthonormal_basis(component: Any) -> None:
+    samples = np.random.default_rng(0).normal(size=(12, 30)) * np.linspace(3, 1, 30)
+    with blaming(component):
+        basis = component.learn(samples, np.linspace(0.5, 1, 12)).basis
+    orthonormal = np.allclose(basis @ basis.T, np.eye(len(basis)), atol=1e-3)
+    require(orthonormal, "The rows of `basis` must be orthonormal; put their lengths in `variances`.")
+
+
+@check
+def check_same_result_for_same_seed(component: Component) -> None:
+    same = np.array_equal(_fit(_train(component), component), _fit(_train(component), component))
+    require(
+        same, "Two trainings with one seed fit differently. Draw from `np.random.default_rng(seed)` only."
+    )
+
+
+@check
+def check_inputs_unchanged(component: Any) -> None:
+    """Neither learning nor fitting writes to what it is handed, which others go on to use."""
+    remedy = "changed an array that it was given. Copy it first, or use `a = a + b` rather than `a += b`."
+    given = np.random.default_rng(0).random((12, 30), np.float32)
+    samples = given.copy()
+    with blaming(component):
+        if component.kind in ("shape", "texture"):
+            component.cluster(samples, 0)
+            component.learn(samples, np.ones(12))
+        elif component.kind == "feature":
+            component.compute(samples.reshape(12, -1, 3 if component.colour else 1))
+    require(np.array_equal(samples, given), f"It {remedy}")
+
+    model, (pixels, _, start) = _train(component), _case(component, 0)
+    before = [array.copy() for array in _arrays(model)]
+    model.fit(pixels, start)
+    if component.kind == "fitter" and start is not None:
+        stage = model.pyramid.branches[0][-1]
+        view = stage.level.view(as_image(pixels), start)
+        seen = view.points.copy(), view.channels.copy()
+        with blaming(component):
+            list(islice(component.search(stage.level, stage.arrays, view, Pins.at({})), 3))
+        require(
+            np.array_equal(view.points, seen[0]) and np.array_equal(view.channels, seen[1]),
+            f"`search` {remedy}",
+        )
+    require(all(map(np.array_equal, before, _arrays(model))), f"Fitting {remedy}")
+
+
+@check
+def check_save_and_load(component: Component) -> None:
+    model = _train(component)
+    loaded = read_model(io.BytesIO(_saved(model)), "the saved model")
+    same = np.allclose(_fit(model, component), _fit(loaded, component), atol=1e-6)
+    require(
+        same,
+        "A loaded model fits differently. Return all that is learned as arrays; keep none on the component.",
+    )
+
+
+@check
+def check_recovers_displacement(component: Component) -> None:
+    model = _train(component)
+    error = np.median(
+        [
+            np.linalg.norm(_fit(model, component, seed) - _case(component, seed)[1], axis=1).mean()
+            for seed in range(5)
+        ]
+    )
+    require(
+        error < 1.6,
+        f"Fits of plain spots end {error:.1f} px from the truth, and should be within 1.6. "
+        "Check the sign of the update, and that points are (row, column).",
+    )
+
+
+@check
+def check_holds_pins(component: Any) -> None:
+    model, (pixels, truth, start) = _train(component), _case(component, 0)
+    pin = truth[2] + (4, -4)
+    held = np.allclose(model.fit(pixels, start, {2: pin}).points[2], pin, atol=0.01)
+    require(held, "A pinned point ended away from its pin.")
+    if component.kind == "fitter" and component.solves_pins:
+        # The core puts exact pins in place afterwards, so a fitter's own steps are what tell.
+        free, pinned = (model.fit(pixels, start, each) for each in (None, Pins.at({2: pin}, 0.1)))
+        gaps = [np.linalg.norm(fit.points[2] - pin) for fit in (free, pinned)]
+        require(
+            gaps[1] < 0.9 * gaps[0],
+            "It sets `solves_pins` but its steps ignore `pins`. Use them, or leave it False.",
+        )
+
+
+@check
+def check_thread_safe(component: Component) -> None:
+    model = _train(component)
+    alone = [_fit(model, component, seed) for seed in range(8)]
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(partial(_fit, model, component), reversed(range(8))))[::-1]
+    same = np.allclose(alone, together, atol=1e-4)
+    require(same, "Fits differ when they overlap or change order. Keep a search's state in local variables.")

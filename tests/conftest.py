@@ -3,6 +3,11 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from PIL import Image
+
+import workbench
+import workbench_samples
+from workbench.testing import harness
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -15,3 +20,38 @@ def shared():
     if not folder or not Path(folder).is_dir():
         pytest.skip("AAM_WORKBENCH_DATA does not name a folder of real data")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def spots():
+    """Ten small images with eight landmarks, on which anything trains quickly."""
+    return harness.images()
+
+
+@pytest.fixture(scope="session")
+def leaves():
+    return workbench.open_set(workbench_samples.folder("leaves"))
+
+
+@pytest.fixture(scope="session")
+def faces():
+    return workbench.open_set(workbench_samples.folder("faces"))
+
+
+@pytest.fixture(scope="session")
+def leaf_model(leaves):
+    return workbench.train(leaves)
+
+
+@pytest.fixture
+def spot_folder(tmp_path):
+    """Eight images of spots, of which the first five are annotated in landmarks.csv."""
+    folder, rows = tmp_path / "spots", ["image,landmark,x,y,kind"]
+    folder.mkdir()
+    for seed in range(8):
+        pixels, points = harness.draw(seed)
+        Image.fromarray(pixels).save(folder / f"s{seed}.png")
+        for name, (y, x) in zip(harness.SCHEME.names, points, strict=True):
+            rows += [f"s{seed}.png,{name},{x},{y},{'odd' if seed % 2 else 'even'}"] * (seed < 5)
+    (folder / "landmarks.csv").write_text("\n".join(rows))
+    return folder

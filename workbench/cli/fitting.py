@@ -60,6 +60,7 @@ def fit(
 
     model = load_model(model_path)
     check_output(output, [each for each in (model_path, start, pins) if each])
+    _spare_annotations(output)
     tasks, faults = _tasks(list_images(images), model.scheme, start, pins, output.absolute().parent)
     if start and not track and (unstarted := sum(task.start is None for task in tasks)):
         log.warning(
@@ -80,6 +81,21 @@ def fit(
         marked = sum(done.fit is not None and done.fit.status != "ok" for done in results)
         typer.echo(f"Fitted {len(results)}, of which {marked} are marked for a look: {output}", err=True)
     raise typer.Exit(1 if faults else 0)
+
+
+def _spare_annotations(output: Path) -> None:
+    """An earlier output holds only proposals, and may go. A table of people's points may not."""
+    from workbench.contracts.formats import ReadOptions
+    from workbench.exchange.sources import read_annotations
+
+    try:
+        existing = read_annotations(output, ReadOptions()).images if output.exists() else ()
+    except WorkbenchError:
+        return
+    if any(example.confirmed.any() for example in existing):
+        raise WorkbenchError(
+            f"{output} holds points that a person placed; choose another name for the output."
+        )
 
 
 def _tasks(

@@ -21,7 +21,7 @@ from workbench.modelling.recipe import Recipe
 from workbench.modelling.search import Searcher, Track
 
 _BLOCKS = 5  # neighbours are held out together, since they are often one specimen or sequence
-_TRIALS = 48
+_MOST_TRIALS = 48
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,10 @@ class Calibration:
         learner = LevelLearner(recipe, replace(examples, images=rest, weights=np.ones(len(rest))))
         searcher = Searcher(recipe, examples.prior, learner.pyramid())
 
+        trials = min(_MOST_TRIALS, 6 * int(held.sum()))
+
         def trial(number: int) -> tuple[np.ndarray, float, float]:
-            example: Annotated = examples.images[np.flatnonzero(held)[number * held.sum() // _TRIALS]]
+            example: Annotated = examples.images[np.flatnonzero(held)[number * held.sum() // trials]]
             rng, size = np.random.default_rng([examples.seed, number]), object_size(example.points)
             start = perturb_pose(align(examples.prior.mean, example.points), size, rng)
             track = searcher.search(example.image, start, Pins.at({}))
@@ -62,7 +64,7 @@ class Calibration:
             lost = searcher.search(example.image, transform(astray, start), Pins.at({}))
             return errors, track.unexplained(), lost.unexplained()
 
-        errors, unexplained, lost = map(np.array, zip(*examples.map(trial, range(_TRIALS)), strict=True))
+        errors, unexplained, lost = map(np.array, zip(*examples.map(trial, range(trials)), strict=True))
         usual = max(float(np.median(unexplained)), 1e-6)
         errors = np.ma.masked_invalid(errors / _growth(unexplained, usual)[:, None])
         # Few images say little about one landmark, so each leans on the mean of all.

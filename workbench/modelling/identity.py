@@ -11,7 +11,7 @@ from scipy import linalg
 
 from workbench.api import Example, WorkbenchError, principal_subspace
 
-_SHRINKAGE = 0.1  # of the within-class scatter towards a sphere; there are few images a class
+_SHRINKAGE = 0.2  # of the within-class scatter towards its diagonal; there are few images a class
 
 
 def class_of(example: Example, label: str = "", pattern: str = "") -> str:
@@ -49,8 +49,9 @@ class Identity:
         centres = np.array([parameters[members == index].mean(axis=0) for index in range(len(classes))])
         scatter, spread = parameters - centres[members], centres[members] - parameters.mean(axis=0)
         modes = parameters.shape[1]
-        sphere = (_SHRINKAGE * np.square(scatter).sum() + 1e-6 * np.square(spread).sum() + 1e-12) / modes
-        covariance = (scatter.T @ scatter + sphere * np.eye(modes)) / len(parameters)
+        own = scatter.T @ scatter
+        least = (0.002 * own.trace() + 1e-6 * np.square(spread).sum() + 1e-12) / modes
+        covariance = (own + np.diag(_SHRINKAGE * own.diagonal() + least)) / len(parameters)
         vectors = linalg.eigh(spread.T @ spread, covariance)[1][:, ::-1]
         count = min(len(classes) - 1, modes)
         discriminants, directions = vectors.T[:count], np.linalg.inv(vectors)[:count]

@@ -152,7 +152,9 @@ class Model:
 
         if start is not None:
             return search(self.prior.complete(start), Status.DIVERGED)
-        best = min((search(each, Status.NOT_FOUND) for each in self._locate(image, pins)), key=_rank)
+        fits = [search(each, Status.NOT_FOUND) for each in self._locate(image, pins)]
+        # The locator's own order breaks near ties.
+        best = min(enumerate(fits), key=lambda pair: (pair[1].lost, pair[1].mismatch + 0.05 * pair[0]))[1]
         # A locator's grid of poses is coarse, and the winner's own pose is a better start.
         again = search(align(self.prior.mean, best.points), Status.NOT_FOUND)
         return best if again.lost or again.mismatch > best.mismatch + 0.05 else again
@@ -168,7 +170,7 @@ class Model:
                 )
         if len(pins):
             starts = [each + (pins.positions - each[pins.indices]).mean(axis=0) for each in starts]
-        return starts + ([self.prior.through(pins)] if _gives_pose(pins) else [])
+        return [self.prior.through(pins), *starts] if _gives_pose(pins) else starts
 
     def _judge(self, track: Track, start: np.ndarray, pins: Pins, failure: Status) -> Fit:
         certainty, size = track.certainty or self.calibration.certainty(track), object_size(start)

@@ -35,7 +35,7 @@ class SearchOptions(Options):
         None, ge=1, le=50, description="Try only this many components, heaviest first."
     )
     pooling: float = Field(
-        15,
+        40,
         ge=0.01,
         le=1000,
         description="How many images' worth of the whole set each mixture component borrows.",

@@ -1,6 +1,7 @@
 """The one search loop: pose, pyramid, stopping and mixture components, around any fitter."""
 
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -13,6 +14,7 @@ from workbench.contracts.search import map_on_cores
 from workbench.modelling.pyramid import Pyramid, Stage
 from workbench.modelling.recipe import Recipe
 
+_WORTH_THREADS = 0.005  # seconds
 _MOST_STEPS = 1000  # of a fitter that keeps its own schedule
 
 
@@ -50,10 +52,12 @@ class Searcher:
         def follow(branch: Sequence[Stage]) -> Track:
             return self._descend(branch, image, track, pins, budget - len(track.steps))
 
-        if len(branches) == 1:
-            best = follow(branches[0])
-        else:
-            tracks = map_on_cores(follow, branches)
+        began = time.perf_counter()
+        best = follow(branches[0])
+        if len(branches) > 1:
+            # Threads cost more than they save on a search of a millisecond or two.
+            spread = map_on_cores if time.perf_counter() - began > _WORTH_THREADS else map
+            tracks = [best, *spread(follow, branches[1:])]
             scores = np.array([_log_likelihood(each) for each in tracks])
             best = replace(tracks[int(scores.argmax())], log_likelihoods=scores)
         return replace(best, points=self.prior.pull(best.points, pins.exact())) if len(pins) else best

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -24,8 +26,8 @@ def test_a_blot_in_one_training_image_does_not_become_a_mode():
 
 
 def test_it_fits_a_covered_object_better_than_project_out():
-    def error(fitter):
-        model = workbench.train(harness.images(), workbench.Recipe.preset().using(fitter=fitter))
+    def error(recipe):
+        model = workbench.train(harness.images(), recipe)
         errors = []
         for seed in range(100, 110):
             pixels, truth = harness.draw(seed)
@@ -34,4 +36,5 @@ def test_it_fits_a_covered_object_better_than_project_out():
             errors.append(np.linalg.norm(model.fit(pixels, truth + 2).points - truth, axis=1).mean())
         return np.mean(errors)
 
-    assert error("robust") < 0.8 * error("project-out")
+    plain = workbench.Recipe.preset().using(fitter="project-out")
+    assert error(replace(plain, fitter=RobustFitter())) < 0.8 * error(plain)

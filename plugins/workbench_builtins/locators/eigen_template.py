@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field
+from scipy.ndimage import gaussian_filter
 
 from workbench.api import Arrays, TrainingSet, principal_subspace
 from workbench_builtins.locators.scanning import ScanningLocator
@@ -12,13 +13,15 @@ class EigenTemplate(ScanningLocator):
     """Finds the subsampled window that an eigen-template rebuilds best."""
 
     name = "eigen-template"
-    size, stride, margin = 20, 2, 0.1
+    size, stride, margin, wider = 20, 2, 0.2, 1.3
     modes: int = Field(6, ge=1, le=100, description="Eigenvectors beside the mean template.")
 
     def train(self, examples: TrainingSet) -> Arrays:
         arrays, rng = self.window(examples), np.random.default_rng(examples.seed)
         chosen = np.arange(300) * len(examples.images) // 300
-        windows = np.array([self.cut_out(arrays, examples.images[index], rng).ravel() for index in chosen])
+        windows = np.array(
+            [_detail(self.cut_out(arrays, examples.images[index], rng)).ravel() for index in chosen]
+        )
         windows -= windows.mean(axis=1, keepdims=True)
         windows /= np.linalg.norm(windows, axis=1, keepdims=True) + 1e-9
         subspace = principal_subspace(windows, modes=self.modes)
@@ -34,8 +37,9 @@ class EigenTemplate(ScanningLocator):
         }
 
     def scores(self, arrays: Arrays, picture: np.ndarray) -> np.ndarray:
-        grey = picture[..., 0] - picture.mean()
-        windows = sliding_window_view(grey, tuple(arrays["window"]))[:: self.stride, :: self.stride]
+        windows = sliding_window_view(_detail(picture), tuple(arrays["window"]))[
+            :: self.stride, :: self.stride
+        ]
         flat = windows.reshape(-1, len(arrays["basis"]))
         parts = flat @ arrays["basis"]
         energy = np.maximum(np.einsum("ij,ij->i", flat, flat) - parts[:, 0] ** 2, 0)
@@ -49,3 +53,8 @@ class EigenTemplate(ScanningLocator):
             - np.square(parts - arrays["mean"]) @ freedom
         )
         return (1 - distance).reshape(windows.shape[:2])
+
+
+def _detail(picture: np.ndarray) -> np.ndarray:
+    """The picture without its shading, which any smooth patch of background would match."""
+    return gaussian_filter(picture[..., 0], 0.7) - gaussian_filter(picture[..., 0], 2.5)

@@ -14,7 +14,7 @@ class HistogramTemplate(ScanningLocator):
     """Learns to tell the object's gradient histograms from those of its surroundings."""
 
     name = "histogram-template"
-    size, stride, margin = 30, 4, 0.2
+    size, stride, margin, wider = 30, 4, 0.2, 2.0
 
     def train(self, examples: TrainingSet) -> Arrays:
         arrays, rng = self.window(examples), np.random.default_rng(examples.seed)

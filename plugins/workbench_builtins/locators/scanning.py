@@ -22,7 +22,6 @@ from workbench.api import (
 
 ANGLE_STEP = np.deg2rad(15)
 SCALE_STEP = 1.17
-_WIDER = 2.0  # than the sizes seen in training, either way
 _MOST_PIXELS = 1_000_000  # of one resampled image; smaller objects than that allows are not sought
 
 
@@ -32,6 +31,7 @@ class ScanningLocator(Locator):
     size: ClassVar[int]  # of the object in the window, in pixels
     stride: ClassVar[int]
     margin: ClassVar[float]
+    wider: ClassVar[float]  # how far past the sizes seen in training it looks, either way
     rotations: Literal["seen", "any"] = Field("seen", description="Try the turns seen in training, or all.")
     candidates: int = Field(4, ge=1, le=20, description="How many starts the fitter refines.")
 
@@ -83,12 +83,12 @@ class ScanningLocator(Locator):
         side = np.sqrt(image.shape[0] * image.shape[1])
         # Another camera keeps the object's share of the image; another cropping keeps its size.
         ranges = np.log([arrays["sizes"], arrays["shares"] * side])
-        smallest = max(ranges.min() - np.log(_WIDER), np.log(self.size * side / _MOST_PIXELS**0.5))
-        largest = max(min(ranges.max() + np.log(_WIDER), np.log(1.3 * max(image.shape))), smallest)
+        smallest = max(ranges.min() - np.log(self.wider), np.log(self.size * side / _MOST_PIXELS**0.5))
+        largest = max(min(ranges.max() + np.log(self.wider), np.log(1.3 * max(image.shape))), smallest)
         found = []
         for log_size in np.arange(largest, smallest - 1e-6, -np.log(SCALE_STEP)):
             beyond = np.abs(log_size - np.clip(log_size, *ranges.T)).min()
-            if beyond > np.log(_WIDER) and found:
+            if beyond > np.log(self.wider) and found:
                 continue
             for angle in arrays["angles"]:
                 picture, pose = self.resampled(arrays, image, np.exp(log_size), angle)

@@ -28,7 +28,12 @@ from workbench_builtins.fitters.cascade.certainty import ErrorModel
 from workbench_builtins.fitters.cascade.evidence import GREY_LENGTH, Sight, main_hue, placed, site_weights
 from workbench_builtins.fitters.cascade.likeness import learn_looks
 from workbench_builtins.fitters.cascade.stage import Regressors, Stage, join
-from workbench_builtins.fitters.cascade.statistics import error_covariance, ridge_by_fold, shape_precision
+from workbench_builtins.fitters.cascade.statistics import (
+    error_covariance,
+    pin_covariance,
+    ridge_by_fold,
+    shape_precision,
+)
 from workbench_builtins.fitters.cascade.weighing import USUAL_WEIGHTS, Fusion
 from workbench_builtins.histograms import BINS
 
@@ -58,6 +63,10 @@ class Learner:
             shapes[self.folds != fold] if self.count > 1 else shapes for fold in range(self.folds[-1] + 1)
         ]
         self.priors = np.array([shape_precision(each, self.mean) for each in (*others, shapes)])
+
+        # One image has no held-out errors to show, so some are assumed.
+        smooth = 0.7 * smooth_covariance(self.mean, 0.2) + 0.3 * np.eye(self.mean.size)
+        self._unseen = (0.02**2 * (self.count == 1) + 1e-8) * smooth
 
         def spread(total: float) -> np.ndarray:
             total = max(int(total), min(self.count, _FOLDS))
@@ -99,9 +108,7 @@ class Learner:
         return (self.truths - self.estimates) @ np.linalg.inv(poses).transpose(0, 2, 1)
 
     def _covariance(self, errors: np.ndarray) -> np.ndarray:
-        unseen = 0.02**2 * (self.count == 1) + 1e-8  # one image has no held-out errors to show
-        shared = 0.7 * smooth_covariance(self.mean, 0.2) + 0.3 * np.eye(self.mean.size)
-        return error_covariance(errors, self.mean, self.count, 0.2, 0.3) + unseen * shared
+        return error_covariance(errors, self.mean, self.count, 0.2, 0.3) + self._unseen
 
     def _learn_stage(self, index: int, size: float) -> tuple[tuple[Stage, Regressors], np.ndarray]:
         landmarks, sites = placed(self.mean, size), self.sites[: len(self.sites) * (index < _WHOLE_STAGES)]
@@ -150,12 +157,8 @@ class Learner:
         moves, surprises = step_all(usual)
         self.estimates = np.array(list(map(transform, poses, points + moves)))
 
-        # For pins, the errors' own correlations are worth having beside the smooth ones.
-        errors, own = self._errors(), self.count / (self.count + 40)
-        rows = np.nan_to_num(errors).reshape(flat)
-        covariance = (own * rows.T @ rows / len(rows) + (1 - own) * self._covariance(errors)).astype(
-            np.float32
-        )
+        covariance = pin_covariance(self._errors(), self.mean, self.count) + 0.5 * self._unseen
+        covariance = covariance.astype(np.float32)
         final = gains[-1]
         stage = Stage(landmarks, self.hue, final.prior, final.local, response, usual, covariance)
         weighed = regressors[-1]._replace(whole=regressors[-1].whole @ final.whole)

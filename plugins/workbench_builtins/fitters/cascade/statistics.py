@@ -55,6 +55,19 @@ def error_covariance(
     )
 
 
+def pin_covariance(errors: np.ndarray, mean_shape: np.ndarray, images: int) -> np.ndarray:
+    """How one landmark's error tells of the others', which is how they follow a pin.
+
+    The sample knows that points slide together along an outline. It is tapered with distance, where
+    its correlations are mostly chance.
+    """
+    rows, own = np.nan_to_num(errors).reshape(len(errors), -1), images / (images + 22)
+    taper = np.kron(smooth_covariance(mean_shape, 0.38)[::2, ::2], np.ones((2, 2)))
+    return own * taper * (rows.T @ rows) / len(rows) + (1 - own) * error_covariance(
+        errors, mean_shape, images, 0.15, 0.2
+    )
+
+
 def shape_precision(shapes: np.ndarray, mean_shape: np.ndarray) -> np.ndarray:
     """The inverse of the shapes' covariance, widened by smooth deformations and with pose left free."""
     offsets = np.array([to_tangent(shape, mean_shape) - mean_shape for shape in shapes]).reshape(

@@ -1,0 +1,32 @@
+"""Benchmarks print figures and assert no timings. Run them with `./run test tests/benchmarks -s`."""
+
+import shutil
+from dataclasses import replace
+
+import pytest
+from threadpoolctl import threadpool_limits
+
+import workbench
+
+
+@pytest.fixture(autouse=True)
+def _one_blas_thread():
+    with threadpool_limits(1):
+        yield
+
+
+def _copy(shared, tmp_path_factory, name, group):
+    images = workbench.open_set(shutil.copytree(shared / "data" / name, tmp_path_factory.mktemp("data") / name))
+    images.root.chmod(0o755)
+    return images.subset(replace(each, labels={"group": str(group(index, each))}) for index, each in enumerate(images))
+
+
+@pytest.fixture(scope="session")
+def imm(shared, tmp_path_factory):
+    """The IMM faces, labelled with the person."""
+    return _copy(shared, tmp_path_factory, "imm", lambda _, each: int(each.key.image[:2]))
+
+
+@pytest.fixture(scope="session")
+def wings(shared, tmp_path_factory):
+    return _copy(shared, tmp_path_factory, "wings", lambda index, _: index)

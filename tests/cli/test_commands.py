@@ -1,0 +1,161 @@
+import csv
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import workbench
+import workbench_samples
+from workbench.cli import main
+from workbench.testing import harness
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*words):
+        with pytest.raises(SystemExit) as ended:
+            main([str(word) for word in words])
+        return ended.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def model(run, spot_folder, tmp_path):
+    assert run("train", spot_folder, "-o", tmp_path / "m.aam", "--preset", "paper", "--set", "shape.modes=3")[
+        :2
+    ] == (0, "")
+    return tmp_path / "m.aam"
+
+
+def table(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def points(rows, image):
+    return np.array([(float(row["y"]), float(row["x"])) for row in rows if row["image"].endswith(image)])
+
+
+def test_fit_writes_proposals_and_nothing_else(run, model, spot_folder, tmp_path):
+    before = set(spot_folder.iterdir())
+    assert run("fit", model, spot_folder, "-o", tmp_path / "fits.csv")[0] == 0
+    rows = table(tmp_path / "fits.csv")
+    assert np.abs(points(rows, "s7.png") - harness.draw(7)[1]).mean() < 1
+    assert {row["state"] for row in rows} == {"proposed"}
+    assert all(float(row["radius90"]) > 0 and float(row["doubt"]) > 0 and row["status"] for row in rows)
+    assert set(spot_folder.iterdir()) == before
+    code, _, said = run("train", tmp_path / "fits.csv", "-o", tmp_path / "no.aam")
+    assert code == 1
+    assert "too few annotations" in said
+
+
+def test_starts_and_pins_match_by_name(run, model, spot_folder, tmp_path):
+    truth = harness.draw(6)[1]
+    lines = [f"s6.png,{name},{x + 2},{y - 2}" for name, (y, x) in zip("abcdefgh", truth, strict=True)]
+    (tmp_path / "start.csv").write_text("\n".join(["image,landmark,x,y", *reversed(lines)]))
+    (tmp_path / "pins.csv").write_text(f"image,landmark,x,y\ns6.png,c,{truth[2, 1] + 1},{truth[2, 0]}")
+    run(
+        "fit",
+        model,
+        spot_folder / "s6.png",
+        "-o",
+        tmp_path / "o.csv",
+        "--start",
+        tmp_path / "start.csv",
+        "--pins",
+        tmp_path / "pins.csv",
+    )
+    found = points(table(tmp_path / "o.csv"), "s6.png")
+    assert np.allclose(found[2], truth[2] + (0, 1), atol=0.01)
+    assert np.abs(found - truth).mean() < 1
+
+
+def test_bad_images_and_starts_are_reported_and_the_rest_written(run, model, spot_folder, tmp_path):
+    (spot_folder / "s2.png").write_text("not an image")
+    (tmp_path / "start.csv").write_text("image,landmark,x,y\ns3.png,a,900,900\ns3.png,d,950,960")
+    code, _, said = run(
+        "fit", model, spot_folder, "-o", tmp_path / "o.csv", "--start", tmp_path / "start.csv"
+    )
+    assert code == 1
+    assert "s2.png" in said
+    assert "s3.png: The start lies wholly outside" in said
+    assert len({row["image"] for row in table(tmp_path / "o.csv")}) == 6
+
+
+def test_an_output_never_replaces_an_input(run, model, spot_folder):
+    for words in (("train", spot_folder), ("fit", model, spot_folder), ("evaluate", spot_folder)):
+        for name in ("landmarks.csv", "s0.png"):
+            before = (spot_folder / name).read_bytes()
+            assert run(*words, "--report" if words[0] == "evaluate" else "-o", spot_folder / name)[0] == 1
+            assert (spot_folder / name).read_bytes() == before
+    for _ in range(2):  # but it does replace an earlier output
+        assert run("fit", model, spot_folder, "-o", spot_folder / "fits.csv")[0] == 0
+
+
+def test_tracking_follows_a_sequence(run, tmp_path):
+    folder = workbench_samples.folder("heart")
+    images = workbench.open_set(folder)
+    workbench.train(images.subset(images.examples[:12])).save(tmp_path / "m.aam")
+    assert run("fit", tmp_path / "m.aam", folder, "-o", tmp_path / "o.csv", "--track")[0] == 0
+    assert (
+        np.abs(
+            points(table(tmp_path / "o.csv"), "frame-29.jpg")
+            - workbench_samples.truth("heart")["frame-29.jpg"]
+        ).mean()
+        < 1
+    )
+
+
+def test_evaluate_and_check_print_json(run, spot_folder, tmp_path):
+    (tmp_path / "r.toml").write_text('[fitter]\nname = "asm"\nreach = 2')
+    _, out, _ = run(
+        "evaluate",
+        spot_folder,
+        "--recipe",
+        tmp_path / "r.toml",
+        "--folds",
+        2,
+        "--json",
+        "--report",
+        tmp_path / "r.html",
+    )
+    figures = json.loads(out)
+    assert figures["point_error_mean"] < 2
+    assert {"appearance_error_mean", "diverged_share"} <= figures.keys()
+    assert figures["recipe"]["fitter"]["reach"] == 2
+    assert "s4.png" in (tmp_path / "r.html").read_text()
+    text = (spot_folder / "landmarks.csv").read_text()
+    (spot_folder / "landmarks.csv").write_text(
+        text.replace("s1.png,a", "s1.png,?").replace("s1.png,b", "s1.png,a").replace("?", "b")
+    )
+    first = json.loads(run("check", spot_folder, "--json")[1])[0]
+    assert (first["image"], first["reason"][:7]) == ("s1.png", "swapped")
+
+
+def test_plugins_lists_options(run):
+    assert "texture.components=2" in run("plugins")[1]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda folder: [each.unlink() for each in folder.iterdir()], "holds no images"),
+        (lambda folder: (folder / "landmarks.csv").unlink(), "too few annotations"),
+        (lambda folder: (folder / "s1.png").write_bytes(b"\x89PNG"), "s1.png"),
+        (lambda folder: shutil.rmtree(folder), "does not exist"),
+    ],
+)
+def test_bad_input_gets_one_sentence(run, spot_folder, tmp_path, spoil, cause):
+    spoil(spot_folder)
+    code, out, said = run("train", spot_folder, "-o", tmp_path / "m.aam")
+    assert (code, out, said.count("\n")) == (1, "", 1)
+    assert cause in said
+    assert not (tmp_path / "m.aam").exists()
+
+
+def test_help_loads_nothing_heavy():
+    code = "import sys, workbench.cli; sys.exit(bool({'numpy', 'pydantic', 'napari'} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

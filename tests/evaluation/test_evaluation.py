@@ -1,0 +1,175 @@
+import csv
+import shutil
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+import workbench
+from workbench import Recipe, WorkbenchError
+from workbench.api import Example, Key, State, object_size
+from workbench.evaluation import checks, report, sweeps, tables
+from workbench.evaluation.crossvalidation import evaluate_model, hold_out
+from workbench.evaluation.figures import errors
+from workbench.evaluation.figures.style import save_figure
+from workbench.evaluation.results import Evaluation
+from workbench.modelling.model import Status
+
+PAPER = Recipe.preset("paper")
+
+
+@pytest.fixture(scope="module")
+def result(spots):
+    return workbench.evaluate(spots, PAPER, folds=3)
+
+
+def test_each_image_is_fitted_once_by_a_model_that_never_saw_it(spots, result):
+    assert [each.key for each in result.outcomes] == [each.key for each in spots]
+    outcome = result.outcomes[4]
+    model, pixels = (
+        workbench.train(result.training_set(spots.root, outcome.fold), PAPER),
+        spots.pixels(spots[4]),
+    )
+    assert not model.trained_on(pixels)
+    assert np.allclose(model.fit(pixels, outcome.start).points, outcome.points)
+
+
+def test_the_seed_fixes_folds_and_starts_for_every_recipe(spots, result):
+    other = workbench.evaluate(spots, PAPER.using(fitter="asm"), folds=3)
+    assert np.allclose(other.values("start"), result.values("start"))
+    gap, low, high = other.difference_from(result)
+    assert low < gap < high
+    assert gap == pytest.approx(other.summary()["point_error_mean"] - result.summary()["point_error_mean"])
+    assert workbench.evaluate(spots, PAPER, folds=3, seed=1).difference_from(result) is None
+
+
+@pytest.mark.parametrize("group_by", ["person", r"p\d+"])
+def test_a_group_is_never_split(faces, group_by):
+    result = workbench.evaluate(
+        faces.subset(faces.examples[:18:2]), PAPER.set({"search.size": 40}), folds=9, group_by=group_by
+    )
+    assert result.protocol.folds == len({(each.key.image[:3], each.fold) for each in result.outcomes}) == 3
+
+
+def test_bad_protocols_are_named(spots):
+    for options, message in (
+        ({"folds": 1}, "folds cannot be 1"),
+        ({"group_by": "("}, "regular expression"),
+        ({"group_by": "zz"}, "no group"),
+    ):
+        with pytest.raises(WorkbenchError, match=message):
+            workbench.evaluate(spots, PAPER, **options)
+
+
+def test_a_diverged_fit_stays_in_the_mean(result):
+    exact = [replace(each, points=each.truth, status=Status.OK) for each in result.outcomes]
+    exact[0] = replace(exact[0], points=exact[0].truth + np.array([30, 40]), status=Status.DIVERGED)
+    figures = replace(result, outcomes=exact).summary()
+    assert [
+        figures[name] for name in ("point_error_mean", "diverged_share", "failed_share", "area_under_curve")
+    ] == pytest.approx([5, 0.1, 0.1, 0.9])
+
+
+def test_a_model_is_tested_only_on_what_it_never_saw(spots):
+    model = workbench.train(hold_out(spots, 0.3), PAPER)
+    assert [each.key for each in evaluate_model(model, spots).outcomes] == [
+        each.key for each in spots.examples[7:]
+    ]
+
+
+def test_results_survive_storage(result):
+    again = Evaluation.from_bytes(result.to_bytes())
+    assert again.summary() == result.summary()
+    assert again.difference_from(result) == (0, 0, 0)
+
+
+def test_the_numbers_behind_the_plots(result):
+    [(line, opened)] = errors.cumulative(Figure(), [result]).items()
+    assert np.allclose(line.get_xdata(), [each.error for _, each in opened])
+    assert np.allclose(line.get_xdata(), np.sort(result.values("error")))
+    assert line.get_ydata()[-1] == 100
+    assert sum(bar.get_height() for bar in errors.histogram(Figure(), [result])) == 10
+    [dots] = errors.by_landmark(Figure(), result)
+    assert np.allclose(dots.get_array(), result.values("distances").mean(axis=0))
+
+
+@pytest.mark.parametrize(("suffix", "magic"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("pdf", b"%PDF")])
+def test_figures_save_and_a_name_is_not_mathematics(result, tmp_path, suffix, magic):
+    save_figure(
+        partial(errors.cumulative, evaluations=[replace(result, title=r"$\nonsense{$"), result]),
+        tmp_path / f"f.{suffix}",
+    )
+    assert (tmp_path / f"f.{suffix}").read_bytes().startswith(magic)
+
+
+def test_the_report_is_whole_and_names_stay_text(spots, result, tmp_path):
+    name = "<b onclick=x>&.png"
+    shutil.copy(spots.path(spots[0].key), tmp_path / name)
+    hostile = replace(
+        result, title="<script>", outcomes=[replace(result.outcomes[0], key=Key(name)), *result.outcomes[1:]]
+    )
+    report.write_report(tmp_path / "r.html", replace(spots, root=tmp_path, name="<i>"), [hostile, result])
+    page = (tmp_path / "r.html").read_text()
+    assert "&lt;b onclick=x&gt;&amp;.png" in page
+    assert not any(raw in page for raw in ("<script", "<b ", "<i>", 'src="http', str(tmp_path)))
+    assert all(
+        part in page
+        for part in (
+            "spots-7.png",
+            "project-out",
+            "aam-workbench 0.",
+            f"{result.summary()['point_error_mean']:.2f}",
+        )
+    )
+
+
+def test_morphometrics_are_in_real_units(spots, tmp_path):
+    square = np.array([[0, 0], [0, 2], [2, 2], [2, 0]] * 2, float)
+    examples = [
+        Example.placed(Key("a.png"), 10 * square, scale=0.5, unit="mm", labels={"note": "=1+1"}),
+        Example.placed(Key("b.png"), square + 7),
+    ]
+    examples.append(examples[1].with_points(0, (np.nan, np.nan), State.MISSING))
+    tables.write_morphometrics(tmp_path / "t.csv", spots.subset(examples))
+    first, second, gapped = csv.DictReader((tmp_path / "t.csv").read_text().splitlines())
+    assert (float(first["centroid_size"]), first["unit"], first["note"]) == (20, "mm", "'=1+1")
+    assert (float(second["centroid_size"]), second["unit"], gapped["centroid_size"]) == (4, "px", "")
+    assert [float(row[name]) for row in (first, second) for name in ("x_a", "y_a")] == pytest.approx(
+        [-0.25, 0.25] * 2
+    )
+
+
+def test_every_suggested_sweep_is_a_recipe():
+    recipe = PAPER.using(texture="mppca")
+    offered = sweeps.suggestions(recipe)
+    assert [
+        each.texture.components
+        for each in sweeps.sweep(recipe, "texture.components", offered["texture.components"])
+    ] == [1, 2, 3, 4, 5]
+    assert all(
+        len(sweeps.sweep(recipe, path, values)) == len(values) for path, values in offered.items() if values
+    )
+
+
+def test_planted_mistakes_are_found_with_their_reasons(leaves):
+    examples, size = list(leaves.annotated())[:24], object_size(leaves[0].points)
+    swapped, stray = examples[3].points.copy(), examples[8].points.copy()
+    swapped[[2, 3]], stray[5] = swapped[[3, 2]], stray[5] + 0.1 * size
+    planted = {
+        3: (swapped, "swapped with"),
+        8: (stray, "a stray point"),
+        12: (examples[12].points[leaves.scheme.mirror_order()], "mirrored or reversed"),
+        17: (examples[17].points[::-1], "mirrored or reversed"),
+        20: (examples[20].points + 0.15 * size, "wrong place"),
+    }
+    for index, (points, _) in planted.items():
+        examples[index] = replace(examples[index], points=points)
+    found = {
+        each.key: each
+        for each in checks.check(leaves.subset(examples), Recipe.preset().set({"fitter.effort": 0.5}))[:5]
+    }
+    for index, (_, reason) in planted.items():
+        assert reason in found[examples[index].key].reason
+    assert found[examples[8].key].landmark == leaves.scheme.names[5]

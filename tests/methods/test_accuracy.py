@@ -1,0 +1,140 @@
+"""Accuracy limits on the synthetic samples. The images that a sample leaves unannotated are the test."""
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pytest
+from skimage import data
+
+import workbench
+import workbench_samples
+from workbench.api import Pins, State, align, object_size, perturb_pose
+from workbench.registry import installed
+from workbench.testing import harness
+
+
+def unseen(images):
+    truth = workbench_samples.truth(images.root.name)
+    return [(images.pixels(each), truth[each.key.image]) for each in images if not each.trainable]
+
+
+def distances(model, images, locate=False):
+    rng, found = np.random.default_rng(0), []
+    for pixels, truth in unseen(images):
+        start = None if locate else perturb_pose(align(model.prior.mean, truth), object_size(truth), rng)
+        found.append(np.linalg.norm(model.fit(pixels, start).points - truth, axis=1))
+    return np.array(found)
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "limit"),
+    [("leaves", 36, 0.8), ("leaves", 5, 3.0), ("faces", 54, 1.0), ("faces", 1, 5.0), ("heart", 22, 0.8)],
+)
+def test_the_default_finds_and_fits(name, count, limit):
+    images = workbench.open_set(workbench_samples.folder(name))
+    model = workbench.train(images.subset(images.annotated().examples[:count]))
+    assert distances(model, images, locate=True).mean() < limit
+
+
+@pytest.mark.parametrize(
+    "fitter", ["project-out", "simultaneous", "inverse-compositional", "regression", "constrained", "asm"]
+)
+def test_the_classic_fitters_halve_the_error_of_the_start(faces, fitter):
+    model = workbench.train(faces, workbench.Recipe.preset().using(fitter=fitter).set({"search.size": 70}))
+    assert np.median(distances(model, faces).mean(axis=1)) < 3.5  # starts are 8 px off
+
+
+def test_the_eigen_template_finds_faces(faces):
+    model = workbench.train(faces, workbench.Recipe.preset("paper").using(locator="eigen-template"))
+    assert np.median(distances(model, faces, locate=True).mean(axis=1)) < 3.5
+
+
+def test_radius90_holds_about_nine_in_ten(leaves, leaf_model):
+    fits = [(leaf_model.fit(pixels), truth) for pixels, truth in unseen(leaves)]
+    assert (
+        0.8
+        < np.mean([np.linalg.norm(fit.points - truth, axis=1) <= fit.radius90 for fit, truth in fits])
+        < 0.99
+    )
+    assert all(fit.status == "ok" for fit, _ in fits)
+
+
+def test_it_says_when_nothing_fits(leaves, leaf_model):
+    usual = leaf_model.fit(unseen(leaves)[0][0]).doubt
+    for pixels in (data.astronaut(), np.full((300, 400), 90, np.uint8), np.zeros((1, 1), np.uint8)):
+        fit = leaf_model.fit(pixels)
+        assert fit.status == "not found"
+        assert fit.doubt > 10 * usual
+
+
+def test_any_rotation_on_request(leaves):
+    model = workbench.train(
+        leaves, workbench.Recipe.preset().set({"locator.rotations": "any", "fitter.effort": 0.5})
+    )
+    pixels, truth = unseen(leaves)[0]
+    assert np.abs(model.fit(pixels[::-1, ::-1]).points - (np.array(pixels.shape[:2]) - 1 - truth)).mean() < 1
+
+
+def test_a_pin_corrects_its_neighbours(faces):
+    model, before, after = workbench.train(faces.subset(faces.examples[:2])), [], []
+    for pixels, truth in unseen(faces):
+        fit = model.fit(pixels, align(model.prior.mean, truth))
+        errors = np.linalg.norm(fit.points - truth, axis=1)
+        worst = int(errors.argmax())
+        pinned = model.fit(pixels, fit.points, {worst: truth[worst]})
+        assert pinned.radius90[worst] == 0
+        before.append(np.delete(errors, worst).mean())
+        after.append(np.delete(np.linalg.norm(pinned.points - truth, axis=1), worst).mean())
+    assert np.mean(after) < 0.92 * np.mean(before)
+
+
+def test_a_soft_pin_pulls_as_far_as_it_is_sure(spots):
+    model = workbench.train(spots, workbench.Recipe.preset("cootes").using(fitter="constrained"))
+    pixels, truth = harness.draw(100)
+    pin = truth[0] + 5
+    gaps = [
+        np.linalg.norm(model.fit(pixels, truth, Pins.at({0: pin}, spread)).points[0] - pin)
+        for spread in (0, 0.2, 50)
+    ]
+    assert gaps[0] == 0 < gaps[1] < 0.9 * gaps[2]
+
+
+def test_it_trains_when_every_image_lacks_points(leaves):
+    rng = np.random.default_rng(0)
+    gapped = [
+        each.with_points(rng.choice(15, 4, replace=False), (np.nan, np.nan), State.MISSING)
+        for each in leaves.annotated()
+    ]
+    assert distances(workbench.train(leaves.subset(gapped)), leaves).mean() < 1.2
+
+
+def test_mirror_pairs_help_a_small_set(faces):
+    few = faces.subset(faces.examples[:18:6])
+    unpaired = replace(few, scheme=few.scheme.model_copy(update={"mirror_pairs": ()}))
+    assert distances(workbench.train(few), faces).mean() < distances(workbench.train(unpaired), faces).mean()
+
+
+def test_every_combination_of_built_ins_runs(spots):
+    kinds = ("shape", "texture", "feature", "warp", "fitter")
+    names = [
+        [each.component.name for each in installed().entries(kind) if each.package == "aam-workbench"]
+        for kind in kinds
+    ]
+    base = (
+        workbench.Recipe.preset()
+        .using(locator="eigen-template")
+        .set({"search.size": 24, "search.levels": 1, "search.iterations": 4})
+    )
+    images, cache, (pixels, truth) = spots.subset(spots.examples[:4]), {}, harness.draw(100)
+    for chosen in product(*names):
+        recipe = base.using(**dict(zip(kinds, chosen, strict=True)))
+        recipe = recipe.set(
+            {
+                f"fitter.{name}": value
+                for name, value in {"samples": 100, "effort": 0.1}.items()
+                if hasattr(recipe.fitter, name)
+            }
+        )
+        points = workbench.train(images, recipe, cache=cache).fit(pixels, truth + 1.5).points
+        assert np.linalg.norm(points - truth, axis=1).mean() < 4, chosen

@@ -16,9 +16,13 @@ def _one_blas_thread():
 
 
 def _copy(shared, tmp_path_factory, name, group):
-    images = workbench.open_set(shutil.copytree(shared / "data" / name, tmp_path_factory.mktemp("data") / name))
+    images = workbench.open_set(
+        shutil.copytree(shared / "data" / name, tmp_path_factory.mktemp("data") / name)
+    )
     images.root.chmod(0o755)
-    return images.subset(replace(each, labels={"group": str(group(index, each))}) for index, each in enumerate(images))
+    return images.subset(
+        replace(each, labels={"group": str(group(index, each))}) for index, each in enumerate(images)
+    )
 
 
 @pytest.fixture(scope="session")

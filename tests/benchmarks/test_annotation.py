@@ -45,7 +45,9 @@ def annotate(images, place, tolerance, suggested, count=None, seed=0):
 def test_drags_an_image(request, tmp_path, name, tolerance):
     drags = annotate(request.getfixturevalue(name), tmp_path / "p.aamproj", tolerance, suggested=False)[0]
     later = np.array(drags[5:])
-    print(f"\n{name}: first five {drags[:5]}, then {later.mean():.2f} an image; two or fewer on {np.mean(later <= 2):.0%}")
+    print(
+        f"\n{name}: first five {drags[:5]}, then {later.mean():.2f} an image; two or fewer on {np.mean(later <= 2):.0%}"
+    )
     assert later.mean() < drags[0] / 4
 
 
@@ -54,7 +56,22 @@ def test_suggest_next(request, tmp_path, name, tolerance):
     """What ten images teach, as the error on the images that neither order chose."""
     images, errors = request.getfixturevalue(name), []
     for seed in range(3):
-        runs = [annotate(images, tmp_path / f"{seed}{way}.aamproj", tolerance, way, 10, seed) for way in (False, True)]
+        runs = [
+            annotate(images, tmp_path / f"{seed}{way}.aamproj", tolerance, way, 10, seed)
+            for way in (False, True)
+        ]
         rest = [each for each in runs[0][2] if each in runs[1][2]]
-        errors.append([np.mean([np.linalg.norm(model.fit(images.pixels(each)).points - each.points, axis=1) for each in rest]) for _, model, _ in runs])
-    print(f"\n{name}: random, suggested {np.round(errors, 2).tolist()}; means {np.mean(errors, axis=0).round(2)}")
+        errors.append(
+            [
+                np.mean(
+                    [
+                        np.linalg.norm(model.fit(images.pixels(each)).points - each.points, axis=1)
+                        for each in rest
+                    ]
+                )
+                for _, model, _ in runs
+            ]
+        )
+    print(
+        f"\n{name}: random, suggested {np.round(errors, 2).tolist()}; means {np.mean(errors, axis=0).round(2)}"
+    )

@@ -37,30 +37,58 @@ def train_command(images, name):
     # A small parent, since a child's peak starts from its parent's size.
     watcher = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
     began = time.perf_counter()
-    peak = subprocess.check_output([sys.executable, "-c", watcher, sys.executable, "-m", "workbench", "train", table, "-o", model], stderr=subprocess.DEVNULL)
+    peak = subprocess.check_output(
+        [sys.executable, "-c", watcher, sys.executable, "-m", "workbench", "train", table, "-o", model],
+        stderr=subprocess.DEVNULL,
+    )
     return time.perf_counter() - began, int(peak) / 1024, model
 
 
-@pytest.mark.parametrize(("preset", "peer", "peer_preset"), [("paper", "MENPOFIT", "paper"), ("default", "MENPOFIT", "best"), ("default", "DLIB", "best")])
+@pytest.mark.parametrize(
+    ("preset", "peer", "peer_preset"),
+    [("paper", "MENPOFIT", "paper"), ("default", "MENPOFIT", "best"), ("default", "DLIB", "best")],
+)
 def test_beside_a_peer(imm, tmp_path, preset, peer, peer_preset):
     if not (command := shlex.split(os.environ.get(f"AAM_WORKBENCH_{peer}", ""))):
         pytest.skip(f"AAM_WORKBENCH_{peer} is not set")
     training, tests = split(imm, 0)
     model = train(training, workbench.Recipe.preset(preset))
     export_set(training, imm.root / "peer.csv")
-    export_set(imm.subset(replace(each, points=start(model, each)) for each in tests), imm.root / "starts.csv")
+    export_set(
+        imm.subset(replace(each, points=start(model, each)) for each in tests), imm.root / "starts.csv"
+    )
     alone = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    subprocess.run([*command, "train", imm.root / "peer.csv", "-o", tmp_path / "m", "--preset", peer_preset], env=alone, check=True)
-    words = [*command, "fit", tmp_path / "m", imm.root, "-o", tmp_path / "o.csv", "--start", imm.root / "starts.csv"]
+    subprocess.run(
+        [*command, "train", imm.root / "peer.csv", "-o", tmp_path / "m", "--preset", peer_preset],
+        env=alone,
+        check=True,
+    )
+    words = [
+        *command,
+        "fit",
+        tmp_path / "m",
+        imm.root,
+        "-o",
+        tmp_path / "o.csv",
+        "--start",
+        imm.root / "starts.csv",
+    ]
     theirs = float(subprocess.check_output(words, env=alone).split()[-1])
     ours = milliseconds(model.fit, [(pixels(imm, each), start(model, each)) for each in tests])
-    print(f"\n{preset}: {ours:.2f} ms; {peer.lower()} {peer_preset}: {theirs:.2f} ms; ratio {theirs / ours:.2f}", end="")
+    print(
+        f"\n{preset}: {ours:.2f} ms; {peer.lower()} {peer_preset}: {theirs:.2f} ms; ratio {theirs / ours:.2f}",
+        end="",
+    )
 
 
 def test_the_default(imm):
     training, tests = split(imm, 0)
     model = train(training)
-    pinned = milliseconds(model.fit, [(pixels(imm, each), each.points, {6: each.points[6] + 3}) for each in tests], time.perf_counter)
+    pinned = milliseconds(
+        model.fit,
+        [(pixels(imm, each), each.points, {6: each.points[6] + 3}) for each in tests],
+        time.perf_counter,
+    )
     located = milliseconds(model.fit, [(pixels(imm, each),) for each in tests], time.perf_counter)
     print(f"\nrefit with a pin {pinned:.1f} ms; find and fit {located:.0f} ms")
     for images in (split(imm, 0, 10)[0], training):
@@ -68,7 +96,9 @@ def test_the_default(imm):
         workbench.train(images)
         call = time.perf_counter() - began
         seconds, peak, path = train_command(images, "timed")
-        print(f"{len(images)} faces: {call:.1f} s; as a command {seconds:.1f} s, {peak:.0f} MB, file {path.stat().st_size / 1e6:.1f} MB")
+        print(
+            f"{len(images)} faces: {call:.1f} s; as a command {seconds:.1f} s, {peak:.0f} MB, file {path.stat().st_size / 1e6:.1f} MB"
+        )
 
 
 def test_large_photographs(wings, tmp_path):
@@ -76,9 +106,13 @@ def test_large_photographs(wings, tmp_path):
 
     def enlarged(example):
         grey = Image.fromarray(pixels(wings, example)).convert("L").convert("F")
-        large = np.asarray(grey.resize((grey.width * factor, grey.height * factor), Image.Resampling.BILINEAR))
+        large = np.asarray(
+            grey.resize((grey.width * factor, grey.height * factor), Image.Resampling.BILINEAR)
+        )
         key = example.key._replace(image=example.key.image + ".tif")
-        return (large * 16).astype(np.uint16), replace(example, key=key, points=(example.points + 0.5) * factor - 0.5)
+        return (large * 16).astype(np.uint16), replace(
+            example, key=key, points=(example.points + 0.5) * factor - 0.5
+        )
 
     examples = []
     for large, example in map(enlarged, training):
@@ -88,10 +122,21 @@ def test_large_photographs(wings, tmp_path):
     for each in tmp_path.glob("*.tif"):
         each.unlink()
     shares = [
-        100 * np.mean([distances(model.fit(image, start(model, each)), each).mean() / object_size(each.points) for image, each in cases])
-        for model, cases in ((train(training), ((pixels(wings, each), each) for each in tests)), (workbench.load_model(path), map(enlarged, tests)))
+        100
+        * np.mean(
+            [
+                distances(model.fit(image, start(model, each)), each).mean() / object_size(each.points)
+                for image, each in cases
+            ]
+        )
+        for model, cases in (
+            (train(training), ((pixels(wings, each), each) for each in tests)),
+            (workbench.load_model(path), map(enlarged, tests)),
+        )
     ]
-    print(f"\n19 megapixels, 16 bits: {seconds:.1f} s, {peak:.0f} MB; error {shares[1]:.3f}% of size, against {shares[0]:.3f}%")
+    print(
+        f"\n19 megapixels, 16 bits: {seconds:.1f} s, {peak:.0f} MB; error {shares[1]:.3f}% of size, against {shares[0]:.3f}%"
+    )
     assert shares[1] < 1.1 * shares[0]
 
 

@@ -85,7 +85,9 @@ def test_the_likeliest_component_wins(spots, tmp_path, mixture):
         Image.fromarray(drawn(seed)[0]).save(tmp_path / f"{seed}.png")
         examples.append(Example.placed(Key(f"{seed}.png"), drawn(seed)[1]))
     options = {"texture.modes": 2, "search.mixture": mixture, "search.size": 56, "search.pooling": 1}
-    model = workbench.train(replace(spots.subset(examples), root=tmp_path), PAPER.using(texture="mppca").set(options))
+    model = workbench.train(
+        replace(spots.subset(examples), root=tmp_path), PAPER.using(texture="mppca").set(options)
+    )
     assert [level.texture.weight for level in model.appearance.components] == pytest.approx([0.7, 0.3])
     fits = [model.fit(pixels, points + 1.5) for pixels, points in map(drawn, range(104, 110))]
     assert [fit.log_likelihoods.argmax() for fit in fits] == [0, 0, 0, 1, 1, 1]

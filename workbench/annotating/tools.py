@@ -96,7 +96,8 @@ class Tools:
         if restarting and self.session.saved.confirmed.sum() >= 2:
             self._restart = []
             self.assistant.propose(afresh=True)
-        self.session.select(self._restart[0] if self._restart else self.session.next_unplaced(index))
+        following = self._restart[0] if self._restart else self.session.next_unplaced(index)
+        self.session.select(index if following is None and index >= 0 else following)
 
     def begin_drag(self, index: int, origin: np.ndarray) -> None:
         """Drag one point, which becomes a pin; or the selection, if the point is in it."""

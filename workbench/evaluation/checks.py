@@ -30,7 +30,7 @@ from workbench.modelling.training import Progress, part_of, silent, train
 
 FEWEST_IMAGES = 4
 _FOLDS = 3
-_REPORTED = 4.0  # standard deviations
+_REPORTED = 4.5  # standard deviations
 _GROSS = 8.0  # such an image is kept out of the second round's training
 
 
@@ -121,7 +121,8 @@ def _diagnose_all(
     usual = np.median(lengths[trusted], axis=0)
     usual = np.maximum((usual + np.median(usual)) / 2, 1e-3)
     # Clipped, so that mistakes do not teach the covariance to expect them.
-    gaps = (gaps * np.minimum(1, 3 * usual / (lengths + 1e-12))[..., None]).reshape(len(gaps), -1) * trusted[
+    limits = np.maximum(3 * usual, np.quantile(lengths[trusted], 0.9, axis=0) * 1.5)
+    gaps = (gaps * np.minimum(1, limits / (lengths + 1e-12))[..., None]).reshape(len(gaps), -1) * trusted[
         :, None
     ]
     spread = np.repeat(usual, 2)
@@ -160,7 +161,8 @@ def _diagnose(
 
     strays = np.einsum("ia,iab,ib->i", pulls, np.linalg.inv(own), pulls)
     stray = int(strays.argmax())
-    repairs = [(strays[stray], "a stray point", names[stray])]
+    # Each is its gain, the reason, a landmark to look at, and what to divide the gain by for one point.
+    repairs: list[tuple[float, str, str, float]] = [(strays[stray], "a stray point", names[stray], 1)]
 
     moves = placed - placed[:, None]  # [i, j] takes i to j's place
     curvature = own[:, None] + own - blocks - blocks.transpose(1, 0, 2, 3)
@@ -169,16 +171,18 @@ def _diagnose(
     )
     first, second = np.unravel_index(swaps.argmax(), swaps.shape)
     # A swap has nothing to adjust, so the same gain is stronger evidence than a stray point's.
-    repairs.append((1.5 * swaps[first, second], f"swapped with {names[second]}", names[first]))
+    repairs.append((1.5 * swaps[first, second], f"swapped with {names[second]}", names[first], 1.5 * 2))
 
     mirror = placed * (1, -1)
     orders = [linear_sum_assignment(cdist(expected, placed, "sqeuclidean"))[1], np.arange(count)[::-1]]
     for order in orders:
-        if (order != np.arange(count)).sum() > 2:
-            repairs.append((1.4 * (before - misfit(placed[order])), "mirrored or reversed order", farthest))
+        if (moved := int((order != np.arange(count)).sum())) > 2:
+            repairs.append(
+                (1.4 * (before - misfit(placed[order])), "mirrored or reversed order", farthest, 1.4 * moved)
+            )
     if (flipped := misfit(align(mirror, expected))) < misfit(align(placed, expected)) / 2:
-        repairs.append((1.4 * (before - flipped), "mirrored or reversed order", farthest))
-    repairs.append((before - misfit(align(placed, expected)), "a good shape in the wrong place", farthest))
+        repairs.append((1.4 * (before - flipped), "mirrored or reversed order", farthest, 1.4 * count))
+    repairs.append((before - misfit(align(placed, expected)), "a good shape in the wrong place", farthest, 2))
 
-    gain, reason, landmark = max(repairs, key=lambda repair: repair[0])
-    return reason, landmark, float(np.sqrt(max(gain, 0)))
+    gain, reason, landmark, parts = max(repairs, key=lambda repair: repair[0])
+    return reason, landmark, float(np.sqrt(max(gain, 0) / parts))

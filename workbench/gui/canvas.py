@@ -1,6 +1,7 @@
 """The image and its annotation on napari's canvas, and what the mouse does there."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ from workbench.gui.layers import Layers, Lines
 from workbench.gui.widgets import attempt
 
 Gesture = Callable[[Any], Iterator[None]]
-"""A napari drag callback: it is given the press, and resumes at each move and at the release."""
+"""A napari drag callback: it is given the press, and resumes at each move and at the release.
+
+The release counts as a move, since napari drops some of a quick drag's."""
 
 LOOKS = {
     State.UNPLACED: ("#9a9a9a", "disc", "○ to place"),
@@ -122,45 +125,58 @@ class Canvas:
     def near(self, place: np.ndarray) -> int | None:
         return self.tools.nearest(place, _GRAB / self.zoom)
 
+    @contextmanager
+    def holding_still(self) -> Iterator[None]:
+        """Keep napari from panning with a drag that is ours."""
+        self.viewer.scene.camera.mouse_pan = False
+        try:
+            yield
+        finally:
+            self.viewer.scene.camera.mouse_pan = True
+
     def _on_press(self, viewer: Any, event: Any) -> Iterator[None]:
         if event.button != 1 or self.viewer.layers.selection.active not in (None, *self.layers.all):
             return
+        origin, shift = position(event), "Shift" in event.modifiers
+        index = None if self.on_click else self.near(origin)
         if self.borrower:
             yield from self.borrower(event)
-            return
-        origin, pressed, keys = position(event), np.array(event.pos), event.modifiers
-        index = None if self.on_click else self.near(origin)
-        whole, boxing = "Control" in keys or "Meta" in keys, "Shift" in keys
-        if whole:
-            self.tools.begin_transform(origin, turn=boxing)
-        elif index is not None and not boxing:
+        elif "Control" in event.modifiers or "Meta" in event.modifiers:
+            self.tools.begin_transform(origin, turn=shift)
+            yield from self._drag(event)
+        elif shift:
+            yield from self._select(event, index)
+        elif index is not None:
             self.tools.begin_drag(index, origin)
-        ours, moved = whole or boxing or index is not None, False
-        yield
-        while event.type == "mouse_move":
-            # A grabbed point follows at once; elsewhere a shaky click is still a click.
-            moved = moved or np.abs(event.pos - pressed).max() >= (_CLICK if index is None or boxing else 1)
-            event.handled = ours or not moved  # otherwise napari pans
-            if moved and boxing and not whole:
-                corners = np.array(
-                    [
-                        origin,
-                        (origin[0], position(event)[1]),
-                        position(event),
-                        (position(event)[0], origin[1]),
-                    ]
-                )
+            yield from self._drag(event)
+        else:
+            pressed, travel = np.array(event.pos), 0
+            while event.type != "mouse_release":
+                yield
+                travel = max(travel, np.abs(event.pos - pressed).max())
+            if travel < _CLICK:  # any further, and it was a pan
+                attempt(self.on_click or self.tools.click, origin)
+
+    def _drag(self, event: Any) -> Iterator[None]:
+        last = position(event)
+        with self.holding_still():
+            while event.type != "mouse_release":
+                yield
+                if (position(event) != last).any():
+                    attempt(self.tools.drag, last := position(event))
+        attempt(self.tools.end_drag)
+
+    def _select(self, event: Any, index: int | None) -> Iterator[None]:
+        origin = position(event)
+        with self.holding_still():
+            while event.type != "mouse_release":
+                yield
+                (top, left), (bottom, right) = origin, position(event)
+                corners = np.array([(top, left), (top, right), (bottom, right), (bottom, left)])
                 self.mark(np.stack([corners, np.roll(corners, 1, axis=0)], axis=1))
-            elif moved:
-                attempt(self.tools.drag, position(event))
-            yield
-        if boxing and not whole:
-            self.mark(np.zeros(0))
-            if moved:
-                self.tools.select_box(origin, position(event))
-            elif index is not None:
-                self.session.select(index, set(self.tools.chosen()) ^ {index})
-        elif ours:
-            attempt(self.tools.end_drag)
-        elif not moved:
-            attempt(self.on_click or self.tools.click, origin)
+        self.mark(np.zeros(0))
+        if np.abs(position(event) - origin).max() * self.zoom >= _CLICK:
+            self.tools.select_box(origin, position(event))
+        elif index is not None:
+            chosen = set(self.tools.chosen()) ^ {index}
+            self.session.select(index if index in chosen else None, chosen)

@@ -148,10 +148,10 @@ class Layers(QObject):
         layer, shown = self.points, np.isfinite(points[:, 0])
         style = tuple(names), tuple(colours), tuple(symbols), tuple(shown)
         old = self._point_style if len(layer.data) == len(points) and self._point_style else (None,) * 4
-        with layer._block_refresh(), layer.events.set_data.blocker():
-            if len(layer.data) != len(points):
-                layer.text.visible = False
-                layer.data = np.zeros_like(points)
+        if len(layer.data) != len(points):
+            layer.text = {"string": {"constant": ""}, "visible": False}
+            layer.data = np.nan_to_num(points)
+        with layer._block_refresh():
             layer.data[:] = np.nan_to_num(points)
             if len(points) and style[3] != old[3]:
                 layer.shown = shown
@@ -167,6 +167,6 @@ class Layers(QObject):
                 "color": "#ff5fa2",
                 "anchor": "lower_left",
                 "translation": np.array([-9, 5]) / self.viewer.scene.camera.zoom,
-                "visible": True,
+                "visible": any(names),
             }
         self._point_style = style

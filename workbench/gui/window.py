@@ -110,6 +110,9 @@ class Workbench(QWidget):
         log.setLevel(logging.INFO)
         self._delivery = QTimer(self, interval=15, timeout=self._deliver)
         self._delivery.start()
+        # Each waits for the layout to settle after the one before.
+        self._resizing = QTimer(self, singleShot=True, interval=0, timeout=self._resize_docks)
+        self._fitting = QTimer(self, singleShot=True, interval=50, timeout=self._fit_view)
         self._qt_viewer.installEventFilter(self)
         self._window.installEventFilter(self)
         QApplication.instance().aboutToQuit.connect(self.shut_down)
@@ -216,7 +219,9 @@ class Workbench(QWidget):
         self._body.deleteLater()
         self._body = self.tabs
         if self._list_dock:
+            old_list = self._list_dock.widget()
             self.viewer.window.remove_dock_widget(self._list_dock)
+            old_list.deleteLater()  # or the garbage collector would, on any thread
         self._list_dock = self.viewer.window.add_dock_widget(
             self.images, name="Images", area="left", add_vertical_stretch=False
         )
@@ -240,7 +245,7 @@ class Workbench(QWidget):
         if panel.wide != self._wide:
             self._wide = panel.wide
             self._list_dock.setVisible(not panel.wide)
-            QTimer.singleShot(0, self, self._resize_docks)
+            self._resizing.start()
 
     def _resize_docks(self) -> None:
         if self.workspace and self.parentWidget():
@@ -252,7 +257,11 @@ class Workbench(QWidget):
             self._window.resizeDocks(
                 [self.parentWidget(), self._list_dock], [width, _LIST], Qt.Orientation.Horizontal
             )
-            QTimer.singleShot(50, self, self.canvas.fit_view)
+            self._fitting.start()
+
+    def _fit_view(self) -> None:
+        if self.workspace:
+            self.canvas.fit_view()
 
     def show_tab(self, title: str) -> Any:
         self.tabs.setCurrentWidget(self.panels[title])

@@ -65,7 +65,7 @@ class SynthesisView(QWidget):
                 QRectF(0, 0, scale * columns, scale * rows),
                 QImage(rgba, columns, rows, QImage.Format.Format_RGBA8888),
             )
-            painter.setPen(QPen(QColor(RESULT), 4, cap=Qt.PenCapStyle.RoundCap))
+            painter.setPen(QPen(QColor(RESULT), 4, Qt.PenStyle.SolidLine, Qt.PenCapStyle.RoundCap))
             for down, across in scale * (self.points + 0.5):
                 painter.drawPoint(QPointF(across, down))
 

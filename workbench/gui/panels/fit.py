@@ -187,13 +187,13 @@ class FitPanel(Panel):
         base, origin, turn = self.start, position(event), "Shift" in event.modifiers
         if base is None or not (turn or ((base.min(axis=0) <= origin) & (origin <= base.max(axis=0))).all()):
             return
-        yield
-        while event.type == "mouse_move":
-            event.handled = True
-            self._forget_fit()
-            self.start = transform(dragged_pose(base, origin, position(event), turn), base)
-            self.redraw()
-            yield
+        with self.canvas.holding_still():
+            while event.type != "mouse_release":
+                yield
+                if (position(event) != origin).any():
+                    self._forget_fit()
+                    self.start = transform(dragged_pose(base, origin, position(event), turn), base)
+                    self.redraw()
         self.refresh()
 
     def fit(self) -> None:

@@ -1,0 +1,19 @@
+import pytest
+
+from workbench.annotating.workspace import Workspace
+from workbench.exchange.projects import open_project
+
+
+@pytest.fixture
+def opened(spot_folder):
+    """Opens a workspace on the folder of spots, with its model learned."""
+    workspaces = []
+
+    def open_workspace():
+        workspaces.append(workspace := Workspace(open_project(spot_folder)[0]))
+        workspace.jobs.finish()
+        return workspace
+
+    yield open_workspace
+    for workspace in workspaces:
+        workspace.close()

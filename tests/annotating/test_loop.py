@@ -1,0 +1,213 @@
+import threading
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import workbench
+from workbench.annotating import details, schemes
+from workbench.annotating.jobs import Jobs
+from workbench.api import Key, Scheme, State, WorkbenchError, flip_columns
+from workbench.data.project import ConflictError
+from workbench.testing import harness
+
+
+def visit(workspace, seed):
+    workspace.session.go_to(Key(f"s{seed}.png"))
+    workspace.jobs.finish()
+    return harness.draw(seed)[1]
+
+
+def drag(tools, index, *positions):
+    tools.begin_drag(index, tools.session.example.points[index])
+    for position in positions:
+        tools.drag(np.array(position, float))
+    tools.end_drag()
+
+
+def test_from_an_empty_folder_to_proposals(spot_folder, opened):
+    (spot_folder / "landmarks.csv").unlink()
+    workspace = opened()
+    session, tools = workspace.session, workspace.tools
+    for point in harness.draw(0)[1]:
+        tools.click(point)
+    assert session.scheme.names == tuple("12345678")
+    tools.accept()
+    workspace.jobs.finish()
+    assert (session.key.image, set(session.example.states)) == ("s1.png", {State.PROPOSED})
+    assert np.abs(session.example.points - harness.draw(1)[1]).mean() < 1
+    drag(tools, 2, harness.draw(1)[1][2])
+    tools.accept()
+    assert (
+        session.project.examples[Key("s1.png")].states.tolist()
+        == [State.ACCEPTED] * 2 + [State.PLACED] + [State.ACCEPTED] * 5
+    )
+    assert session.corrections() == [8, 1]
+
+
+def test_a_drag_pins_refits_and_is_one_step_of_undo(opened):
+    workspace = opened()
+    session, tools, truth = workspace.session, workspace.tools, visit(workspace, 6)
+    before = session.saved
+    drag(tools, 0, truth[0] + 2, truth[0] + 6)
+    assert np.allclose(session.saved.points[0], truth[0] + 6)
+    assert np.abs(session.saved.points - before.points)[1:].max() > 0.05
+    tools.release()
+    assert np.abs(session.saved.points[0] - truth[0]).max() < 1
+    visit(workspace, 7)
+    assert [session.undo(), session.undo(), session.undo()] == ["Release", "Drag", ""]
+    assert session.saved == before  # and back on that image
+    workspace.assistant.refits = False
+    drag(tools, 0, truth[0] + 6)
+    assert np.array_equal(session.saved.points[1:], before.points[1:])
+    assert session.redo() == ""
+
+
+def test_two_clicks_restart_a_proposal(spot_folder, opened):
+    pixels, truth = harness.draw(6)
+    Image.fromarray(pixels[::-1, ::-1]).save(spot_folder / "s6.png")  # a turn that it has never seen
+    workspace, truth = opened(), (127, 143) - truth
+    visit(workspace, 6)
+    assert np.abs(workspace.session.saved.points - truth).mean() > 5
+    workspace.tools.restart()
+    for _ in range(2):
+        workspace.tools.click(truth[workspace.session.active])
+    workspace.jobs.finish()
+    assert np.abs(workspace.session.saved.points - truth).mean() < 1
+
+
+def test_a_mirrored_image_shares_the_model(spot_folder, opened):
+    Image.fromarray(harness.draw(6)[0][:, ::-1]).save(spot_folder / "s6.png")
+    workspace = opened()
+    truth = flip_columns(visit(workspace, 6), 144)
+    details.toggle_mirrored(workspace.session)
+    workspace.jobs.finish()
+    assert np.abs(workspace.session.saved.points - truth).mean() < 1
+
+
+def test_a_late_proposal_lands_neither_elsewhere_nor_over_an_edit(opened):
+    workspace = opened()
+    session = workspace.session
+    session.go_to(Key("s6.png"))
+    workspace.tools.click(np.array([5.0, 5.0]))  # before the proposal is delivered
+    workspace.jobs.finish()
+    assert session.saved.states.tolist() == [State.PLACED] + [State.UNPLACED] * 7
+    session.go_to(Key("s7.png"))
+    session.go_to(Key("s0.png"))
+    workspace.jobs.finish()
+    assert not session.project.examples[Key("s7.png")].states.any()
+    assert np.array_equal(session.saved.points, harness.draw(0)[1])
+
+
+def test_propose_for_all_sorts_by_doubt_and_is_one_step(spot_folder, opened):
+    Image.new("L", (144, 128)).save(spot_folder / "s6.png")
+    (spot_folder / "s7.png").write_text("broken")
+    workspace = opened()
+    session = workspace.session
+    workspace.assistant.suggest()
+    workspace.jobs.finish()
+    assert session.key.image == "s6.png"
+    session.go_to(Key("s0.png"))
+    before = dict(workspace.project.examples)
+    workspace.assistant.propose_all()
+    workspace.jobs.finish()
+    assert [key.image for key in session.order[:2]] == ["s6.png", "s5.png"]
+    session.undo()
+    assert workspace.project.examples == before
+    session.go_to(Key("s7.png"))
+    assert details.status(session, session.saved) == "unreadable"
+
+
+def test_the_scheme_changes_after_work_has_begun(opened):
+    workspace = opened()
+    session, truth = workspace.session, harness.draw(0)[1]
+    schemes.add_path(session, [0, 1, 2], closed=False)
+    schemes.pair(session, [0, 1])
+    schemes.add_landmark(session)
+    schemes.rename_landmark(session, 1, "tip")
+    schemes.move_landmark(session, 1, -1)
+    schemes.remove_landmarks(session, [2])
+    assert session.scheme.names == ("tip", "a", *"defgh", "9")
+    assert (session.scheme.paths[0].landmarks, session.scheme.mirror_pairs) == (("a", "tip"), (("a", "tip"),))
+    assert np.array_equal(session.saved.points[:7], truth[[1, 0, 3, 4, 5, 6, 7]])
+    assert all(each.states[7] == State.UNPLACED for each in workspace.project.examples.values())
+    with pytest.raises(WorkbenchError, match="names two"):
+        schemes.rename_landmark(session, 0, "a")
+    schemes.adopt(session, Scheme(names=("h", "new")))
+    assert session.scheme.names == ("h", "new", "tip", "a", *"defg")  # placed points are never dropped
+    while session.undo():
+        pass
+    assert np.array_equal(session.saved.points, truth)
+
+
+def test_hand_tools(opened):
+    workspace = opened()
+    session, tools = workspace.session, workspace.tools
+    workspace.assistant.proposes = workspace.assistant.refits = False
+    visit(workspace, 5)
+    with pytest.raises(WorkbenchError, match="Landmark a is not placed"):
+        tools.accept()
+    tools.mark_missing()
+    tools.click(np.array([10.0, 10]))
+    tools.copy_previous()
+    assert session.saved.states.tolist() == [State.MISSING, State.PLACED] + [State.PROPOSED] * 6
+    session.select(3)
+    tools.click(np.array([10.0, 50]))
+    tools.nudge(0, 20)
+    session.select(2)
+    tools.delete()
+    schemes.add_path(session, [1, 2, 3], closed=False)
+    tools.space_evenly()
+    assert np.allclose(session.saved.points[2], (10, 40))
+    tools.select_box(np.array([0, 0]), np.array([12, 99]))
+    tools.begin_transform(np.array([10.0, 70]), turn=True)
+    tools.drag(np.array([25.0, 40]))
+    tools.end_drag()
+    assert np.allclose(session.saved.points[1:4], [(-5, 40), (10, 40), (25, 40)])
+    details.set_scale(session, np.array([[0, 0], [30, 40]]), 5, "mm", everywhere=True)
+    details.set_labels(session, {session.key: {"sex": "f"}})
+    details.add_object(session)
+    assert (session.key.object, session.saved.scale) == ("2", 0.1)
+    details.remove_object(session)
+    assert session.saved.labels == {"sex": "f"}
+
+
+def test_a_users_model_takes_over_by_landmark_name_and_is_kept(opened):
+    workspace = opened()
+    images, order = workspace.project.image_set(), np.array([7, 5, 3, 1, 0])
+    scheme = images.scheme.with_landmarks([images.scheme.names[index] for index in order])
+    workspace.adopt(
+        workbench.train(replace(images.subset(each.rearranged(order) for each in images), scheme=scheme))
+    )
+    workspace.propose_with_own(True)
+    workspace.close()
+    again = opened()
+    truth = visit(again, 6)
+    assert again.assistant.learned is None
+    assert np.abs(again.session.saved.points - truth)[order].mean() < 1
+    assert again.session.active == 2  # which that model lacks
+
+
+def test_a_second_window_cannot_overwrite_the_first(opened):
+    first, second = opened(), opened()
+    drag(first.tools, 0, (1, 1))
+    with pytest.raises(ConflictError):
+        drag(second.tools, 1, (2, 2))
+    assert second.session.example == first.session.example
+
+
+def test_a_replaced_job_is_stopped_and_never_delivered():
+    jobs, delivered, began = Jobs(), [], threading.Event()
+
+    def endless(progress):
+        began.set()
+        while True:
+            progress(0, "")
+
+    jobs.start("work", endless, delivered.append, delivered.append)
+    began.wait()
+    jobs.start("work", lambda progress: "second", delivered.append)
+    jobs.finish()
+    jobs.close()
+    assert delivered == ["second"]

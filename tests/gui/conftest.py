@@ -1,0 +1,24 @@
+import gc
+
+import napari
+import pytest
+from napari.settings import get_settings
+from qtpy.QtCore import QEvent
+from qtpy.QtWidgets import QApplication
+
+from tests.gui.user import User
+
+
+@pytest.fixture
+def new_viewer(qtbot):
+    get_settings()._config_path = None  # so that tests leave the developer's napari settings alone
+    yield napari.Viewer
+    napari.Viewer.close_all()
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    gc.collect()  # here, and not on some later test's worker thread
+
+
+@pytest.fixture
+def user(new_viewer):
+    """Opens a window on a source, and returns someone at its mouse and keyboard."""
+    return lambda source: User(new_viewer(), source)

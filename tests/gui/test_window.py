@@ -1,0 +1,285 @@
+import csv
+import threading
+
+import numpy as np
+import pytest
+from qtpy.QtCore import QMimeData, QPointF, Qt, QUrl
+from qtpy.QtGui import QDragEnterEvent, QDropEvent
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QApplication, QDialog, QFileDialog
+
+import workbench
+from tests.gui.user import LEFT, PLAIN
+from workbench.api import Key, State
+from workbench.contracts.component import parse_options
+from workbench.exchange.export import export_set
+from workbench.gui.dialogs import ImportDialog, PluginsDialog
+from workbench.gui.forms import OptionsForm, RecipeEditor
+from workbench.gui.window import Workbench
+from workbench.registry import installed
+from workbench.testing import harness
+
+SHIFT, CONTROL = Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlModifier
+
+
+def test_place_train_fit_close_and_reopen(user, spot_folder):
+    (spot_folder / "landmarks.csv").unlink()
+    me = user(spot_folder)
+    me.press("Propose points")
+    for seed in range(3):
+        for point in harness.draw(seed)[1]:
+            me.click(point)
+        me.key("Return")
+    assert me.session.key.image == "s3.png"
+
+    me.choose(me.tab("Train").editor.choices["fitter"], "project-out")
+    me.press("Train")
+    me.wait()
+    assert "Trained on 3 images" in me.message
+
+    panel, truth = me.tab("Fit"), harness.draw(3)[1]
+    me.press("Place a start")
+    centre = panel.start.mean(axis=0)
+    shrink = np.ptp(truth, axis=0).mean() / np.ptp(panel.start, axis=0).mean()
+    me.drag(centre + np.array([0, 40]), centre + np.array([0, 40 * shrink]), SHIFT)
+    me.drag(centre, truth.mean(axis=0) + 2)
+    assert 1 < np.abs(panel.start - truth).mean() < 4
+    me.press("Fit", panel)
+    me.wait()
+    assert np.abs(panel.inspection.fit.points - truth).mean() < 1
+    me.viewer.close()
+    assert me.workbench.workspace is None
+
+    again = user(spot_folder)
+    assert np.allclose(again.workbench.canvas.layers.points.data, harness.draw(0)[1], atol=0.3)
+    assert np.allclose(again.session.project.examples[Key("s2.png")].truth, harness.draw(2)[1], atol=0.3)
+    assert again.workbench.workspace.model.recipe.fitter.name == "project-out"
+
+
+def test_correcting_with_mouse_and_keys(user, spot_folder):
+    me = user(spot_folder)
+    me.key("Return")
+    me.wait()
+    proposal, centre = me.session.saved, me.viewer.scene.camera.center
+    assert (proposal.key.image, set(proposal.states)) == ("s5.png", {State.PROPOSED})
+    me.drag(proposal.points[0], proposal.points[0] + 6)
+    assert np.allclose(me.session.saved.points[0], proposal.points[0] + 6, atol=0.3)
+    assert me.viewer.scene.camera.center == centre  # a grabbed point does not pan
+    me.key("Right")
+    me.key("Shift+Up")
+    assert np.allclose(me.session.saved.points[0], proposal.points[0] + (1, 7), atol=0.3)
+    me.key(".")
+    me.key("M")
+    assert me.session.saved.states[:3].tolist() == [State.PLACED, State.MISSING, State.PROPOSED]
+    for _ in range(4):
+        me.key("Ctrl+Z")
+    assert me.session.saved == proposal
+    me.key("Esc")
+    me.key("D")
+    assert me.session.active == me.workbench.workspace.assistant.proposal.radius90.argmax()
+    me.key("H")
+    me.key("B")
+    before = me.session.saved.points
+    me.drag((3, 3), (6, 8), CONTROL)
+    assert np.allclose(me.session.saved.points - before, (3, 5), atol=0.4)
+    me.drag((0, 0), (before[:2, 0].max() + 8, 143), SHIFT)
+    assert me.session.selection == {0, 1}
+
+    me.press("Set scale")
+    me.click((5, 10))
+    me.click((5, 60))
+    me.press("Set", me.workbench.findChild(QDialog))
+    assert me.session.saved.scale == pytest.approx(0.02, rel=0.02)
+
+    panel = me.tab("Scheme")
+    me.press("Draw a path")
+    for index in (0, 1, 2, 0):
+        me.click(me.session.saved.points[index])
+    assert me.session.scheme.edges().tolist() == [[0, 1], [1, 2], [2, 0]]
+    panel.landmarks.item(0, 0).setText("{tip} <b>")
+    assert me.workbench.canvas.layers.points.text.values[0] == "{tip} <b>"
+
+
+def test_naparis_own_menus_lose_nothing(user, spot_folder, tmp_path):
+    me = user(spot_folder)
+    layer, before = me.workbench.canvas.layers.points, dict(me.session.project.examples)
+    layer.selected_data = {0, 1}
+    layer.remove_selected()
+    layer.mode = "add"
+    me.click((2, 2))
+    with pytest.warns(UserWarning, match="No data written"):  # napari has no writer for lines
+        me.viewer.layers.save(str(tmp_path / "all"))
+    layer.save(str(tmp_path / "points.csv"), plugin="napari")
+    me.viewer.layers.clear()
+    me.wait()
+    me.key("N")
+    assert np.array_equal(me.viewer.layers["Landmarks"].data, harness.draw(1)[1])
+    assert me.session.project.examples == before
+    assert len((tmp_path / "points.csv").read_text().splitlines()) == 9
+
+
+def test_the_plugin_opens_reads_and_writes_from_naparis_menus(new_viewer, spot_folder):
+    viewer = new_viewer()
+    viewer.open(spot_folder, plugin="aam-workbench")
+    [window] = [each for each in viewer.window.dock_widgets.values() if isinstance(each, Workbench)]
+    viewer.layers["Landmarks"].save(str(spot_folder / "out.tps"), plugin="aam-workbench")
+    viewer.window.remove_dock_widget(window)
+    assert window.workspace is None
+    assert np.allclose(workbench.open_set(spot_folder / "out.tps")[4].points, harness.draw(4)[1], atol=0.01)
+
+
+def test_a_dropped_file_is_previewed_then_imported_and_can_be_undone(user, spot_folder):
+    me = user(spot_folder)
+    images, before = me.session.project.image_set().annotated(), me.session.saved
+    export_set(
+        images.subset([before.with_points(np.arange(8), before.points * (-1, 1) + (128, 0), State.PLACED)]),
+        spot_folder / "x.tps",
+    )
+    (mime := QMimeData()).setUrls([QUrl.fromLocalFile(str(spot_folder / "x.tps"))])
+    target, copy = me.viewer.window._qt_viewer, Qt.DropAction.CopyAction
+    QApplication.sendEvent(target, QDragEnterEvent(target.rect().center(), copy, mime, LEFT, PLAIN))
+    QApplication.sendEvent(target, QDropEvent(QPointF(9, 9), copy, mime, LEFT, PLAIN))
+    dialog = me.workbench.findChild(ImportDialog)
+    dialog.form.fields["flip_y"].value = True
+    dialog.form.fields["one_based"].value = True
+    shown = dialog.plot.figure.axes[0].collections[1].get_offsets()[:, ::-1]
+    assert np.allclose(shown, before.points - 1, atol=0.01)
+    assert me.session.saved == before
+    me.press("Import", dialog)
+    assert np.allclose(me.session.saved.points, shown)
+    me.press("Undo")
+    assert me.session.saved == before
+
+
+def test_sweep_compare_and_open_the_worst_fit(user, spot_folder, tmp_path, monkeypatch):
+    me = user(spot_folder)
+    panel = me.tab("Compare")
+    me.choose(panel.editor.preset, "paper")
+    me.choose(panel.swept, "search.levels")
+    panel.values.setText("1, 2")
+    me.press("Queue the sweep")
+    me.press("Run")
+    me.wait()
+    first, second = me.workbench.workspace.evaluations.values()
+    expected = workbench.evaluate(
+        me.session.project.image_set(), workbench.Recipe.preset("paper").set({"search.levels": 2})
+    )
+    assert np.allclose(second.values("error"), expected.values("error"))
+    assert panel.table.item(1, 1).text() == f"{expected.values('error').mean():.2f}"
+    assert np.allclose(panel.plot.figure.axes[0].lines[0].get_xdata(), np.sort(first.values("error")))
+
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "results"), ""))
+    panel._export()
+    assert len(list(csv.DictReader((tmp_path / "results.csv").read_text().splitlines()))) == 10
+
+    me.click_row(panel.table, 1)
+    me.choose(panel.figure, "Gallery, worst to best")
+    me.wait()
+    QTest.mouseClick(
+        panel.gallery.viewport(), LEFT, PLAIN, panel.gallery.visualItemRect(panel.gallery.item(0)).center()
+    )
+    me.wait()
+    fit, worst = me.workbench.panels["Fit"], second.worst_first()[0]
+    assert me.workbench.tabs.currentWidget() is fit
+    assert me.session.key == worst.key
+    assert np.allclose(fit.inspection.fit.points, worst.points)
+    assert "held out" in fit.verdict.text()
+    for name in ("Errors", "Mesh", "Residual"):
+        me.press(name)
+    assert me.workbench.canvas.layers.overlay.visible
+    me.choose(fit.figure, "Search")
+    assert fit.plot.figure.axes[1].lines[0].get_ydata()[-1] == pytest.approx(worst.error)
+
+    me.tab("Compare")
+    assert not me.workbench.canvas.layers.overlay.visible
+    me.press("Make it the working model")
+    me.wait()
+    me.choose(me.tab("Fit").figure, "Held-out errors")
+    me.wait()
+    assert "trained on every annotated image" in fit.plot.figure.texts[0].get_text()
+    me.viewer.close()
+    assert [each.title for each in user(spot_folder).workbench.workspace.evaluations.values()] == [
+        first.title,
+        second.title,
+    ]
+
+
+def test_exploring_a_model(user, spot_folder):
+    me = user(spot_folder)
+    panel = me.tab("Explore")
+    space = panel.model.appearance.whole.shape
+    panel.sliders[0].setFocus()
+    for _ in range(4):
+        QTest.keyClick(panel.sliders[0], Qt.Key.Key_PageUp)
+    assert space.project(panel.view.points)[0] == pytest.approx(2 * np.sqrt(space.variances[0]))
+    assert list(panel.modes) == ["shape", "texture", "combined", "identity", "the rest"]
+    for index in range(panel.figure.count()):
+        me.choose(panel.figure, panel.figure.itemText(index))
+        assert panel.plot.figure.axes
+    example, found = panel.interpreted[3]
+    me.click_plot(panel.plot, *(found.shape / np.sqrt(space.variances))[:2])
+    assert me.session.key == example.key
+
+
+def test_a_suspect_opens_at_its_point(user, spot_folder):
+    me = user(spot_folder)
+    me.session.edit("Plant", me.session.saved.with_points(6, (110, 20), State.PLACED))
+    me.key("N")
+    panel = me.tab("Check")
+    me.press("Check", panel)
+    me.wait()
+    me.click_row(panel.table, 0)
+    assert (me.session.key.image, me.session.active) == ("s0.png", 6)
+    assert np.allclose(me.viewer.scene.camera.center[-2:], (110, 20))
+
+
+def test_cancelling_and_closing_in_mid_run_leave_nothing_behind(user, spot_folder):
+    me = user(spot_folder)
+    panel = me.tab("Compare")
+    me.press("Run")
+    me.pause(0.25)
+    me.press("Cancel")
+    me.wait()
+    assert not me.workbench.workspace.evaluations
+    me.press("Run")
+    me.pause(0.1)
+    me.viewer.close()
+    assert not [each for each in threading.enumerate() if each.name.startswith(("Comparing", "workbench"))]
+    assert len(panel.queue) == 1
+
+
+def test_what_cannot_be_done_yet_is_said(user, spot_folder, tmp_path):
+    (spot_folder / "landmarks.csv").unlink()
+    (spot_folder / "s0.png").write_text("broken")
+    me = user(spot_folder)
+    assert "s0.png" in me.workbench.panels["Annotate"].prompt.text()
+    me.key("N")
+    for tab, title, said in (
+        ("Train", "Train", "too few"),
+        ("Fit", "Fit", "no model"),
+        ("Check", "Check", "too few"),
+        ("Compare", "Run", "too few"),
+    ):
+        me.press(title, me.tab(tab))
+        me.wait()
+        assert said in me.message
+    assert "no model" in me.tab("Explore").plot.figure.texts[0].get_text()
+    me.workbench.open(another_folder(tmp_path))
+    assert me.session.key.image == "a.png"
+    assert PluginsDialog(me.workbench).table.rowCount() == len(installed().entries())
+
+
+def another_folder(folder):
+    (other := folder / "other").mkdir()
+    (other / "a.png").write_bytes(harness.images().path(harness.images()[0].key).read_bytes())
+    return other
+
+
+def test_an_untouched_panel_gives_the_defaults(qtbot):
+    for entry in installed().entries():
+        form = OptionsForm(entry.component())
+        assert parse_options(entry.component, form.values()) == entry.component()
+    qtbot.addWidget(editor := RecipeEditor())
+    assert editor.recipe() == workbench.Recipe.preset()
+    editor.forms["search"].fields["tolerance"].value = "1e-5"
+    assert editor.recipe().search.tolerance == 1e-5

@@ -1,0 +1,113 @@
+"""Drives the window with real mouse and key events."""
+
+import time
+
+import numpy as np
+from qtpy.QtCore import QEvent, QPoint, QPointF, Qt
+from qtpy.QtGui import QKeySequence, QMouseEvent
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QAbstractButton, QApplication
+
+from workbench.gui.application import add_workbench
+
+LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+
+
+class User:
+    def __init__(self, viewer, source, size=(1366, 768)):
+        self.viewer, self.window = viewer, viewer.window._qt_window
+        self.canvas = viewer.window._qt_viewer.canvas.native
+        self.window.resize(*size)
+        self.workbench = add_workbench(viewer)
+        self.workbench.open(source)
+        self.window.activateWindow()
+        self.wait()
+
+    @property
+    def session(self):
+        return self.workbench.workspace.session
+
+    @property
+    def message(self):
+        return self.workbench.message.text()
+
+    def wait(self, seconds=120):
+        """Until the background work is done, and the window has caught up."""
+        deadline, workspace = time.monotonic() + seconds, self.workbench.workspace
+        self.pause(0.12)
+        while workspace and workspace.jobs.running:
+            assert time.monotonic() < deadline
+            self.pause(0.03)
+        self.pause(0.03)
+
+    def pause(self, seconds):
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            QApplication.processEvents()
+            time.sleep(0.005)  # QTest.qWait would keep the GIL from the background work
+
+    def on_screen(self, point):
+        camera = self.viewer.scene.camera
+        down, across = (np.array(point) - camera.center[-2:]) * camera.zoom
+        return QPoint(round(self.canvas.width() / 2 + across), round(self.canvas.height() / 2 + down))
+
+    def click(self, point, keys=PLAIN):
+        QTest.mouseClick(self.canvas, LEFT, keys, self.on_screen(point))
+
+    def drag(self, start, end, keys=PLAIN):
+        QTest.mousePress(self.canvas, LEFT, keys, self.on_screen(start))
+        for point in np.linspace(start, end, 4)[1:]:
+            place = self.on_screen(point)
+            move = QMouseEvent(
+                QEvent.Type.MouseMove,
+                QPointF(place),
+                QPointF(self.canvas.mapToGlobal(place)),
+                Qt.MouseButton.NoButton,
+                LEFT,
+                keys,
+            )
+            QApplication.sendEvent(self.canvas, move)
+            self.pause(0.02)
+        QTest.mouseRelease(self.canvas, LEFT, keys, self.on_screen(end))
+
+    def key(self, keys):
+        self.window.activateWindow()
+        self.canvas.setFocus()
+        QApplication.processEvents()
+        QTest.keySequence(self.canvas, QKeySequence(keys))
+
+    def tab(self, title):
+        bar = self.workbench.tabs.tabBar()
+        QTest.mouseClick(bar, LEFT, PLAIN, bar.tabRect(list(self.workbench.panels).index(title)).center())
+        self.wait()
+        return self.workbench.panels[title]
+
+    def press(self, title, within=None):
+        [found] = [
+            each
+            for each in (within or self.workbench).findChildren(QAbstractButton)
+            if each.text() == title and each.isVisible()
+        ]
+        QTest.mouseClick(found, LEFT, PLAIN, QPoint(12, found.height() // 2))
+
+    def choose(self, box, title):
+        box.setFocus()
+        steps = box.findText(title) - box.currentIndex()
+        for _ in range(abs(steps)):
+            QTest.keyClick(box, Qt.Key.Key_Down if steps > 0 else Qt.Key.Key_Up)
+        assert box.currentText() == title, self.message
+
+    def click_row(self, table, index):
+        QTest.mouseClick(
+            table.viewport(), LEFT, PLAIN, table.visualRect(table.model().index(index, 0)).center()
+        )
+
+    def click_plot(self, plot, x, y):
+        """At data coordinates of the first axes."""
+        plot.draw()
+        across, up = plot.figure.axes[0].transData.transform((x, y))
+        QTest.mouseClick(plot, LEFT, PLAIN, QPoint(round(across), plot.height() - round(up)))
+
+    def screenshot(self, path):
+        self.pause(0.35)
+        QApplication.primaryScreen().grabWindow(self.window.winId()).save(str(path))

@@ -76,17 +76,22 @@ def test_any_rotation_on_request(leaves):
     assert np.abs(model.fit(pixels[::-1, ::-1]).points - (np.array(pixels.shape[:2]) - 1 - truth)).mean() < 1
 
 
-def test_a_pin_corrects_its_neighbours(faces):
-    model, before, after = workbench.train(faces.subset(faces.examples[:2])), [], []
+def test_a_pin_corrects_its_neighbours_where_the_image_cannot(faces):
+    model, chin, before, after = (
+        workbench.train(faces.subset(faces.examples[:30:6])),
+        faces.scheme.index["chin"],
+        [],
+        [],
+    )
     for pixels, truth in unseen(faces):
-        fit = model.fit(pixels, align(model.prior.mean, truth))
-        errors = np.linalg.norm(fit.points - truth, axis=1)
-        worst = int(errors.argmax())
-        pinned = model.fit(pixels, fit.points, {worst: truth[worst]})
-        assert pinned.radius90[worst] == 0
-        before.append(np.delete(errors, worst).mean())
-        after.append(np.delete(np.linalg.norm(pinned.points - truth, axis=1), worst).mean())
-    assert np.mean(after) < 0.92 * np.mean(before)
+        covered = pixels.copy()
+        covered[int(truth[chin - 3, 0]) :] = 128
+        fit = model.fit(covered, align(model.prior.mean, truth))
+        pinned = model.fit(covered, fit.points, {chin: truth[chin]})
+        assert pinned.radius90[chin] == 0
+        for errors, each in ((before, fit), (after, pinned)):
+            errors.append(np.linalg.norm(each.points - truth, axis=1)[[chin - 1, chin + 1]])
+    assert np.mean(after) < 0.7 * np.mean(before)
 
 
 def test_a_soft_pin_pulls_as_far_as_it_is_sure(spots):

@@ -56,7 +56,7 @@ def write_report(path: Path, images: ImageSet, evaluations: Sequence[Evaluation]
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <title>{title}</title><style>{_STYLE}</style></head><body>
 <h1>{title}</h1>
-<p>Every error is of an image that its model was not trained on, and diverged fits are included. A fit
+<p>Every error is of an image that its model was not trained on, and lost fits are included. A fit
 fails above {FAILURE_SHARE:.0%} of the object's size, and the area is under the cumulative curve up to there.</p>
 {_table(*comparison_table(evaluations))}
 <h2>Distributions</h2><div class="plots">

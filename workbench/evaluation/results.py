@@ -174,8 +174,8 @@ class Evaluation:
 
 def comparison_table(evaluations: Sequence[Evaluation]) -> tuple[list[str], list[list[str]]]:
     """The header and rows that the window, the report and the command line all show."""
-    header = ["Recipe", "Mean (px)", "Median (px)", "Mean (% of size)", "Failed (%)", "Diverged (%)"]
-    header += ["Area under curve", "Appearance (×10⁻³)", "Fit (ms)", "Less the first (px), 95%"]
+    header = ["Recipe", "Mean (px)", "Median (px)", "Mean (% size)", "Failed (%)", "Lost (%)"]
+    header += ["Area (of 1)", "Appear. (×10⁻³)", "Fit (ms)", "Less the first (px, 95% interval)"]
     rows = []
     for evaluation in evaluations:
         figures, gap = evaluation.summary(), evaluation.difference_from(evaluations[0])

@@ -102,6 +102,7 @@ class RecipeEditor(QWidget):
             self.show_recipe(self._base)
 
     def _fill(self) -> None:
+        self.preset.setCurrentText(self._base.title().partition(",")[0])
         for kind, part in self._base.parts().items():
             if old := self.forms.get(kind):
                 old.hide()

@@ -57,7 +57,7 @@ class Layers(QObject):
             ndim=2,
             name="Landmarks",
             size=1,
-            canvas_size_limits=(7, 7),
+            canvas_size_limits=(5, 5),
             border_width=0,
             antialiasing=1,
             opacity=1,

@@ -151,7 +151,7 @@ class Recipe:
             f"{kind}.{option}={value}"
             for kind, section in self.to_dict().items()
             for option, value in section.items()
-            if value != theirs[kind][option]
+            if value != theirs[kind][option] or option == "components"  # K is always worth saying
         ]
 
     def title(self) -> str:

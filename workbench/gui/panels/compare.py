@@ -34,6 +34,7 @@ from workbench.gui.widgets import (
     refill,
     row,
     scrolling,
+    text,
 )
 from workbench.modelling.crops import CropCache
 from workbench.modelling.recipe import Recipe
@@ -93,7 +94,7 @@ class ComparePanel(Panel):
             row(button("Clear", lambda: self._set_queue([])), (self.run, 1)),
         )
 
-        self.table = Table()
+        self.table, self.shared = Table(), text()
         self.table.itemSelectionChanged.connect(self._show_figure)
         self.table.cellDoubleClicked.connect(lambda: attempt(self._open_worst))
         self.figure, self.plot = (
@@ -123,9 +124,18 @@ class ComparePanel(Panel):
             self.worst, self.adopt, button("Remove", self._remove), None, menu_button("Save", saving)
         )
         self.setLayout(
-            row(left, (column(self.progress, (self.table, 2), actions, self.figure, (self._stack, 4)), 1))
+            row(
+                left,
+                (
+                    column(
+                        self.progress, self.shared, (self.table, 2), actions, self.figure, (self._stack, 4)
+                    ),
+                    1,
+                ),
+            )
         )
         self._offer_sweeps()
+        self.queued.hide()
         workspace.evaluations_changed.connect(self.touch)
 
     def _offer_sweeps(self) -> None:
@@ -148,6 +158,7 @@ class ComparePanel(Panel):
 
     def _set_queue(self, recipes: list[Recipe]) -> None:
         self.queue = recipes
+        self.queued.setVisible(bool(recipes))
         self.queued.show_rows([[each.title()] for each in recipes])
 
     def _run(self) -> None:
@@ -185,9 +196,15 @@ class ComparePanel(Panel):
 
     def refresh(self) -> None:
         header, rows = comparison_table(list(self.workspace.evaluations.values()))
-        self.table.show_rows(
-            rows, [name.replace(" (", "\n(").replace(" under", "\nunder") for name in header]
-        )
+        # What all recipes share is said once, which leaves room for the figures beside them.
+        parts = [cells[0].split(", ") for cells in rows]
+        shared = [part for part in parts[0] if all(part in each for each in parts)] if rows else []
+        self.shared.setText(f"All are {', '.join(shared)}." if shared else "")
+        for cells, each in zip(rows, parts, strict=True):
+            cells[0] = (
+                ", ".join(part.removeprefix("texture.") for part in each if part not in shared) or "just that"
+            )
+        self.table.show_rows(rows, [name.replace(" (", "\n(") for name in header])
         self.table.setColumnWidth(0, min(self.table.columnWidth(0), max(self.table.width() // 2, 200)))
         self._show_figure()
 

@@ -42,6 +42,7 @@ class TrainPanel(Panel):
         self.held_out = QSpinBox(
             value=20, maximum=90, suffix=" %", toolTip="Images kept back, for the errors that Fit shows"
         )
+        self.held_out.setMinimumWidth(100)
         self.start = button("Train", lambda: self.train(self.editor.recipe(), self.held_out.value() / 100))
         self.progress = JobBar(self.jobs, TRAINING)
         recipes = menu_button("Recipe", {"Load…": self._load_recipe, "Save…": self._save_recipe})

@@ -42,6 +42,7 @@ class ErrorModel(NamedTuple):
         )
         coefficients = np.maximum(coefficients, 0)
         radii = typical * np.quantile(ratios / np.exp(signs @ coefficients), 0.9)
+        radii *= 1 + 0.7 / images  # a quantile of few images, fitted to them, comes out small
         # Where the object's look varies much, a poor likeness is less alarming.
         absent = np.maximum(model.absent, np.quantile(model._likeness_lost(readings), 0.95) / 0.35)
         return model._replace(

@@ -41,7 +41,7 @@ _SIZES = (32, 45, 64, 90, 90, 128, 200, 300, 440)  # of the object at each stage
 LARGEST = _SIZES[-1]
 _WHOLE_STAGES = 4
 _FOLDS = 4
-_MOST_PATCHES = 300_000  # of one stage, which bounds memory
+_MOST_PATCHES = 165_000  # of one stage, which bounds memory
 
 
 class _Samples(NamedTuple):
@@ -72,8 +72,10 @@ class Learner:
             total = max(int(total), min(self.count, _FOLDS))
             return np.arange(total) * self.count // total
 
-        self.crops = spread(effort * np.clip(max(12 * self.count**0.6, self.count), 70, 1000))
-        samples = min(effort * np.clip(12 * len(self.crops), 1200, 4000), _MOST_PATCHES / len(self.mean))
+        self.crops = spread(effort * np.clip(max(min(6 * self.count, 280), self.count), 70, 1000))
+        samples = min(
+            effort * np.clip(12 * len(self.crops), 1200, 4000), max(_MOST_PATCHES / len(self.mean), 1500)
+        )
         self.pairs = max(1, round(samples / len(self.crops) / 2))  # of opposite displacements in each crop
         self.trials = spread(effort * np.clip(3 * self.count, 32, 200))
 

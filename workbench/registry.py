@@ -83,6 +83,8 @@ class Registry:
     def add(self, component: type[Component], package: str = SCRIPT, version: str = "") -> None:
         _check_definition(component)
         taken = self._entries.get((component.kind, component.name))
+        if taken and taken.component is component and package == SCRIPT:
+            return  # a script that registers what has since been installed
         # A notebook cell that is run again replaces its own component.
         if taken and not taken.package == package == SCRIPT:
             raise PluginError(f"The {component.kind} name '{component.name}' is in use by {taken.package}.")
@@ -92,8 +94,7 @@ class Registry:
     def trying(self, component: type[Component]) -> Iterator[None]:
         """Have a component available within a block, whether or not it is installed."""
         before = dict(self._entries)
-        if not any(entry.component is component for entry in before.values()):
-            self.add(component)
+        self.add(component)
         try:
             yield
         finally:

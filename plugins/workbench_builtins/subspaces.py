@@ -1,7 +1,6 @@
 """PCA and mixtures of probabilistic PCA, as shape models and as texture models."""
 
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 from pydantic import Field
@@ -43,10 +42,9 @@ class _Mixture(_Pca):
         memberships = np.eye(len(centres))[vq(reduced, centres)[0]]
         # With as many modes as images a component explains its first members perfectly, and none ever moves.
         modes = min(self.modes, len(samples) // (4 * components), reduced.shape[1] - 1)
-        previous = -np.inf
-        for memberships, likelihood in islice(
-            expectation_maximisation(reduced, memberships, modes), self.iterations
-        ):
+        rounds, previous = expectation_maximisation(reduced, memberships, modes), -np.inf
+        for _ in range(self.iterations):
+            memberships, likelihood = next(rounds)
             if likelihood - previous < 1e-6 * len(samples):
                 break
             previous = likelihood

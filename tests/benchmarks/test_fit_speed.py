@@ -35,7 +35,8 @@ def train_command(images, name):
     table, model = images.root / f"{name}.csv", images.root / f"{name}.aam"
     export_set(images, table)
     # A small parent, since a child's peak starts from its parent's size.
-    watcher = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    watcher = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); "
+    watcher += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
     began = time.perf_counter()
     peak = subprocess.check_output(
         [sys.executable, "-c", watcher, sys.executable, "-m", "workbench", "train", table, "-o", model],
@@ -97,7 +98,8 @@ def test_the_default(imm):
         call = time.perf_counter() - began
         seconds, peak, path = train_command(images, "timed")
         print(
-            f"{len(images)} faces: {call:.1f} s; as a command {seconds:.1f} s, {peak:.0f} MB, file {path.stat().st_size / 1e6:.1f} MB"
+            f"{len(images)} faces: {call:.1f} s; as a command {seconds:.1f} s, "
+            f"{peak:.0f} MB, file {path.stat().st_size / 1e6:.1f} MB"
         )
 
 
@@ -135,7 +137,8 @@ def test_large_photographs(wings, tmp_path):
         )
     ]
     print(
-        f"\n19 megapixels, 16 bits: {seconds:.1f} s, {peak:.0f} MB; error {shares[1]:.3f}% of size, against {shares[0]:.3f}%"
+        f"\n19 megapixels, 16 bits: {seconds:.1f} s, {peak:.0f} MB; "
+        f"error {shares[1]:.3f}% of size, against {shares[0]:.3f}%"
     )
     assert shares[1] < 1.1 * shares[0]
 

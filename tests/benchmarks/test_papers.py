@@ -25,7 +25,8 @@ def test_table_2(imm, options, group_by):
             imm, recipe, folds=10, group_by=group_by, cache=CROPS if count > 1 else None
         ).summary()
         print(
-            f"\nK={count}: {figures['point_error_mean']:.2f} px, appearance {1000 * figures['appearance_error_mean']:.2f}e-3, "
+            f"\nK={count}: {figures['point_error_mean']:.2f} px, "
+            f"appearance {1000 * figures['appearance_error_mean']:.2f}e-3, "
             f"{figures['diverged_share']:.1%} diverged, {1000 * figures['fit_seconds_median']:.1f} ms a fit, "
             f"{time.perf_counter() - began:.0f} s in all",
             end="",
@@ -113,7 +114,8 @@ def test_identification(imm, modes, minor):
                 model.classify(image, model.fit(image, start(model, each)).points) == each.labels["group"]
             )
     print(
-        f"\n{modes} major and {minor} minor modes: {np.mean(right):.1%}; by photograph {np.mean(np.reshape(right, (6, -1)), axis=1).round(2)}",
+        f"\n{modes} major and {minor} minor modes: {np.mean(right):.1%}; "
+        f"by photograph {np.mean(np.reshape(right, (6, -1)), axis=1).round(2)}",
         end="",
     )
     assert np.mean(right) > 0.5

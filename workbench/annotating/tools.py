@@ -51,7 +51,7 @@ class Tools:
             return session.faults[session.key.image]
         if self.defining:
             done = " Press Enter when all are placed." * (len(session.scheme) >= 3)
-            return f"Click landmark {len(session.scheme) + 1}. Your clicks on this image define the landmarks, in order.{done}"
+            return f"Click landmark {len(session.scheme) + 1}. These first clicks define the landmarks.{done}"
         if active is not None and example.states[active] in (State.UNPLACED, State.MISSING):
             restart = " Two clicks restart the proposal." * self.restarting
             return f"Click landmark {session.scheme.names[active]}, or press M if it is missing.{restart}"

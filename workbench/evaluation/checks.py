@@ -4,8 +4,10 @@ The differences between people's points and held-out fits have a covariance, whi
 neighbours err together. A mistake is a simple repair that makes those differences far likelier.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -81,12 +83,11 @@ def _held_out_fits(
         example = images[index]
         pixels, truth = images.pixels(example), model.scheme.take(images.scheme, example.truth)
         fits: list[Fit] = []
-        try:
+        # Points in the wrong order can give no usable pose; the locator needs none.
+        with suppress(WorkbenchError):
             fits.append(
                 model.fit(pixels, start_near(model, truth, example.mirrored), mirrored=example.mirrored)
             )
-        except WorkbenchError:
-            pass  # points in the wrong order can give no usable pose; the locator needs none
         if not fits or fits[0].mismatch > 0.15:
             fits.append(model.fit(pixels, mirrored=example.mirrored))
         # The object under the points wins a near tie, since an image may hold several.
@@ -98,9 +99,7 @@ def _held_out_fits(
         folds[group] = np.arange(group.sum()) % _FOLDS
     for fold in range(_FOLDS):
         report = part_of(progress, fold, _FOLDS, f"Part {fold + 1} of {_FOLDS}")
-        model = train(
-            images.subset(images[i] for i in np.flatnonzero(trusted & (folds != fold))), recipe, report, cache
-        )
+        model = train(images.subset(compress(images, trusted & (folds != fold))), recipe, report, cache)
         fitted[folds == fold] = map_on_cores(partial(refit, model, report), np.flatnonzero(folds == fold))
     return fitted
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ def evaluate(
     outcomes: dict[int, Outcome] = {}
     for fold in range(protocol.folds):
         report = part_of(progress, fold, protocol.folds, f"Fold {fold + 1} of {protocol.folds}")
-        model = train(images.subset(images[i] for i in np.flatnonzero(folds != fold)), recipe, report, cache)
+        model = train(images.subset(compress(images, folds != fold)), recipe, report, cache)
         tested = np.flatnonzero(folds == fold).tolist()
         found = _test(model, images, tested, protocol, partial(report, 1.0, "Fitting"))
         outcomes |= {

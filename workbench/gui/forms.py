@@ -73,7 +73,7 @@ class RecipeEditor(QWidget):
         self._layout = QFormLayout(self, verticalSpacing=3)
         self._layout.setContentsMargins(0, 0, 0, 0)
         self._layout.addRow("Preset", self.preset)
-        self._slots = {}
+        self._slots: dict[str, Any] = {}
         for kind in (*COMPONENT_KINDS, *SETTINGS):
             toggle = self.toggles[kind] = QToolButton(text="Options", checkable=True)
             toggle.toggled.connect(lambda shown, kind=kind: self.forms[kind].setVisible(shown))

@@ -1,7 +1,7 @@
 """Small parts that the panels are built from."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +63,7 @@ def button(title: str, action: Action, tip: str = "") -> QPushButton:
     return made
 
 
-def menu_button(title: str, actions: dict[str, Action]) -> QPushButton:
+def menu_button(title: str, actions: Mapping[str, Action]) -> QPushButton:
     made = QPushButton(title, focusPolicy=Qt.FocusPolicy.TabFocus)
     made.setStyleSheet("padding-right: 16px")
     made.setMenu(menu := QMenu(made))

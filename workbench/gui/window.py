@@ -35,6 +35,7 @@ from workbench.gui.panels.scheme import SchemePanel
 from workbench.gui.panels.train import TrainPanel
 from workbench.gui.plot import Plot
 from workbench.gui.widgets import (
+    Action,
     ask_to_open,
     ask_to_save,
     attempt,
@@ -80,7 +81,7 @@ class Workbench(QWidget):
 
         self.message = text()
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        opening = {
+        opening: dict[str, Action] = {
             "A folder of images…": self._choose_folder,
             "A project or annotation file…": self._choose_file,
             **{

@@ -1,7 +1,6 @@
 """Figures of what a model learned. A click opens an example's key."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -118,7 +117,7 @@ def mode_scatter(
     figure: Figure,
     model: Model,
     interpreted: Interpreted,
-    kind: Literal["shape", "texture", "combined"],
+    kind: str,
     pair: tuple[int, int],
     label: str,
 ) -> Targets:

@@ -113,7 +113,6 @@ class AnnotatePanel(Panel):
         lower = QTabWidget(focusPolicy=Qt.FocusPolicy.NoFocus)
         lower.addTab(scrolling(self._key_list()), "Keys")
         lower.addTab(self.plot, "Corrections")
-        self.lower = lower
         history = (
             button("Undo", partial(replay, self.session.undo, "Undone")),
             button("Redo", partial(replay, self.session.redo, "Redone")),

@@ -222,7 +222,8 @@ class ComparePanel(Panel):
         self._stack.setCurrentIndex(int(index == 4 and bool(self.workspace.evaluations)))
         if not self.workspace.evaluations:
             return self.plot.say(
-                "Queue a recipe or a sweep on the left, then press Run.\nEvery error shown here is of an image that its model never saw."
+                "Queue a recipe or a sweep on the left, then press Run.\n"
+                "Every error shown here is of an image that its model never saw."
             )
         chosen = self._selected()
         if index == 4:

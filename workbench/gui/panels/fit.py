@@ -209,8 +209,10 @@ class FitPanel(Panel):
         def work(progress: Progress) -> tuple[Inspection, np.ndarray | None]:
             try:
                 inspection = Inspection.run(model, pixels, start, truth, example.mirrored)
-                begun = None if start is None or other is None else other.scheme.take(model.scheme, start)
-                return inspection, other and scheme.take(
+                if other is None:
+                    return inspection, None
+                begun = None if start is None else other.scheme.take(model.scheme, start)
+                return inspection, scheme.take(
                     other.scheme, other.fit(pixels, begun, mirrored=example.mirrored).points
                 )
             except WorkbenchError as error:

@@ -37,7 +37,7 @@ def main_hue(mean_shape: np.ndarray, images: Sequence[Annotated]) -> np.ndarray:
 
 
 def site_weights(mean_shape: np.ndarray) -> np.ndarray:
-    """(sites, n): a grid over and around the object, which bends with the landmarks."""
+    """Complex weights (sites, n) of a grid over and around the object, which bends with the landmarks."""
     low, high = mean_shape.min(axis=0) - 0.15, mean_shape.max(axis=0) + 0.15
     spacing = np.sqrt(np.prod(high - low) / _SITES)
     axes = (np.arange(first + spacing / 2, last, spacing) for first, last in zip(low, high, strict=True))
@@ -46,8 +46,7 @@ def site_weights(mean_shape: np.ndarray) -> np.ndarray:
     if np.abs(weights).sum(axis=1).max() > 8:
         # Beside a thin shape a spline magnifies every wobble, so the grid follows the pose alone.
         turned = mean_shape @ [1, 1j]
-        effects = np.outer(grid @ [1, 1j], turned.conj()) / np.vdot(turned, turned) + 1 / len(turned)
-        return effects
+        return np.outer(grid @ [1, 1j], turned.conj()) / np.vdot(turned, turned) + 1 / len(turned)
     return weights.astype(np.complex128)
 
 

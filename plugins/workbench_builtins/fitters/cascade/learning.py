@@ -5,19 +5,13 @@ images. So the search itself can be run, stage by stage, on images that it has n
 the size of the next stage's displacements, the weight of each kind of evidence, and the error bars.
 """
 
-from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from workbench.api import (
-    Annotated,
     TrainingSet,
     align,
-    as_image,
-    flip_columns,
-    make_pose,
     object_size,
     perturb_pose,
     similarity,
@@ -27,6 +21,7 @@ from workbench.api import (
 from workbench_builtins.fitters.cascade.certainty import ErrorModel
 from workbench_builtins.fitters.cascade.evidence import GREY_LENGTH, Sight, main_hue, placed, site_weights
 from workbench_builtins.fitters.cascade.likeness import learn_looks
+from workbench_builtins.fitters.cascade.sampling import Sampler, spread_over
 from workbench_builtins.fitters.cascade.stage import Regressors, Stage, join
 from workbench_builtins.fitters.cascade.statistics import (
     error_covariance,
@@ -41,15 +36,6 @@ _SIZES = (32, 45, 64, 90, 90, 128, 200, 300, 440)  # of the object at each stage
 LARGEST = _SIZES[-1]
 _WHOLE_STAGES = 4
 _FOLDS = 4
-_MOST_PATCHES = 165_000  # of one stage, which bounds memory
-
-
-class _Samples(NamedTuple):
-    """Descriptors at displaced shapes, and the steps back to the truth."""
-
-    steps: np.ndarray  # (count, n, 2)
-    patches: np.ndarray  # (n, count, length)
-    wholes: np.ndarray  # (count, length), or no columns
 
 
 class Learner:
@@ -68,16 +54,8 @@ class Learner:
         smooth = 0.7 * smooth_covariance(self.mean, 0.2) + 0.3 * np.eye(self.mean.size)
         self._unseen = (0.02**2 * (self.count == 1) + 1e-8) * smooth
 
-        def spread(total: float) -> np.ndarray:
-            total = max(int(total), min(self.count, _FOLDS))
-            return np.arange(total) * self.count // total
-
-        self.crops = spread(effort * np.clip(max(min(6 * self.count, 280), self.count), 70, 1000))
-        samples = min(
-            effort * np.clip(12 * len(self.crops), 1200, 4000), max(_MOST_PATCHES / len(self.mean), 1500)
-        )
-        self.pairs = max(1, round(samples / len(self.crops) / 2))  # of opposite displacements in each crop
-        self.trials = spread(effort * np.clip(3 * self.count, 32, 200))
+        self.sampler = Sampler(examples, self.hue, effort)
+        self.trials = spread_over(self.count, effort * np.clip(3 * self.count, 32, 200))
 
         rng = np.random.default_rng(examples.seed)
         self.truths = np.array(
@@ -170,8 +148,12 @@ class Learner:
         self, index: int, landmarks: np.ndarray, sites: np.ndarray, before: np.ndarray, size: float
     ) -> tuple[list[Regressors], Fusion, np.ndarray]:
         """Regressors without each fold and then from all, and how their held-out answers err."""
-        steps, patches, wholes = self._sample(index, landmarks, sites, np.linalg.cholesky(before))
-        bounds = np.searchsorted(self.folds[self.crops], np.arange(len(self.priors))) * 2 * self.pairs
+        steps, patches, wholes = self.sampler.sample(index, landmarks, sites, np.linalg.cholesky(before))
+        bounds = (
+            np.searchsorted(self.folds[self.sampler.crops], np.arange(len(self.priors)))
+            * 2
+            * self.sampler.pairs
+        )
         background = patches[:, ::8, :GREY_LENGTH].mean(axis=(0, 1))
 
         def regress(
@@ -220,54 +202,3 @@ class Learner:
             Regressors(local[f], local_looks[f], sites, whole[f], whole_looks[f]) for f in range(len(local))
         ]
         return regressors, fusion, response
-
-    def _sample(self, index: int, landmarks: np.ndarray, sites: np.ndarray, spread: np.ndarray) -> _Samples:
-        each, centre = 2 * self.pairs, landmarks.mean(axis=0)
-        blank = Sight(self.examples.images[0].image, np.eye(3), landmarks, self.hue)
-        total, lengths = (
-            each * len(self.crops),
-            (blank.patches(centre).size, blank.whole(landmarks[None], sites).size if len(sites) else 0),
-        )
-        shapes = (total, *landmarks.shape), (len(landmarks), total, lengths[0]), (total, lengths[1])
-        samples = _Samples(*(np.empty(shape, np.float32) for shape in shapes))
-
-        def fill(number: int) -> None:
-            rng = np.random.default_rng([self.examples.seed, index, number])
-            example = self._maybe_mirrored(self.examples.images[self.crops[number]], rng)
-            # Each crop is skewed and turned a little, which stands in for objects that were never seen.
-            skew = make_pose(angle=rng.normal(0, 0.1))
-            skew[:2, :2] += rng.normal(0, 0.07, (2, 2))
-            skew[:2, 2] = centre - skew[:2, :2] @ centre
-            pose = similarity(landmarks, example.points) @ skew
-            sight = Sight(example.image, pose, landmarks, self.hue, grey=rng.random() < 0.15)
-            steps = 0.5 * rng.normal(size=(self.pairs, len(spread))) @ spread.T + rng.normal(
-                size=(self.pairs, len(spread))
-            )
-            steps = np.vstack([steps, -steps]).reshape(each, -1, 2)
-            displaced, rows = (
-                transform(np.linalg.inv(pose), example.points) - steps,
-                slice(number * each, (number + 1) * each),
-            )
-            samples.steps[rows], samples.patches[:, rows] = steps, sight.patches(displaced).transpose(1, 0, 2)
-            samples.patches[~example.known, rows, -1] = 0
-            if len(sites):
-                samples.wholes[rows] = sight.whole(displaced, sites)
-
-        self.examples.map(fill, range(len(self.crops)))
-        return samples
-
-    def _maybe_mirrored(self, example: Annotated, rng: np.random.Generator) -> Annotated:
-        """Mirror images help a small set. A large one shows how its sides really differ, and they blur that."""
-        order = self.examples.scheme.mirror_order()
-        if order is None or rng.random() > min(0.5, 10 / self.count):
-            return example
-        points = flip_columns(example.points, example.image.shape[1])[order]
-        # With some pairs not yet named, the mirror image is not the object.
-        if (
-            np.linalg.norm(align(points, self.mean) - self.mean, axis=1).max()
-            > 0.1 + 2 * np.linalg.norm(align(example.points, self.mean) - self.mean, axis=1).max()
-        ):
-            return example
-        return replace(
-            example, image=as_image(example.image[:, ::-1]), points=points, known=example.known[order]
-        )

@@ -1,5 +1,7 @@
 """Whether descriptors look as they did in training, which tells a found object from a lost one."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from workbench.api import kernel
@@ -11,12 +13,7 @@ def learn_looks(descriptors: np.ndarray, bounds: np.ndarray, background: np.ndar
     Two span what any image has: a constant and the `background`. The third is what is particular to
     these descriptors. Only their first `len(background)` entries are used; the last says if a row counts.
     """
-    sums = np.array(
-        [
-            descriptors[a:b, -1] @ descriptors[a:b, : len(background)]
-            for a, b in zip(bounds, bounds[1:], strict=False)
-        ]
-    )
+    sums = np.array([descriptors[a:b, -1] @ descriptors[a:b, : len(background)] for a, b in pairwise(bounds)])
     sums = np.vstack([sums.sum(axis=0) - sums * (len(sums) > 1), sums.sum(axis=0)])
     looks, factors = np.linalg.qr(np.stack(np.broadcast_arrays(np.float32(1), background, sums), axis=-1))
     return np.ascontiguousarray((looks * np.sign(factors[:, 2:, 2:])).transpose(0, 2, 1))

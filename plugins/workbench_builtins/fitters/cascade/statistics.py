@@ -1,5 +1,7 @@
 """Estimators that stay sound with a handful of images."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy.linalg import block_diag
 
@@ -16,7 +18,7 @@ def ridge_by_fold(inputs: np.ndarray, targets: np.ndarray, bounds: np.ndarray, s
     centre = counts @ inputs / max(counts.sum(), 1)
     centre[-1] = 0
     centred = (inputs - centre) * counts[:, None]
-    parts = [slice(first, last) for first, last in zip(bounds, bounds[1:], strict=False)]
+    parts = [slice(first, last) for first, last in pairwise(bounds)]
     grams = np.array(
         [centred[part].T @ centred[part] for part in parts] + [np.zeros((len(centre),) * 2, np.float32)]
     )

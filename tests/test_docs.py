@@ -1,0 +1,68 @@
+"""The manual's code runs, its tables are current, and its links lead somewhere."""
+
+import os
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from scripts import option_tables
+
+ROOT = Path(__file__).parents[1]
+
+
+def python(folder, *words, path=""):
+    done = subprocess.run(
+        [sys.executable, *words],
+        cwd=folder,
+        env=os.environ | {"PYTHONPATH": path},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def as_installed(project, folder):
+    """Declare a project's entry points in `folder`, as installing it would."""
+    declared = tomllib.loads((project / "pyproject.toml").read_text())["project"]
+    (info := folder / f"{declared['name'].replace('-', '_')}-0.dist-info").mkdir()
+    (info / "METADATA").write_text(f"Name: {declared['name']}\nVersion: {declared['version']}\n")
+    lines = [f"{name} = {target}" for name, target in declared["entry-points"]["aam_workbench"].items()]
+    (info / "entry_points.txt").write_text("\n".join(["[aam_workbench]", *lines]))
+
+
+def test_the_tutorial_ends_in_a_working_plugin(tmp_path):
+    text = (ROOT / "docs/plugin-tutorial.md").read_text(encoding="utf-8")
+    for name, code in re.findall(r"[Ss]ave `([\w.]+)`.*?```\w+\n(.*?)```", text, re.DOTALL):
+        (tmp_path / name).write_text(code)
+    errors = dict(re.findall(r"(\S+): ([\d.]+) px", python(tmp_path, "compare.py")))
+    assert list(errors) == ["patches", "project-out", "asm"]
+    assert float(errors["patches"]) < 6  # starts are 8 px off
+    assert "7 passed" in python(tmp_path, "-m", "pytest", "-q", "-p", "no:xvfb", "-p", "no:napari")
+    as_installed(tmp_path, tmp_path)
+    assert "fitter.radius=5" in python(tmp_path, "-m", "workbench", "plugins")
+
+
+def test_the_example_plugin_works_once_installed(spot_folder, tmp_path):
+    as_installed(ROOT / "plugins/example", tmp_path)
+    source = str(ROOT / "plugins/example/src")
+    recipe = ["--texture", "robust-pca", "--fitter", "robust", "--set", "fitter.cutoff=3"]
+    python(tmp_path, "-m", "workbench", "train", spot_folder, "-o", "m.aam", *recipe, path=source)
+    python(tmp_path, "-m", "workbench", "fit", "m.aam", spot_folder / "s7.png", "-o", "o.csv", path=source)
+    assert (tmp_path / "o.csv").read_text().count("proposed") == 8
+    with pytest.raises(AssertionError, match="install aam-workbench-example"):
+        python(spot_folder, "-m", "workbench", "fit", tmp_path / "m.aam", ".", "-o", "o.csv")
+
+
+def test_the_option_tables_are_current():
+    assert option_tables.PAGE.read_text(encoding="utf-8") == option_tables.page()
+
+
+def test_links_lead_somewhere():
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"

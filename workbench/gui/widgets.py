@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import (
@@ -96,7 +96,7 @@ def refill(box: QComboBox, items: Sequence[str]) -> None:
         box.setCurrentText(chosen)
 
 
-Part = QWidget | QLayout | str | tuple[QWidget | QLayout, int] | None
+Part: TypeAlias = QWidget | QLayout | str | tuple[QWidget | QLayout, int] | None
 
 
 def _fill(layout: QBoxLayout, parts: Sequence[Part]) -> QBoxLayout:

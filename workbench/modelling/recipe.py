@@ -157,7 +157,8 @@ class Recipe:
     def title(self) -> str:
         """A short name: the nearest preset, and how this differs from it."""
         options = [[name, *self.differences(Recipe.preset(name))] for name in installed().names("preset")]
-        return ", ".join(min(options, key=len))
+        nearest = min(options, key=len)
+        return ", ".join(nearest)
 
     def idle_kinds(self) -> list[str]:
         """The kinds that were changed from the default, though the fitter's landmarks ignore them."""

@@ -91,7 +91,7 @@ class _Perturbing(Fitter):
             steps = np.vstack([steps, -steps])  # opposite pairs cancel what the image itself leaves
             return steps, np.array([truth.moved(step).residual(view) for step in steps])
 
-        steps, residuals = zip(*examples.map(displace, np.flatnonzero(counts)), strict=True)
+        steps, residuals = zip(*examples.map(displace, np.flatnonzero(counts).tolist()), strict=True)
         return np.vstack(steps), np.vstack(residuals)
 
 

@@ -18,7 +18,7 @@ class EigenTemplate(ScanningLocator):
 
     def train(self, examples: TrainingSet) -> Arrays:
         arrays, rng = self.window(examples), np.random.default_rng(examples.seed)
-        chosen = np.arange(300) * len(examples.images) // 300
+        chosen = [index * len(examples.images) // 300 for index in range(300)]
         windows = np.array(
             [_detail(self.cut_out(arrays, examples.images[index], rng)).ravel() for index in chosen]
         )

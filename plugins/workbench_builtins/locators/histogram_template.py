@@ -20,7 +20,7 @@ class HistogramTemplate(ScanningLocator):
         arrays, rng = self.window(examples), np.random.default_rng(examples.seed)
 
         def spread(count: int) -> list[Annotated]:
-            return [examples.images[index] for index in np.arange(count) * len(examples.images) // count]
+            return [examples.images[index * len(examples.images) // count] for index in range(count)]
 
         count = max(_POSITIVES, min(len(examples.images), 1000))
         positives = np.array([_cells(self.cut_out(arrays, each, rng)).ravel() for each in spread(count)])

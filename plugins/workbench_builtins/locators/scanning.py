@@ -85,7 +85,7 @@ class ScanningLocator(Locator):
         ranges = np.log([arrays["sizes"], arrays["shares"] * side])
         smallest = max(ranges.min() - np.log(self.wider), np.log(self.size * side / _MOST_PIXELS**0.5))
         largest = max(min(ranges.max() + np.log(self.wider), np.log(1.3 * max(image.shape))), smallest)
-        found = []
+        found: list[tuple[float, np.ndarray]] = []
         for log_size in np.arange(largest, smallest - 1e-6, -np.log(SCALE_STEP)):
             beyond = np.abs(log_size - np.clip(log_size, *ranges.T)).min()
             if beyond > np.log(self.wider) and found:

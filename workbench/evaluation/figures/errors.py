@@ -24,7 +24,8 @@ def _legend(figure: Figure, handles: Sequence[Artist], evaluations: Sequence[Eva
 
 def cumulative(figure: Figure, evaluations: Sequence[Evaluation], measure: str = "error") -> Targets:
     """The share of images at or under each error."""
-    axes, targets = figure.add_subplot(), {}
+    axes = figure.add_subplot()
+    targets: dict[Artist, list[tuple[Evaluation, Outcome]]] = {}
     for evaluation in evaluations:
         values = evaluation.values(measure)
         order = np.argsort(values)
@@ -36,7 +37,7 @@ def cumulative(figure: Figure, evaluations: Sequence[Evaluation], measure: str =
     axes.set(xlabel=_UNITS[measure], ylabel="Held-out images (%)", xlim=(0, limit), ylim=(0, 101))
     axes.grid()
     _legend(figure, list(targets), evaluations)
-    return {**targets}
+    return targets
 
 
 def histogram(figure: Figure, evaluations: Sequence[Evaluation]) -> Targets:
@@ -79,7 +80,11 @@ def by_landmark(figure: Figure, evaluation: Evaluation) -> Targets:
     )
     for index in np.argsort(-errors)[:5]:
         axes.annotate(
-            evaluation.scheme.names[index], mean[index, ::-1], (7, 5), textcoords="offset points", fontsize=7
+            evaluation.scheme.names[index],
+            tuple(mean[index, ::-1]),
+            (7, 5),
+            textcoords="offset points",
+            fontsize=7,
         )
     figure.colorbar(dots, label="Mean error (px)", shrink=0.8)
     axes.margins(0.1)

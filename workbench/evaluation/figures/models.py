@@ -126,7 +126,8 @@ def mode_scatter(
     if max(pair) >= len(deviations):
         say(figure, f"This model has {len(deviations)} {kind} modes.")
         return {}
-    axes, targets = figure.add_subplot(), {}
+    axes = figure.add_subplot()
+    targets: dict[Artist, list[Key]] = {}
     values = sorted({example.labels.get(label, "") for example, _ in interpreted})
     for number, value in enumerate(values):
         chosen = [
@@ -145,4 +146,4 @@ def mode_scatter(
     axes.grid()
     if 1 < len(values) <= 12:
         axes.legend(list(targets), [value or "(none)" for value in values], title=label, fontsize=7)
-    return {**targets}
+    return targets

@@ -12,6 +12,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from workbench.data.files import replacing
 from workbench.errors import WorkbenchError
@@ -37,7 +38,7 @@ def styled(theme: Theme) -> AbstractContextManager[None]:
         "text.parse_math": False,  # a dollar sign in a user's name is not mathematics
         "figure.facecolor": theme.background,
         "axes.facecolor": theme.background,
-        "axes.prop_cycle": matplotlib.rcsetup.cycler(color=SERIES),
+        "axes.prop_cycle": cycler(color=SERIES),
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.titlesize": 9,

@@ -5,7 +5,6 @@ images. So the search itself can be run, stage by stage, on images that it has n
 the size of the next stage's displacements, the weight of each kind of evidence, and the error bars.
 """
 
-
 import numpy as np
 from scipy.linalg import block_diag
 

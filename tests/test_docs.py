@@ -66,3 +66,8 @@ def test_links_lead_somewhere():
     for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_the_library_example_runs(tmp_path):
+    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/command-line.md").read_text(encoding="utf-8"), re.DOTALL)
+    assert "point_error_mean" in python(tmp_path, "-c", code)

@@ -92,7 +92,7 @@ class Layers(QObject):
     def _match_zoom(self) -> None:
         zoom = self.viewer.scene.camera.zoom
         self.lines.edge_width = _LINE_WIDTH / zoom
-        self.points.text.translation = np.array([-9, 5]) / zoom
+        self.points.text.translation = np.array([-13, 7]) / zoom
 
     def release(self) -> None:
         self.viewer.layers.events.removed.disconnect(self._on_removed)
@@ -166,7 +166,7 @@ class Layers(QObject):
                 "size": 8,
                 "color": "#ff5fa2",
                 "anchor": "lower_left",
-                "translation": np.array([-9, 5]) / self.viewer.scene.camera.zoom,
+                "translation": np.array([-13, 7]) / self.viewer.scene.camera.zoom,
                 "visible": any(names),
             }
         self._point_style = style

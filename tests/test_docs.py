@@ -69,5 +69,7 @@ def test_links_lead_somewhere():
 
 
 def test_the_library_example_runs(tmp_path):
-    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/command-line.md").read_text(encoding="utf-8"), re.DOTALL)
+    [code] = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/command-line.md").read_text(encoding="utf-8"), re.DOTALL
+    )
     assert "point_error_mean" in python(tmp_path, "-c", code)

@@ -2,10 +2,15 @@
 
 import shutil
 import time
+from dataclasses import replace
 
 import numpy as np
 
 from tests.gui.conftest import new_viewer, user  # noqa: F401
+from workbench.api import ImageSet, Key
+from workbench.data.project import FILE_NAME, Project
+from workbench.gui.application import add_workbench
+from workbench.testing import harness
 
 
 def milliseconds(work, items):
@@ -36,3 +41,23 @@ def test_the_window(shared, tmp_path, user):  # noqa: F811
         lambda value: (panel.sliders[0].setValue(value), panel.view.repaint()), range(-30, 30)
     )
     print(f"\ndrag step {drag:.1f} ms; next image {step:.0f} ms; slider step, painted, {slide:.1f} ms")
+
+
+def test_a_project_of_50000_images(tmp_path, new_viewer):  # noqa: F811
+    spots, keys = harness.images(), [Key(f"{number}.png") for number in range(50_000)]
+    for key in keys:
+        (tmp_path / key.image).symlink_to(spots.path(spots[0].key))
+    Project.create(
+        tmp_path / FILE_NAME,
+        ImageSet(tmp_path, spots.scheme, tuple(replace(spots[0], key=key) for key in keys)),
+    ).close()
+    window = add_workbench(new_viewer())
+    opening = milliseconds(window.files.open, [tmp_path])
+    workspace = window.workspace
+    workspace.jobs.finish()
+    workspace.session.select(0)
+    edit = milliseconds(lambda _: workspace.tools.nudge(0, 1), range(20))
+    print(
+        f"\nopens in {opening / 1000:.1f} s; an edit is saved and shown in {edit:.1f} ms; "
+        f"next image {milliseconds(workspace.session.step, [1] * 9):.0f} ms"
+    )

@@ -45,7 +45,7 @@ def main(review):
                 me.key("Return")
         capture(me, "annotate")
 
-        me.workbench.open(workbench_samples.copy("faces", Path(scratch, "faces")))
+        me.workbench.files.open(workbench_samples.copy("faces", Path(scratch, "faces")))
         me.wait()
         compare = me.tab("Compare")
         me.choose(compare.editor.preset, "paper")

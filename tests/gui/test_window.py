@@ -137,7 +137,7 @@ def test_a_dropped_file_is_previewed_then_imported_and_can_be_undone(user, spot_
     )
     (mime := QMimeData()).setUrls([QUrl.fromLocalFile(str(spot_folder / "x.tps"))])
     target, copy = me.viewer.window._qt_viewer, Qt.DropAction.CopyAction
-    QApplication.sendEvent(target, QDragEnterEvent(target.rect().center(), copy, mime, LEFT, PLAIN))
+    QApplication.sendEvent(target, QDragEnterEvent(QPointF(9, 9), copy, mime, LEFT, PLAIN))
     QApplication.sendEvent(target, QDropEvent(QPointF(9, 9), copy, mime, LEFT, PLAIN))
     dialog = me.workbench.findChild(ImportDialog)
     dialog.form.fields["flip_y"].value = True
@@ -264,7 +264,7 @@ def test_what_cannot_be_done_yet_is_said(user, spot_folder, tmp_path):
         me.wait()
         assert said in me.message
     assert "no model" in me.tab("Explore").plot.figure.texts[0].get_text()
-    me.workbench.open(another_folder(tmp_path))
+    me.workbench.files.open(another_folder(tmp_path))
     assert me.session.key.image == "a.png"
     assert PluginsDialog(me.workbench).table.rowCount() == len(installed().entries())
 

@@ -19,7 +19,7 @@ class User:
         self.canvas = viewer.window._qt_viewer.canvas.native
         self.window.resize(*size)
         self.workbench = add_workbench(viewer)
-        self.workbench.open(source)
+        self.workbench.files.open(source)
         self.window.activateWindow()
         self.wait()
 

@@ -29,12 +29,17 @@ def distances(model, images, locate=False):
 
 @pytest.mark.parametrize(
     ("name", "count", "limit"),
-    [("leaves", 36, 0.8), ("leaves", 5, 3.0), ("faces", 54, 1.0), ("faces", 1, 5.0), ("heart", 22, 0.8)],
+    [("leaves", 36, 0.8), ("leaves", 5, 3.0), ("faces", 54, 1.0), ("heart", 22, 0.8)],
 )
 def test_the_default_finds_and_fits(name, count, limit):
     images = workbench.open_set(workbench_samples.folder(name))
     model = workbench.train(images.subset(images.annotated().examples[:count]))
     assert distances(model, images, locate=True).mean() < limit
+
+
+def test_one_face_is_enough_to_propose_on_other_people(faces):
+    model = workbench.train(faces.subset(faces.examples[:1]))
+    assert np.median(distances(model, faces, locate=True).mean(axis=1)) < 4.5
 
 
 @pytest.mark.parametrize(

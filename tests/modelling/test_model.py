@@ -2,6 +2,7 @@ import io
 import json
 import zipfile
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from PIL import Image
 
 import workbench
 from workbench import Recipe, WorkbenchError
-from workbench.api import Example, Key, State, flip_columns
+from workbench.api import Example, Key, Scheme, State, flip_columns
 from workbench.errors import Cancelled
 from workbench.modelling import model_file
 from workbench.modelling.identity import Identity
@@ -262,3 +263,27 @@ def test_a_model_past_the_limit_is_refused(model, tmp_path, monkeypatch):
     monkeypatch.setattr(model_file, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(WorkbenchError, match="limit"):
         workbench.load_model(rewritten(model, tmp_path / "m.aam"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "fitter"),
+    [("thin", "cascade"), *product(["three", "coincident", "many"], ["cascade", "project-out"])],
+)
+def test_unusual_schemes(spots, kind, fitter):
+    rng = np.random.default_rng(0)
+    along = np.linspace(0, 1, 6)[:, None]
+    weights = {
+        "three": np.eye(8)[[0, 2, 4]],
+        "thin": (1 - along) * np.eye(8)[0]
+        + along * np.eye(8)[3]
+        + 0.02 * (np.arange(6) % 2)[:, None] * (np.eye(8)[1] - np.eye(8)[4]),
+        "coincident": np.eye(8)[[0, 0, 1, 2, 3, 4, 5]],
+        "many": rng.dirichlet(np.full(8, 0.3), 120),
+    }[kind]
+    images = replace(
+        spots.subset(Example.placed(each.key, weights @ each.points) for each in spots),
+        scheme=Scheme.numbered(len(weights)),
+    )
+    model = workbench.train(images, Recipe.preset().set({"fitter.effort": 0.4}).using(fitter=fitter))
+    truth = weights @ TRUTH
+    assert np.abs(model.fit(PIXELS, truth + 2, {0: truth[0]}).points - truth).mean() < 1.2

@@ -1,22 +1,19 @@
 """The model that learns as work is accepted, and the proposals that it makes."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from psygnal import Signal
 
 from workbench.annotating.jobs import Jobs
+from workbench.annotating.proposals import Proposal, is_open, propose_many
 from workbench.annotating.session import Session
-from workbench.api import Example, ImageSet, Key, Pins, Scheme, State, WorkbenchError, object_size
-from workbench.contracts.search import map_on_cores
+from workbench.api import Example, Key, State, WorkbenchError
 from workbench.data.history import Change
-from workbench.modelling.crops import CropCache, overlaps
-from workbench.modelling.model import Model, Status
+from workbench.modelling.crops import CropCache
+from workbench.modelling.model import Model
 from workbench.modelling.recipe import Recipe
-from workbench.modelling.training import Progress, train
+from workbench.modelling.training import train
 
 LEARNING, PROPOSING, PROPOSING_ALL, SUGGESTING = (
     "Learning",
@@ -26,55 +23,8 @@ LEARNING, PROPOSING, PROPOSING_ALL, SUGGESTING = (
 )
 _MOST_EXAMPLES = 400  # for the model that retrains by itself
 _CANDIDATES = 60  # that "Suggest next" weighs
-_FAR = 0.2  # of the object's size: a pin moved this far says that the proposal is no use as a start
 
 log = logging.getLogger("workbench")
-
-
-@dataclass(frozen=True)
-class Proposal:
-    """A fit in the project's landmark order, which a model's may differ from."""
-
-    points: np.ndarray  # NaN for landmarks that the model lacks
-    radius90: np.ndarray
-    doubt: float
-    status: Status
-
-    @classmethod
-    def make(
-        cls,
-        model: Model,
-        scheme: Scheme,
-        example: Example,
-        pixels: np.ndarray,
-        start: np.ndarray | None,
-        track: bool = False,
-    ) -> Self:
-        """Fit with the example's confirmed points as pins. With `track`, `start` is from the frame before."""
-        if len(model.scheme.index.keys() & scheme.names) < 3:
-            raise WorkbenchError("The model shares fewer than three landmark names with this project.")
-        pins = Pins.where_known(model.scheme.take(scheme, example.truth))
-        if start is not None:
-            start = model.scheme.take(scheme, start)
-            usable = object_size(start) >= 1 and overlaps(start, pixels.shape)
-            gaps = np.linalg.norm(start[pins.indices] - pins.positions, axis=1)
-            if (
-                usable
-                and len(pins) > 1
-                and object_size(pins.positions) > 1
-                and (gaps > _FAR * object_size(start)).any()
-            ):
-                start = model.start_from(
-                    dict(zip(pins.indices.tolist(), pins.positions, strict=True)), example.mirrored
-                )
-            start = start if usable and overlaps(start, pixels.shape) and object_size(start) >= 1 else None
-        fit = (model.track if track else model.fit)(pixels, start, pins, example.mirrored)
-        radii = np.nan_to_num(scheme.take(model.scheme, fit.radius90))
-        return cls(scheme.take(model.scheme, fit.points), radii, fit.doubt, fit.status)
-
-
-def _is_open(example: Example) -> bool:
-    return bool(np.isin(example.states, (State.UNPLACED, State.PROPOSED)).any())
 
 
 class Assistant:
@@ -93,6 +43,7 @@ class Assistant:
         self._cache = CropCache()
         self._made: dict[Key, tuple[Example, int]] = {}  # untouched proposals, and which model's they are
         self._generation = 0
+        self._edited = True  # since the work was last looked through
         session.opened.connect(self._on_opened)
         session.edited.connect(self._on_edited)
         self.learn()
@@ -103,6 +54,9 @@ class Assistant:
 
     def use(self, model: Model | None) -> None:
         self.own, self._generation = model, self._generation + 1
+        if model and LEARNING in self.jobs.running:
+            self.jobs.cancel(LEARNING)
+            self._taught, self._edited = {}, True
         self.learn()
         self.propose()
         self.updated.emit()
@@ -120,18 +74,22 @@ class Assistant:
                 self.learned, self._taught = None, {}
                 self.jobs.cancel(LEARNING)
                 self.updated.emit()
-        if change.scheme or any(each and each.finished for pair in change.examples.values() for each in pair):
+        touched = [each for pair in change.examples.values() for each in pair if each]
+        self._edited |= bool(change.scheme) or any(each.trainable for each in touched)
+        if change.scheme or any(each.finished for each in touched):
             self.learn()
 
     def learn(self) -> None:
         """Retrain if the accepted work has changed enough, unless a training is under way."""
-        if self.own or LEARNING in self.jobs.running:
+        if self.own or LEARNING in self.jobs.running or not self._edited:
             return
         session, scheme = self.session, self.session.scheme
+        # An image that is being worked on waits until it is finished or left.
+        self._edited = session.saved.trainable and not session.saved.finished
         examples = [
             each
             for each in session.project.examples.values()
-            if each.states.any() and each.trainable and each.key.image not in session.faults
+            if each.trainable and each.key.image not in session.faults
             if each.finished or each.key != session.key
         ]
         examples = examples[:: -(-len(examples) // _MOST_EXAMPLES) or 1]
@@ -178,7 +136,7 @@ class Assistant:
         session, model = self.session, self.model
         example, pixels, scheme = session.saved, session.pixels, session.scheme
         self.jobs.cancel(PROPOSING)
-        if not model or pixels is None or not _is_open(example) or not (self.proposes or afresh):
+        if not model or pixels is None or not is_open(example) or not (self.proposes or afresh):
             return
         made, generation = self._made.get(example.key, (None, 0))
         outdated = afresh or (made is example and generation != self._generation)
@@ -254,14 +212,14 @@ class Assistant:
 
         self.jobs.start(
             PROPOSING_ALL,
-            lambda progress: _propose_many(model, images, images.examples, sequence, progress),
+            lambda progress: propose_many(model, images, images.examples, sequence, progress),
             land,
         )
 
     def suggest(self) -> None:
         """Go to the unfinished image that the model is least sure of, which has most to teach it."""
         session, model, images = self.session, self._required_model(), self.session.project.image_set()
-        waiting = [each for each in images if _is_open(each) and each.key != session.key]
+        waiting = [each for each in images if is_open(each) and each.key != session.key]
         if not waiting:
             raise WorkbenchError("Every other image is finished.")
         chosen = np.random.default_rng(len(waiting)).permutation(len(waiting))[:_CANDIDATES]
@@ -273,40 +231,6 @@ class Assistant:
 
         self.jobs.start(
             SUGGESTING,
-            lambda progress: _propose_many(model, images, [waiting[i] for i in chosen], None, progress),
+            lambda progress: propose_many(model, images, [waiting[i] for i in chosen], None, progress),
             land,
         )
-
-
-def _propose_many(
-    model: Model, images: ImageSet, examples: Sequence[Example], sequence: bool | None, progress: Progress
-) -> list[tuple[Example, Proposal]]:
-    """Proposals for the open examples. Frames of one file are tracked, as are all if `sequence`, and none if None."""
-    runs: dict[object, list[Example]] = {}
-    for example in examples:
-        key = example.key
-        runs.setdefault(key if sequence is None else (key.object, "" if sequence else key.image), []).append(
-            example
-        )
-    found: list[tuple[Example, Proposal]] = []
-    total = sum(map(_is_open, examples))
-
-    def follow(run: list[Example]) -> None:
-        previous = None
-        for example in run:
-            if not _is_open(example):
-                previous = example.points
-                continue
-            progress(len(found) / total, str(example.key))
-            try:
-                proposal = Proposal.make(
-                    model, images.scheme, example, images.pixels(example), previous, track=True
-                )
-            except WorkbenchError as error:
-                log.error("%s", error)
-                continue
-            found.append((example, proposal))
-            previous = proposal.points
-
-    map_on_cores(follow, runs.values())
-    return found

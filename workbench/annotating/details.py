@@ -70,4 +70,4 @@ def status(session: Session, example: Example) -> str:
         return "done"
     if example.confirmed.any():
         return "begun"
-    return "proposed" if (example.states == State.PROPOSED).any() else ""
+    return "proposed" if example.count(State.PROPOSED) else ""

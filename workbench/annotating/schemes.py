@@ -108,12 +108,8 @@ def reference_picture(images: ImageSet) -> Reference | None:
     own = images.scheme.reference
     if own and len(own.points) == len(images.scheme):
         return own
-    best = max(
-        (each for each in images if each.states.any()),
-        key=lambda each: (each.confirmed.sum(), not each.mirrored),
-        default=None,
-    )
-    if best is None or best.confirmed.sum() <= max(1, len(own.points) if own else 0):
+    best = max(images, key=lambda each: (each.count(State.PLACED, State.ACCEPTED), not each.mirrored))
+    if best.confirmed.sum() <= max(1, len(own.points) if own else 0):
         return own
     try:
         picture, pose = object_picture(images.pixels(best), best.truth, 320)

@@ -35,9 +35,13 @@ class Tools:
         self._drag: Callable[[np.ndarray], Example] | None = None
         self._after_drag: Callable[[Example], Example] = lambda example: example
         self.session.opened.connect(self._on_opened)
+        self.session.edited.connect(self._on_edited)
 
     def _on_opened(self) -> None:
         self.defining, self._restart, self._drag = not len(self.session.scheme), [], None
+
+    def _on_edited(self) -> None:
+        self.defining |= not len(self.session.scheme)
 
     @property
     def restarting(self) -> bool:

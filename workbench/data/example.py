@@ -80,6 +80,10 @@ class Example:
             and all(getattr(self, each.name) == getattr(other, each.name) for each in fields(self)[3:])
         )
 
+    def count(self, *states: State) -> int:
+        """How many points are in these states. Quick, since lists ask it of every example."""
+        return sum(map(self.states.tobytes().count, states))
+
     @property
     def confirmed(self) -> np.ndarray:
         """Which points a person placed or accepted."""
@@ -93,12 +97,13 @@ class Example:
     @property
     def finished(self) -> bool:
         """Whether a person has settled every landmark."""
-        return bool(len(self.states) and (self.confirmed | (self.states == State.MISSING)).all())
+        return 0 < len(self.states) == self.count(State.PLACED, State.ACCEPTED, State.MISSING)
 
     @property
     def trainable(self) -> bool:
         """Whether enough is confirmed to learn from: three points, and half of those not missing."""
-        return bool(self.confirmed.sum() >= max(3, (self.states != State.MISSING).sum() / 2))
+        confirmed = self.count(State.PLACED, State.ACCEPTED)
+        return confirmed >= max(3, (len(self.states) - self.count(State.MISSING)) / 2)
 
     def with_points(self, which: ArrayLike, points: ArrayLike, state: State) -> Self:
         """A copy in which the landmarks `which` (an index, indices or a mask) are set."""

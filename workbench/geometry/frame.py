@@ -83,6 +83,8 @@ class Frame:
 
     def sample(self, channels: np.ndarray, points: np.ndarray) -> np.ndarray:
         """The texture (pixels × channels,) under `points`, warped into this frame."""
+        if points.shape != self.landmarks.shape:
+            raise ValueError(f"a texture is sampled under {self.landmarks.shape} points, not {points.shape}")
         return sample_warped(channels, self.anchors, self.weights, points)
 
     def picture(self, texture: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from workbench.geometry.pose import transform
 
@@ -40,18 +41,32 @@ class Pins:
         if not len(self):
             return self
         linear = pose[:2, :2]
-        return Pins(self.indices, transform(pose, self.positions), linear @ self.covariances @ linear.T)
+        return Pins(
+            self.indices,
+            transform(pose, self.positions),
+            linear @ self.covariances @ linear.T if self.covariances.any() else self.covariances,
+        )
 
     def exact(self) -> "Pins":
+        if not self.covariances.any():
+            return self
         chosen = ~self.covariances.any(axis=(1, 2))
         return Pins(self.indices[chosen], self.positions[chosen], self.covariances[chosen])
 
-    def coordinates(self) -> np.ndarray:
-        """Where the pins' rows and columns stand in a flattened shape."""
-        return (2 * self.indices[:, None] + (0, 1)).ravel()
-
     def covariance(self) -> np.ndarray:
         """The joint covariance (2k, 2k)."""
-        return np.einsum("ij,iab->iajb", np.eye(len(self)), self.covariances).reshape(
-            2 * len(self), 2 * len(self)
-        )
+        if not self.covariances.any():
+            return np.zeros((2 * len(self), 2 * len(self)))
+        return block_diag(*self.covariances)
+
+    def gains(self, covariance: np.ndarray, unit: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
+        """For shapes with a `covariance` (2n, 2n), in multiples of `unit` squared: the pins' covariance with
+        every coordinate (2k, 2n), and how far each coordinate follows a pin's gap (2k, 2n)."""
+        links = covariance.reshape(-1, 2, len(covariance))[self.indices].reshape(2 * len(self), -1)
+        among = links.reshape(len(links), -1, 2)[:, self.indices].reshape(len(links), -1)
+        return links, np.linalg.inv(among + self.covariance() / unit**2) @ links
+
+    def pull(self, points: np.ndarray, covariance: np.ndarray, unit: float = 1.0) -> np.ndarray:
+        """`points` conditioned on the pins, as the mean of a Gaussian."""
+        gaps = (self.positions - points[self.indices]).ravel()
+        return points + (gaps @ self.gains(covariance, unit)[1]).reshape(-1, 2)

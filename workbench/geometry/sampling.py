@@ -37,6 +37,8 @@ def shrink(
     image: np.ndarray, corner: np.ndarray, blocks: np.ndarray, factor: int, mix: np.ndarray
 ) -> np.ndarray:
     """Channels averaged over (rows, columns) `blocks` of `factor` pixels a side, from `corner`."""
+    if mix.shape[1:] != (3,):
+        raise ValueError("a mix has a red, a green and a blue weight for each channel")
     out = np.zeros((blocks[0], blocks[1], len(mix)), f32)
     _shrink(image, corner[0], corner[1], factor, mix, 1 / _FULL_SCALE[image.dtype], out)
     return out
@@ -184,6 +186,8 @@ def _sample(image: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndar
 
 def sample_points(channels: np.ndarray, positions: np.ndarray) -> np.ndarray:
     """Bilinear samples (..., channels) of a float32 image (rows, columns, channels) at (..., 2)."""
+    if min(channels.shape[:2]) < 2:
+        raise ValueError("an image to sample needs two rows and two columns")
     rows, columns = np.ascontiguousarray(positions.reshape(-1, 2).T, f32)
     return _sample(channels, rows, columns).reshape(*positions.shape[:-1], -1)
 

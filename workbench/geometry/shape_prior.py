@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from workbench.geometry.pins import Pins
-from workbench.geometry.pose import similarity, transform
+from workbench.geometry.pose import invert, similarity, transform
 from workbench.geometry.procrustes import procrustes_mean, similarity_modes, to_tangent
 
 
@@ -46,13 +46,11 @@ class ShapePrior:
         """Move pinned points to their pins, and the others as they would follow."""
         if not len(pins):
             return points
-        pose = similarity(self.mean, points)
-        undo = np.linalg.inv(pose)
-        upright, targets = transform(undo, points), pins.moved(undo)
-        links = self.covariance[:, pins.coordinates()]
-        gaps = (targets.positions - upright[pins.indices]).ravel()
-        moves = links @ np.linalg.solve(links[pins.coordinates()] + targets.covariance(), gaps)
-        pulled = transform(pose, upright + moves.reshape(-1, 2))
+        pulled = points.copy()
+        if np.abs(points[pins.indices] - pins.positions).max() > 1e-3:
+            pose = similarity(self.mean, points)
+            undo = invert(pose)
+            pulled = transform(pose, pins.moved(undo).pull(transform(undo, points), self.covariance))
         exact = pins.exact()
         pulled[exact.indices] = exact.positions
         return pulled

@@ -93,6 +93,12 @@ class ShapeSpace:
         pins: Pins,
     ) -> np.ndarray:
         """One inverse compositional step; see `Level.compose`."""
+        if (
+            points.shape != self.mean.shape
+            or hessian.shape != gradient.shape * 2
+            or len(gradient) != len(self.basis)
+        ):
+            raise ValueError(f"`compose` takes {self.mean.shape} points, and {len(self.basis)} parameters")
         pin_weights = (
             np.linalg.inv(pins.covariances + self.noise * np.eye(2)) if len(pins) else pins.covariances
         )

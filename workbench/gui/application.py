@@ -30,5 +30,5 @@ def run(source: Path, options: ReadOptions, opened: tuple[Project, Path | None] 
     if opened:
         attempt(workbench.show_project, *opened)
     else:
-        attempt(workbench.open, source, options)
+        attempt(workbench.files.open, source, options)
     napari.run()

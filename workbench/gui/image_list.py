@@ -114,9 +114,7 @@ class ImageList(QWidget):
         )
         self.setLayout(column((self.view, 1), self._tally, row(*steps, menu_button("Edit", actions))))
         self.layout().setContentsMargins(4, 4, 4, 4)
-        self._finished = {
-            key for key, each in session.project.examples.items() if each.states.any() and each.finished
-        }
+        self._finished = {key for key, each in session.project.examples.items() if each.finished}
         self._add_columns([name for each in session.project.examples.values() for name in each.labels])
         self._reset()
         self.view.selectionModel().currentRowChanged.connect(self._on_row)

@@ -36,7 +36,7 @@ def _read(path: str) -> list[tuple[None]]:
         raise WorkbenchError("Annotations open in a napari window; a script can use workbench.open_set.")
     if not (workbench := _docked()):
         workbench = viewer.window.add_plugin_dock_widget("aam-workbench", "Workbench")[1]
-    attempt(workbench.take, Path(path))
+    attempt(workbench.files.take, Path(path))
     return [(None,)]  # tells napari that the reader has added its layers itself
 
 
@@ -44,4 +44,4 @@ def write_landmarks(path: str, data: Any, attributes: dict[str, Any]) -> list[st
     """Export the whole project, of which the layer shows one image."""
     if not (workbench := _docked()) or attributes.get("name") != "Landmarks":
         raise WorkbenchError("Only the workbench's Landmarks layer can be saved in this format.")
-    return [path] if workbench.export(Path(path)) else []
+    return [path] if workbench.files.export(Path(path)) else []

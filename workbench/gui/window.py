@@ -1,27 +1,19 @@
-"""The workbench's dock: opening and closing projects, the tabs, and the message bar."""
+"""The workbench's dock: the life of a project in it, the tabs, and the message bar."""
 
 import logging
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import napari
 from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
-from qtpy.QtWidgets import QApplication, QFileDialog, QSizePolicy, QTabWidget, QWidget
+from qtpy.QtWidgets import QApplication, QSizePolicy, QTabWidget, QWidget
 from threadpoolctl import threadpool_limits
 
-import workbench_samples
 from workbench.annotating.workspace import Workspace
-from workbench.contracts.formats import ReadOptions
-from workbench.data.project import FILE_NAME, SUFFIX, Project
+from workbench.data.project import Project
 from workbench.errors import WorkbenchError
-from workbench.exchange.export import SourceError, export_set
-from workbench.exchange.parsing import formats
-from workbench.exchange.projects import ReadOnlyError, import_change, mark_imported, open_project
-from workbench.exchange.samples import sample_folder
-from workbench.exchange.sources import Reading
 from workbench.gui.canvas import Canvas
-from workbench.gui.dialogs import ImportDialog, PluginsDialog
+from workbench.gui.files import Files
 from workbench.gui.image_list import ImageList
 from workbench.gui.keys import bind_keys
 from workbench.gui.layers import Layers
@@ -35,20 +27,12 @@ from workbench.gui.panels.scheme import SchemePanel
 from workbench.gui.panels.train import TrainPanel
 from workbench.gui.plot import Plot
 from workbench.gui.widgets import (
-    Action,
-    ask_to_open,
-    ask_to_save,
     attempt,
     boxed,
-    button,
     column,
-    confirm,
     log,
-    menu_button,
-    row,
     text,
 )
-from workbench.modelling.model_file import load_model
 
 TITLE = "AAM Workbench"
 _PANELS = (AnnotatePanel, SchemePanel, CheckPanel, TrainPanel, FitPanel, ExplorePanel, ComparePanel)
@@ -81,27 +65,13 @@ class Workbench(QWidget):
 
         self.message = text()
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        opening: dict[str, Action] = {
-            "A folder of images…": self._choose_folder,
-            "A project or annotation file…": self._choose_file,
-            **{
-                f"The synthetic sample: {name}": partial(self._open_sample, name)
-                for name in workbench_samples.NAMES
-            },
-        }
-        self.bar = row(
-            menu_button("Open", opening),
-            button("Import…", self._choose_import),
-            button("Export…", self._export),
-            None,
-            button("Plugins", lambda: PluginsDialog(self).open()),
-        )
+        self.files = Files(self)
         self._body: QWidget = boxed(
             column(
                 text("Open a folder of images, or drop one on the window. Or try a sample, under Open."), None
             )
         )
-        self.setLayout(column(self.bar, (self._body, 1), self.message))
+        self.setLayout(column(self.files.buttons(), (self._body, 1), self.message))
         self.layout().setContentsMargins(6, 4, 6, 4)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
 
@@ -130,7 +100,7 @@ class Workbench(QWidget):
 
     def eventFilter(self, watched: QObject, event: Any) -> bool:
         if event.type() == QEvent.Type.Drop and (urls := event.mimeData().urls()) and urls[0].isLocalFile():
-            attempt(self.take, Path(urls[0].toLocalFile()))
+            attempt(self.files.take, Path(urls[0].toLocalFile()))
             return True
         # Closing can still be refused when it is asked for; a window that then hides has closed.
         if event.type() == QEvent.Type.Hide and watched is self._window and not event.spontaneous():
@@ -162,35 +132,6 @@ class Workbench(QWidget):
             self.canvas.release()
             for plot in self._body.findChildren(Plot):
                 plot.release()
-
-    def take(self, path: Path) -> None:
-        """Whatever was dropped: a model is loaded, annotations are imported, and a folder or project is opened."""
-        if self.workspace and path.suffix.lower() == ".aam":
-            self.workspace.adopt(load_model(path))
-            log.info("%s is now the working model.", path.name)
-        elif (
-            self.workspace
-            and path.is_file()
-            and any(path.suffix.lower() in each.suffixes for each in formats())
-        ):
-            self.offer_import(path)
-        else:
-            self.open(path)
-
-    def open(self, source: Path, options: ReadOptions | None = None, place: Path | None = None) -> None:
-        try:
-            self.show_project(*open_project(source, place, options))
-        except ReadOnlyError as error:
-            log.error("%s", error)
-            title = "This folder cannot be written. Where shall the project be kept?"
-            if chosen := ask_to_save(self, title, Path.home() / FILE_NAME, {"Project": SUFFIX}):
-                self.open(source, options, chosen[0])
-        except WorkbenchError as error:
-            if options or "--" not in str(error):
-                raise
-            # It names a switch, which the preview offers.
-            log.error("%s", error)
-            ImportDialog(self, self.viewer, source, None, lambda _, chosen: self.open(source, chosen)).open()
 
     def show_project(self, project: Project, to_import: Path | None = None) -> None:
         if not project.examples:
@@ -230,7 +171,7 @@ class Workbench(QWidget):
         self._wide = True
         self._on_tab()
         if to_import:
-            self.offer_import(to_import)
+            self.files.offer_import(to_import)
 
     def _on_opened(self) -> None:
         if self.workspace:
@@ -275,54 +216,3 @@ class Workbench(QWidget):
         panel = self.show_tab("Train")
         panel.editor.show_recipe(recipe)
         panel.train(recipe)
-
-    def _required(self) -> Workspace:
-        if not self.workspace:
-            raise WorkbenchError("Open a folder of images first.")
-        return self.workspace
-
-    def _open_sample(self, name: str) -> None:
-        self.open(sample_folder(name))
-
-    def _choose_folder(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self, "Open a folder of images"):
-            self.open(Path(folder))
-
-    def _choose_file(self) -> None:
-        if path := ask_to_open(self, "Open a project or annotation file", Path.cwd()):
-            self.open(path)
-
-    def _choose_import(self) -> None:
-        if path := ask_to_open(self, "Import annotations", self._required().project.root):
-            self.offer_import(path)
-
-    def offer_import(self, path: Path) -> None:
-        workspace = self._required()
-
-        def take(reading: Reading, options: ReadOptions) -> None:
-            workspace.session.apply(import_change(workspace.project, reading.images))
-            mark_imported(workspace.project, reading.images)
-            workspace.session.go_to(workspace.session.key)
-            log.info("Imported %d examples from %s. Undo takes it back.", len(reading.images), path.name)
-
-        ImportDialog(self, self.viewer, path, workspace.project.image_set(), take).open()
-
-    def _export(self) -> None:
-        kinds = {each.name: each.suffixes[0] for each in formats() if each.can_write()}
-        if chosen := ask_to_save(
-            self, "Export the annotations", self._required().project.root / "export", kinds
-        ):
-            self.export(*chosen)
-
-    def export(self, path: Path, format: str | None = None) -> bool:
-        images = self._required().project.image_set()
-        try:
-            losses = export_set(images, path, format)
-        except SourceError:
-            if not confirm(self, f"{path.name} is where the annotations came from. Replace it?"):
-                return False
-            losses = export_set(images, path, format, replace_source=True)
-        log.log(
-            logging.WARNING if losses else logging.INFO, "%s", " ".join([f"Exported {path.name}.", *losses])
-        )
-        return True

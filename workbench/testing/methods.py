@@ -17,9 +17,13 @@ from workbench.modelling.training import train
 from workbench.registry import describe_options, summary
 from workbench.testing.harness import check, draw, images, recipe_with, require
 
+_last_trained: list[tuple[Component, Model]] = []  # the checks of one component share a model
+
 
 def _train(component: Component) -> Model:
-    return train(images(), recipe_with(component))
+    if not _last_trained or _last_trained[0][0] != component:
+        _last_trained[:] = [(component, train(images(), recipe_with(component)))]
+    return _last_trained[0][1]
 
 
 def _case(component: Component, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
@@ -68,7 +72,9 @@ def check_orthonormal_basis(component: Any) -> None:
 
 @check
 def check_same_result_for_same_seed(component: Component) -> None:
-    same = np.array_equal(_fit(_train(component), component), _fit(_train(component), component))
+    same = np.array_equal(
+        _fit(_train(component), component), _fit(train(images(), recipe_with(component)), component)
+    )
     require(
         same, "Two trainings with one seed fit differently. Draw from `np.random.default_rng(seed)` only."
     )

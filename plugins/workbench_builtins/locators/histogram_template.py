@@ -7,7 +7,7 @@ from workbench.api import Annotated, Arrays, TrainingSet, kernel, object_size, t
 from workbench_builtins.histograms import BINS, pooled_histograms, smooth
 from workbench_builtins.locators.scanning import ScanningLocator
 
-_POSITIVES, _SCENES, _PER_SCENE = 240, 120, 12
+_PER_SCENE = 12  # windows of background
 
 
 class HistogramTemplate(ScanningLocator):
@@ -22,13 +22,14 @@ class HistogramTemplate(ScanningLocator):
         def spread(count: int) -> list[Annotated]:
             return [examples.images[index * len(examples.images) // count] for index in range(count)]
 
-        count = max(_POSITIVES, min(len(examples.images), 1000))
+        known = len(examples.images)
+        count, scenes = min(max(120, min(12 * known, 240), known), 1000), min(max(50, 5 * known), 120)
         positives = np.array([_cells(self.cut_out(arrays, each, rng)).ravel() for each in spread(count)])
         scatter, sums, total = np.zeros((positives.shape[1],) * 2, np.float32), 0, 0
         # Random windows first, then those that the first detector mistakes for the object.
         for _ in range(2):
             examples.checkpoint()
-            negatives = np.vstack([self._negatives(arrays, each, rng) for each in spread(_SCENES)])
+            negatives = np.vstack([self._negatives(arrays, each, rng) for each in spread(scenes)])
             scatter += negatives.T @ negatives
             sums, total = sums + negatives.sum(axis=0), total + len(negatives)
             background = np.asarray(sums / max(total, 1), np.float32)

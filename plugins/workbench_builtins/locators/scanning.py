@@ -22,7 +22,7 @@ from workbench.api import (
 
 ANGLE_STEP = np.deg2rad(15)
 SCALE_STEP = 1.17
-_MOST_PIXELS = 1_000_000  # of one resampled image; smaller objects than that allows are not sought
+_MOST_PIXELS = 6_000_000  # of one resampled image; smaller objects than that allows are not sought
 
 
 class ScanningLocator(Locator):

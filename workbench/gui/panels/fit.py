@@ -13,11 +13,10 @@ from workbench.annotating.workspace import Workspace
 from workbench.api import WorkbenchError, make_pose, object_size, perturb_pose, transform
 from workbench.evaluation.crossvalidation import evaluate_model, start_near
 from workbench.evaluation.figures import errors, fits
-from workbench.evaluation.figures.style import RESULT, START, TRUTH
 from workbench.evaluation.inspection import Inspection
 from workbench.evaluation.results import Evaluation, Outcome
 from workbench.gui.canvas import Canvas, position
-from workbench.gui.layers import Lines
+from workbench.gui.fit_view import OTHER, OVERLAYS, Outline, show_fit
 from workbench.gui.panels.panel import NO_MODEL, Panel
 from workbench.gui.plot import Plot
 from workbench.gui.widgets import JobBar, button, checkbox, choice, column, log, refill, row, text
@@ -26,16 +25,6 @@ from workbench.modelling.recipe import Recipe
 from workbench.modelling.training import Progress, train
 
 FITTING, TESTING, REBUILDING = "Fitting", "Testing", "Rebuilding a fold"
-_OTHER = "#d783ff"
-_OVERLAYS = {
-    "Start": START,
-    "Result": RESULT,
-    "Truth": TRUTH,
-    "Errors": "#ff5a5f",
-    "Mesh": "",
-    "Reconstruction": "",
-    "Residual": "",
-}
 _FIGURES = {
     "Reconstruction": fits.reconstructions,
     "Search": fits.search_curves,
@@ -68,7 +57,7 @@ class FitPanel(Panel):
         self.slider = QSlider(Qt.Orientation.Horizontal, maximum=0, valueChanged=self.redraw)
         self._player = QTimer(self, interval=70, timeout=self._advance)
         self.shown, switches = {}, QGridLayout(verticalSpacing=0)
-        for index, (name, colour) in enumerate(_OVERLAYS.items()):
+        for index, (name, colour) in enumerate(OVERLAYS.items()):
             box = self.shown[name] = checkbox(
                 name, name in ("Start", "Result", "Truth"), lambda _: self.redraw()
             )
@@ -238,33 +227,14 @@ class FitPanel(Panel):
     def redraw(self) -> None:
         if self.canvas.borrower != self._move_start:
             return
-        model, found, step = self.model, self.inspection, self.slider.value()
-        on = {name for name, box in self.shown.items() if box.isChecked()}
-        scheme = self.session.scheme
-        shapes = [(self.session.saved.truth, scheme, TRUTH)] * ("Truth" in on)
-        lines: list[Lines] = []
-        if model and "Start" in on and (start := found.fit.start if found else self.start) is not None:
-            shapes.append((start, model.scheme, START))
-        if found:
-            points = found.shapes[step]
-            shapes += [(points, found.model.scheme, RESULT)] * ("Result" in on)
-            shapes += [] if self.other is None else [(self.other, scheme, _OTHER)]
-            lines += [(points[found.model.appearance.whole.frame.edges()], RESULT + "80")] * ("Mesh" in on)
-            if found.truth is not None and "Errors" in on:
-                lines.append((_arrows(points, found.truth), _OVERLAYS["Errors"]))
-        layers = self.canvas.layers
-        layers.show_lines([*lines, *((points[own.edges()], colour) for points, own, colour in shapes)])
-        colours = [colour for points, _, colour in shapes for _ in points]
-        layers.show_points(
-            np.vstack([np.zeros((0, 2)), *(each[0] for each in shapes)]),
-            [""] * len(colours),
-            colours,
-            ["disc"] * len(colours),
-        )
-        if found and on & {"Reconstruction", "Residual"} and self.session.pixels is not None:
-            layers.show_overlay(*found.overlay(step, residual="Residual" in on))
-        else:
-            layers.show_overlay(None)
+        shown = {name for name, box in self.shown.items() if box.isChecked()}
+        step, start = self.slider.value(), self.inspection.fit.start if self.inspection else self.start
+        outlines = [Outline(self.session.saved.truth, self.session.scheme, "Truth")]
+        if self.model and start is not None:
+            outlines.append(Outline(start, self.model.scheme, "Start"))
+        if self.other is not None:
+            outlines.append(Outline(self.other, self.session.scheme, OTHER))
+        show_fit(self.canvas.layers, outlines, self.inspection, step, shown | {OTHER})
         self.iteration.setText(f"{step} / {self.slider.maximum()}")
 
     def _show_figure(self) -> None:
@@ -333,11 +303,3 @@ class FitPanel(Panel):
         self.workspace.assistant.proposal = None
         session.edit("Use a fit", proposed)
         log.info("The fit is now this image's proposal; review it in Annotate.")
-
-
-def _arrows(tails: np.ndarray, heads: np.ndarray) -> np.ndarray:
-    back = 0.25 * (tails - heads)
-    side = 0.5 * back[:, ::-1] * (1, -1)
-    return np.concatenate(
-        [np.stack([each, heads], axis=1) for each in (tails, heads + back + side, heads + back - side)]
-    )

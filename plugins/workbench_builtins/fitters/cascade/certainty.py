@@ -69,10 +69,8 @@ class ErrorModel(NamedTuple):
         size = object_size(points)
         radii = self.radii * np.exp(self._signs(readings) @ self.coefficients) * size
         if len(pins):
-            links = covariance[:, pins.coordinates()]
-            explained = (
-                links * np.linalg.solve(links[pins.coordinates()] + pins.covariance() / size**2, links.T).T
-            ).sum(axis=1)
+            links, gains = pins.gains(covariance, size)
+            explained = (links * gains).sum(axis=0)
             radii *= np.sqrt(
                 np.maximum(
                     1

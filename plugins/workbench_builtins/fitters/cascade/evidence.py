@@ -62,8 +62,8 @@ class Sight:
         self, image: np.ndarray, pose: np.ndarray, landmarks: np.ndarray, hue: np.ndarray, grey: bool = False
     ) -> None:
         rows, columns = _extent(landmarks)
-        if min(rows, columns) < 24:
-            raise ValueError("a stage's landmarks leave no room for a patch")
+        if not 24 <= min(rows, columns) <= max(rows, columns) <= 4096:
+            raise ValueError("a stage's crop is too small for a patch, or too large")
         self._cells = smoothed_histograms(crop(image, pose, (rows, columns)))
         self._floor = _FLOOR * mean_strength(self._cells)
         self._coloured, self._hue_cells = bool(len(hue)), None

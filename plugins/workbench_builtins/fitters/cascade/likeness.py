@@ -22,6 +22,8 @@ def learn_looks(descriptors: np.ndarray, bounds: np.ndarray, background: np.ndar
 @kernel
 def likeness(descriptors: np.ndarray, looks: np.ndarray) -> np.ndarray:
     """The cosine between each descriptor (count, length) and its look, apart from what any image has."""
+    if looks.shape[:2] != (len(descriptors), 3):
+        raise ValueError("each descriptor needs its look")
     out = np.empty(len(descriptors), np.float32)
     for n in range(len(out)):
         first = second = own = total = np.float32(0)

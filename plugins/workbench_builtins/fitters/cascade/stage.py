@@ -51,12 +51,7 @@ class Stage(NamedTuple):
         moves, surprises = join(settled, local[None], self.from_local, self.response, self.usual_surprise)
         moved = points + moves[0]
         if len(pins):
-            size = object_size(self.landmarks)
-            links = self.covariance[:, pins.coordinates()] * size**2
-            gaps = (pins.positions - moved[pins.indices]).ravel()
-            moved += (links @ np.linalg.solve(links[pins.coordinates()] + pins.covariance(), gaps)).reshape(
-                -1, 2
-            )
+            moved = pins.pull(moved, self.covariance, object_size(self.landmarks))
         return moved, np.array([alike, surprises[0], np.hypot(*moves[0].T)])
 
 

@@ -1,0 +1,98 @@
+"""A model's fits as proposals for examples, whose landmarks may differ from the model's."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from workbench.api import Example, ImageSet, Pins, Scheme, State, WorkbenchError, object_size
+from workbench.contracts.search import map_on_cores
+from workbench.modelling.crops import overlaps
+from workbench.modelling.model import Model, Status
+from workbench.modelling.training import Progress
+
+_FAR = 0.2  # of the object's size: a pin moved this far says that the proposal is no use as a start
+
+log = logging.getLogger("workbench")
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A fit in the project's landmark order, which a model's may differ from."""
+
+    points: np.ndarray  # NaN for landmarks that the model lacks
+    radius90: np.ndarray
+    doubt: float
+    status: Status
+
+    @classmethod
+    def make(
+        cls,
+        model: Model,
+        scheme: Scheme,
+        example: Example,
+        pixels: np.ndarray,
+        start: np.ndarray | None,
+        track: bool = False,
+    ) -> Self:
+        """Fit with the example's confirmed points as pins. With `track`, `start` is from the frame before."""
+        if len(model.scheme.index.keys() & scheme.names) < 3:
+            raise WorkbenchError("The model shares fewer than three landmark names with this project.")
+        pins = Pins.where_known(model.scheme.take(scheme, example.truth))
+        if start is not None:
+            start = model.scheme.take(scheme, start)
+            usable = object_size(start) >= 1 and overlaps(start, pixels.shape)
+            gaps = np.linalg.norm(start[pins.indices] - pins.positions, axis=1)
+            if (
+                usable
+                and len(pins) > 1
+                and object_size(pins.positions) > 1
+                and (gaps > _FAR * object_size(start)).any()
+            ):
+                start = model.start_from(
+                    dict(zip(pins.indices.tolist(), pins.positions, strict=True)), example.mirrored
+                )
+            start = start if usable and overlaps(start, pixels.shape) and object_size(start) >= 1 else None
+        fit = (model.track if track else model.fit)(pixels, start, pins, example.mirrored)
+        radii = np.nan_to_num(scheme.take(model.scheme, fit.radius90))
+        return cls(scheme.take(model.scheme, fit.points), radii, fit.doubt, fit.status)
+
+
+def is_open(example: Example) -> bool:
+    return example.count(State.UNPLACED, State.PROPOSED) > 0
+
+
+def propose_many(
+    model: Model, images: ImageSet, examples: Sequence[Example], sequence: bool | None, progress: Progress
+) -> list[tuple[Example, Proposal]]:
+    """Proposals for the open examples. Frames of one file are tracked, as are all if `sequence`, and none if None."""
+    runs: dict[object, list[Example]] = {}
+    for example in examples:
+        key = example.key
+        runs.setdefault(key if sequence is None else (key.object, "" if sequence else key.image), []).append(
+            example
+        )
+    found: list[tuple[Example, Proposal]] = []
+    total = sum(map(is_open, examples))
+
+    def follow(run: list[Example]) -> None:
+        previous = None
+        for example in run:
+            if not is_open(example):
+                previous = example.points
+                continue
+            progress(len(found) / total, str(example.key))
+            try:
+                proposal = Proposal.make(
+                    model, images.scheme, example, images.pixels(example), previous, track=True
+                )
+            except WorkbenchError as error:
+                log.error("%s", error)
+                continue
+            found.append((example, proposal))
+            previous = proposal.points
+
+    map_on_cores(follow, runs.values())
+    return found

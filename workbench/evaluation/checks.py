@@ -32,8 +32,8 @@ from workbench.modelling.training import Progress, part_of, silent, train
 
 FEWEST_IMAGES = 4
 _FOLDS = 3
-_REPORTED = 4.5  # standard deviations
-_GROSS = 8.0  # such an image is kept out of the second round's training
+_REPORTED = 5.0  # standard deviations
+_GROSS = 7.0  # such an image is kept out of the second round's training
 
 
 @dataclass(frozen=True)
@@ -172,12 +172,13 @@ def _diagnose(
     # A swap has nothing to adjust, so the same gain is stronger evidence than a stray point's.
     repairs.append((1.5 * swaps[first, second], f"swapped with {names[second]}", names[first], 1.5 * 2))
 
+    # Reordered neighbours move against each other, which counts each about twice; hence the larger divisor.
     mirror = placed * (1, -1)
     orders = [linear_sum_assignment(cdist(expected, placed, "sqeuclidean"))[1], np.arange(count)[::-1]]
     for order in orders:
         if (moved := int((order != np.arange(count)).sum())) > 2:
             repairs.append(
-                (1.4 * (before - misfit(placed[order])), "mirrored or reversed order", farthest, 1.4 * moved)
+                (1.4 * (before - misfit(placed[order])), "mirrored or reversed order", farthest, 2.8 * moved)
             )
     if (flipped := misfit(align(mirror, expected))) < misfit(align(placed, expected)) / 2:
         repairs.append((1.4 * (before - flipped), "mirrored or reversed order", farthest, 1.4 * count))

@@ -46,7 +46,7 @@ def importing(project, path, text):
     )
 
 
-@pytest.mark.parametrize("order", permutations(["", "t.csv", "b.png"]))
+@pytest.mark.parametrize("order", list(permutations(["", "t.csv", "b.png"])))
 def test_no_order_of_opening_loses_a_point(folder, caplog, order):
     with opened(folder / order[0]) as project:
         move(project, A)

@@ -9,6 +9,7 @@ from workbench.annotating.jobs import Jobs
 from workbench.annotating.proposals import Proposal, is_open, propose_many
 from workbench.annotating.session import Session
 from workbench.api import Example, Key, State, WorkbenchError
+from workbench.data.example import in_order
 from workbench.data.history import Change
 from workbench.modelling.crops import CropCache
 from workbench.modelling.model import Model
@@ -43,7 +44,7 @@ class Assistant:
         self._cache = CropCache()
         self._made: dict[Key, tuple[Example, int]] = {}  # untouched proposals, and which model's they are
         self._generation = 0
-        self._edited = True  # since the work was last looked through
+        self._usable = self._trainable()  # kept up to date, since a project can be too large to look through
         session.opened.connect(self._on_opened)
         session.edited.connect(self._on_edited)
         self.learn()
@@ -56,7 +57,7 @@ class Assistant:
         self.own, self._generation = model, self._generation + 1
         if model and LEARNING in self.jobs.running:
             self.jobs.cancel(LEARNING)
-            self._taught, self._edited = {}, True
+            self._taught = {}
         self.learn()
         self.propose()
         self.updated.emit()
@@ -74,25 +75,30 @@ class Assistant:
                 self.learned, self._taught = None, {}
                 self.jobs.cancel(LEARNING)
                 self.updated.emit()
-        touched = [each for pair in change.examples.values() for each in pair if each]
-        self._edited |= bool(change.scheme) or any(each.trainable for each in touched)
-        if change.scheme or any(each.finished for each in touched):
+            self._usable = self._trainable()
+        for key, (_, after) in change.examples.items():
+            if after and after.trainable:
+                self._usable[key] = after
+            else:
+                self._usable.pop(key, None)
+        if change.scheme or any(each and each.finished for pair in change.examples.values() for each in pair):
             self.learn()
+
+    def _trainable(self) -> dict[Key, Example]:
+        return {key: each for key, each in self.session.project.examples.items() if each.trainable}
 
     def learn(self) -> None:
         """Retrain if the accepted work has changed enough, unless a training is under way."""
-        if self.own or LEARNING in self.jobs.running or not self._edited:
+        if self.own or LEARNING in self.jobs.running:
             return
         session, scheme = self.session, self.session.scheme
+        spread = list(self._usable.values())[:: -(-len(self._usable) // _MOST_EXAMPLES) or 1]
         # An image that is being worked on waits until it is finished or left.
-        self._edited = session.saved.trainable and not session.saved.finished
         examples = [
             each
-            for each in session.project.examples.values()
-            if each.trainable and each.key.image not in session.faults
-            if each.finished or each.key != session.key
+            for each in spread
+            if each.key.image not in session.faults and (each.finished or each.key != session.key)
         ]
-        examples = examples[:: -(-len(examples) // _MOST_EXAMPLES) or 1]
         lessons = {each.key: (each.truth.tobytes(), each.mirrored) for each in examples}
         news = len({key for key, _ in lessons.items() ^ self._taught.items()})
         if not examples or (
@@ -103,7 +109,7 @@ class Assistant:
         self._cache = {
             key: crops for key, crops in self._cache.copy().items() if lessons.get(key[0]) == key[1:3]
         }
-        images, cache = session.project.image_set().subset(examples), self._cache
+        images, cache = session.project.image_set().subset(in_order(examples)), self._cache
         self.jobs.start(
             LEARNING,
             lambda progress: train(images, self.recipe, progress, cache, skip_bad=True),

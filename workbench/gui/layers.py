@@ -12,7 +12,7 @@ from qtpy.QtCore import QObject, QTimer
 Lines = tuple[np.ndarray, str]
 """Segments (count, 2 ends, 2) and their colour."""
 
-_LINE_WIDTH = 1.5  # on the screen, at any zoom
+_LINE_WIDTH, _POINT_SIZE = 1.5, 8  # on the screen, at any zoom
 
 
 class Landmarks(Points):
@@ -56,11 +56,9 @@ class Layers(QObject):
         self.points = Landmarks(
             ndim=2,
             name="Landmarks",
-            size=1,
-            canvas_size_limits=(5, 5),
-            border_width=0,
+            border_width=0.15,
+            border_color="#101010",
             antialiasing=1,
-            opacity=1,
         )
         self.all: list[Layer] = [self.grey, self.colour, self.overlay, self.lines, self.points]
         self._line_colours: list[tuple[int, str]] = []
@@ -92,6 +90,7 @@ class Layers(QObject):
     def _match_zoom(self) -> None:
         zoom = self.viewer.scene.camera.zoom
         self.lines.edge_width = _LINE_WIDTH / zoom
+        self.points.size = _POINT_SIZE / zoom
         self.points.text.translation = np.array([-13, 7]) / zoom
 
     def release(self) -> None:
@@ -151,6 +150,8 @@ class Layers(QObject):
         if len(layer.data) != len(points):
             layer.text = {"string": {"constant": ""}, "visible": False}
             layer.data = np.nan_to_num(points)
+            layer.selected_data = set()
+            layer.size = _POINT_SIZE / self.viewer.scene.camera.zoom
         with layer._block_refresh():
             layer.data[:] = np.nan_to_num(points)
             if len(points) and style[3] != old[3]:
@@ -158,7 +159,7 @@ class Layers(QObject):
             if len(points) and style[2] != old[2]:
                 layer.symbol = list(symbols)
             if len(points) and style[1] != old[1]:
-                layer.face_color = layer.border_color = np.array([to_rgba(colour) for colour in colours])
+                layer.face_color = np.array([to_rgba(colour) for colour in colours])
         layer.refresh(thumbnail=False, extent=False, highlight=False)
         if len(points) and style[0] != old[0]:
             layer.text = {

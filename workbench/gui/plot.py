@@ -1,5 +1,6 @@
 """A figure in napari's colours, which can be clicked and saved."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,9 @@ from qtpy.QtWidgets import QSizePolicy
 
 from workbench.evaluation.figures.style import FILE_TYPES, Drawing, Targets, Theme, save_figure, say, styled
 from workbench.gui.widgets import ask_to_save, attempt, log
+
+# A dock passes through tiny sizes as it is resized, and napari would show this as a notification.
+warnings.filterwarnings("ignore", "constrained_layout not applied")
 
 
 class Plot(FigureCanvasQTAgg):

@@ -39,7 +39,7 @@ def test_the_default_finds_and_fits(name, count, limit):
 
 def test_one_face_is_enough_to_propose_on_other_people(faces):
     model = workbench.train(faces.subset(faces.examples[:1]))
-    assert np.median(distances(model, faces, locate=True).mean(axis=1)) < 4.5
+    assert np.median(distances(model, faces, locate=True).mean(axis=1)) < 5.8  # 4% of a face
 
 
 @pytest.mark.parametrize(

@@ -105,8 +105,10 @@ class FitPanel(Panel):
 
     def hideEvent(self, event: Any) -> None:
         if not event.spontaneous():
-            self._player.stop()
             self.canvas.borrower = None
+            if self._player.isActive():  # or a step on the way would pass for the result
+                self._player.stop()
+                self.slider.setValue(self.slider.maximum())
             self.canvas.layers.show_overlay(None)
             self.canvas.redraw()
 

@@ -186,7 +186,7 @@ class Assistant:
             self.proposal.doubt,
         )
 
-    def _required_model(self) -> Model:
+    def required_model(self) -> Model:
         if not self.model:
             raise WorkbenchError(
                 "There is no model yet; finish one image first, and it will learn from that."
@@ -197,7 +197,7 @@ class Assistant:
         """Fill every open example as one step of undo, then order the images by doubt."""
         session, model, images, sequence = (
             self.session,
-            self._required_model(),
+            self.required_model(),
             self.session.project.image_set(),
             self.sequence,
         )
@@ -224,7 +224,7 @@ class Assistant:
 
     def suggest(self) -> None:
         """Go to the unfinished image that the model is least sure of, which has most to teach it."""
-        session, model, images = self.session, self._required_model(), self.session.project.image_set()
+        session, model, images = self.session, self.required_model(), self.session.project.image_set()
         waiting = [each for each in images if is_open(each) and each.key != session.key]
         if not waiting:
             raise WorkbenchError("Every other image is finished.")

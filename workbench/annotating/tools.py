@@ -192,11 +192,7 @@ class Tools:
 
     def restart(self) -> None:
         """Drop the proposal, and ask for landmarks that lie far apart; two place the model anew."""
-        session, model = self.session, self.assistant.model
-        if not model:
-            raise WorkbenchError(
-                "There is no model yet; finish one image first, and it will learn from that."
-            )
+        session, model = self.session, self.assistant.required_model()
         cleared = session.saved.with_points(session.saved.states == State.PROPOSED, NOWHERE, State.UNPLACED)
         session.edit("Restart", replace(cleared, doubt=None))
         positions = session.scheme.positions_in(model.scheme)

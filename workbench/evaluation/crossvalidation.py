@@ -14,6 +14,7 @@ from workbench.api import Example, ImageSet, WorkbenchError, align, object_size,
 from workbench.contracts.component import parse_options
 from workbench.contracts.search import map_on_cores
 from workbench.evaluation.results import Evaluation, Outcome, Protocol
+from workbench.geometry.pose import reflected
 from workbench.modelling.crops import CropCache
 from workbench.modelling.identity import class_of
 from workbench.modelling.model import Model
@@ -92,14 +93,13 @@ def hold_out(images: ImageSet, share: float) -> ImageSet:
 
 def start_near(model: Model, points: np.ndarray, mirrored: bool) -> np.ndarray:
     """The model's mean shape, posed on `points`."""
-    return align(model.prior.mean * (1, -1 if mirrored else 1), points)
+    return align(reflected(model.prior.mean, mirrored), points)
 
 
 def _groups(images: ImageSet, group_by: str) -> list[str]:
     if not group_by:
-        return [
-            str(example.key._replace(object="")) for example in images
-        ]  # objects on one image stay together
+        # Objects on one image stay together.
+        return [str(example.key._replace(object="")) for example in images]
     is_label = any(group_by in example.labels for example in images)
     groups = [class_of(example, group_by, "" if is_label else group_by) for example in images]
     if not all(groups):

@@ -32,7 +32,7 @@ class Inspection:
         truth: np.ndarray | None,
         mirrored: bool,
     ) -> Self:
-        fit, flip = model.fit(pixels, start, mirrored=mirrored), (1, -1 if mirrored else 1)
+        fit = model.fit(pixels, start, mirrored=mirrored)
         shapes = [fit.start, *(step.points for step in fit.steps[:-1]), fit.points]
         found = [model.appearance.interpret(pixels, shape, mirrored) for shape in shapes]
         curves, at_truth = (
@@ -41,7 +41,7 @@ class Inspection:
         )
         if truth is not None and np.isfinite(truth[:, 0]).sum() >= 3:
             curves["Error (px)"] = np.nanmean(np.linalg.norm(np.array(shapes) - truth, axis=2), axis=1)
-            at_truth = model.appearance.interpret(pixels, model.prior.complete(truth * flip) * flip, mirrored)
+            at_truth = model.appearance.interpret(pixels, model.complete(truth, mirrored), mirrored)
         for name in dict.fromkeys(name for step in fit.steps for name in step.figures):
             curves[name] = np.array([np.nan, *(step.figures.get(name, np.nan) for step in fit.steps)])
         return cls(

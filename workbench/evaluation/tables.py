@@ -9,6 +9,7 @@ from workbench.api import Example, ImageSet, WorkbenchError, align, procrustes_m
 from workbench.contracts.search import map_on_cores
 from workbench.data.tables import write_table
 from workbench.evaluation.results import Evaluation
+from workbench.geometry.pose import reflected
 from workbench.geometry.procrustes import centroid_size
 from workbench.modelling.appearance import Interpretation
 from workbench.modelling.model import Model
@@ -25,8 +26,7 @@ def interpret_all(
     def interpret(index: int) -> tuple[Example, Interpretation]:
         progress(index / len(examples), "Measuring images")
         example = examples[index]
-        flip = (1, -1 if example.mirrored else 1)
-        points = model.prior.complete(example.rearranged(order).truth * flip) * flip
+        points = model.complete(example.rearranged(order).truth, example.mirrored)
         return example, model.appearance.interpret(images.pixels(example), points, example.mirrored)
 
     return map_on_cores(interpret, range(len(examples)))
@@ -86,7 +86,7 @@ def write_morphometrics(path: Path, images: ImageSet) -> None:
     complete = [example.confirmed.all() for example in examples]
     if not any(complete):
         raise WorkbenchError(f"{images.name} has no image on which every landmark is placed.")
-    shapes = np.array([example.points * (1, -1 if example.mirrored else 1) for example in examples])
+    shapes = np.array([reflected(example.points, example.mirrored) for example in examples])
     mean, rows = procrustes_mean(shapes[complete]), []
     for example, shape, whole in zip(examples, shapes, complete, strict=True):
         aligned = align(shape, mean) if whole else np.full_like(shape, np.nan)

@@ -59,6 +59,11 @@ def object_size(points: np.ndarray) -> float:
     return float((np.fmax.reduce(points) - np.fmin.reduce(points)).sum() / 2)
 
 
+def reflected(points: np.ndarray, mirrored: bool) -> np.ndarray:
+    """If `mirrored`, the mirror image of a shape, for uses that ignore where it lies. Twice gives it back."""
+    return points * (1, -1 if mirrored else 1)
+
+
 def flip_columns(points: np.ndarray, width: int) -> np.ndarray:
     """Where points lie once an image `width` pixels wide is flipped left to right."""
     return points * (1, -1) + (0, width - 1)

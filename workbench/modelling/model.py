@@ -22,6 +22,7 @@ from workbench.api import (
     transform,
 )
 from workbench.contracts.component import blaming
+from workbench.geometry.pose import reflected
 from workbench.modelling.appearance import Appearance
 from workbench.modelling.calibration import Calibration
 from workbench.modelling.crops import fingerprint, overlaps
@@ -126,6 +127,10 @@ class Model:
         if not _gives_pose(pins):
             raise WorkbenchError("A start needs two known points or more, at different places.")
         return transform(flip, self.prior.through(pins.moved(flip)))
+
+    def complete(self, points: np.ndarray, mirrored: bool = False) -> np.ndarray:
+        """`points` with each NaN filled in from the shape prior."""
+        return reflected(self.prior.complete(reflected(points, mirrored)), mirrored)
 
     def classify(self, pixels: np.ndarray, points: np.ndarray, mirrored: bool = False) -> str:
         """The class of the object at `points`."""

@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from workbench.api import procrustes_mean
 from workbench.evaluation.figures.style import Targets, as_image_axes, show_shape
 from workbench.evaluation.results import Evaluation, Outcome
+from workbench.geometry.pose import reflected
 
 _UNITS = {"error": "Point-to-point error (px)", "appearance_error": "Squared appearance error per pixel"}
 
@@ -70,9 +71,7 @@ def histogram(figure: Figure, evaluations: Sequence[Evaluation]) -> Targets:
 def by_landmark(figure: Figure, evaluation: Evaluation) -> Targets:
     """Each landmark's mean error, on the mean shape. A landmark opens its worst fit."""
     axes, distances = figure.add_subplot(), np.ma.masked_invalid(evaluation.values("distances"))
-    mean = procrustes_mean(
-        np.array([each.truth * (1, -1 if each.mirrored else 1) for each in evaluation.outcomes])
-    )
+    mean = procrustes_mean(np.array([reflected(each.truth, each.mirrored) for each in evaluation.outcomes]))
     errors = distances.mean(axis=0).filled(0)
     show_shape(axes, mean, evaluation.scheme.edges(), "#888888", size=0)
     dots = axes.scatter(

@@ -18,6 +18,7 @@ from workbench.evaluation.figures.style import (
     show_picture,
     show_shape,
 )
+from workbench.geometry.pose import reflected
 from workbench.modelling.appearance import Interpretation
 from workbench.modelling.model import Model
 from workbench.modelling.modes import Modes
@@ -73,7 +74,7 @@ def variance_explained(figure: Figure, model: Model) -> None:
 def aligned_shapes(figure: Figure, model: Model, examples: Sequence[Example]) -> Targets:
     """Every example's landmarks, given in the model's order, with pose removed."""
     axes, mean = figure.add_subplot(), model.prior.mean
-    shapes = np.array([to_tangent(each.truth * (1, -1 if each.mirrored else 1), mean) for each in examples])
+    shapes = np.array([to_tangent(reflected(each.truth, each.mirrored), mean) for each in examples])
     colours = [SERIES[index % len(SERIES)] for index in range(len(mean))] * len(shapes)
     dots = axes.scatter(
         shapes[..., 1].ravel(), shapes[..., 0].ravel(), s=6, c=colours, alpha=0.6, linewidths=0

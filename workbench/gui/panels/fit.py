@@ -15,6 +15,7 @@ from workbench.evaluation.crossvalidation import evaluate_model, start_near
 from workbench.evaluation.figures import errors, fits
 from workbench.evaluation.inspection import Inspection
 from workbench.evaluation.results import Evaluation, Outcome
+from workbench.geometry.pose import reflected
 from workbench.gui.canvas import Canvas, position
 from workbench.gui.fit_view import OTHER, OVERLAYS, Outline, show_fit
 from workbench.gui.panels.panel import NO_MODEL, Panel
@@ -163,7 +164,7 @@ class FitPanel(Panel):
                 start_near(model, truth, mirrored), object_size(truth), np.random.default_rng()
             )
         else:
-            mean, size = model.prior.mean * (1, -1 if mirrored else 1), np.array(pixels.shape[:2])
+            mean, size = reflected(model.prior.mean, mirrored), np.array(pixels.shape[:2])
             self.start = transform(make_pose(0.6 * (size / np.ptp(mean, axis=0)).min(), shift=size / 2), mean)
         self._forget_fit()
         self.shown["Start"].setChecked(True)

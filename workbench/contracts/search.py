@@ -44,6 +44,7 @@ class Annotated:
     known: np.ndarray  # (n,) of bool
     size: float  # of the object in the original image, in pixels
     share: float  # that size over the root of the original image's area
+    accepted: np.ndarray  # (n,) of bool: known points that a model proposed, which are only close enough
 
 
 @dataclass(frozen=True)

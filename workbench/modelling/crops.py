@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.api import Annotated, Example, ImageSet, ShapePrior, WorkbenchError
+from workbench.api import Annotated, Example, ImageSet, ShapePrior, State, WorkbenchError
 from workbench.geometry.pose import flip_columns, object_size
 from workbench.geometry.sampling import COLOUR, GREY, as_image, shrink
 from workbench.modelling.recipe import Recipe
@@ -45,7 +45,9 @@ class Crops:
 
     def of_landmarks(self, chosen: np.ndarray) -> "Crops":
         detail, scene = (
-            replace(each, points=each.points[chosen], known=each.known[chosen])
+            replace(
+                each, points=each.points[chosen], known=each.known[chosen], accepted=each.accepted[chosen]
+            )
             for each in (self.detail, self.scene)
         )
         return Crops(detail, scene, self.fingerprint)
@@ -55,6 +57,7 @@ def complete(crop: Annotated, prior: ShapePrior) -> Annotated:
     return replace(crop, points=prior.complete(crop.points))
 
 
+Lesson = tuple[bytes, bytes, bool]
 CropCache = dict[tuple[Any, ...], Crops]
 """Pass the same one to several trainings, and each image is decoded once."""
 
@@ -65,8 +68,13 @@ def fingerprint(pixels: np.ndarray) -> int:
     return int.from_bytes(hashlib.blake2b(pixels[::stride, ::stride].tobytes(), digest_size=7).digest())
 
 
+def lesson(example: Example) -> Lesson:
+    """All that training reads of an example, apart from its image."""
+    return example.truth.tobytes(), (example.states == State.ACCEPTED).tobytes(), example.mirrored
+
+
 def load_crops(images: ImageSet, example: Example, needs: Needs, cache: CropCache) -> Crops:
-    key = (example.key, example.truth.tobytes(), example.mirrored, images.root, needs)
+    key, accepted = (example.key, lesson(example), images.root, needs), example.states == State.ACCEPTED
     if key not in cache:
         pixels, points = images.pixels(example), example.truth
         if not overlaps(points, pixels.shape):
@@ -75,8 +83,11 @@ def load_crops(images: ImageSet, example: Example, needs: Needs, cache: CropCach
         image = as_image(pixels[:, ::-1] if example.mirrored else pixels)
         points = flip_columns(points, image.shape[1]) if example.mirrored else points
         scene = Needs(_SCENE_SIZE, False, needs.most_bytes // 4)
-        crops = _reduce(image, points, _DETAIL_MARGIN, needs), _reduce(image, points, _SCENE_MARGIN, scene)
-        cache[key] = Crops(*crops, fingerprint(pixels))
+        cache[key] = Crops(
+            _reduce(image, points, accepted, _DETAIL_MARGIN, needs),
+            _reduce(image, points, accepted, _SCENE_MARGIN, scene),
+            fingerprint(pixels),
+        )
     return cache[key]
 
 
@@ -86,7 +97,9 @@ def overlaps(points: np.ndarray, shape: tuple[int, ...]) -> bool:
     return bool(bottom >= -0.5 and right >= -0.5 and top <= shape[0] - 0.5 and left <= shape[1] - 0.5)
 
 
-def _reduce(image: np.ndarray, points: np.ndarray, margin: float, needs: Needs) -> Annotated:
+def _reduce(
+    image: np.ndarray, points: np.ndarray, accepted: np.ndarray, margin: float, needs: Needs
+) -> Annotated:
     size, mix = object_size(points), COLOUR if needs.colour and image.shape[2] >= 3 else GREY
     corner = np.maximum(np.fmin.reduce(points) - margin * size, 0).astype(int)
     extent = np.minimum(np.fmax.reduce(points) + margin * size, image.shape[:2]) - corner
@@ -99,4 +112,4 @@ def _reduce(image: np.ndarray, points: np.ndarray, margin: float, needs: Needs) 
         (points - corner - (factor - 1) / 2) / factor,
         size / np.sqrt(image.shape[0] * image.shape[1]),
     )
-    return Annotated(as_image(reduced), points, np.isfinite(points[:, 0]), size, share)
+    return Annotated(as_image(reduced), points, np.isfinite(points[:, 0]), size, share, accepted)

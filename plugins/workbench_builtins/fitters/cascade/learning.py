@@ -18,13 +18,14 @@ from workbench.api import (
     transform,
 )
 from workbench_builtins.fitters.cascade.certainty import ErrorModel
+from workbench_builtins.fitters.cascade.corrections import Labels
 from workbench_builtins.fitters.cascade.evidence import GREY_LENGTH, Sight, main_hue, placed, site_weights
 from workbench_builtins.fitters.cascade.likeness import learn_looks
+from workbench_builtins.fitters.cascade.outlines import assumed_covariance, find_outlines
 from workbench_builtins.fitters.cascade.sampling import Sampler, spread_over
 from workbench_builtins.fitters.cascade.stage import Regressors, Stage, join
 from workbench_builtins.fitters.cascade.statistics import (
     error_covariance,
-    pin_covariance,
     ridge_by_fold,
     shape_precision,
 )
@@ -35,6 +36,9 @@ _SIZES = (32, 45, 64, 90, 90, 128, 200, 300, 440)  # of the object at each stage
 LARGEST = _SIZES[-1]
 _WHOLE_STAGES = 4
 _FOLDS = 4
+# Pins steer the first stages to the right place, and condition the result. Held in between as well,
+# they would count many times over.
+_STEERED_STAGES = 2
 
 
 class Learner:
@@ -53,6 +57,7 @@ class Learner:
         smooth = 0.7 * smooth_covariance(self.mean, 0.2) + 0.3 * np.eye(self.mean.size)
         self._unseen = (0.02**2 * (self.count == 1) + 1e-8) * smooth
 
+        self.assumed = assumed_covariance(self.mean, find_outlines(examples.scheme, self.mean))
         self.sampler = Sampler(examples, self.hue, effort)
         self.trials = spread_over(self.count, effort * np.clip(3 * self.count, 32, 200))
 
@@ -60,6 +65,7 @@ class Learner:
         self.truths = np.array(
             [np.where(each.known[:, None], each.points, np.nan) for each in examples.images]
         )[self.trials]
+        self.accepted = np.array([each.accepted for each in examples.images])[self.trials]
         bends = (
             np.linalg.cholesky(smooth_covariance(self.mean, 0.3) + 1e-6 * np.eye(self.mean.size))
             * 0.04
@@ -76,7 +82,8 @@ class Learner:
         # Past the images' own resolution there is nothing more to see.
         sizes = [size for index, size in enumerate(_SIZES) if index < _WHOLE_STAGES or size < 1.3 * native]
         stages, readings = zip(
-            *(self._learn_stage(index, size) for index, size in enumerate(sizes)), strict=True
+            *(self._learn_stage(index, size, index == len(sizes) - 1) for index, size in enumerate(sizes)),
+            strict=True,
         )
         distances = np.linalg.norm(self._errors(), axis=2)
         return list(stages), ErrorModel.learn(np.stack(readings, axis=1), distances, self.mean, self.count)
@@ -89,7 +96,9 @@ class Learner:
     def _covariance(self, errors: np.ndarray) -> np.ndarray:
         return error_covariance(errors, self.mean, self.count, 0.2, 0.3) + self._unseen
 
-    def _learn_stage(self, index: int, size: float) -> tuple[tuple[Stage, Regressors], np.ndarray]:
+    def _learn_stage(
+        self, index: int, size: float, last: bool
+    ) -> tuple[tuple[Stage, Regressors], np.ndarray]:
         landmarks, sites = placed(self.mean, size), self.sites[: len(self.sites) * (index < _WHOLE_STAGES)]
         before = self._covariance(self._errors()) * size**2
         regressors, fusion, response = self._learn_evidence(index, landmarks, sites, before, size)
@@ -136,18 +145,24 @@ class Learner:
         moves, surprises = step_all(usual)
         self.estimates = np.array(list(map(transform, poses, points + moves)))
 
-        covariance = pin_covariance(self._errors(), self.mean, self.count) + 0.5 * self._unseen
-        covariance = covariance.astype(np.float32)
-        final = gains[-1]
+        final, covariance = gains[-1], np.zeros((0, 0), np.float32)
+        whole = regressors[-1].whole @ final.whole
+        if last or index < _STEERED_STAGES:
+            errors = Labels(self._errors(), self.accepted).learn(self.assumed, self.mean, self.count)
+            covariance = (errors.covariance + 0.5 * self._unseen).astype(np.float32)
+            if last:
+                whole[-1] += errors.bias * size
         stage = Stage(landmarks, self.hue, final.prior, final.local, response, usual, covariance)
-        weighed = regressors[-1]._replace(whole=regressors[-1].whole @ final.whole)
+        weighed = regressors[-1]._replace(whole=whole)
         return (stage, weighed), np.stack([alike, surprises, np.linalg.norm(moves, axis=2)], axis=1)
 
     def _learn_evidence(
         self, index: int, landmarks: np.ndarray, sites: np.ndarray, before: np.ndarray, size: float
     ) -> tuple[list[Regressors], Fusion, np.ndarray]:
         """Regressors without each fold and then from all, and how their held-out answers err."""
-        steps, patches, wholes = self.sampler.sample(index, landmarks, sites, np.linalg.cholesky(before))
+        steps, patches, wholes, trust = self.sampler.sample(
+            index, landmarks, sites, np.linalg.cholesky(before)
+        )
         bounds = (
             np.searchsorted(self.folds[self.sampler.crops], np.arange(len(self.priors)))
             * 2
@@ -156,9 +171,9 @@ class Learner:
         background = patches[:, ::8, :GREY_LENGTH].mean(axis=(0, 1))
 
         def regress(
-            inputs: np.ndarray, targets: np.ndarray, ridge: float, plain: np.ndarray
+            inputs: np.ndarray, targets: np.ndarray, trust: np.ndarray, ridge: float, plain: np.ndarray
         ) -> tuple[np.ndarray, ...]:
-            weights = ridge_by_fold(inputs, targets, bounds, ridge * (50 / self.count) ** 0.5)
+            weights = ridge_by_fold(inputs, targets, trust, bounds, ridge * (50 / self.count) ** 0.5)
             answers = np.concatenate(
                 [inputs[a:b] @ each for a, b, each in zip(bounds, bounds[1:], weights, strict=False)]
             )
@@ -166,10 +181,12 @@ class Learner:
 
         # Fine stages see more of people's disagreement and less signal, so they are held back more.
         ridge = max(0.2, 0.2 * (size / 90) ** 1.7)
-        tasks = [(patches[each], steps[:, each], ridge, background) for each in range(len(self.mean))]
+        tasks = [
+            (patches[each], steps[:, each], trust[each], ridge, background) for each in range(len(self.mean))
+        ]
         if len(sites):
             plain = np.tile(background.reshape(-1, BINS).mean(axis=0), len(sites))
-            tasks.insert(0, (wholes, steps.reshape(len(steps), -1), 1.0, plain))
+            tasks.insert(0, (wholes, steps.reshape(len(steps), -1), np.ones_like(trust[0]), 1.0, plain))
         results = self.examples.map(lambda task: regress(*task), tasks)
         local, local_looks, answers = (
             np.stack(each, axis=1) for each in zip(*results[-len(self.mean) :], strict=True)
@@ -183,7 +200,8 @@ class Learner:
         noise = np.where(known, answers - (response @ steps[..., None])[..., 0], np.nan)
         floor = (0.5**2 * (self.count == 1) + 1e-4) * np.eye(self.mean.size)
         local_precision = np.linalg.inv(error_covariance(noise, self.mean, self.count, 0.1, 0.5) + floor)
-        whole = whole_looks = np.zeros((len(self.priors), 0, self.mean.size), np.float32)
+        whole = np.zeros((len(self.priors), 1, self.mean.size), np.float32)
+        whole_looks = whole[:, :0]
         whole_precision = np.zeros_like(before)
         if len(sites):
             whole, whole_looks, answers = results[0]

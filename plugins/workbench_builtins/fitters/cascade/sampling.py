@@ -16,6 +16,7 @@ from workbench.api import (
     similarity,
     transform,
 )
+from workbench_builtins.fitters.cascade.corrections import ACCEPTED_WEIGHT
 from workbench_builtins.fitters.cascade.evidence import Sight
 
 _MOST_PATCHES = 165_000  # of one stage, which bounds memory
@@ -33,6 +34,7 @@ class Samples(NamedTuple):
     steps: np.ndarray  # (count, n, 2)
     patches: np.ndarray  # (n, count, length)
     wholes: np.ndarray  # (count, length), or no columns
+    trust: np.ndarray  # (n, count): how much each patch counts
 
 
 class Sampler:
@@ -58,7 +60,12 @@ class Sampler:
             each * len(self.crops),
             (blank.patches(centre).size, blank.whole(landmarks[None], sites).size if len(sites) else 0),
         )
-        shapes = (total, *landmarks.shape), (len(landmarks), total, lengths[0]), (total, lengths[1])
+        shapes = (
+            (total, *landmarks.shape),
+            (len(landmarks), total, lengths[0]),
+            (total, lengths[1]),
+            (len(landmarks), total),
+        )
         samples = Samples(*(np.empty(shape, np.float32) for shape in shapes))
 
         def fill(number: int) -> None:
@@ -80,6 +87,7 @@ class Sampler:
             )
             samples.steps[rows], samples.patches[:, rows] = steps, sight.patches(displaced).transpose(1, 0, 2)
             samples.patches[~example.known, rows, -1] = 0
+            samples.trust[:, rows] = np.where(example.accepted, ACCEPTED_WEIGHT, 1)[:, None]
             if len(sites):
                 samples.wholes[rows] = sight.whole(displaced, sites)
 
@@ -99,5 +107,9 @@ class Sampler:
         ):
             return example
         return replace(
-            example, image=as_image(example.image[:, ::-1]), points=points, known=example.known[order]
+            example,
+            image=as_image(example.image[:, ::-1]),
+            points=points,
+            known=example.known[order],
+            accepted=example.accepted[order],
         )

@@ -17,7 +17,7 @@ class Regressors(NamedTuple):
     local: np.ndarray  # (n, length, 2): from each patch to its landmark's move
     local_looks: np.ndarray
     sites: np.ndarray  # none at the fine stages, where a grid over the object is too sparse
-    whole: np.ndarray  # (length, 2n): from the whole object to every landmark's move
+    whole: np.ndarray  # (length, 2n): from the whole object to all moves; with no sites, the offset alone
     whole_looks: np.ndarray
 
     def read(self, sight: Sight, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -25,7 +25,7 @@ class Regressors(NamedTuple):
         patches = sight.patches(points)
         local, alike = (patches[:, None] @ self.local)[:, 0], likeness(patches, self.local_looks)
         if not len(self.sites):
-            return local, np.zeros(points.size, np.float32), alike
+            return local, self.whole.sum(axis=0), alike
         whole = sight.whole(points[None], self.sites)
         return local, whole[0] @ self.whole, (alike + 2 * likeness(whole, self.whole_looks[None])) / 3
 
@@ -37,7 +37,7 @@ class Stage(NamedTuple):
     from_local: np.ndarray  # (2n, 2n): from the local moves to theirs
     response: np.ndarray  # (n, 2, 2): the local move that a true move of one pixel shows as
     usual_surprise: np.ndarray  # (n,)
-    covariance: np.ndarray  # (2n, 2n): of held-out errors after this stage, in object sizes
+    covariance: np.ndarray  # (2n, 2n): of held-out errors after it, in object sizes; empty to ignore pins
 
     def step(
         self, regressors: Regressors, sight: Sight, points: np.ndarray, pins: Pins
@@ -50,7 +50,7 @@ class Stage(NamedTuple):
         settled = whole + (self.landmarks - points).reshape(1, -1).astype(np.float32) @ self.from_prior
         moves, surprises = join(settled, local[None], self.from_local, self.response, self.usual_surprise)
         moved = points + moves[0]
-        if len(pins):
+        if len(pins) and len(self.covariance):
             moved = pins.pull(moved, self.covariance, object_size(self.landmarks))
         return moved, np.array([alike, surprises[0], np.hypot(*moves[0].T)])
 

@@ -8,16 +8,19 @@ from scipy.linalg import block_diag
 from workbench.api import similarity_modes, smooth_covariance, to_tangent
 
 
-def ridge_by_fold(inputs: np.ndarray, targets: np.ndarray, bounds: np.ndarray, strength: float) -> np.ndarray:
+def ridge_by_fold(
+    inputs: np.ndarray, targets: np.ndarray, trust: np.ndarray, bounds: np.ndarray, strength: float
+) -> np.ndarray:
     """Ridge weights (folds + 1, length, outputs): without each fold in turn, then from all.
 
-    Fold f is the rows from `bounds[f]` to `bounds[f + 1]`. The last input is the offset's: 1, or 0 in
-    a row that is not to count. With a single fold, both are from all.
+    Fold f is the rows from `bounds[f]` to `bounds[f + 1]`, and each row counts by its `trust`. The last
+    input is the offset's: 1, or 0 in a row that is not to count. With a single fold, both are from all.
     """
-    counts = inputs[:, -1]
-    centre = counts @ inputs / max(counts.sum(), 1)
+    counts = inputs[:, -1] * trust
+    centre = counts @ inputs / max(counts.sum(), 1e-6)
     centre[-1] = 0
-    centred = (inputs - centre) * counts[:, None]
+    roots = np.sqrt(counts)[:, None]
+    centred, targets = (inputs - centre) * roots, targets * roots
     parts = [slice(first, last) for first, last in pairwise(bounds)]
     grams = np.array(
         [centred[part].T @ centred[part] for part in parts] + [np.zeros((len(centre),) * 2, np.float32)]
@@ -54,19 +57,6 @@ def error_covariance(
     roots = block_diag(*(vectors * np.sqrt(values)[:, None] @ vectors.transpose(0, 2, 1)))
     return (
         roots @ ((1 - apart) * smooth_covariance(mean_shape, reach) + apart * np.eye(mean_shape.size)) @ roots
-    )
-
-
-def pin_covariance(errors: np.ndarray, mean_shape: np.ndarray, images: int) -> np.ndarray:
-    """How one landmark's error tells of the others', which is how they follow a pin.
-
-    The sample knows that points slide together along an outline. It is tapered with distance, where
-    its correlations are mostly chance.
-    """
-    rows, own = np.nan_to_num(errors).reshape(len(errors), -1), images / (images + 22)
-    taper = np.kron(smooth_covariance(mean_shape, 0.38)[::2, ::2], np.ones((2, 2)))
-    return own * taper * (rows.T @ rows) / len(rows) + (1 - own) * error_covariance(
-        errors, mean_shape, images, 0.15, 0.2
     )
 
 

@@ -141,6 +141,22 @@ def test_the_scheme_changes_after_work_has_begun(opened):
     assert np.array_equal(session.saved.points, truth)
 
 
+def test_a_new_path_or_a_point_made_exact_retrains(opened):
+    workspace = opened()
+    session, assistant = workspace.session, workspace.assistant
+    visit(workspace, 5)
+    workspace.tools.accept()
+    visit(workspace, 5)
+    for change in (
+        lambda: schemes.add_path(session, [0, 1, 2], closed=False),
+        lambda: session.edit("Pin", session.saved.with_points(0, session.saved.points[0], State.PLACED)),
+    ):
+        before = assistant.learned
+        change()
+        workspace.jobs.finish()
+        assert assistant.learned is not before
+
+
 def test_hand_tools(opened):
     workspace = opened()
     session, tools = workspace.session, workspace.tools

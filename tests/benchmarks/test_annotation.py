@@ -7,71 +7,106 @@ from workbench.annotating.workspace import Workspace
 from workbench.api import Example
 from workbench.data.project import Project
 
+TOLERANCES = {"wings": 4, "imm": 8}
 
-def annotate(images, place, tolerance, suggested, count=None, seed=0):
-    """The drags on each image, in the order that they were done. The user waits for the model."""
-    blanks = images.subset(Example.blank(each.key, len(images.scheme)) for each in images)
-    workspace = Workspace(Project.create(place, blanks))
-    session, tools, truths = workspace.session, workspace.tools, {each.key: each.points for each in images}
-    order, drags = [images[index].key for index in np.random.default_rng(seed).permutation(len(images))], []
-    for _ in range(count or len(images)):
-        waiting = [key for key in order if not session.project.examples[key].finished]
-        if suggested and drags and len(waiting) > 1:
-            workspace.assistant.suggest()
-        else:
-            session.go_to(waiting[0])
-        workspace.jobs.finish()
-        key, truth = session.key, truths[session.key]
-        drags.append(0)
+
+class Simulation:
+    """The user waits for the model. Images come in a random order, or by name if there is no seed."""
+
+    def __init__(self, images, tolerance, place, seed):
+        blanks = images.subset(Example.blank(each.key, len(images.scheme)) for each in images)
+        self.workspace, self.tolerance = Workspace(Project.create(place, blanks)), tolerance
+        self.session, self.truths = self.workspace.session, {each.key: each.points for each in images}
+        order = range(len(images)) if seed is None else np.random.default_rng(seed).permutation(len(images))
+        self.waiting = [images[index].key for index in order]
+        self.drags, self.within_radius = [], []
+
+    def annotate(self, count, suggested=False):
+        for _ in range(count):
+            if suggested and self.drags:
+                self.workspace.assistant.suggest()
+            else:
+                self.session.go_to(self.waiting[0])
+            key = self._shown()
+            self.drags.append(self._correct())
+            self.workspace.tools.accept()
+            self.waiting.remove(key)
+            self.session.go_to(key)
+            self.workspace.jobs.finish()
+        return self
+
+    def try_out(self, key):
+        """The mean error of an image's proposal and the drags that it needs. The model learns nothing."""
+        self.session.go_to(key)
+        self._shown()
+        error, drags = self._errors().mean(), self._correct()
+        for _ in range(drags):
+            self.session.undo()
+        return error, drags
+
+    def _shown(self):
+        self.workspace.jobs.finish()
+        if proposal := self.workspace.assistant.proposal:
+            self.within_radius.append(np.mean(self._errors() <= proposal.radius90))
+        return self.session.key
+
+    def _errors(self):
+        return np.linalg.norm(self.session.example.points - self.truths[self.session.key], axis=1)
+
+    def _correct(self):
+        session, tools, truth, drags = self.session, self.workspace.tools, self.truths[self.session.key], 0
         while session.next_unplaced() is not None:
             tools.click(truth[session.active].clip(0, np.array(session.pixels.shape[:2]) - 1))
-            drags[-1] += 1
-        while (errors := np.linalg.norm(session.example.points - truth, axis=1)).max() > tolerance:
+            drags += 1
+        while (errors := self._errors()).max() > self.tolerance:
             worst = int(errors.argmax())
             tools.begin_drag(worst, session.example.points[worst])
             tools.drag(truth[worst])
             tools.end_drag()
-            drags[-1] += 1
-        tools.accept()
-        session.go_to(key)
-        workspace.jobs.finish()
-    model = workspace.assistant.model
-    rest = [each for each in images if not session.project.examples[each.key].finished]
-    workspace.close()
-    return drags, model, rest
+            drags += 1
+        return drags
 
 
-@pytest.mark.parametrize(("name", "tolerance"), [("wings", 4), ("imm", 8)])
-def test_drags_an_image(request, tmp_path, name, tolerance):
-    drags = annotate(request.getfixturevalue(name), tmp_path / "p.aamproj", tolerance, suggested=False)[0]
-    later = np.array(drags[5:])
-    print(
-        f"\n{name}: first five {drags[:5]}, then {later.mean():.2f} an image; two or fewer on {np.mean(later <= 2):.0%}"
-    )
-    assert later.mean() < drags[0] / 4
+@pytest.fixture
+def simulate(request, tmp_path):
+    made = []
+
+    def start(name, seed):
+        place = tmp_path / f"{len(made)}.aamproj"
+        made.append(Simulation(request.getfixturevalue(name), TOLERANCES[name], place, seed))
+        return made[-1]
+
+    yield start
+    for each in made:
+        each.workspace.close()
 
 
-@pytest.mark.parametrize(("name", "tolerance"), [("wings", 4), ("imm", 8)])
-def test_suggest_next(request, tmp_path, name, tolerance):
-    """What ten images teach, as the error on the images that neither order chose."""
-    images, errors = request.getfixturevalue(name), []
-    for seed in range(3):
-        runs = [
-            annotate(images, tmp_path / f"{seed}{way}.aamproj", tolerance, way, 10, seed)
-            for way in (False, True)
-        ]
-        rest = [each for each in runs[0][2] if each in runs[1][2]]
-        errors.append(
-            [
-                np.mean(
-                    [
-                        np.linalg.norm(model.fit(images.pixels(each)).points - each.points, axis=1)
-                        for each in rest
-                    ]
-                )
-                for _, model, _ in runs
-            ]
+@pytest.mark.parametrize(("name", "target"), [("wings", 1.2), ("imm", 4)])
+@pytest.mark.parametrize("seeds", [(0, 1, 2, 3), (None,)], ids=["random", "by-name"])
+def test_drags_an_image(simulate, name, target, seeds):
+    means = []
+    for seed in seeds:
+        run = simulate(name, seed)
+        later = np.array(run.annotate(len(run.waiting)).drags[5:])
+        means.append(later.mean())
+        print(
+            f"\n{name}, seed {seed}: first five {run.drags[:5]}, then {later.mean():.2f} an image; two or fewer "
+            f"on {np.mean(later <= 2):.0%}; {np.mean(run.within_radius[-len(later) :]):.0%} within radius90"
         )
+    assert np.mean(means) <= target
+
+
+@pytest.mark.parametrize("name", TOLERANCES)
+def test_suggest_next(simulate, name):
+    """What ten images teach, on the images that neither order chose."""
+    figures = []
+    for seed in range(8):
+        runs = [simulate(name, seed).annotate(10, suggested) for suggested in (False, True)]
+        rest = [key for key in runs[0].waiting if key in runs[1].waiting][:100]
+        figures.append([[*np.mean(list(map(run.try_out, rest)), axis=0), sum(run.drags)] for run in runs])
+    random, suggested = np.swapaxes(figures, 0, 1)
     print(
-        f"\n{name}: random, suggested {np.round(errors, 2).tolist()}; means {np.mean(errors, axis=0).round(2)}"
+        f"\n{name}, as error, drags an image, and drags on the ten: random {random.mean(axis=0).round(2)}, "
+        f"suggested {suggested.mean(axis=0).round(2)}; lower in {(suggested < random).sum(axis=0)} of 8 runs"
     )
+    assert suggested[:, 1].mean() < random[:, 1].mean()

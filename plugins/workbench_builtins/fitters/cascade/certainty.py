@@ -18,9 +18,12 @@ class ErrorModel(NamedTuple):
 
     @classmethod
     def learn(
-        cls, readings: np.ndarray, errors: np.ndarray, mean_shape: np.ndarray, images: int
+        cls, readings: np.ndarray, seen: np.ndarray, errors: np.ndarray, mean_shape: np.ndarray, images: int
     ) -> "ErrorModel":
-        """From readings (trials, stages, 3, n) and the distances (trials, n) from the truth, NaN if unknown."""
+        """From readings (trials, stages, 3, n), and distances (trials, n) that are NaN if unknown.
+
+        Those `seen`, from the labels, tell which readings mean trouble. The `errors`, from the truth, set the radii.
+        """
         usual = np.median(_over_stages(readings), axis=0)
         usual[0] = np.maximum(usual[0], 0.2 * usual[0].mean()) * (
             0.7 if images == 1 else 1
@@ -30,18 +33,16 @@ class ErrorModel(NamedTuple):
             usual + 1e-6, neighbours / neighbours.sum(axis=0), np.zeros(0), np.zeros(0), np.array(0.85)
         )
 
-        known, masked = np.isfinite(errors), np.ma.masked_invalid(errors)
-        seen = images * known.mean(axis=0)
-        typical = (masked.mean(axis=0).filled(0) * seen + 3 * masked.mean()) / (seen + 3) + 1e-6
-        signs, ratios = model._signs(readings)[known], (errors / typical)[known]
-        targets, centred = np.log(ratios + 0.3), signs - signs.mean(axis=0)
+        known = np.isfinite(errors)
+        signs, typical = model._signs(readings)[known], _typical(errors, images)
+        targets, centred = np.log((seen / _typical(seen, images))[known] + 0.3), signs - signs.mean(axis=0)
         # Until the images say otherwise, every sign of trouble counts a little.
         gram, pull = centred.T @ centred / len(signs), 0.3 / images
         coefficients = np.linalg.solve(
             gram + pull * np.eye(len(gram)), centred.T @ targets / len(signs) + pull * 0.15
         )
         coefficients = np.maximum(coefficients, 0)
-        radii = typical * np.quantile(ratios / np.exp(signs @ coefficients), 0.9)
+        radii = typical * np.quantile((errors / typical)[known] / np.exp(signs @ coefficients), 0.9)
         radii *= 1 + 0.7 / images  # a quantile of few images, fitted to them, comes out small
         # Where the object's look varies much, a poor likeness is less alarming.
         absent = np.maximum(model.absent, np.quantile(model._likeness_lost(readings), 0.95) / 0.35)
@@ -79,6 +80,12 @@ class ErrorModel(NamedTuple):
                 )
             )
         return Certainty(radii, float(self._likeness_lost(readings) / self.absent))
+
+
+def _typical(distances: np.ndarray, images: int) -> np.ndarray:
+    """Each landmark's mean distance, drawn to that of all where few images show it."""
+    masked, shown = np.ma.masked_invalid(distances), images * np.isfinite(distances).mean(axis=0)
+    return (masked.mean(axis=0).filled(0) * shown + 3 * masked.mean()) / (shown + 3) + 1e-6
 
 
 def _over_stages(readings: np.ndarray) -> np.ndarray:

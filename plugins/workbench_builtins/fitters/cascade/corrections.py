@@ -12,6 +12,7 @@ import numpy as np
 from workbench.api import smooth_covariance
 
 ACCEPTED_WEIGHT = 0.15  # of a placed point's, in a landmark's regression
+_SLACK = 0.32  # of a usual correction: the deviation of an accepted point from the truth, on each axis
 _ROUNDS = 8
 
 
@@ -27,8 +28,8 @@ class Labels:
 
     def __init__(self, errors: np.ndarray, accepted: np.ndarray) -> None:
         known = np.isfinite(errors[..., 0])
-        self.errors = np.nan_to_num(errors)
-        self.distances = np.linalg.norm(self.errors, axis=2)
+        self.errors, self.accepted = np.nan_to_num(errors), accepted
+        self.distances = np.linalg.norm(errors, axis=2)
         corrected = known & ~accepted & accepted.any(axis=1, keepdims=True)
         self.correction = 1e-6 + float(
             np.median(self.distances[corrected])
@@ -44,8 +45,8 @@ class Labels:
         """Expectation-maximisation, drawn to the `assumed` form of covariance while images are few."""
         errors, own = self._clipped(2.5), images / (images + 40)
         assumed = assumed * (2 * np.square(errors).mean() + 1e-8)
-        # Between distant landmarks, a sample's correlations are mostly chance.
-        taper = np.kron(smooth_covariance(mean_shape, 0.38)[::2, ::2], np.ones((2, 2)))
+        # Between distant landmarks, a sample's correlations are mostly chance until it is large.
+        taper = np.kron(smooth_covariance(mean_shape, 0.08 * images**0.5)[::2, ::2], np.ones((2, 2)))
         covariance, bias = assumed, np.zeros(len(assumed))
         for turn in range(1, _ROUNDS + 1):
             scores, information = self._weigh(errors - bias, covariance, 0.5)
@@ -58,9 +59,14 @@ class Labels:
                 bias = np.linalg.solve(information + np.linalg.inv(covariance) / images, scores.mean(axis=0))
         return Errors(bias, covariance)
 
+    def plausible_distances(self, rng: np.random.Generator) -> np.ndarray:
+        """Distances (trials, n) from where the truth might be, given that accepted labels are inexact."""
+        slack = rng.normal(0, _SLACK * self.correction, self.errors.shape) * self.accepted[..., None]
+        return np.where(np.isnan(self.distances), np.nan, np.linalg.norm(self.errors + slack, axis=2))
+
     def _clipped(self, corrections: float) -> np.ndarray:
         limit = corrections * self.correction
-        return (self.errors * (limit / np.maximum(self.distances, limit))[..., None]).reshape(
+        return (self.errors * (limit / np.fmax(self.distances, limit))[..., None]).reshape(
             len(self.errors), -1
         )
 

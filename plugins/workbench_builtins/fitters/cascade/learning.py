@@ -25,6 +25,7 @@ from workbench_builtins.fitters.cascade.outlines import assumed_covariance, find
 from workbench_builtins.fitters.cascade.sampling import Sampler, spread_over
 from workbench_builtins.fitters.cascade.stage import Regressors, Stage, join
 from workbench_builtins.fitters.cascade.statistics import (
+    both_sides,
     error_covariance,
     ridge_by_fold,
     shape_precision,
@@ -85,8 +86,11 @@ class Learner:
             *(self._learn_stage(index, size, index == len(sizes) - 1) for index, size in enumerate(sizes)),
             strict=True,
         )
-        distances = np.linalg.norm(self._errors(), axis=2)
-        return list(stages), ErrorModel.learn(np.stack(readings, axis=1), distances, self.mean, self.count)
+        labels = Labels(self._errors(), self.accepted)
+        plausible = labels.plausible_distances(np.random.default_rng(self.examples.seed))
+        return list(stages), ErrorModel.learn(
+            np.stack(readings, axis=1), labels.distances, plausible, self.mean, self.count
+        )
 
     def _errors(self) -> np.ndarray:
         """Where the held-out searches stand, upright and in object sizes."""
@@ -149,7 +153,7 @@ class Learner:
         whole = regressors[-1].whole @ final.whole
         if last or index < _STEERED_STAGES:
             errors = Labels(self._errors(), self.accepted).learn(self.assumed, self.mean, self.count)
-            covariance = (errors.covariance + 0.5 * self._unseen).astype(np.float32)
+            covariance = (both_sides(errors.covariance, self.mean) + 0.5 * self._unseen).astype(np.float32)
             if last:
                 whole[-1] += errors.bias * size
         stage = Stage(landmarks, self.hue, final.prior, final.local, response, usual, covariance)

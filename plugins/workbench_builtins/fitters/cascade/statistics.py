@@ -4,8 +4,11 @@ from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import block_diag
+from scipy.optimize import linear_sum_assignment
 
 from workbench.api import similarity_modes, smooth_covariance, to_tangent
+
+_SYMMETRIC = 0.06  # of the object's size: the farthest that a landmark lies from its partner's mirror image
 
 
 def ridge_by_fold(
@@ -58,6 +61,23 @@ def error_covariance(
     return (
         roots @ ((1 - apart) * smooth_covariance(mean_shape, reach) + apart * np.eye(mean_shape.size)) @ roots
     )
+
+
+def both_sides(covariance: np.ndarray, mean_shape: np.ndarray) -> np.ndarray:
+    """If the shape is its own mirror image, the mean of a `covariance` and its mirror image.
+
+    Errors on one side then teach the other too. No point moves, so a real asymmetry is kept.
+    """
+    points = mean_shape @ [1, 1j]
+    # A mirror line is one of the shape's two principal axes.
+    turn = np.exp(1j * np.angle(np.square(points).sum()))
+    for each in (turn, -turn):
+        gaps = np.abs(points[:, None] - each * points.conj())
+        order = linear_sum_assignment(gaps**2)[1]
+        if gaps[np.arange(len(order)), order].max() < _SYMMETRIC:
+            mirror = np.kron(np.eye(len(order))[order], [[each.real, each.imag], [each.imag, -each.real]])
+            covariance = (covariance + mirror @ covariance @ mirror.T) / 2
+    return covariance
 
 
 def shape_precision(shapes: np.ndarray, mean_shape: np.ndarray) -> np.ndarray:

@@ -57,7 +57,8 @@ class Labels:
                 # Which way people correct counts for more than how far, so one slip moves little.
                 scores, information = self._weigh(self._clipped(0.8), covariance, 1.0)
                 bias = np.linalg.solve(information + np.linalg.inv(covariance) / images, scores.mean(axis=0))
-        return Errors(bias, covariance)
+        # Exact labels leave no bias that the regressors have not learned, and their held-out mean is noise.
+        return Errors(bias * self.accepted.any(axis=1).mean(), covariance)
 
     def plausible_distances(self, rng: np.random.Generator) -> np.ndarray:
         """Distances (trials, n) from where the truth might be, given that accepted labels are inexact."""

@@ -13,6 +13,7 @@ from workbench.api import Example, Key, State, object_size
 from workbench.evaluation import checks, report, sweeps, tables
 from workbench.evaluation.crossvalidation import evaluate_model, hold_out
 from workbench.evaluation.figures import errors
+from workbench.evaluation.figures.fits import object_picture
 from workbench.evaluation.figures.style import save_figure
 from workbench.evaluation.results import Evaluation
 from workbench.modelling.model import Status
@@ -173,3 +174,8 @@ def test_planted_mistakes_are_found_with_their_reasons(leaves):
     for index, (_, reason) in planted.items():
         assert reason in found[examples[index].key].reason
     assert found[examples[8].key].landmark == leaves.scheme.names[5]
+
+
+def test_a_picture_of_an_object_is_black_beyond_the_image():
+    picture, _ = object_picture(np.full((20, 200), 200, np.uint8), np.array([(9.5, 60), (9.5, 140)]), 100)
+    assert np.asarray(picture)[..., 0].mean(axis=1).tolist() == [0] * 40 + [200] * 20 + [0] * 40

@@ -3,6 +3,7 @@ import threading
 
 import numpy as np
 import pytest
+from PIL import Image
 from qtpy.QtCore import QMimeData, QPointF, Qt, QUrl
 from qtpy.QtGui import QDragEnterEvent, QDropEvent
 from qtpy.QtTest import QTest
@@ -283,3 +284,13 @@ def test_an_untouched_panel_gives_the_defaults(qtbot):
     assert editor.recipe() == workbench.Recipe.preset()
     editor.forms["search"].fields["tolerance"].value = "1e-5"
     assert editor.recipe().search.tolerance == 1e-5
+
+
+def test_names_are_dark_on_a_bright_image_and_bright_on_a_dark_one(user, spot_folder):
+    for name, grey in (("s0.png", 30), ("s1.png", 230)):
+        Image.new("L", (144, 128), grey).save(spot_folder / name)
+    me, brightness = user(spot_folder), []
+    for name in ("s0.png", "s1.png"):
+        me.session.go_to(Key(name))
+        brightness.append(me.viewer.layers["Landmarks"].text.color.constant[:3].mean())
+    assert brightness[0] > 0.7 > 0.3 > brightness[1]

@@ -26,12 +26,12 @@ LOOKS = {
 _PATH, _CHOSEN, _DOUBT = "#19b5d9b0", "#ff5fa2", "#ff9d00b0"
 _GRAB, _CLICK = 10, 4  # screen pixels
 _NAMED_UP_TO = 60  # letters; more would hide the image, so only the chosen landmarks are named
-_CIRCLE = np.exp(2j * np.pi * np.add.outer(np.arange(16), [0, 1]) / 16)
-_CIRCLE = np.stack([_CIRCLE.real, _CIRCLE.imag], axis=-1)
 
 
-def circles(centres: np.ndarray, radii: np.ndarray | float) -> np.ndarray:
-    return (centres[:, None, None] + np.reshape(radii, (-1, 1, 1, 1)) * _CIRCLE).reshape(-1, 2, 2)
+def circles(centres: np.ndarray, radii: np.ndarray | float, sides: int = 32) -> np.ndarray:
+    angles = 2 * np.pi * np.add.outer(np.arange(sides), [0, 1]) / sides
+    unit = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
+    return (centres[:, None, None] + np.reshape(radii, (-1, 1, 1, 1)) * unit).reshape(-1, 2, 2)
 
 
 def position(event: Any) -> np.ndarray:
@@ -109,7 +109,7 @@ class Canvas:
             [
                 (np.concatenate([paths, *curves]), _PATH),
                 (circles(points, radii), _DOUBT),
-                (circles(points, rings), _CHOSEN),
+                (circles(points, rings, 12), _CHOSEN),
                 self.marks,
             ]
         )

@@ -13,6 +13,7 @@ Lines = tuple[np.ndarray, str]
 """Segments (count, 2 ends, 2) and their colour."""
 
 _LINE_WIDTH, _POINT_SIZE = 1.5, 8  # on the screen, at any zoom
+_NAME_ON_DARK, _NAME_ON_BRIGHT = "#ff9cc6", "#94003f"
 
 
 class Landmarks(Points):
@@ -63,6 +64,7 @@ class Layers(QObject):
         self.all: list[Layer] = [self.grey, self.colour, self.overlay, self.lines, self.points]
         self._line_colours: list[tuple[int, str]] = []
         self._point_style: tuple[Any, ...] = ()
+        self._name_colour = _NAME_ON_DARK
         self._restoring = QTimer(self, singleShot=True, interval=0, timeout=self._restore)
         self._zooming = QTimer(self, singleShot=True, interval=40, timeout=self._match_zoom)
         self._restore()
@@ -106,6 +108,8 @@ class Layers(QObject):
             if pixels.dtype != np.uint8:
                 some = pixels[:: max(1, len(pixels) // 500)]
                 limits = float(some.min()), max(float(some.max()), float(some.min()) + 1e-6)
+            bright = np.median(pixels[:: max(1, len(pixels) // 30), ::8]) > np.mean(limits)
+            self._name_colour = _NAME_ON_BRIGHT if bright else _NAME_ON_DARK
             shown.data = pixels
             if tuple(shown.contrast_limits_range) != limits:
                 shown.contrast_limits_range = limits
@@ -145,7 +149,7 @@ class Layers(QObject):
     ) -> None:
         """Points with a NaN are hidden. Only what has changed is set, since each setting redraws."""
         layer, shown = self.points, np.isfinite(points[:, 0])
-        style = tuple(names), tuple(colours), tuple(symbols), tuple(shown)
+        style = (*names, self._name_colour), tuple(colours), tuple(symbols), tuple(shown)
         old = self._point_style if len(layer.data) == len(points) and self._point_style else (None,) * 4
         if len(layer.data) != len(points):
             layer.text = {"string": {"constant": ""}, "visible": False}
@@ -164,8 +168,8 @@ class Layers(QObject):
         if len(points) and style[0] != old[0]:
             layer.text = {
                 "string": {"array": list(names)},  # as values: a name is never read as a format
-                "size": 8,
-                "color": "#ff5fa2",
+                "size": 9,
+                "color": self._name_colour,
                 "anchor": "lower_left",
                 "translation": np.array([-13, 7]) / self.viewer.scene.camera.zoom,
                 "visible": any(names),

@@ -83,6 +83,12 @@ def object_picture(pixels: np.ndarray, points: np.ndarray, side: int) -> tuple[I
     picture = crop(as_image(pixels), pose, (side, side), COLOUR)
     if pixels.dtype != np.uint8:
         picture = (picture - picture.min()) / (np.ptp(picture) + 1e-12)
+    # A crop repeats the image's edge, which would show as streaks.
+    rows, columns = (
+        np.abs(pose[axis, 2] + scale * np.arange(side) - (length - 1) / 2) > length / 2
+        for axis, length in enumerate(pixels.shape[:2])
+    )
+    picture[rows] = picture[:, columns] = 0
     return Image.fromarray(np.rint(255 * picture).astype(np.uint8)), np.linalg.inv(pose)
 
 

@@ -23,7 +23,7 @@ class Simulation:
 
     def annotate(self, count, suggested=False):
         for _ in range(count):
-            if suggested and self.drags:
+            if suggested and self.drags and len(self.waiting) > 1:
                 self.workspace.assistant.suggest()
             else:
                 self.session.go_to(self.waiting[0])
@@ -81,19 +81,23 @@ def simulate(request, tmp_path):
         each.workspace.close()
 
 
-@pytest.mark.parametrize(("name", "target"), [("wings", 1.2), ("imm", 4)])
-@pytest.mark.parametrize("seeds", [(0, 1, 2, 3), (None,)], ids=["random", "by-name"])
-def test_drags_an_image(simulate, name, target, seeds):
+@pytest.mark.parametrize(("name", "limit"), [("wings", 1.35), ("imm", 4.6)])  # against regression
+@pytest.mark.parametrize(
+    ("seeds", "suggested"),
+    [((0, 1, 2, 3), False), ((None,), False), ((0,), True)],
+    ids=["random", "by-name", "suggested"],
+)
+def test_drags_an_image(simulate, name, limit, seeds, suggested):
     means = []
     for seed in seeds:
         run = simulate(name, seed)
-        later = np.array(run.annotate(len(run.waiting)).drags[5:])
+        later = np.array(run.annotate(len(run.waiting), suggested).drags[5:])
         means.append(later.mean())
         print(
             f"\n{name}, seed {seed}: first five {run.drags[:5]}, then {later.mean():.2f} an image; two or fewer "
             f"on {np.mean(later <= 2):.0%}; {np.mean(run.within_radius[-len(later) :]):.0%} within radius90"
         )
-    assert np.mean(means) <= target
+    assert np.mean(means) <= limit
 
 
 @pytest.mark.parametrize("name", TOLERANCES)

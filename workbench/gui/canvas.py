@@ -26,12 +26,12 @@ LOOKS = {
 _PATH, _CHOSEN, _DOUBT = "#19b5d9b0", "#ff5fa2", "#ff9d00b0"
 _GRAB, _CLICK = 10, 4  # screen pixels
 _NAMED_UP_TO = 60  # letters; more would hide the image, so only the chosen landmarks are named
+_CIRCLE = np.exp(2j * np.pi * np.add.outer(np.arange(28), [0, 1]) / 28)
+_CIRCLE = np.stack([_CIRCLE.real, _CIRCLE.imag], axis=-1)
 
 
-def circles(centres: np.ndarray, radii: np.ndarray | float, sides: int = 32) -> np.ndarray:
-    angles = 2 * np.pi * np.add.outer(np.arange(sides), [0, 1]) / sides
-    unit = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
-    return (centres[:, None, None] + np.reshape(radii, (-1, 1, 1, 1)) * unit).reshape(-1, 2, 2)
+def circles(centres: np.ndarray, radii: np.ndarray | float) -> np.ndarray:
+    return (centres[:, None, None] + np.reshape(radii, (-1, 1, 1, 1)) * _CIRCLE).reshape(-1, 2, 2)
 
 
 def position(event: Any) -> np.ndarray:
@@ -100,7 +100,7 @@ class Canvas:
                 1.3 * np.median(proposal.radius90), 0.06 * object_size(proposal.points)
             )
             radii = np.where((states == State.PROPOSED) & doubtful, proposal.radius90, np.nan)
-        rings = np.where(np.isin(np.arange(len(points)), chosen), 9 / self.zoom, np.nan)
+        ringed = points[chosen] if chosen else np.full((1, 2), np.nan)  # keeps the layer's size
         paths = example.points[scheme.edges()]
         curves = [
             np.stack([each[:-1], each[1:]], axis=1) for each in map(np.array, example.curves) if len(each) > 1
@@ -109,7 +109,7 @@ class Canvas:
             [
                 (np.concatenate([paths, *curves]), _PATH),
                 (circles(points, radii), _DOUBT),
-                (circles(points, rings, 12), _CHOSEN),
+                (circles(ringed, 9 / self.zoom), _CHOSEN),
                 self.marks,
             ]
         )

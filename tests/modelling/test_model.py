@@ -1,3 +1,4 @@
+import copy
 import io
 import json
 import zipfile
@@ -287,3 +288,13 @@ def test_unusual_schemes(spots, kind, fitter):
     model = workbench.train(images, Recipe.preset().set({"fitter.effort": 0.4}).using(fitter=fitter))
     truth = weights @ TRUTH
     assert np.abs(model.fit(PIXELS, truth + 2, {0: truth[0]}).points - truth).mean() < 1.2
+
+
+def test_a_stored_fine_stage_without_an_offset_fits_as_one_with_zero(leaves, leaf_model):
+    model = copy.deepcopy(leaf_model)
+    arrays = model.pyramid.branches[0][-1].arrays
+    offsets = [name for name, value in arrays.items() if name.endswith(".whole") and len(value) == 1]
+    assert offsets
+    arrays.update({name: arrays[name][:0] for name in offsets})
+    pixels = leaves.pixels(leaves[-1])
+    assert np.array_equal(model.fit(pixels).points, leaf_model.fit(pixels).points)

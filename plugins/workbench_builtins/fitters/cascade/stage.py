@@ -25,7 +25,7 @@ class Regressors(NamedTuple):
         patches = sight.patches(points)
         local, alike = (patches[:, None] @ self.local)[:, 0], likeness(patches, self.local_looks)
         if not len(self.sites):
-            return local, self.whole.sum(axis=0), alike
+            return local, self.whole.sum(axis=0), alike  # a stored model may have no row
         whole = sight.whole(points[None], self.sites)
         return local, whole[0] @ self.whole, (alike + 2 * likeness(whole, self.whole_looks[None])) / 3
 

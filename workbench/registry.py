@@ -10,8 +10,7 @@ from typing import Literal, TypeVar, get_args, get_origin
 
 import pluggy
 
-from workbench.api import API_VERSION, Component
-from workbench.contracts.component import Options
+from workbench.contracts.component import API_VERSION, Component, Options
 from workbench.errors import PluginError
 
 GROUP = "aam_workbench"

@@ -13,9 +13,9 @@ from PIL import Image
 import workbench
 from workbench import Recipe, WorkbenchError
 from workbench.api import Example, Key, Scheme, State, flip_columns
+from workbench.appearance.identity import Identity
 from workbench.errors import Cancelled
 from workbench.modelling import model_file
-from workbench.modelling.identity import Identity
 from workbench.testing import harness
 
 PAPER = Recipe.preset("paper")

@@ -8,10 +8,10 @@ from psygnal import Signal
 from workbench.annotating.jobs import Jobs
 from workbench.annotating.proposals import Proposal, is_open, propose_many
 from workbench.annotating.session import Session
-from workbench.api import Example, Key, State, WorkbenchError
-from workbench.data.example import in_order
+from workbench.data.example import Example, Key, State, in_order
 from workbench.data.history import Change
-from workbench.modelling.crops import CropCache, Lesson, lesson
+from workbench.errors import WorkbenchError
+from workbench.modelling.crops import AnnotationDigest, CropCache, annotation_digest
 from workbench.modelling.model import Model
 from workbench.modelling.recipe import Recipe
 from workbench.modelling.training import train
@@ -39,7 +39,7 @@ class Assistant:
         self.own: Model | None = None  # the user's, which takes the learned one's place
         self.proposes, self.refits, self.sequence = True, True, False
         self.proposal: Proposal | None = None  # behind the current example's proposed points
-        self._taught: dict[Key, Lesson] = {}
+        self._taught: dict[Key, AnnotationDigest] = {}
         self._taught_scheme: tuple[object, ...] = ()
         self._cache = CropCache()
         self._made: dict[Key, tuple[Example, int]] = {}  # untouched proposals, and which model's they are
@@ -99,14 +99,14 @@ class Assistant:
             for each in spread
             if each.key.image not in session.faults and (each.finished or each.key != session.key)
         ]
-        lessons = {each.key: lesson(each) for each in examples}
-        news = len({key for key, _ in lessons.items() ^ self._taught.items()})
+        digests = {each.key: annotation_digest(each) for each in examples}
+        news = len({key for key, _ in digests.items() ^ self._taught.items()})
         layout = scheme.names, scheme.paths, scheme.mirror_pairs
         if not examples or (news <= len(examples) // 30 and self._taught_scheme == layout):
             return
-        self._taught, self._taught_scheme = lessons, layout
+        self._taught, self._taught_scheme = digests, layout
         self._cache = {
-            key: crops for key, crops in self._cache.copy().items() if lessons.get(key[0]) == key[1]
+            key: crops for key, crops in self._cache.copy().items() if digests.get(key[0]) == key[1]
         }
         images, cache = session.project.image_set().subset(in_order(examples)), self._cache
         self.jobs.start(

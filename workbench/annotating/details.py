@@ -7,8 +7,9 @@ from itertools import count
 import numpy as np
 
 from workbench.annotating.session import Session
-from workbench.api import Example, Key, State, WorkbenchError
+from workbench.data.example import Example, Key, State
 from workbench.data.history import Change
+from workbench.errors import WorkbenchError
 
 
 def set_labels(session: Session, labels: Mapping[Key, Mapping[str, str]]) -> None:

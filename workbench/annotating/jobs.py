@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from workbench.errors import Cancelled, WorkbenchError
-from workbench.modelling.training import Progress
+from workbench.parallel import Progress
 
 Result = TypeVar("Result")
 

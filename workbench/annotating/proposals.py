@@ -7,11 +7,15 @@ from typing import Self
 
 import numpy as np
 
-from workbench.api import Example, ImageSet, Pins, Scheme, State, WorkbenchError, object_size
-from workbench.contracts.search import map_on_cores
+from workbench.data.example import Example, State
+from workbench.data.image_set import ImageSet
+from workbench.data.scheme import Scheme
+from workbench.errors import WorkbenchError
+from workbench.geometry.pins import Pins
+from workbench.geometry.pose import object_size
 from workbench.modelling.crops import overlaps
 from workbench.modelling.model import Model, Status
-from workbench.modelling.training import Progress
+from workbench.parallel import Progress, map_on_cores
 
 _FAR = 0.2  # of the object's size: a pin moved this far says that the proposal is no use as a start
 

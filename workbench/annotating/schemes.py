@@ -7,10 +7,13 @@ from itertools import count
 import numpy as np
 
 from workbench.annotating.session import Session
-from workbench.api import Contour, ImageSet, Scheme, State, WorkbenchError, transform
+from workbench.data.example import State
 from workbench.data.history import Change
-from workbench.data.scheme import Reference
+from workbench.data.image_set import ImageSet
+from workbench.data.scheme import Contour, Reference, Scheme
+from workbench.errors import WorkbenchError
 from workbench.evaluation.figures.fits import object_picture
+from workbench.geometry.pose import transform
 
 
 def _change(session: Session, title: str, scheme: Scheme, renamed: dict[str, str] | None = None) -> Change:

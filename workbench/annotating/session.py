@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 from psygnal import Signal
 
-from workbench.api import Example, Key, Scheme, State, WorkbenchError
+from workbench.data.example import Example, Key, State
 from workbench.data.history import Change
 from workbench.data.images import load_image
 from workbench.data.project import ConflictError, Project
+from workbench.data.scheme import Scheme
+from workbench.errors import WorkbenchError
 
 _FINISHED = "finished"  # the project's record of the order in which images were finished
 

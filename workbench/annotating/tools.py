@@ -8,8 +8,9 @@ from scipy.interpolate import make_interp_spline
 
 from workbench.annotating import schemes
 from workbench.annotating.assistant import Assistant
-from workbench.api import Example, State, WorkbenchError, make_pose, transform
-from workbench.geometry.pose import as_complex
+from workbench.data.example import Example, State
+from workbench.errors import WorkbenchError
+from workbench.geometry.pose import as_complex, make_pose, transform
 from workbench.modelling.model import Status
 
 NOWHERE = (np.nan, np.nan)

@@ -13,7 +13,7 @@ from workbench.errors import WorkbenchError
 
 if TYPE_CHECKING:
     from workbench.modelling.recipe import Recipe
-    from workbench.modelling.training import Progress
+    from workbench.parallel import Progress
 
 Source = Annotated[Path, typer.Argument(help="A folder, a project or an annotation file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

@@ -52,11 +52,10 @@ def fit(
     track: Annotated[bool, typer.Option("--track", help="Start each frame from the last.")] = False,
 ) -> None:
     """Propose landmarks on images. A bad image is reported, and the rest are written."""
-    from threadpoolctl import threadpool_limits
-
     from workbench.exchange.sources import list_images
     from workbench.modelling.batch import fit_all
     from workbench.modelling.model_file import load_model
+    from workbench.parallel import one_blas_thread
 
     model = load_model(model_path)
     check_output(output, [each for each in (model_path, start, pins) if each])
@@ -67,7 +66,7 @@ def fit(
             "%s has no start for %d images, so the object is searched for in those.", start.name, unstarted
         )
     results = []
-    with progress_bar() as progress, threadpool_limits(1):
+    with progress_bar() as progress, one_blas_thread():
         for count, done in enumerate(fit_all(model, tasks, track), 1):
             progress(count / len(tasks), str(done.task.key))
             if done.fit:
@@ -102,10 +101,11 @@ def _tasks(
     paths: list[Path], scheme: "Scheme", start: Path | None, pins: Path | None, root: Path
 ) -> tuple[list["Task"], list[str]]:
     """A task for each object in each frame, and what is wrong with the files that have none."""
-    from workbench.api import Key, Pins
+    from workbench.data.example import Key
     from workbench.data.files import relative_path
     from workbench.data.images import frame_count
     from workbench.exchange.sources import read_points
+    from workbench.geometry.pins import Pins
     from workbench.modelling.batch import Task
 
     starts, known = (read_points(table, scheme, paths) if table else {} for table in (start, pins))
@@ -137,7 +137,8 @@ def _tasks(
 
 
 def _write(output: Path, scheme: "Scheme", results: list["Done"]) -> None:
-    from workbench.api import Example, ImageSet
+    from workbench.data.example import Example
+    from workbench.data.image_set import ImageSet
     from workbench.exchange.export import write_fits
 
     examples, columns = [], []

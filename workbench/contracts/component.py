@@ -67,7 +67,7 @@ class Preset(Component):
 
 
 @contextmanager
-def blaming(component: Component) -> Iterator[None]:
+def errors_attributed_to(component: Component) -> Iterator[None]:
     """Report whatever goes wrong inside the block as the fault of `component`."""
     try:
         yield

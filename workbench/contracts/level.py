@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from workbench.contracts.appearance import Feature
-from workbench.contracts.component import blaming
+from workbench.contracts.component import errors_attributed_to
 from workbench.geometry.combined import Combined
 from workbench.geometry.frame import Frame
 from workbench.geometry.pins import Pins
@@ -37,7 +37,7 @@ class View:
         intensities = crop(
             self.image, self.to_image, (rows, columns), COLOUR if self.feature.colour else GREY
         )
-        with blaming(self.feature):
+        with errors_attributed_to(self.feature):
             channels = np.ascontiguousarray(self.feature.compute(intensities), np.float32)
             if channels.ndim != 3 or channels.shape[:2] != (rows, columns) or not np.isfinite(channels.sum()):
                 raise ValueError(f"it must return finite ({rows}, {columns}, channels), not {channels.shape}")

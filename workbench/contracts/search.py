@@ -1,10 +1,7 @@
 """Fitters and locators, and what they learn from."""
 
-import os
-import threading
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import ClassVar, TypeVar
 
@@ -15,24 +12,10 @@ from workbench.contracts.level import Level, View
 from workbench.data.scheme import Scheme
 from workbench.geometry.pins import Pins
 from workbench.geometry.shape_prior import ShapePrior
+from workbench.parallel import map_on_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_WORKER = "workbench-core"
-
-
-def core_pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(CORES, _WORKER)
-
-
-def map_on_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`work` of each item, in order. Within such work the cores are taken already, so it runs in turn."""
-    if threading.current_thread().name.startswith(_WORKER):
-        return [work(item) for item in items]
-    with core_pool() as pool:
-        return list(pool.map(work, items))
 
 
 @dataclass(frozen=True)

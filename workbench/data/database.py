@@ -102,6 +102,8 @@ class _Details(BaseModel):
     mirrored: bool = False
     curves: tuple[tuple[tuple[float, float], ...], ...] = ()
     doubt: float | None = None
+    aspect: float = 1.0
+    foreign: dict[str, str] = {}
 
 
 def to_row(example: Example) -> tuple[Any, ...]:

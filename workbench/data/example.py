@@ -49,6 +49,8 @@ class Example:
         tuple[tuple[float, float], ...], ...
     ] = ()  # traced (row, column) runs that are not landmarks
     doubt: float | None = None  # of the fit that proposed its points
+    aspect: float = 1.0  # a pixel's height over its width; `scale` is its width
+    foreign: Mapping[str, str] = field(default_factory=dict)  # by format: what only that format can use
 
     def __post_init__(self) -> None:
         points = np.array(self.points, dtype=np.float64).reshape(-1, 2)
@@ -83,6 +85,11 @@ class Example:
     def count(self, *states: State) -> int:
         """How many points are in these states. Quick, since lists ask it of every example."""
         return sum(map(self.states.tobytes().count, states))
+
+    @property
+    def pixel_size(self) -> np.ndarray | None:
+        """A pixel's (height, width) in `unit`, to multiply (row, column) offsets by; None with no scale."""
+        return self.scale * np.array([self.aspect, 1.0]) if self.scale else None
 
     @property
     def confirmed(self) -> np.ndarray:

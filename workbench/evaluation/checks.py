@@ -13,22 +13,18 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from workbench.api import (
-    ImageSet,
-    Key,
-    WorkbenchError,
-    align,
-    procrustes_mean,
-    similarity,
-    smooth_covariance,
-    transform,
-)
-from workbench.contracts.search import map_on_cores
+from workbench.data.example import Key
+from workbench.data.image_set import ImageSet
+from workbench.errors import WorkbenchError
 from workbench.evaluation.crossvalidation import start_near
+from workbench.geometry.pose import similarity, transform
+from workbench.geometry.procrustes import align, procrustes_mean
+from workbench.geometry.shape_prior import smooth_covariance
 from workbench.modelling.crops import CropCache
 from workbench.modelling.model import Fit, Model
 from workbench.modelling.recipe import Recipe
-from workbench.modelling.training import Progress, part_of, silent, train
+from workbench.modelling.training import train
+from workbench.parallel import Progress, map_on_cores, part_of, silent
 
 FEWEST_IMAGES = 4
 _FOLDS = 3

@@ -8,18 +8,20 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from workbench.api import Example, ImageSet, WorkbenchError, align, object_size, perturb_pose
+from workbench.appearance.identity import class_of
 from workbench.contracts.component import parse_options
-from workbench.contracts.search import map_on_cores
+from workbench.data.example import Example
+from workbench.data.image_set import ImageSet
+from workbench.errors import WorkbenchError
 from workbench.evaluation.results import Evaluation, Outcome, Protocol
-from workbench.geometry.pose import reflected
+from workbench.geometry.pose import object_size, perturb_pose, reflected
+from workbench.geometry.procrustes import align
 from workbench.modelling.crops import CropCache
-from workbench.modelling.identity import class_of
 from workbench.modelling.model import Model
 from workbench.modelling.recipe import Recipe
-from workbench.modelling.training import Progress, part_of, silent, train
+from workbench.modelling.training import train
+from workbench.parallel import Progress, map_on_cores, one_blas_thread, part_of, silent
 
 
 def evaluate(
@@ -136,5 +138,5 @@ def _test(
         fit = replace(fit, start=widen(fit.start), points=widen(fit.points), radius90=widen(fit.radius90))
         return Outcome.of(example, 0, str(example.key), fit, error, seconds)
 
-    with threadpool_limits(1):
+    with one_blas_thread():
         return map_on_cores(test, indices)

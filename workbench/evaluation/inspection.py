@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from workbench.api import make_pose, object_size, transform
-from workbench.modelling.appearance import Interpretation
+from workbench.appearance.model import Interpretation
+from workbench.geometry.pose import make_pose, object_size, transform
 from workbench.modelling.model import Fit, Model
 
 _OVERLAY_SIZE = 300  # pixels across the object, at most

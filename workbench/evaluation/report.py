@@ -10,9 +10,10 @@ from html import escape
 from importlib.metadata import version
 from pathlib import Path
 
-from workbench.api import ImageSet, WorkbenchError
 from workbench.data.files import replacing
+from workbench.data.image_set import ImageSet
 from workbench.data.images import load_image
+from workbench.errors import WorkbenchError
 from workbench.evaluation.figures import errors, fits
 from workbench.evaluation.figures.style import Drawing, write_figure
 from workbench.evaluation.results import FAILURE_SHARE, Evaluation, Outcome, comparison_table

@@ -10,8 +10,12 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from workbench.api import Example, ImageSet, Key, Scheme, WorkbenchError, object_size
 from workbench.contracts.component import Options
+from workbench.data.example import Example, Key
+from workbench.data.image_set import ImageSet
+from workbench.data.scheme import Scheme
+from workbench.errors import WorkbenchError
+from workbench.geometry.pose import object_size
 from workbench.modelling.model import Fit, Status
 
 FAILURE_SHARE = 0.05  # of the object's size

@@ -5,15 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench.api import Example, ImageSet, WorkbenchError, align, procrustes_mean
-from workbench.contracts.search import map_on_cores
+from workbench.appearance.model import Interpretation
+from workbench.data.example import Example
+from workbench.data.image_set import ImageSet
 from workbench.data.tables import write_table
+from workbench.errors import WorkbenchError
 from workbench.evaluation.results import Evaluation
 from workbench.geometry.pose import reflected
-from workbench.geometry.procrustes import centroid_size
-from workbench.modelling.appearance import Interpretation
+from workbench.geometry.procrustes import align, centroid_size, procrustes_mean
 from workbench.modelling.model import Model
-from workbench.modelling.training import Progress, silent
+from workbench.parallel import Progress, map_on_cores, silent
 
 
 def interpret_all(

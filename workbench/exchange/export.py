@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.contracts.component import blaming
+from workbench.contracts.component import errors_attributed_to
 from workbench.contracts.formats import Format, Holds, Record
 from workbench.data.decoders import Header
 from workbench.data.example import Example, State
@@ -96,7 +96,7 @@ def _check_target(path: Path, sources: set[Path]) -> None:
 
 def _write(writer: Format, path: Path, images: ImageSet, records: list[Record]) -> None:
     failure = None
-    with blaming(writer):
+    with errors_attributed_to(writer):
         try:
             writer.write(path, images.scheme, records)
         except OSError as error:  # a full disk is not the format's fault

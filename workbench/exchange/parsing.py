@@ -8,7 +8,7 @@ from typing import cast
 
 from pydantic import ValidationError
 
-from workbench.contracts.component import blaming
+from workbench.contracts.component import errors_attributed_to
 from workbench.contracts.formats import AnnotationFile, Format, ReadOptions, Record
 from workbench.data.files import replacing
 from workbench.data.numbers import BadRecord
@@ -41,7 +41,7 @@ def annotation_file(path: Path, options: ReadOptions, finder: ImageFinder) -> An
 def sniff(file: AnnotationFile, among: list[Format]) -> Format | None:
     for format in among:
         if file.path.suffix.lower() in format.suffixes:
-            with blaming(format), explaining(file):
+            with errors_attributed_to(format), explaining(file):
                 if format.sniff(file):
                     return format
     return None
@@ -62,7 +62,7 @@ def choose_format(file: AnnotationFile) -> Format:
 
 
 def parse(file: AnnotationFile, format: Format) -> list[Record]:
-    with blaming(format), explaining(file):
+    with errors_attributed_to(format), explaining(file):
         records = list(format.read(file))
     if text := file.number.ambiguous():
         raise file.refusal(

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from workbench.annotating.workspace import Workspace
-from workbench.api import State, object_size
+from workbench.data.example import State
+from workbench.geometry.pose import object_size
 from workbench.gui.layers import Layers, Lines
 from workbench.gui.widgets import attempt
 

@@ -7,9 +7,10 @@ from pathlib import Path
 import napari
 from qtpy.QtWidgets import QDialog, QSpinBox, QWidget
 
-from workbench.api import ImageSet, WorkbenchError
 from workbench.contracts.component import parse_options
 from workbench.contracts.formats import ReadOptions
+from workbench.data.image_set import ImageSet
+from workbench.errors import WorkbenchError
 from workbench.evaluation.figures.fits import annotation
 from workbench.exchange.sources import Reading, read_annotations
 from workbench.gui.forms import OptionsForm

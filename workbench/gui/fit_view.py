@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.api import Scheme
+from workbench.data.scheme import Scheme
 from workbench.evaluation.figures.style import RESULT, START, TRUTH
 from workbench.evaluation.inspection import Inspection
 from workbench.gui.layers import Layers, Lines

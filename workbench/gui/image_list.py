@@ -9,10 +9,11 @@ from qtpy.QtWidgets import QInputDialog, QTableView, QWidget
 
 from workbench.annotating import details
 from workbench.annotating.session import Session
-from workbench.api import Example, State, WorkbenchError
+from workbench.data.example import Example, State
 from workbench.data.files import relative_path
 from workbench.data.history import Change
 from workbench.data.images import natural_order, read_header
+from workbench.errors import WorkbenchError
 from workbench.exchange.labels import read_labels
 from workbench.gui.canvas import LOOKS
 from workbench.gui.widgets import as_list, ask_to_open, attempt, button, column, log, menu_button, row, text

@@ -6,9 +6,9 @@ from typing import Any
 
 import napari
 
-from workbench.api import WorkbenchError
 from workbench.contracts.formats import AnnotationFile, ReadOptions
 from workbench.data.project import SUFFIX
+from workbench.errors import WorkbenchError
 from workbench.exchange.parsing import choose_format
 from workbench.gui.widgets import attempt
 from workbench.gui.window import Workbench

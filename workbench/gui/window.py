@@ -7,7 +7,6 @@ from typing import Any
 import napari
 from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from qtpy.QtWidgets import QApplication, QSizePolicy, QTabWidget, QWidget
-from threadpoolctl import threadpool_limits
 
 from workbench.annotating.workspace import Workspace
 from workbench.data.project import Project
@@ -33,6 +32,7 @@ from workbench.gui.widgets import (
     log,
     text,
 )
+from workbench.parallel import one_blas_thread
 
 TITLE = "AAM Workbench"
 _PANELS = (AnnotatePanel, SchemePanel, CheckPanel, TrainPanel, FitPanel, ExplorePanel, ComparePanel)
@@ -61,7 +61,7 @@ class Workbench(QWidget):
         self._layers: Layers | None = None
         self._list_dock: Any = None
         self._closed, self._wide = False, False
-        self._blas = threadpool_limits(1)  # our own threads share the cores
+        self._blas = one_blas_thread()  # our own threads share the cores
 
         self.message = text()
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench.api import Key, Pins, WorkbenchError
-from workbench.contracts.search import core_pool
+from workbench.data.example import Key
 from workbench.data.images import load_image
+from workbench.errors import WorkbenchError
+from workbench.geometry.pins import Pins
 from workbench.modelling.model import Fit, Model
+from workbench.parallel import core_pool
 
 
 @dataclass(frozen=True)

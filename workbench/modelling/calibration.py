@@ -5,17 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from workbench.api import (
-    Annotated,
-    Certainty,
-    Pins,
-    TrainingSet,
-    align,
-    make_pose,
-    object_size,
-    perturb_pose,
-    transform,
-)
+from workbench.contracts.search import Annotated, Certainty, TrainingSet
+from workbench.geometry.pins import Pins
+from workbench.geometry.pose import make_pose, object_size, perturb_pose, transform
+from workbench.geometry.procrustes import align
 from workbench.modelling.pyramid import LevelLearner
 from workbench.modelling.recipe import Recipe
 from workbench.modelling.search import Searcher, Track

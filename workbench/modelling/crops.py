@@ -6,9 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from workbench.api import Annotated, Example, ImageSet, ShapePrior, State, WorkbenchError
+from workbench.contracts.search import Annotated
+from workbench.data.example import Example, State
+from workbench.data.image_set import ImageSet
+from workbench.errors import WorkbenchError
 from workbench.geometry.pose import flip_columns, object_size
 from workbench.geometry.sampling import COLOUR, GREY, as_image, shrink
+from workbench.geometry.shape_prior import ShapePrior
 from workbench.modelling.recipe import Recipe
 
 _DETAIL_MARGIN = 0.6  # of the object's size
@@ -57,7 +61,7 @@ def complete(crop: Annotated, prior: ShapePrior) -> Annotated:
     return replace(crop, points=prior.complete(crop.points))
 
 
-Lesson = tuple[bytes, bytes, bool]
+AnnotationDigest = tuple[bytes, bytes, bool]
 CropCache = dict[tuple[Any, ...], Crops]
 """Pass the same one to several trainings, and each image is decoded once."""
 
@@ -68,13 +72,16 @@ def fingerprint(pixels: np.ndarray) -> int:
     return int.from_bytes(hashlib.blake2b(pixels[::stride, ::stride].tobytes(), digest_size=7).digest())
 
 
-def lesson(example: Example) -> Lesson:
+def annotation_digest(example: Example) -> AnnotationDigest:
     """All that training reads of an example, apart from its image."""
     return example.truth.tobytes(), (example.states == State.ACCEPTED).tobytes(), example.mirrored
 
 
 def load_crops(images: ImageSet, example: Example, needs: Needs, cache: CropCache) -> Crops:
-    key, accepted = (example.key, lesson(example), images.root, needs), example.states == State.ACCEPTED
+    key, accepted = (
+        (example.key, annotation_digest(example), images.root, needs),
+        example.states == State.ACCEPTED,
+    )
     if key not in cache:
         pixels, points = images.pixels(example), example.truth
         if not overlaps(points, pixels.shape):

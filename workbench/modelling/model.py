@@ -9,24 +9,19 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.api import (
-    Arrays,
-    Pins,
-    Scheme,
-    ShapePrior,
-    Step,
-    WorkbenchError,
-    align,
-    as_image,
-    object_size,
-    transform,
-)
-from workbench.contracts.component import blaming
-from workbench.geometry.pose import reflected
-from workbench.modelling.appearance import Appearance
+from workbench.appearance.identity import Identity
+from workbench.appearance.model import Appearance
+from workbench.contracts.component import Arrays, errors_attributed_to
+from workbench.contracts.search import Step
+from workbench.data.scheme import Scheme
+from workbench.errors import WorkbenchError
+from workbench.geometry.pins import Pins
+from workbench.geometry.pose import object_size, reflected, transform
+from workbench.geometry.procrustes import align
+from workbench.geometry.sampling import as_image
+from workbench.geometry.shape_prior import ShapePrior
 from workbench.modelling.calibration import Calibration
 from workbench.modelling.crops import fingerprint, overlaps
-from workbench.modelling.identity import Identity
 from workbench.modelling.pyramid import Pyramid
 from workbench.modelling.recipe import Recipe
 from workbench.modelling.search import Searcher, Track
@@ -165,7 +160,7 @@ class Model:
         return best if again.lost or again.mismatch > best.mismatch + 0.05 else again
 
     def _locate(self, image: np.ndarray, pins: Pins) -> list[np.ndarray]:
-        with blaming(self.recipe.locator):
+        with errors_attributed_to(self.recipe.locator):
             starts = [np.array(each, np.float64) for each in self.recipe.locator.locate(self.locator, image)]
             if not starts or not all(
                 each.shape == self.prior.mean.shape and np.isfinite(each).all() for each in starts

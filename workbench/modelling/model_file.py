@@ -11,12 +11,19 @@ from typing import IO, Any
 
 import numpy as np
 
-from workbench.api import Combined, Feature, Frame, Level, Scheme, ShapePrior, ShapeSpace, Subspace
+from workbench.appearance.identity import Identity
+from workbench.appearance.model import Appearance
+from workbench.contracts.appearance import Feature
+from workbench.contracts.level import Level
 from workbench.data.files import replacing
+from workbench.data.scheme import Scheme
 from workbench.errors import PluginError, WorkbenchError
-from workbench.modelling.appearance import Appearance
+from workbench.geometry.combined import Combined
+from workbench.geometry.frame import Frame
+from workbench.geometry.shape_prior import ShapePrior
+from workbench.geometry.shape_space import ShapeSpace
+from workbench.geometry.subspace import Subspace
 from workbench.modelling.calibration import Calibration
-from workbench.modelling.identity import Identity
 from workbench.modelling.model import Model
 from workbench.modelling.pyramid import Pyramid, Stage
 from workbench.modelling.recipe import COMPONENT_KINDS, Recipe

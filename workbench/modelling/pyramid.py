@@ -5,21 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from workbench.api import (
-    Annotated,
-    Arrays,
-    Combined,
-    Feature,
-    Frame,
-    Level,
-    ShapeSpace,
-    Subspace,
-    TrainingSet,
-    View,
-    to_tangent,
-)
-from workbench.contracts.appearance import SubspaceModel
-from workbench.contracts.component import blaming, checked_arrays
+from workbench.contracts.appearance import Feature, SubspaceModel
+from workbench.contracts.component import Arrays, checked_arrays, errors_attributed_to
+from workbench.contracts.level import Level, View
+from workbench.contracts.search import Annotated, TrainingSet
+from workbench.geometry.combined import Combined
+from workbench.geometry.frame import Frame
+from workbench.geometry.procrustes import to_tangent
+from workbench.geometry.shape_space import ShapeSpace
+from workbench.geometry.subspace import Subspace
 from workbench.modelling.recipe import Recipe
 
 _SMALLEST_LEVEL = 14  # pixels across the object
@@ -58,7 +52,7 @@ class LevelLearner:
         self.memberships = self._cluster(recipe.texture, self.textures(recipe.search.size, recipe.feature))
 
     def _cluster(self, model: SubspaceModel, samples: np.ndarray) -> np.ndarray:
-        with blaming(model):
+        with errors_attributed_to(model):
             memberships = np.asarray(model.cluster(samples, self.examples.seed))
             if (
                 memberships.ndim != 2
@@ -77,7 +71,7 @@ class LevelLearner:
     def _learn(
         self, model: SubspaceModel, samples: np.ndarray, membership: np.ndarray, noise: float
     ) -> Subspace:
-        with blaming(model):
+        with errors_attributed_to(model):
             found = model.learn(samples, self._pooled(membership))
             mean, basis = (np.ascontiguousarray(each, samples.dtype) for each in (found.mean, found.basis))
             if mean.shape != samples.shape[1:] or basis.shape != (len(found.variances), samples.shape[1]):
@@ -90,7 +84,7 @@ class LevelLearner:
 
     def frame(self, size: float) -> Frame:
         if size not in self._frames:
-            with blaming(self.recipe.warp):
+            with errors_attributed_to(self.recipe.warp):
                 self._frames[size] = Frame.build(self.examples.prior.mean, size, self.recipe.warp.weights)
         return self._frames[size]
 
@@ -135,7 +129,7 @@ class LevelLearner:
     def _stage(self, size: float, component: int | None) -> Stage:
         fitter, level = self.recipe.fitter, self.level(size, self.recipe.feature, component)
         examples = replace(self.examples, weights=self._pooled(self._membership(component)))
-        with blaming(fitter):
+        with errors_attributed_to(fitter):
             return Stage(level, checked_arrays(fitter.train(level, examples)))
 
     def pyramid(self) -> Pyramid:

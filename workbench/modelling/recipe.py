@@ -9,8 +9,9 @@ from typing import Any, Literal, Self, cast
 
 from pydantic import Field
 
-from workbench.api import Feature, Fitter, Locator, Preset, ShapeModel, TextureModel, Warp
-from workbench.contracts.component import Component, Options, parse_options
+from workbench.contracts.appearance import Feature, ShapeModel, TextureModel, Warp
+from workbench.contracts.component import Component, Options, Preset, parse_options
+from workbench.contracts.search import Fitter, Locator
 from workbench.errors import WorkbenchError
 from workbench.registry import installed
 

@@ -8,11 +8,16 @@ from itertools import islice
 
 import numpy as np
 
-from workbench.api import Certainty, Level, Pins, ShapePrior, Step, kernel, pose_scale, similarity, transform
-from workbench.contracts.component import blaming
-from workbench.contracts.search import map_on_cores
+from workbench.contracts.component import errors_attributed_to
+from workbench.contracts.level import Level
+from workbench.contracts.search import Certainty, Step
+from workbench.geometry.pins import Pins
+from workbench.geometry.pose import pose_scale, similarity, transform
+from workbench.geometry.sampling import kernel
+from workbench.geometry.shape_prior import ShapePrior
 from workbench.modelling.pyramid import Pyramid, Stage
 from workbench.modelling.recipe import Recipe
+from workbench.parallel import map_on_cores
 
 _WORTH_THREADS = 0.005  # seconds
 _MOST_STEPS = 1000  # of a fitter that keeps its own schedule
@@ -83,7 +88,7 @@ class Searcher:
         # A coarse level need only come within reach of the next.
         tolerance = -1.0 if fitter.own_pyramid else self.recipe.search.tolerance * (1 if last else 2)
         diverged = False
-        with blaming(fitter):
+        with errors_attributed_to(fitter):
             search = fitter.search(level, stage.arrays, view, pins.moved(view.from_image))
             for step in islice(search, _MOST_STEPS if fitter.own_pyramid else budget):
                 if step.points.shape != points.shape:

@@ -1,36 +1,26 @@
 """From annotated images and a recipe to a model."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from workbench.api import Annotated, ImageSet, ShapePrior, TrainingSet, WorkbenchError, standardise
-from workbench.contracts.component import blaming, checked_arrays
-from workbench.contracts.search import map_on_cores
+from workbench.appearance.identity import Identity, class_of
+from workbench.appearance.model import Appearance
+from workbench.contracts.component import checked_arrays, errors_attributed_to
+from workbench.contracts.search import Annotated, TrainingSet
+from workbench.data.image_set import ImageSet
+from workbench.errors import WorkbenchError
 from workbench.geometry.procrustes import thinness
-from workbench.modelling.appearance import Appearance
+from workbench.geometry.sampling import standardise
+from workbench.geometry.shape_prior import ShapePrior
 from workbench.modelling.calibration import Calibration
 from workbench.modelling.crops import CropCache, Crops, Needs, complete, load_crops
-from workbench.modelling.identity import Identity, class_of
 from workbench.modelling.model import Model
 from workbench.modelling.pyramid import LevelLearner
 from workbench.modelling.recipe import Recipe
-
-Progress = Callable[[float, str], None]
-"""Told the share done and what is being done, from any thread. It may raise `Cancelled`."""
+from workbench.parallel import Progress, map_on_cores, one_blas_thread, silent
 
 _COLLINEAR = 0.003
-
-
-def silent(share: float, text: str) -> None:
-    """The progress of work that no one watches."""
-
-
-def part_of(progress: Progress, index: int, count: int, title: str) -> Progress:
-    """The progress of one of `count` equal parts."""
-    return lambda share, text: progress((index + share) / count, f"{title}: {text}")
 
 
 def train(
@@ -54,8 +44,7 @@ def train(
             images.scheme, prior, examples, weights, recipe.search.seed, lambda: progress(share, text)
         )
 
-    # Our own threads split the work, so results do not depend on the number of cores.
-    with threadpool_limits(1):
+    with one_blas_thread():
         prior = ShapePrior.learn(np.array([each.detail.points for each in crops]))
         if not thinness(prior.mean) > _COLLINEAR:
             raise WorkbenchError(f"The landmarks in {images.name} are collinear, so they enclose no texture.")
@@ -65,7 +54,7 @@ def train(
         appearance = _learn_appearance(learner)
         learner.examples = phase(details, 0.35, "Training the fitter")
         pyramid = learner.pyramid()
-        with blaming(recipe.locator):
+        with errors_attributed_to(recipe.locator):
             scenes = phase(
                 [complete(each.scene, prior) for each in crops], 0.75, "Learning to find the object"
             )

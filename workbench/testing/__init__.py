@@ -11,7 +11,8 @@ that says what to fix.
 from collections.abc import Callable
 from typing import Any
 
-from workbench.api import Component, Format
+from workbench.contracts.component import Component
+from workbench.contracts.formats import Format
 from workbench.testing import formats, methods
 
 Check = Callable[[Any], None]

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from workbench.api import Format
+from workbench.contracts.formats import Format
 from workbench.errors import PluginError, WorkbenchError
 from workbench.exchange.export import export_set
 from workbench.exchange.sources import open_set

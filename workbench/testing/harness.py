@@ -11,17 +11,12 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from workbench.api import (
-    Component,
-    Contour,
-    Example,
-    ImageSet,
-    Key,
-    Scheme,
-    WorkbenchError,
-    make_pose,
-    transform,
-)
+from workbench.contracts.component import Component
+from workbench.data.example import Example, Key
+from workbench.data.image_set import ImageSet
+from workbench.data.scheme import Contour, Scheme
+from workbench.errors import WorkbenchError
+from workbench.geometry.pose import make_pose, transform
 from workbench.modelling.recipe import Recipe
 from workbench.registry import installed
 

@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from workbench.api import Component, Pins, as_image, make_pose, transform
-from workbench.contracts.component import blaming
+from workbench.contracts.component import Component, errors_attributed_to
+from workbench.geometry.pins import Pins
+from workbench.geometry.pose import make_pose, transform
+from workbench.geometry.sampling import as_image
 from workbench.modelling.model import Model
 from workbench.modelling.model_file import read_model, write_model
 from workbench.modelling.training import train
@@ -64,7 +66,7 @@ def check_definition(component: Component) -> None:
 @check
 def check_orthonormal_basis(component: Any) -> None:
     samples = np.random.default_rng(0).normal(size=(12, 30)) * np.linspace(3, 1, 30)
-    with blaming(component):
+    with errors_attributed_to(component):
         basis = component.learn(samples, np.linspace(0.5, 1, 12)).basis
     orthonormal = np.allclose(basis @ basis.T, np.eye(len(basis)), atol=1e-3)
     require(orthonormal, "The rows of `basis` must be orthonormal; put their lengths in `variances`.")
@@ -86,7 +88,7 @@ def check_inputs_unchanged(component: Any) -> None:
     remedy = "changed an array that it was given. Copy it first, or use `a = a + b` rather than `a += b`."
     given = np.random.default_rng(0).random((12, 30), np.float32)
     samples = given.copy()
-    with blaming(component):
+    with errors_attributed_to(component):
         if component.kind in ("shape", "texture"):
             component.cluster(samples, 0)
             component.learn(samples, np.ones(12))
@@ -101,7 +103,7 @@ def check_inputs_unchanged(component: Any) -> None:
         stage = model.pyramid.branches[0][-1]
         view = stage.level.view(as_image(pixels), start)
         seen = view.points.copy(), view.channels.copy()
-        with blaming(component):
+        with errors_attributed_to(component):
             list(islice(component.search(stage.level, stage.arrays, view, Pins.at({})), 3))
         require(
             np.array_equal(view.points, seen[0]) and np.array_equal(view.channels, seen[1]),

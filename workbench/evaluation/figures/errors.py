@@ -8,10 +8,10 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from workbench.api import procrustes_mean
 from workbench.evaluation.figures.style import Targets, as_image_axes, show_shape
 from workbench.evaluation.results import Evaluation, Outcome
 from workbench.geometry.pose import reflected
+from workbench.geometry.procrustes import procrustes_mean
 
 _UNITS = {"error": "Point-to-point error (px)", "appearance_error": "Squared appearance error per pixel"}
 

@@ -7,9 +7,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from PIL import Image, ImageDraw
 
-from workbench.api import COLOUR, Example, Scheme, as_image, crop, make_pose, transform
+from workbench.data.example import Example
+from workbench.data.scheme import Scheme
 from workbench.evaluation.figures.style import RESULT, SERIES, TRUTH, say, show_picture, show_shape
 from workbench.evaluation.inspection import Inspection
+from workbench.geometry.pose import make_pose, transform
+from workbench.geometry.sampling import COLOUR, as_image, crop
 
 
 def search_curves(figure: Figure, inspection: Inspection) -> None:

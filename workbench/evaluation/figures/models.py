@@ -8,7 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy.interpolate import RBFInterpolator
 
-from workbench.api import Example, Key, to_tangent
+from workbench.appearance.model import Interpretation
+from workbench.appearance.modes import Modes
+from workbench.data.example import Example, Key
 from workbench.evaluation.figures.style import (
     RESULT,
     SERIES,
@@ -19,9 +21,8 @@ from workbench.evaluation.figures.style import (
     show_shape,
 )
 from workbench.geometry.pose import reflected
-from workbench.modelling.appearance import Interpretation
+from workbench.geometry.procrustes import to_tangent
 from workbench.modelling.model import Model
-from workbench.modelling.modes import Modes
 
 Interpreted = Sequence[tuple[Example, Interpretation]]
 

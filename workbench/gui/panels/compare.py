@@ -9,9 +9,8 @@ from qtpy.QtGui import QIcon, QPixmap
 from qtpy.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QStackedWidget
 
 from workbench.annotating.workspace import Workspace
-from workbench.api import WorkbenchError
 from workbench.contracts.component import parse_options
-from workbench.contracts.search import map_on_cores
+from workbench.errors import WorkbenchError
 from workbench.evaluation import report, sweeps, tables
 from workbench.evaluation.crossvalidation import evaluate
 from workbench.evaluation.figures import errors
@@ -38,7 +37,7 @@ from workbench.gui.widgets import (
 )
 from workbench.modelling.crops import CropCache
 from workbench.modelling.recipe import Recipe
-from workbench.modelling.training import Progress, part_of
+from workbench.parallel import Progress, map_on_cores, part_of
 
 COMPARING, _PICTURES = "Comparing", "Drawing the gallery"
 _FIGURES = (

@@ -9,7 +9,11 @@ from qtpy.QtGui import QColor, QImage, QPainter, QPaintEvent, QPen
 from qtpy.QtWidgets import QFormLayout, QSizePolicy, QSlider, QSpinBox, QWidget
 
 from workbench.annotating.workspace import Workspace
-from workbench.api import Example, Key, WorkbenchError
+from workbench.appearance.identity import Identity
+from workbench.appearance.model import Interpretation
+from workbench.appearance.modes import Modes, families
+from workbench.data.example import Example, Key
+from workbench.errors import WorkbenchError
 from workbench.evaluation import tables
 from workbench.evaluation.figures import models
 from workbench.evaluation.figures.style import RESULT, Drawing
@@ -30,10 +34,7 @@ from workbench.gui.widgets import (
     row,
     scrolling,
 )
-from workbench.modelling.appearance import Interpretation
-from workbench.modelling.identity import Identity
 from workbench.modelling.model import Model
-from workbench.modelling.modes import Modes, families
 
 MEASURING = "Measuring"
 _SLIDERS = 12

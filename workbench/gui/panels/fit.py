@@ -10,12 +10,12 @@ from qtpy.QtWidgets import QGridLayout, QSlider
 
 from workbench.annotating.tools import dragged_pose
 from workbench.annotating.workspace import Workspace
-from workbench.api import WorkbenchError, make_pose, object_size, perturb_pose, transform
+from workbench.errors import WorkbenchError
 from workbench.evaluation.crossvalidation import evaluate_model, start_near
 from workbench.evaluation.figures import errors, fits
 from workbench.evaluation.inspection import Inspection
 from workbench.evaluation.results import Evaluation, Outcome
-from workbench.geometry.pose import reflected
+from workbench.geometry.pose import make_pose, object_size, perturb_pose, reflected, transform
 from workbench.gui.canvas import Canvas, position
 from workbench.gui.fit_view import OTHER, OVERLAYS, Outline, show_fit
 from workbench.gui.panels.panel import NO_MODEL, Panel
@@ -23,7 +23,8 @@ from workbench.gui.plot import Plot
 from workbench.gui.widgets import JobBar, button, checkbox, choice, column, log, refill, row, text
 from workbench.modelling.model import Model
 from workbench.modelling.recipe import Recipe
-from workbench.modelling.training import Progress, train
+from workbench.modelling.training import train
+from workbench.parallel import Progress
 
 FITTING, TESTING, REBUILDING = "Fitting", "Testing", "Rebuilding a fold"
 _FIGURES = {

@@ -5,8 +5,8 @@ import json
 from qtpy.QtWidgets import QSpinBox
 
 from workbench.annotating.workspace import Workspace
-from workbench.api import WorkbenchError
 from workbench.data.files import replacing
+from workbench.errors import WorkbenchError
 from workbench.evaluation.crossvalidation import hold_out
 from workbench.gui.canvas import Canvas
 from workbench.gui.forms import RecipeEditor

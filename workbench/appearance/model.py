@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workbench.api import Level, as_image, flip_columns, standardise
+from workbench.contracts.level import Level
+from workbench.geometry.pose import flip_columns
+from workbench.geometry.sampling import as_image, standardise
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,9 @@ from typing import Self
 import numpy as np
 from scipy import linalg
 
-from workbench.api import Example, WorkbenchError, principal_subspace
+from workbench.data.example import Example
+from workbench.errors import WorkbenchError
+from workbench.geometry.subspace import principal_subspace
 
 _SHRINKAGE = 0.2  # of the within-class scatter towards its diagonal; there are few images a class
 

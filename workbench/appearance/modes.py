@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workbench.api import Level
-from workbench.modelling.identity import Identity
+from workbench.appearance.identity import Identity
+from workbench.contracts.level import Level
 
 
 @dataclass(frozen=True)

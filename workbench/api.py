@@ -2,19 +2,7 @@
 
 from workbench.contracts.appearance import Feature, ShapeModel, SubspaceModel, TextureModel, Warp
 from workbench.contracts.component import API_VERSION, Arrays, Component, Preset, hookimpl
-from workbench.contracts.formats import (
-    AnnotationFile,
-    BadRecord,
-    Format,
-    Holds,
-    ReadOptions,
-    Record,
-    Row,
-    UnrelatedFile,
-    is_image,
-    natural_order,
-    write_rows,
-)
+from workbench.contracts.formats import *  # noqa: F403 (it lists its names in __all__)
 from workbench.contracts.level import Level, View
 from workbench.contracts.search import Annotated, Certainty, Fitter, Locator, Step, TrainingSet
 from workbench.data.example import Example, Key, State

@@ -108,9 +108,13 @@ class Example:
 
     @property
     def trainable(self) -> bool:
-        """Whether enough is confirmed to learn from: three points, and half of those not missing."""
-        confirmed = self.count(State.PLACED, State.ACCEPTED)
-        return confirmed >= max(3, (len(self.states) - self.count(State.MISSING)) / 2)
+        """Whether enough is confirmed to learn from.
+
+        That is half of the points that are not missing, and at least three; or both, in a scheme of two.
+        """
+        fewest = 2 if len(self.states) == 2 else 3
+        present = len(self.states) - self.count(State.MISSING)
+        return self.count(State.PLACED, State.ACCEPTED) >= max(fewest, present / 2)
 
     def with_points(self, which: ArrayLike, points: ArrayLike, state: State) -> Self:
         """A copy in which the landmarks `which` (an index, indices or a mask) are set."""

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,11 +13,13 @@ from workbench.data import decoders
 from workbench.data.decoders import Header
 from workbench.errors import WorkbenchError
 
+_PICTURE = decoders.Picture()
+_DICOM = decoders.Dicom()
 DECODERS: dict[str, decoders.Decoder] = {
-    **dict.fromkeys((".jpg", ".jpeg", ".png", ".bmp", ".webp", ".pgm", ".ppm"), decoders.PICTURE),
+    **dict.fromkeys((".jpg", ".jpeg", ".png", ".bmp", ".webp", ".pgm", ".ppm"), _PICTURE),
     **dict.fromkeys((".tif", ".tiff"), decoders.Tiff()),
     **dict.fromkeys((".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm"), decoders.Video()),
-    **dict.fromkeys((".dcm", ".dicom"), decoders.Dicom()),
+    **dict.fromkeys((".dcm", ".dicom"), _DICOM),
 }
 MAX_FRAMES = 1_000_000
 
@@ -39,7 +41,28 @@ def suffix_of(name: str | Path) -> str:
 
 
 def is_image(name: str | Path) -> bool:
+    """Whether a name has the suffix of an image, stack or video."""
     return suffix_of(name) in DECODERS
+
+
+def is_image_file(path: Path) -> bool:
+    """As `is_image`, but also true of a DICOM file that is named as scanners name them, with no suffix."""
+    return is_image(path) or _is_bare_dicom(path)
+
+
+def images_among(folder: Path, names: Iterable[str]) -> list[str]:
+    """Those of the paths from `folder` that are images."""
+    return [name for name in names if is_image(name) or (_is_bare(name) and _is_bare_dicom(folder / name))]
+
+
+def _is_bare(name: str | Path) -> bool:
+    """Whether a name has no suffix. The last number of a UID, as in 1.2.840.17, is none."""
+    suffix = suffix_of(name)
+    return not suffix or suffix[1:].isdigit()
+
+
+def _is_bare_dicom(path: Path) -> bool:
+    return _is_bare(path) and decoders.is_dicom_image(path)
 
 
 def find_files(folder: Path) -> list[str]:
@@ -59,7 +82,7 @@ def find_files(folder: Path) -> list[str]:
 
 
 def find_images(folder: Path) -> list[str]:
-    return [name for name in find_files(folder) if is_image(name)]
+    return images_among(folder, find_files(folder))
 
 
 def load_image(path: Path, frame: int = 0) -> np.ndarray:
@@ -74,15 +97,19 @@ def load_image(path: Path, frame: int = 0) -> np.ndarray:
 def frame_count(path: Path) -> int:
     """How many frames a file holds. Ordinary pictures are not opened."""
     with _decoding(path) as decoder:
-        if (count := decoder.count(path)) > MAX_FRAMES:
+        if (count := decoder.count(Path(path))) > MAX_FRAMES:
             raise ValueError(f"its {count:,} frames are past the limit of {MAX_FRAMES:,}")
         return count
 
 
 def read_header(path: Path) -> Header:
-    """An image's size as stored, and its orientation."""
+    """An image's size as stored, its orientation, and the spacing and layout that it states."""
     with _decoding(path) as decoder:
-        return decoder.header(path)
+        header = decoder.header(Path(path))
+    if header.spacing and 5 <= header.orientation <= 8:
+        turned = header.spacing._replace(height=header.spacing.width, width=header.spacing.height)
+        return header._replace(spacing=turned)
+    return header
 
 
 def upright_size(header: Header) -> tuple[int, int]:
@@ -100,7 +127,7 @@ def upright_points(points: np.ndarray, header: Header) -> np.ndarray:
 @contextmanager
 def _decoding(path: Path) -> Iterator[decoders.Decoder]:
     try:
-        yield DECODERS.get(suffix_of(path), decoders.PICTURE)
+        yield _DICOM if _is_bare_dicom(Path(path)) else DECODERS.get(suffix_of(path), _PICTURE)
     except FileNotFoundError as error:
         raise WorkbenchError(f"The image {path} is absent.") from error
     except Image.DecompressionBombError as error:

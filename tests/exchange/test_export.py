@@ -12,7 +12,8 @@ from workbench import WorkbenchError, open_set
 from workbench.api import Holds, Key, ReadOptions, State
 from workbench.cli.convert import convert
 from workbench.cli.reading import FLAGS
-from workbench.exchange.export import export_set, write_fits, write_table
+from workbench.data.tables import write_table
+from workbench.exchange.export import export_set, write_fits
 from workbench.exchange.parsing import formats, named_format
 
 WRITERS = [format.name for format in formats() if format.can_write()]

@@ -14,27 +14,31 @@ from workbench.data.decoders import Header
 from workbench.data.example import Example, State
 from workbench.data.files import relative_path, replacing, replacing_in
 from workbench.data.image_set import ImageSet
-from workbench.data.images import is_image, read_header, upright_size
-from workbench.data.project import SUFFIX
-from workbench.data.tables import write_table
+from workbench.data.images import read_header, upright_size
 from workbench.errors import WorkbenchError
 from workbench.exchange.coordinates import needs_size, to_file
+from workbench.exchange.earlier_work import check_nothing_lost, same_bytes
 from workbench.exchange.losses import fit_to
-from workbench.exchange.parsing import formats, named_format
+from workbench.exchange.outputs import SourceError, check_name, output_format
+from workbench.exchange.parsing import formats
 
-__all__ = ["SourceError", "export_set", "write_fits", "write_table"]
-
-
-class SourceError(WorkbenchError):
-    """An export would replace a file that the annotations came from."""
+__all__ = ["SourceError", "export_set", "write_fits"]
 
 
 def export_set(
-    images: ImageSet, path: str | Path, format: str | None = None, replace_source: bool = False
+    images: ImageSet,
+    path: str | Path,
+    format: str | None = None,
+    replace_source: bool = False,
+    overwrite: bool = False,
 ) -> list[str]:
-    """Write a file, or a folder of them for a format with a file an image. Returns what was not kept."""
+    """Write a file, or a folder of them for a format with a file an image. Returns what was not kept.
+
+    Raises SourceError rather than change a file that the set came from, unless `replace_source`; and
+    OverwriteError rather than lose a person's work in any other, unless `overwrite`.
+    """
     path = Path(path)
-    writer = _writer(path, format)
+    writer = output_format(path, format)
     kept, losses = fit_to(writer, images)
     if not kept:
         raise WorkbenchError(
@@ -51,47 +55,35 @@ def export_set(
     files = _file_names(kept, writer) if as_folder else {"": kept}
     sources = {source.resolve() for source in images.sources}
     for name in files:
-        _check_target(path / name, set() if replace_source else sources)
-    with replacing_in(path) if as_folder else replacing(path) as draft:
+        check_name(path / name)
+    with replacing_in(path) if as_folder else replacing(path) as drafts:
         for name, examples in files.items():
-            folder = (path / name).parent
+            target = path / name
+            draft = drafts / name
             records = [
-                _record(images, each, folder, writer, headers.get(each.key.image)) for each in examples
+                _record(images, each, target.parent, writer, headers.get(each.key.image)) for each in examples
             ]
-            (draft / name).parent.mkdir(parents=True, exist_ok=True)
-            _write(writer, draft / name, images, records)
+            draft.parent.mkdir(parents=True, exist_ok=True)
+            _write(writer, draft, images, records)
+            if target.exists() and target.resolve() in sources:
+                if not replace_source and not same_bytes(target, draft):
+                    raise SourceError(f"{target} is where the annotations came from")
+            elif not overwrite:
+                check_nothing_lost(target, writer, draft)
     return losses
 
 
 def write_fits(path: str | Path, images: ImageSet, columns: Sequence[Mapping[str, Any]]) -> None:
     """The native table with more columns: for each example, a name to one value or one a landmark."""
-    path, writer = Path(path), formats()[0]
-    _check_target(path, {source.resolve() for source in images.sources})
+    path = Path(path)
+    writer = formats()[0]
+    check_name(path)
     records = []
     for example, extra in zip(images, columns, strict=True):
         values = {name: list(np.broadcast_to(value, len(images.scheme))) for name, value in extra.items()}
         records.append(replace(_record(images, example, path.parent, writer, None), columns={**values}))
     with replacing(path) as draft:
         _write(writer, draft, images, records)
-
-
-def _writer(path: Path, name: str | None) -> Format:
-    writers = [format for format in formats() if format.can_write()]
-    fitting = (format for format in writers if format.suffixes[0] == path.suffix.lower())
-    chosen = named_format(name) if name else next(fitting, None)
-    if chosen is None or not chosen.can_write():
-        problem = f"The format '{name}' can only be read" if name else f"{path.name} does not tell the format"
-        raise WorkbenchError(f"{problem}; choose --format from {', '.join(each.name for each in writers)}.")
-    return chosen
-
-
-def _check_target(path: Path, sources: set[Path]) -> None:
-    if is_image(path) or path.suffix.lower() in (SUFFIX, ".xlsx"):
-        raise WorkbenchError(f"{path.name} is the name of an image, project or workbook; choose another.")
-    if path.exists() and path.resolve() in sources:
-        raise SourceError(
-            f"{path} is where the annotations came from; choose another name, or --replace-source."
-        )
 
 
 def _write(writer: Format, path: Path, images: ImageSet, records: list[Record]) -> None:

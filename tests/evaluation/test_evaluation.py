@@ -1,4 +1,5 @@
 import csv
+import json
 import shutil
 from dataclasses import replace
 from functools import partial
@@ -15,7 +16,8 @@ from workbench.evaluation.crossvalidation import evaluate_model, hold_out
 from workbench.evaluation.figures import errors
 from workbench.evaluation.figures.fits import object_picture
 from workbench.evaluation.figures.style import save_figure
-from workbench.evaluation.results import Evaluation
+from workbench.evaluation.results import Evaluation, comparison_table
+from workbench.evaluation.subjects import subject_pattern
 from workbench.modelling.model import Status
 
 PAPER = Recipe.preset("paper")
@@ -84,6 +86,131 @@ def test_results_survive_storage(result):
     again = Evaluation.from_bytes(result.to_bytes())
     assert again.summary() == result.summary()
     assert again.difference_from(result) == (0, 0, 0)
+
+
+def accepting(example, which):
+    """With these points accepted, a little off the truth as a model's are."""
+    return example.with_points(which, example.points[which] + 0.7, State.ACCEPTED)
+
+
+def test_only_placed_points_are_scored_and_corrections_are_called_that(spots, tmp_path):
+    corrected = [accepting(each, np.arange(2, 8)) for each in spots.examples[3:5]]
+    unseen = [accepting(each, np.arange(8)) for each in spots.examples[5:]]
+    images = spots.subset([*spots.examples[:3], *corrected, *unseen])
+    result = workbench.evaluate(images, PAPER, folds=2)
+    figures = result.summary()
+    assert [figures[name] for name in ("images", "placed_points", "accepted_points")] == [5, 28, 52]
+    errors_of = [
+        np.linalg.norm(outcome.points - example.points, axis=1)[:count].mean()
+        for outcome, example, count in zip(result.outcomes, spots, [8, 8, 8, 2, 2], strict=False)
+    ]
+    assert figures["point_error_mean"] == pytest.approx(np.mean(errors_of))
+    assert result.outcomes[4].share == pytest.approx(errors_of[4] / object_size(corrected[1].points))
+    assert "4 of the placed points correct a proposal" in result.notes[1]
+    assert f"{np.mean(errors_of[:3]):.2f} px" in result.notes[1]
+    header, [row] = comparison_table([result])
+    assert row[header.index("Points (placed)")] == "28"
+    report.write_report(tmp_path / "r.html", images, [result])
+    assert result.notes[1] in (tmp_path / "r.html").read_text()
+    with pytest.raises(WorkbenchError, match="no placed point"):
+        workbench.evaluate(spots.subset(unseen), PAPER)
+
+
+def test_a_stored_fold_gives_the_same_fit_when_points_were_accepted(spots):
+    images = spots.subset(
+        [*spots.examples[:2], *(accepting(each, np.arange(8)) for each in spots.examples[2:6])]
+    )
+    recipe = Recipe.preset().set({"fitter.effort": 0.5})
+    result = Evaluation.from_bytes(workbench.evaluate(images, recipe, folds=2).to_bytes())
+    outcome = result.outcomes[0]
+    model = workbench.train(result.training_set(spots.root, outcome.fold), Recipe.from_dict(result.recipe))
+    assert np.allclose(model.fit(spots.pixels(spots[0]), outcome.start).points, outcome.points, atol=1e-9)
+
+
+def test_an_evaluation_of_project_format_1_opens(spots, result):
+    saved = json.loads(result.to_bytes())
+    del saved["members"]
+    for outcome in saved["outcomes"]:
+        del outcome["size"]
+    old = Evaluation.from_bytes(json.dumps(saved).encode())
+    assert old.summary() == result.summary()
+    assert "counts accepted proposals" in old.notes[0]
+    assert old.training_set(spots.root, 1).examples == result.training_set(spots.root, 1).examples
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern"),
+    [
+        ("{subject:02}-{shot}m.jpg", r"^\D*\d+"),
+        ("site1_fish{subject}_{shot}.png", r"^(?:\D*\d+){2}"),
+        ("{word}_{shot}.jpg", r"^[^-_ .]+"),
+        ("mouse{subject}/img{number}.png", "^.*/"),
+        ("IMG_{number:04}.jpg", ""),
+        ("2024-03-01_{number}.jpg", ""),
+        ("{species}_{number}.tif", ""),
+    ],
+)
+def test_repeated_subjects_are_told_from_names(name, pattern):
+    names = [
+        name.format(
+            number=i, subject=i // 4, shot=i % 4, word="abcdef"[i // 4], species=["mel", "sim"][i % 2]
+        )
+        for i in range(24)
+    ]
+    assert subject_pattern([Example.blank(Key(each), 0) for each in names]) == pattern
+
+
+def test_repeated_subjects_are_mentioned_until_they_are_grouped(faces, result):
+    some = faces.subset(faces.examples[:18:3])
+    recipe = PAPER.set({"search.size": 40})
+    note = workbench.evaluate(some, recipe, folds=2).notes[0]
+    assert "3 subjects" in note
+    grouped = workbench.evaluate(some, recipe, folds=2, group_by=note.split("'")[-2])
+    assert len(set(grouped.values("group"))) == 3
+    assert "subjects" not in " ".join([*grouped.notes, *result.notes])
+
+
+def test_bad_images_are_skipped_only_when_asked(spots, caplog):
+    images = spots.subset([*spots.examples[:5], replace(spots[5], key=Key("gone.png"))])
+    for run in (workbench.evaluate, checks.check):
+        with pytest.raises(WorkbenchError, match=r"gone\.png"):
+            run(images, PAPER)
+    result = workbench.evaluate(images, PAPER, folds=2, skip_bad=True)
+    assert len(result.outcomes) == 5
+    assert "gone.png" in result.notes[0]
+    checks.check(images, PAPER, skip_bad=True)
+    assert "gone.png" in caplog.text
+
+
+def test_real_units_allow_for_pixels_that_are_not_square(spots, result, tmp_path):
+    oblong = np.array([[0, 0], [0, 20], [10, 20], [10, 0]] * 2, float)  # a square of 10 mm
+    example = Example.placed(spots[0].key, oblong, scale=0.5, aspect=2.0, unit="mm")
+    outcome = replace(result.outcomes[0], truth=oblong, points=oblong + np.array([3, 8]))
+    tables.write_results(tmp_path / "r.csv", spots.subset([example]), [replace(result, outcomes=[outcome])])
+    [row] = csv.DictReader((tmp_path / "r.csv").read_text().splitlines())
+    assert float(row["error_in_unit"]) == pytest.approx(5)
+    tables.write_morphometrics(tmp_path / "m.csv", spots.subset([example]))
+    [row] = csv.DictReader((tmp_path / "m.csv").read_text().splitlines())
+    assert [float(row[name]) for name in ("centroid_size", "x_a", "y_a")] == pytest.approx([20, -0.25, 0.25])
+
+
+def test_good_corrections_among_accepted_points_are_not_suspects(leaves):
+    examples = list(leaves.annotated())[:30]
+    rng = np.random.default_rng(0)
+    fitted = np.array([each.points for each in examples])
+    for index, example in enumerate(examples):
+        example = example.with_points(
+            np.arange(15), example.points + rng.normal(0, 0.03, (15, 2)), State.ACCEPTED
+        )
+        placed = rng.choice(15, 15 if index < 2 else 3 if index < 10 else 0, replace=False)
+        examples[index] = example.with_points(
+            placed, fitted[index, placed] + rng.normal(0, 1, (len(placed), 2)), State.PLACED
+        )
+    examples[4] = examples[4].with_points(7, fitted[4, 7] + 12, State.PLACED)
+    examples[20] = examples[20].with_points(3, fitted[20, 3] + 12, State.ACCEPTED)
+    shapes = np.array([each.points for each in examples])
+    suspects = checks._diagnose_all(leaves.subset(examples), shapes, fitted, np.ones(30, bool))
+    assert [index for index, each in enumerate(suspects) if each.score >= 5] == [4, 20]
 
 
 def test_the_numbers_behind_the_plots(result):

@@ -4,21 +4,24 @@ The differences between people's points and held-out fits have a covariance, whi
 neighbours err together. A mistake is a simple repair that makes those differences far likelier.
 """
 
+import logging
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from workbench.data.example import Key
+from workbench.data.example import Example, Key, State
 from workbench.data.image_set import ImageSet
 from workbench.errors import WorkbenchError
 from workbench.evaluation.crossvalidation import start_near
-from workbench.geometry.pose import similarity, transform
-from workbench.geometry.procrustes import align, procrustes_mean
+from workbench.evaluation.screening import without_bad
+from workbench.geometry.pose import object_size, reflected, similarity, transform
+from workbench.geometry.procrustes import align, procrustes_mean, thinness
 from workbench.geometry.shape_prior import smooth_covariance
 from workbench.modelling.crops import CropCache
 from workbench.modelling.model import Fit, Model
@@ -30,155 +33,224 @@ FEWEST_IMAGES = 4
 _FOLDS = 3
 _REPORTED = 5.0  # standard deviations
 _GROSS = 7.0  # such an image is kept out of the second round's training
+_ROUNDS = 2
+_ALWAYS_TRUSTED = 0.75  # this share of the images is trained on, however odd the set
+_ODD_SHAPE = 3.0  # times the median distance from the mean shape; so odd a shape would spoil a model
+_GOOD_MISMATCH = 0.15  # a fit from the points that is this good needs no search, and wins by this margin
+
+_CLICK_ERROR = 0.5  # pixels: no one places a point more exactly, so no usual difference is smaller
+_LEAST_USUAL = 1e-3  # of the object's size: the same floor, for very large images
+_CLIP_USUAL = 3.0  # the covariance learns from differences clipped at this many times the usual,
+_CLIP_TAIL = 1.5  # or at this many times their 90th percentile, if that is more
+_NEIGHBOUR_SHARE = 0.6  # of the prior's variance, which nearby landmarks have in common
+_NEIGHBOUR_REACH = 0.2  # of the object's size
+_PRIOR_IMAGES = 20  # the prior counts as this many images, and one more for each landmark
+
+# A swap or a reordering has nothing to adjust, so the same gain is stronger evidence than a stray point's.
+_SWAP_EVIDENCE = 1.5
+_ORDER_EVIDENCE = 1.4
+_FLAT = 0.02  # a shape this thin is its own mirror image
+
+log = logging.getLogger("workbench")
 
 
 @dataclass(frozen=True)
 class Suspect:
+    """An annotation that looks wrong, why, and the landmark to look at."""
+
     key: Key
     reason: str
     landmark: str
     score: float  # how far it is from the usual, in standard deviations
 
 
-def check(images: ImageSet, recipe: Recipe | None = None, progress: Progress = silent) -> list[Suspect]:
-    """Annotations that look wrong, most suspect first."""
-    images, recipe = images.annotated(), recipe or Recipe.preset()
+class _Repair(NamedTuple):
+    reason: str
+    landmark: str
+    gain: float  # the fall in squared Mahalanobis distance
+    points: float  # how many points share that gain
+    evidence: float = 1.0  # weighs the gain when repairs compete
+
+
+def check(
+    images: ImageSet, recipe: Recipe | None = None, progress: Progress = silent, skip_bad: bool = False
+) -> list[Suspect]:
+    """Annotations that look wrong, most suspect first.
+
+    With `skip_bad`, an image that cannot be used is left out and named in the log.
+    """
+    images = images.annotated()
+    if skip_bad:
+        images, notes = without_bad(images, progress)
+        for note in notes:
+            log.warning("%s", note)
     if len(images) < FEWEST_IMAGES:
         raise WorkbenchError(
             f"{images.name} has too few annotations: checking needs {FEWEST_IMAGES} annotated images."
         )
-    flips = np.array([(1, -1 if example.mirrored else 1) for example in images])[:, None]
-    shapes = np.array([example.truth for example in images]) * flips
-    trusted, cache = _ordinary(shapes), CropCache()
+    suspects = _compare_with_fits(images, recipe or Recipe.preset(), progress)
+    return sorted((each for each in suspects if each.score >= _REPORTED), key=lambda each: -each.score)
+
+
+def _compare_with_fits(images: ImageSet, recipe: Recipe, progress: Progress) -> list[Suspect]:
+    """The best repair of every example. If the models learned from gross mistakes, a second round omits them."""
+    shapes = np.array([reflected(example.truth, example.mirrored) for example in images])
+    trusted = _ordinary(shapes)
+    cache = CropCache()
     suspects: list[Suspect] = []
-    for round_ in range(2):
-        fitted = (
-            _held_out_fits(images, trusted, recipe, part_of(progress, round_, 2, "Checking"), cache) * flips
+    for number in range(_ROUNDS):
+        fitted = _held_out_fits(
+            images, trusted, recipe, part_of(progress, number, _ROUNDS, "Checking"), cache
         )
         suspects = _diagnose_all(images, shapes, fitted, trusted)
         scores = np.array([each.score for each in suspects])
-        cleaner = scores <= max(_GROSS, np.quantile(scores, 0.75))
+        cleaner = scores <= max(_GROSS, np.quantile(scores, _ALWAYS_TRUSTED))
         if not (trusted & ~cleaner).any():
             break
         trusted = cleaner
-    return sorted((each for each in suspects if each.score >= _REPORTED), key=lambda each: -each.score)
+    return suspects
 
 
 def _ordinary(shapes: np.ndarray) -> np.ndarray:
     """Which shapes are not so far from the rest that they would spoil a model."""
     mean = procrustes_mean(shapes)
     gaps = np.array([np.nanmax(np.linalg.norm(align(shape, mean) - mean, axis=1)) for shape in shapes])
-    return gaps <= max(3 * np.median(gaps), np.quantile(gaps, 0.75))
+    return gaps <= max(_ODD_SHAPE * np.median(gaps), np.quantile(gaps, _ALWAYS_TRUSTED), _LEAST_USUAL)
 
 
 def _held_out_fits(
     images: ImageSet, trusted: np.ndarray, recipe: Recipe, progress: Progress, cache: CropCache
 ) -> np.ndarray:
-    def refit(model: Model, report: Progress, index: int) -> np.ndarray:
-        report(1.0, "Fitting")
-        example = images[index]
-        pixels, truth = images.pixels(example), model.scheme.take(images.scheme, example.truth)
-        fits: list[Fit] = []
-        # Points in the wrong order can give no usable pose; the locator needs none.
-        with suppress(WorkbenchError):
-            fits.append(
-                model.fit(pixels, start_near(model, truth, example.mirrored), mirrored=example.mirrored)
-            )
-        if not fits or fits[0].mismatch > 0.15:
-            fits.append(model.fit(pixels, mirrored=example.mirrored))
-        # The object under the points wins a near tie, since an image may hold several.
-        best = min(fits, key=lambda fit: fit.mismatch - 0.15 * (fit is fits[0]))
-        return images.scheme.take(model.scheme, best.points)
-
-    folds, fitted = np.empty(len(images), int), np.empty((len(images), len(images.scheme), 2))
+    """Each example's fit (count, n, 2), with mirrored ones reflected."""
+    folds = np.empty(len(images), int)
     for group in (trusted, ~trusted):
         folds[group] = np.arange(group.sum()) % _FOLDS
-    for fold in range(_FOLDS):
+    fitted = np.empty((len(images), len(images.scheme), 2))
+    for fold in np.unique(folds).tolist():
         report = part_of(progress, fold, _FOLDS, f"Part {fold + 1} of {_FOLDS}")
         model = train(images.subset(compress(images, trusted & (folds != fold))), recipe, report, cache)
-        fitted[folds == fold] = map_on_cores(partial(refit, model, report), np.flatnonzero(folds == fold))
+        held_out = compress(images, folds == fold)
+        fitted[folds == fold] = map_on_cores(partial(_refit, model, images, report), held_out)
     return fitted
+
+
+def _refit(model: Model, images: ImageSet, progress: Progress, example: Example) -> np.ndarray:
+    progress(1.0, "Fitting")
+    pixels = images.pixels(example)
+    truth = model.scheme.take(images.scheme, example.truth)
+    best: Fit | None = None
+    # Points in the wrong order can give no usable pose; the locator needs none.
+    with suppress(WorkbenchError):
+        best = model.fit(pixels, start_near(model, truth, example.mirrored), mirrored=example.mirrored)
+    if best is None or best.mismatch > _GOOD_MISMATCH:
+        found = model.fit(pixels, mirrored=example.mirrored)
+        # The object under the points wins a near tie, since an image may hold several.
+        if best is None or found.mismatch < best.mismatch - _GOOD_MISMATCH:
+            best = found
+    return reflected(images.scheme.take(model.scheme, best.points), example.mirrored)
 
 
 def _diagnose_all(
     images: ImageSet, shapes: np.ndarray, fitted: np.ndarray, trusted: np.ndarray
 ) -> list[Suspect]:
+    """Judge each example's differences from its fit by the covariance of all the others'."""
     mean = procrustes_mean(shapes[trusted])
     mean = np.where(np.isnan(mean), procrustes_mean(shapes), mean)
-    placed, expected = np.empty_like(shapes), np.empty_like(shapes)
+    annotated = np.empty_like(shapes)
+    expected = np.empty_like(shapes)
     for index, fit in enumerate(fitted):
         known = np.isfinite(fit[:, 0])
-        undo = np.linalg.inv(similarity(mean[known], fit[known]))
-        placed[index], expected[index] = transform(undo, shapes[index]), transform(undo, fit)
+        to_mean = np.linalg.inv(similarity(mean[known], fit[known]))
+        annotated[index] = transform(to_mean, shapes[index])
+        expected[index] = transform(to_mean, fit)
 
-    gaps = np.nan_to_num(placed - expected)
-    lengths = np.linalg.norm(gaps, axis=2)
-    usual = np.median(lengths[trusted], axis=0)
-    usual = np.maximum((usual + np.median(usual)) / 2, 1e-3)
-    # Clipped, so that mistakes do not teach the covariance to expect them.
-    limits = np.maximum(3 * usual, np.quantile(lengths[trusted], 0.9, axis=0) * 1.5)
-    gaps = (gaps * np.minimum(1, limits / (lengths + 1e-12))[..., None]).reshape(len(gaps), -1) * trusted[
-        :, None
-    ]
+    # An accepted point is a model's own answer, so it agrees with a fit far better than a person can.
+    accepted = np.array([example.states == State.ACCEPTED for example in images])
+    known = np.isfinite(annotated + expected).all(axis=2)
+    teaching = known & trusted[:, None]
+    if (teaching & ~accepted).sum() >= FEWEST_IMAGES:
+        teaching &= ~accepted
+    least = max(_CLICK_ERROR / np.median([object_size(shape) for shape in shapes]), _LEAST_USUAL)
+    gaps, usual = _clipped(np.where(teaching[..., None], annotated - expected, np.nan), least)
+
     spread = np.repeat(usual, 2)
-    smooth = np.outer(spread, spread) * (
-        0.6 * smooth_covariance(np.nan_to_num(mean), 0.2) + 0.4 * np.eye(mean.size)
-    )
-    total, weight = gaps.T @ gaps, 20 + mean.size / 2
+    neighbours = smooth_covariance(np.nan_to_num(mean), _NEIGHBOUR_REACH)
+    correlation = _NEIGHBOUR_SHARE * neighbours + (1 - _NEIGHBOUR_SHARE) * np.eye(mean.size)
+    prior_weight = _PRIOR_IMAGES + len(mean)
+    scatter = gaps.T @ gaps + prior_weight * np.outer(spread, spread) * correlation
+    counts = teaching.sum(axis=0) + prior_weight
 
     suspects = []
     for index, example in enumerate(images):
-        covariance = (total - np.outer(gaps[index], gaps[index]) + weight * smooth) / (
-            trusted.sum() - 1 + weight
-        )
-        known = np.isfinite(placed[index] + expected[index]).all(axis=1)
-        precision = np.linalg.inv(covariance[np.ix_(np.repeat(known, 2), np.repeat(known, 2))])
-        names = np.array(images.scheme.names)[known].tolist()
-        reason, landmark, score = _diagnose(placed[index, known], expected[index, known], precision, names)
-        suspects.append(Suspect(example.key, reason, landmark, score))
+        others = np.repeat(counts - teaching[index], 2)
+        covariance = (scatter - np.outer(gaps[index], gaps[index])) / np.sqrt(np.outer(others, others))
+        # A corrected point does not err together with the accepted points around it.
+        origin = np.repeat(accepted[index], 2)
+        covariance[origin[:, None] != origin] = 0
+        present = known[index]
+        coordinates = np.repeat(present, 2)
+        precision = np.linalg.inv(covariance[np.ix_(coordinates, coordinates)])
+        names = list(compress(images.scheme.names, present))
+        repair = _best_repair(annotated[index, present], expected[index, present], precision, names)
+        score = float(np.sqrt(max(repair.gain, 0) / repair.points))
+        suspects.append(Suspect(example.key, repair.reason, repair.landmark, score))
     return suspects
 
 
-def _diagnose(
-    placed: np.ndarray, expected: np.ndarray, precision: np.ndarray, names: list[str]
-) -> tuple[str, str, float]:
-    """The reason, landmark and score of the repair that helps most."""
+def _clipped(gaps: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
+    """Gaps (count, n, 2) shortened so that mistakes do not teach the covariance to expect them.
+
+    Returns them as (count, 2n) with 0 for NaN, and each landmark's usual length, which is `least` or more.
+    """
+    lengths = np.linalg.norm(gaps, axis=2)
+    # A landmark that too few people placed is taken to be like the rest.
+    seen = np.isfinite(lengths).sum(axis=0) >= _FOLDS
+    medians, tails = (np.full(len(seen), each) for each in np.nanquantile(lengths, [0.5, 0.9]))
+    if seen.any():
+        medians[seen], tails[seen] = np.nanquantile(lengths[:, seen], [0.5, 0.9], axis=0)
+    usual = np.maximum((medians + np.median(medians)) / 2, least)
+    limits = np.maximum(_CLIP_USUAL * usual, _CLIP_TAIL * tails)
+    clipped = gaps * (limits / np.maximum(lengths, limits))[..., None]
+    return np.nan_to_num(clipped).reshape(len(gaps), -1), usual
+
+
+def _best_repair(
+    annotated: np.ndarray, expected: np.ndarray, precision: np.ndarray, names: list[str]
+) -> _Repair:
+    """The repair that helps most, for points (n, 2) whose differences have this precision (2n, 2n)."""
 
     def misfit(points: np.ndarray) -> float:
         gap = (points - expected).ravel()
         return float(gap @ precision @ gap)
 
-    count, before = len(placed), misfit(placed)
-    pulls = (precision @ (placed - expected).ravel()).reshape(count, 2)
+    count = len(annotated)
+    in_order = np.arange(count)
+    before = misfit(annotated)
+    gradients = (precision @ (annotated - expected).ravel()).reshape(count, 2)
     blocks = precision.reshape(count, 2, count, 2).transpose(0, 2, 1, 3)
-    own = blocks[np.arange(count), np.arange(count)]
-    farthest = names[int(np.linalg.norm(placed - expected, axis=1).argmax())]
+    diagonal = blocks[in_order, in_order]
+    farthest = names[int(np.linalg.norm(annotated - expected, axis=1).argmax())]
 
-    strays = np.einsum("ia,iab,ib->i", pulls, np.linalg.inv(own), pulls)
-    stray = int(strays.argmax())
-    # Each is its gain, the reason, a landmark to look at, and what to divide the gain by for one point.
-    repairs: list[tuple[float, str, str, float]] = [(strays[stray], "a stray point", names[stray], 1)]
+    strays = np.einsum("ia,iab,ib->i", gradients, np.linalg.inv(diagonal), gradients)
+    repairs = [_Repair("a stray point", names[int(strays.argmax())], strays.max(), 1)]
 
-    moves = placed - placed[:, None]  # [i, j] takes i to j's place
-    curvature = own[:, None] + own - blocks - blocks.transpose(1, 0, 2, 3)
-    swaps = -2 * np.einsum("ija,ija->ij", moves, pulls[:, None] - pulls) - np.einsum(
-        "ija,ijab,ijb->ij", moves, curvature, moves
-    )
+    moves = annotated - annotated[:, None]  # [i, j] takes i to j's place
+    curvature = diagonal[:, None] + diagonal - blocks - blocks.transpose(1, 0, 2, 3)
+    swaps = -2 * np.einsum("ija,ija->ij", moves, gradients[:, None] - gradients)
+    swaps -= np.einsum("ija,ijab,ijb->ij", moves, curvature, moves)
     first, second = np.unravel_index(swaps.argmax(), swaps.shape)
-    # A swap has nothing to adjust, so the same gain is stronger evidence than a stray point's.
-    repairs.append((1.5 * swaps[first, second], f"swapped with {names[second]}", names[first], 1.5 * 2))
+    repairs.append(_Repair(f"swapped with {names[second]}", names[first], swaps.max(), 2, _SWAP_EVIDENCE))
 
-    # Reordered neighbours move against each other, which counts each about twice; hence the larger divisor.
-    mirror = placed * (1, -1)
-    orders = [linear_sum_assignment(cdist(expected, placed, "sqeuclidean"))[1], np.arange(count)[::-1]]
-    for order in orders:
-        if (moved := int((order != np.arange(count)).sum())) > 2:
-            repairs.append(
-                (1.4 * (before - misfit(placed[order])), "mirrored or reversed order", farthest, 2.8 * moved)
-            )
-    if (flipped := misfit(align(mirror, expected))) < misfit(align(placed, expected)) / 2:
-        repairs.append((1.4 * (before - flipped), "mirrored or reversed order", farthest, 1.4 * count))
-    repairs.append((before - misfit(align(placed, expected)), "a good shape in the wrong place", farthest, 2))
-
-    gain, reason, landmark, parts = max(repairs, key=lambda repair: repair[0])
-    return reason, landmark, float(np.sqrt(max(gain, 0) / parts))
+    if count > 2:  # a pose takes any two points anywhere
+        misordered = partial(_Repair, "mirrored or reversed order", farthest, evidence=_ORDER_EVIDENCE)
+        nearest = linear_sum_assignment(cdist(expected, annotated, "sqeuclidean"))[1]
+        for order in (nearest, in_order[::-1]):
+            if (moved := int((order != in_order).sum())) > 2:
+                # Reordered neighbours move against each other, which counts each about twice.
+                repairs.append(misordered(before - misfit(annotated[order]), 2 * moved))
+        posed = misfit(align(annotated, expected))
+        flipped = misfit(align(reflected(annotated, True), expected))
+        if flipped < posed / 2 and thinness(expected) > _FLAT:
+            repairs.append(misordered(before - flipped, count))
+        repairs.append(_Repair("a good shape in the wrong place", farthest, before - posed, 2))
+    return max(repairs, key=lambda repair: repair.gain * repair.evidence)

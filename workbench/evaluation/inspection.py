@@ -35,10 +35,8 @@ class Inspection:
         fit = model.fit(pixels, start, mirrored=mirrored)
         shapes = [fit.start, *(step.points for step in fit.steps[:-1]), fit.points]
         found = [model.appearance.interpret(pixels, shape, mirrored) for shape in shapes]
-        curves, at_truth = (
-            {"Residual (squared, per pixel, ×10⁻³)": np.array([1000 * each.error for each in found])},
-            None,
-        )
+        curves = {"Residual (squared, per pixel, ×10⁻³)": np.array([1000 * each.error for each in found])}
+        at_truth = None
         if truth is not None and np.isfinite(truth[:, 0]).sum() >= 3:
             curves["Error (px)"] = np.nanmean(np.linalg.norm(np.array(shapes) - truth, axis=2), axis=1)
             at_truth = model.appearance.interpret(pixels, model.complete(truth, mirrored), mirrored)
@@ -56,7 +54,8 @@ class Inspection:
 
     def overlay(self, iteration: int, residual: bool) -> tuple[np.ndarray, np.ndarray]:
         """The reconstruction, or residual about mid-grey, to lay over the image, and its pose there."""
-        found, points = self.interpretations[iteration], self.shapes[iteration]
+        found = self.interpretations[iteration]
+        points = self.shapes[iteration]
         texture = (
             0.5 + (found.observed - found.rebuilt) / (6 * found.observed.std() + 1e-9)
             if residual

@@ -34,7 +34,8 @@ pre { background: #f5f5f5; padding: 1em; white-space: pre-wrap } details { margi
 
 def gallery(evaluation: Evaluation, count: int) -> list[Outcome]:
     """From worst to best: the worst half of `count`, then an even spread of the rest."""
-    ranked, half = evaluation.worst_first(), count // 2
+    ranked = evaluation.worst_first()
+    half = count // 2
     if len(ranked) <= count:
         return ranked
     return ranked[:half] + [
@@ -52,12 +53,14 @@ def outcome_thumbnail(root: Path, evaluation: Evaluation, outcome: Outcome) -> b
 
 
 def write_report(path: Path, images: ImageSet, evaluations: Sequence[Evaluation]) -> None:
+    """Write the comparison of the evaluations, then a section on each."""
     title = escape(f"Evaluation of {images.name}")
     page = f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <title>{title}</title><style>{_STYLE}</style></head><body>
 <h1>{title}</h1>
-<p>Every error is of an image that its model was not trained on, and lost fits are included. A fit
+<p>Every error is of an image that its model was not trained on, against the points that a person placed,
+and lost fits are included. A fit
 fails above {FAILURE_SHARE:.0%} of the object's size, and the area is under the cumulative curve up to there.</p>
 {_table(*comparison_table(evaluations))}
 <h2>Distributions</h2><div class="plots">
@@ -85,9 +88,10 @@ def _section(root: Path, evaluation: Evaluation) -> str:
         for each in evaluation.worst_first()
     ]
     return f"""<h2>{escape(evaluation.title)}</h2>
-<p>{len(rows)} images; {escape(evaluation.protocol.describe())}.</p>
+<p>{evaluation.summary()["placed_points"]} placed points on {len(rows)} images; {escape(evaluation.protocol.describe())}.</p>
+{"".join(f"<p>{escape(note)}</p>" for note in evaluation.notes)}
 <div class="plots">{_plot(partial(errors.by_landmark, evaluation=evaluation), "Error by landmark")}</div>
-<h3>From worst to best</h3><p>The fit is amber and the truth green.</p><div class="gallery">{pictures}</div>
+<h3>From worst to best</h3><p>The fit is amber and the placed points are green.</p><div class="gallery">{pictures}</div>
 <details><summary>Every image</summary>{_table(["Image", "Error (px)", "Error (% of size)", "Status"], rows)}</details>
 <details open><summary>Recipe</summary><pre>{escape(json.dumps(evaluation.recipe))}</pre></details>
 """

@@ -5,20 +5,21 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
 
 from workbench.contracts.component import Options
-from workbench.data.example import Example, Key
+from workbench.data.example import Example, Key, State
 from workbench.data.image_set import ImageSet
 from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
 from workbench.geometry.pose import object_size
-from workbench.modelling.model import Fit, Status
+from workbench.modelling.model import Status
 
 FAILURE_SHARE = 0.05  # of the object's size
+_BOOTSTRAP_DRAWS = 2000  # enough to fix the interval's ends to about 3% of its width
 
 
 class Protocol(Options):
@@ -32,46 +33,39 @@ class Protocol(Options):
     seed: int = Field(0, ge=0, le=2**31 - 1, description="Fixes the folds and the starts.")
 
     def describe(self) -> str:
+        """The protocol in a few words."""
         groups = f" grouped by {self.group_by}" if self.group_by else ""
         return f"{self.folds} folds{groups}, {self.start} starts, seed {self.seed}"
 
 
+class Member(NamedTuple):
+    """An example as it was when it was cross-validated, and the fold that held it out."""
+
+    example: Example
+    fold: int
+
+
 @dataclass(frozen=True)
 class Outcome:
-    """One image, fitted by a model that was not trained on it."""
+    """One image, fitted by a model that was not trained on it. Points are (n, 2) as (row, column)."""
 
     key: Key
     mirrored: bool
     fold: int
     group: str
-    truth: np.ndarray  # NaN where unknown
+    truth: np.ndarray  # the points that a person placed; NaN for the rest, accepted ones included
+    size: float  # of the whole object, in pixels
     start: np.ndarray
     points: np.ndarray
     radius90: np.ndarray
     status: Status
     doubt: float
-    appearance_error: float
+    appearance_error: float  # NaN if the landmarks enclose no texture
     seconds: float  # of CPU time
-
-    @classmethod
-    def of(
-        cls, example: Example, fold: int, group: str, fit: Fit, appearance_error: float, seconds: float
-    ) -> Self:
-        arrays = example.truth, fit.start, fit.points, fit.radius90
-        return cls(
-            example.key,
-            example.mirrored,
-            fold,
-            group,
-            *arrays,
-            fit.status,
-            fit.doubt,
-            appearance_error,
-            seconds,
-        )
 
     @cached_property
     def distances(self) -> np.ndarray:
+        """From each fitted point to the placed one, in pixels: (n,), NaN where none was placed."""
         return np.linalg.norm(self.points - self.truth, axis=1)
 
     @cached_property
@@ -82,7 +76,11 @@ class Outcome:
     @cached_property
     def share(self) -> float:
         """The error over the object's size."""
-        return self.error / object_size(self.truth)
+        return self.error / self.size
+
+    def error_in_units(self, pixel_size: np.ndarray) -> float:
+        """The mean point-to-point distance, where a pixel has this (height, width)."""
+        return float(np.nanmean(np.linalg.norm((self.points - self.truth) * pixel_size, axis=1)))
 
 
 @dataclass(frozen=True)
@@ -94,17 +92,23 @@ class Evaluation:
     protocol: Protocol
     scheme: Scheme
     outcomes: Sequence[Outcome]
-    notes: Sequence[str] = ()  # what training had to say
+    notes: Sequence[str] = ()  # what a reader of the figures must know, then what training had to say
+    members: Sequence[Member] = ()  # all that was trained on, which may be more than was scored
 
     def values(self, name: str) -> np.ndarray:
         """An attribute of every outcome, as in `values("error")`."""
         return np.array([getattr(outcome, name) for outcome in self.outcomes])
 
     def worst_first(self) -> list[Outcome]:
+        """The outcomes, from the largest error to the smallest."""
         return sorted(self.outcomes, key=lambda outcome: -outcome.error)
 
-    def summary(self) -> dict[str, float]:
-        errors, shares, distances = self.values("error"), self.values("share"), self.values("distances")
+    def summary(self) -> dict[str, Any]:
+        """The figures by name. The appearance error is None if the landmarks enclose no texture."""
+        errors = self.values("error")
+        shares = self.values("share")
+        distances = self.values("distances")
+        placed = int(np.isfinite(distances).sum())
         lost = [each.status in (Status.DIVERGED, Status.NOT_FOUND) for each in self.outcomes]
         figures = {
             "point_error_mean": errors.mean(),
@@ -114,89 +118,134 @@ class Evaluation:
             "area_under_curve": np.maximum(1 - shares / FAILURE_SHARE, 0).mean(),
             "appearance_error_mean": self.values("appearance_error").mean(),
             "diverged_share": np.mean(lost),
-            "within_radius90_share": (distances <= self.values("radius90")).sum()
-            / np.isfinite(distances).sum(),
+            "within_radius90_share": (distances <= self.values("radius90")).sum() / placed,
             "fit_seconds_median": np.median(self.values("seconds")),
         }
-        return {"images": len(errors)} | {name: float(value) for name, value in figures.items()}
+        counts = {
+            "images": len(errors),
+            "placed_points": placed,
+            "accepted_points": sum(member.example.count(State.ACCEPTED) for member in self.members),
+        }
+        return counts | {name: None if np.isnan(value) else float(value) for name, value in figures.items()}
 
     def difference_from(self, other: "Evaluation") -> tuple[float, float, float] | None:
         """The mean error less `other`'s, and its 95% interval by a paired bootstrap over groups.
 
         None unless both were run on the same points, folds and starts.
         """
-        same = self.protocol == other.protocol and [each.key for each in self.outcomes] == [
-            each.key for each in other.outcomes
-        ]
-        if not (same and np.array_equal(self.values("truth"), other.values("truth"), equal_nan=True)):
+        keys = [each.key for each in self.outcomes]
+        if self.protocol != other.protocol or keys != [each.key for each in other.outcomes]:
             return None
-        gaps, groups = (
-            self.values("error") - other.values("error"),
-            np.unique(self.values("group"), return_inverse=True)[1],
-        )
-        sums, counts = np.bincount(groups, gaps), np.bincount(groups)
-        draws = np.random.default_rng(0).integers(len(sums), size=(2000, len(sums)))
+        if not np.array_equal(self.values("truth"), other.values("truth"), equal_nan=True):
+            return None
+        if not np.array_equal(self.values("fold"), other.values("fold")):
+            return None
+        gaps = self.values("error") - other.values("error")
+        groups = np.unique(self.values("group"), return_inverse=True)[1]
+        sums = np.bincount(groups, gaps)
+        counts = np.bincount(groups)
+        draws = np.random.default_rng(0).integers(len(sums), size=(_BOOTSTRAP_DRAWS, len(sums)))
         low, high = np.quantile(sums[draws].sum(axis=1) / counts[draws].sum(axis=1), [0.025, 0.975])
         return float(gaps.mean()), float(low), float(high)
 
     def training_set(self, root: Path, fold: int) -> ImageSet:
         """What one fold's model learned from, as it was then."""
-        others = [each for each in self.outcomes if each.fold != fold]
-        examples = tuple(Example.placed(each.key, each.truth, mirrored=each.mirrored) for each in others)
+        examples = tuple(member.example for member in self.members if member.fold != fold)
         return ImageSet(root, self.scheme, examples, root.name)
 
     def to_bytes(self) -> bytes:
+        """The JSON that a project stores."""
         saved = vars(self) | {
             "protocol": self.protocol.model_dump(),
             "scheme": self.scheme.model_dump(mode="json", exclude={"reference"}),
             "outcomes": [asdict(outcome) for outcome in self.outcomes],
+            "members": [_saved_member(member) for member in self.members],
         }
         return json.dumps(saved, default=np.ndarray.tolist).encode()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
+        """What `to_bytes` wrote, in any project format."""
         try:
-            saved, outcomes = json.loads(data), []
-            for each in saved["outcomes"]:
-                arrays = {
-                    name: np.array(each[name], float) for name in ("truth", "start", "points", "radius90")
-                }
-                outcomes.append(
-                    Outcome(**each | arrays | {"key": Key(*each["key"]), "status": Status(each["status"])})
-                )
+            saved = json.loads(data)
+            if "members" not in saved:
+                saved = _from_format_1(saved)
             return cls(
                 saved["title"],
                 saved["recipe"],
                 Protocol(**saved["protocol"]),
                 Scheme(**saved["scheme"]),
-                outcomes,
+                [_read_outcome(each) for each in saved["outcomes"]],
                 saved["notes"],
+                [_read_member(each) for each in saved["members"]],
             )
         except (ValueError, TypeError, KeyError, RecursionError) as error:
             raise WorkbenchError("An evaluation kept in the project is damaged.") from error
 
 
+def _saved_member(member: Member) -> dict[str, Any]:
+    """All that training reads of an example."""
+    example = member.example
+    return {
+        "key": example.key,
+        "points": example.points,
+        "states": example.states,
+        "labels": dict(example.labels),
+        "mirrored": example.mirrored,
+        "fold": member.fold,
+    }
+
+
+def _read_member(saved: dict[str, Any]) -> Member:
+    example = Example(
+        Key(*saved["key"]), saved["points"], saved["states"], saved["labels"], mirrored=saved["mirrored"]
+    )
+    return Member(example, saved["fold"])
+
+
+def _read_outcome(saved: dict[str, Any]) -> Outcome:
+    arrays = {name: np.array(saved[name], float) for name in ("truth", "start", "points", "radius90")}
+    return Outcome(**saved | arrays | {"key": Key(*saved["key"]), "status": Status(saved["status"])})
+
+
+def _from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
+    """Project format 1 kept each image's confirmed points, and not which of them were accepted."""
+    outcomes = []
+    members = []
+    for each in saved["outcomes"]:
+        example = Example.placed(Key(*each["key"]), each["truth"], mirrored=each["mirrored"])
+        outcomes.append(each | {"size": object_size(example.points)})
+        members.append(_saved_member(Member(example, each["fold"])))
+    note = "This stored result counts accepted proposals as placed points. If there were any, run it again."
+    return saved | {"outcomes": outcomes, "members": members, "notes": [note, *saved["notes"]]}
+
+
 def comparison_table(evaluations: Sequence[Evaluation]) -> tuple[list[str], list[list[str]]]:
     """The header and rows that the window, the report and the command line all show."""
     header = ["Recipe", "Mean (px)", "Median (px)", "Mean (% size)", "Failed (%)", "Lost (%)"]
-    header += ["Area (of 1)", "Appear. (×10⁻³)", "Fit (ms)", "Less the first (px, 95% interval)"]
-    rows = []
-    for evaluation in evaluations:
-        figures, gap = evaluation.summary(), evaluation.difference_from(evaluations[0])
-        compared = "{:+.2f} ({:+.2f} to {:+.2f})".format(*gap) if gap else "other folds or points"
-        rows.append(
-            [
-                evaluation.title,
-                f"{figures['point_error_mean']:.2f}",
-                f"{figures['point_error_median']:.2f}",
-                f"{100 * figures['point_error_share_mean']:.2f}",
-                f"{100 * figures['failed_share']:.1f}",
-                f"{100 * figures['diverged_share']:.1f}",
-                f"{figures['area_under_curve']:.3f}",
-                f"{1000 * figures['appearance_error_mean']:.2f}",
-                f"{1000 * figures['fit_seconds_median']:.1f}",
-                "" if evaluation is evaluations[0] else compared,
-            ]
-        )
-    width = len(header) - (len(evaluations) == 1)
-    return header[:width], [row[:width] for row in rows]
+    header += ["Area (of 1)", "Appear. (×10⁻³)", "Fit (ms)", "Points (placed)"]
+    rows = [_table_row(evaluation) for evaluation in evaluations]
+    if len(evaluations) > 1:
+        header.append("Less the first (px, 95% interval)")
+        rows[0].append("")
+        for row, evaluation in zip(rows[1:], evaluations[1:], strict=True):
+            gap = evaluation.difference_from(evaluations[0])
+            row.append("{:+.2f} ({:+.2f} to {:+.2f})".format(*gap) if gap else "other folds or points")
+    return header, rows
+
+
+def _table_row(evaluation: Evaluation) -> list[str]:
+    figures = evaluation.summary()
+    appearance_error = figures["appearance_error_mean"]
+    return [
+        evaluation.title,
+        f"{figures['point_error_mean']:.2f}",
+        f"{figures['point_error_median']:.2f}",
+        f"{100 * figures['point_error_share_mean']:.2f}",
+        f"{100 * figures['failed_share']:.1f}",
+        f"{100 * figures['diverged_share']:.1f}",
+        f"{figures['area_under_curve']:.3f}",
+        "none" if appearance_error is None else f"{1000 * appearance_error:.2f}",
+        f"{1000 * figures['fit_seconds_median']:.1f}",
+        str(figures["placed_points"]),
+    ]

@@ -20,7 +20,8 @@ def suggestions(recipe: Recipe) -> dict[str, list[str]]:
     found = {kind: installed().names(kind) for kind in COMPONENT_KINDS}
     for kind, part in recipe.parts().items():
         for name, field in type(part).model_fields.items():
-            value, tries = getattr(part, name), list[Any]()
+            value = getattr(part, name)
+            tries = list[Any]()
             if get_origin(field.annotation) is Literal:
                 tries = list(get_args(field.annotation))
             elif isinstance(value, bool):

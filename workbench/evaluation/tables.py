@@ -34,6 +34,7 @@ def interpret_all(
 
 
 def write_results(path: Path, images: ImageSet, evaluations: Sequence[Evaluation]) -> None:
+    """A row for each recipe and scored image, with its error in pixels, in sizes and in real units."""
     current = {example.key: example for example in images}
     header = [
         "recipe",
@@ -46,12 +47,16 @@ def write_results(path: Path, images: ImageSet, evaluations: Sequence[Evaluation
         "appearance_error",
         "doubt",
         "seconds",
+        "placed_points",
     ]
-    examples, rows = [], []
+    examples = []
+    rows = []
     for evaluation in evaluations:
         for each in evaluation.outcomes:
-            examples.append(example := current.get(each.key) or Example.blank(each.key, 0))
-            errors = [each.error, each.share, each.error * (example.scale or np.nan), example.unit]
+            example = current.get(each.key) or Example.blank(each.key, 0)
+            examples.append(example)
+            in_unit = np.nan if example.pixel_size is None else each.error_in_units(example.pixel_size)
+            errors = [each.error, each.share, in_unit, example.unit]
             rows.append(
                 [
                     evaluation.title,
@@ -61,15 +66,18 @@ def write_results(path: Path, images: ImageSet, evaluations: Sequence[Evaluation
                     each.appearance_error,
                     each.doubt,
                     each.seconds,
+                    int(np.isfinite(each.distances).sum()),
                 ]
             )
     _write(path, examples, header, rows)
 
 
 def write_parameters(path: Path, interpreted: Sequence[tuple[Example, Interpretation]]) -> None:
+    """A row of shape, texture and combined parameters for each example."""
     if not interpreted:
         raise WorkbenchError("No annotated image has this model's landmarks.")
-    kinds, first = ("shape", "texture", "combined"), interpreted[0][1]
+    kinds = ("shape", "texture", "combined")
+    first = interpreted[0][1]
     header = ["component", *(f"{kind}_{i + 1}" for kind in kinds for i in range(len(getattr(first, kind))))]
     rows = [
         [each.component + 1, *np.concatenate([getattr(each, kind) for kind in kinds]).tolist()]
@@ -87,11 +95,12 @@ def write_morphometrics(path: Path, images: ImageSet) -> None:
     complete = [example.confirmed.all() for example in examples]
     if not any(complete):
         raise WorkbenchError(f"{images.name} has no image on which every landmark is placed.")
-    shapes = np.array([reflected(example.points, example.mirrored) for example in examples])
-    mean, rows = procrustes_mean(shapes[complete]), []
+    shapes = np.array([_real_shape(example) for example in examples])
+    mean = procrustes_mean(shapes[complete])
+    rows = []
     for example, shape, whole in zip(examples, shapes, complete, strict=True):
         aligned = align(shape, mean) if whole else np.full_like(shape, np.nan)
-        size = centroid_size(shape) * (example.scale or 1) if whole else np.nan
+        size = centroid_size(shape) if whole else np.nan
         coordinates = aligned[:, ::-1] * (1, -1) / centroid_size(aligned)
         rows.append(
             [size, (example.unit or "scaled") if example.scale else "px", *coordinates.ravel().tolist()]
@@ -102,6 +111,12 @@ def write_morphometrics(path: Path, images: ImageSet) -> None:
         ["centroid_size", "unit", *(f"{axis}_{name}" for name in images.scheme.names for axis in "xy")],
         rows,
     )
+
+
+def _real_shape(example: Example) -> np.ndarray:
+    """The points in the example's unit if it has a scale, since pixels that are not square distort a shape."""
+    pixel_size = 1.0 if example.pixel_size is None else example.pixel_size
+    return reflected(example.points * pixel_size, example.mirrored)
 
 
 def _write(

@@ -8,12 +8,18 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from workbench.evaluation.figures.style import Targets, as_image_axes, show_shape
+from workbench.evaluation.figures.style import NO_TEXTURE, Targets, as_image_axes, say, show_shape
 from workbench.evaluation.results import Evaluation, Outcome
 from workbench.geometry.pose import reflected
 from workbench.geometry.procrustes import procrustes_mean
 
 _UNITS = {"error": "Point-to-point error (px)", "appearance_error": "Squared appearance error per pixel"}
+_NAMED_LANDMARKS = 5  # the worst; more names would overlap
+
+
+def _axis_limit(values: np.ndarray) -> float:
+    """The largest value, unless a few lost fits would squeeze the rest against the axis."""
+    return float(min(values.max(), 2 * np.quantile(values, 0.95)))
 
 
 def _legend(figure: Figure, handles: Sequence[Artist], evaluations: Sequence[Evaluation]) -> None:
@@ -25,6 +31,10 @@ def _legend(figure: Figure, handles: Sequence[Artist], evaluations: Sequence[Eva
 
 def cumulative(figure: Figure, evaluations: Sequence[Evaluation], measure: str = "error") -> Targets:
     """The share of images at or under each error."""
+    everything = np.concatenate([each.values(measure) for each in evaluations])
+    if np.isnan(everything).all():
+        say(figure, NO_TEXTURE)
+        return {}
     axes = figure.add_subplot()
     targets: dict[Artist, list[tuple[Evaluation, Outcome]]] = {}
     for evaluation in evaluations:
@@ -32,9 +42,7 @@ def cumulative(figure: Figure, evaluations: Sequence[Evaluation], measure: str =
         order = np.argsort(values)
         [line] = axes.step(values[order], 100 * np.arange(1, len(order) + 1) / len(order), where="post")
         targets[line] = [(evaluation, evaluation.outcomes[i]) for i in order]
-    everything = np.concatenate([each.values(measure) for each in evaluations])
-    # One lost fit must not squeeze every curve against the axis.
-    limit = min(everything.max(), 2 * np.quantile(everything, 0.95)) * 1.03
+    limit = 1.03 * _axis_limit(everything[np.isfinite(everything)])
     axes.set(xlabel=_UNITS[measure], ylabel="Held-out images (%)", xlim=(0, limit), ylim=(0, 101))
     axes.grid()
     _legend(figure, list(targets), evaluations)
@@ -46,9 +54,10 @@ def histogram(figure: Figure, evaluations: Sequence[Evaluation]) -> Targets:
     axes = figure.add_subplot()
     errors = [each.values("error") for each in evaluations]
     everything = np.concatenate(errors)
-    top = min(everything.max(), 2 * np.quantile(everything, 0.95)) + 1e-9
+    top = _axis_limit(everything) + 1e-9
     edges = np.linspace(0, top, int(np.clip(2 * np.sqrt(len(errors[0])), 8, 24)) + 1)
-    width, handles = edges[1] / len(evaluations), []
+    width = edges[1] / len(evaluations)
+    handles = []
     targets: dict[Artist, list[tuple[Evaluation, Outcome]]] = {}
     for number, (evaluation, values) in enumerate(zip(evaluations, errors, strict=True)):
         bins = np.minimum(np.digitize(values, edges[1:]), len(edges) - 2)
@@ -70,14 +79,18 @@ def histogram(figure: Figure, evaluations: Sequence[Evaluation]) -> Targets:
 
 def by_landmark(figure: Figure, evaluation: Evaluation) -> Targets:
     """Each landmark's mean error, on the mean shape. A landmark opens its worst fit."""
-    axes, distances = figure.add_subplot(), np.ma.masked_invalid(evaluation.values("distances"))
-    mean = procrustes_mean(np.array([reflected(each.truth, each.mirrored) for each in evaluation.outcomes]))
-    errors = distances.mean(axis=0).filled(0)
+    axes = figure.add_subplot()
+    distances = np.ma.masked_invalid(evaluation.values("distances"))
+    shapes = [
+        reflected(np.where(np.isnan(each.truth), each.points, each.truth), each.mirrored)
+        for each in evaluation.outcomes
+    ]
+    mean = procrustes_mean(np.array(shapes))
+    errors = distances.mean(axis=0)  # masked, and so not drawn, where no point was placed
     show_shape(axes, mean, evaluation.scheme.edges(), "#888888", size=0)
-    dots = axes.scatter(
-        mean[:, 1], mean[:, 0], s=15 + 110 * errors / (errors.max() or 1), c=errors, cmap="plasma", zorder=4
-    )
-    for index in np.argsort(-errors)[:5]:
+    sizes = 15 + 110 * errors.filled(0) / (errors.max() or 1)
+    dots = axes.scatter(mean[:, 1], mean[:, 0], s=sizes, c=errors, cmap="plasma", zorder=4)
+    for index in np.argsort(-errors.filled(0))[: min(_NAMED_LANDMARKS, errors.count())]:
         axes.annotate(
             evaluation.scheme.names[index],
             tuple(mean[index, ::-1]),

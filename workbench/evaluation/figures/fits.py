@@ -34,7 +34,8 @@ def reconstructions(figure: Figure, inspection: Inspection) -> None:
         {"truth": inspection.at_truth} if inspection.at_truth else {}
     )
     for (name, found), panels in zip(rows.items(), figure.subplots(len(rows), 3, squeeze=False), strict=True):
-        low, high = found.observed.min(), found.observed.max()
+        low = found.observed.min()
+        high = found.observed.max()
         observed, rebuilt = ((each - low) / (high - low + 1e-9) for each in (found.observed, found.rebuilt))
         titles = f"Image at {name}", "Rebuilt", f"Residual {1000 * found.error:.2f}×10⁻³"
         for axes, texture, title in zip(
@@ -50,7 +51,8 @@ def component_margins(figure: Figure, inspection: Inspection) -> None:
     scores = inspection.log_likelihoods
     if len(scores) < 2:
         return say(figure, "This model has one texture component. Train with the texture mppca for more.")
-    axes, finite = figure.add_subplot(), np.isfinite(scores)
+    axes = figure.add_subplot()
+    finite = np.isfinite(scores)
     gaps = np.where(finite, scores - scores.max(), 0)
     bars = axes.bar(np.arange(1, len(scores) + 1), gaps)
     axes.bar_label(
@@ -68,7 +70,8 @@ def component_margins(figure: Figure, inspection: Inspection) -> None:
 
 def annotation(figure: Figure, pixels: np.ndarray, example: Example, scheme: Scheme) -> None:
     """An example's numbered points on its image, wherever they fall."""
-    axes, step = figure.add_subplot(), max(1, max(pixels.shape) // 1000)
+    axes = figure.add_subplot()
+    step = max(1, max(pixels.shape) // 1000)
     small = pixels[::step, ::step].astype(np.float32)
     extent = -0.5, pixels.shape[1] - 0.5, pixels.shape[0] - 0.5, -0.5
     axes.imshow((small - small.min()) / (np.ptp(small) + 1e-12), cmap="gray", extent=extent)
@@ -80,7 +83,8 @@ def annotation(figure: Figure, pixels: np.ndarray, example: Example, scheme: Sch
 
 def object_picture(pixels: np.ndarray, points: np.ndarray, side: int) -> tuple[Image.Image, np.ndarray]:
     """A square picture around the points, and the pose from the image to it."""
-    low, high = np.fmin.reduce(points), np.fmax.reduce(points)
+    low = np.fmin.reduce(points)
+    high = np.fmax.reduce(points)
     scale = 1.25 * max((high - low).max(), 1) / side
     pose = make_pose(scale, shift=(low + high) / 2 - scale * (side - 1) / 2)
     picture = crop(as_image(pixels), pose, (side, side), COLOUR)

@@ -32,8 +32,10 @@ def mode_extremes(figure: Figure, model: Model, modes: Modes, first: int = 0, gr
     shown = range(first, min(first + 3, len(modes)))
     if not shown:
         return say(figure, f"This model has no {modes.name} modes. Train it on more images.")
-    mean, edges = model.appearance.whole.shape.mean, model.scheme.edges()
-    low, high = mean.min(axis=0) - 0.1 * np.ptp(mean, axis=0), mean.max(axis=0) + 0.1 * np.ptp(mean, axis=0)
+    mean = model.appearance.whole.shape.mean
+    edges = model.scheme.edges()
+    low = mean.min(axis=0) - 0.1 * np.ptp(mean, axis=0)
+    high = mean.max(axis=0) + 0.1 * np.ptp(mean, axis=0)
     lattice = np.stack(np.meshgrid(*np.linspace(low, high, 15).T), axis=-1)
     spline = RBFInterpolator(mean, np.eye(len(mean)), smoothing=1e-6)(lattice.reshape(-1, 2))
     panels = figure.subplots(len(shown), 3, squeeze=False, sharex=True, sharey=True)
@@ -56,7 +58,8 @@ def mode_extremes(figure: Figure, model: Model, modes: Modes, first: int = 0, gr
 
 
 def variance_explained(figure: Figure, model: Model) -> None:
-    axes, whole = figure.add_subplot(), model.appearance.whole
+    axes = figure.add_subplot()
+    whole = model.appearance.whole
     kinds = {
         "Shape": whole.shape.explained(),
         "Texture": whole.texture.explained(),
@@ -74,7 +77,8 @@ def variance_explained(figure: Figure, model: Model) -> None:
 
 def aligned_shapes(figure: Figure, model: Model, examples: Sequence[Example]) -> Targets:
     """Every example's landmarks, given in the model's order, with pose removed."""
-    axes, mean = figure.add_subplot(), model.prior.mean
+    axes = figure.add_subplot()
+    mean = model.prior.mean
     shapes = np.array([to_tangent(reflected(each.truth, each.mirrored), mean) for each in examples])
     colours = [SERIES[index % len(SERIES)] for index in range(len(mean))] * len(shapes)
     dots = axes.scatter(
@@ -88,7 +92,8 @@ def aligned_shapes(figure: Figure, model: Model, examples: Sequence[Example]) ->
 
 def mixture(figure: Figure, model: Model, interpreted: Interpreted) -> Targets:
     """Each texture component's mean and weight, beside the images that it explains best."""
-    appearance, shown = model.appearance, 5
+    appearance = model.appearance
+    shown = 5
     frame = appearance.whole.frame
     targets: dict[Artist, list[Key]] = {}
     panels = figure.subplots(len(appearance.components), shown + 1, squeeze=False)

@@ -22,17 +22,23 @@ Targets = Mapping[Artist, Sequence[Any]]
 Drawing = Callable[[Figure], Targets | None]
 
 SERIES = ("#3d9be9", "#e69f00", "#1fae85", "#e0603a", "#cc79a7", "#9a8cf2", "#a3a81e", "#8c8c8c")
-TRUTH, RESULT, START = "#2fd98c", "#ffb020", "#6ab8ff"
+TRUTH = "#2fd98c"
+RESULT = "#ffb020"
+START = "#6ab8ff"
 FILE_TYPES = ("png", "svg", "pdf")
+NO_TEXTURE = "These landmarks lie in a line and enclose no texture, so there is no appearance model to show."
 
 
 @dataclass(frozen=True)
 class Theme:
+    """The colours of a figure's paper and ink."""
+
     background: str = "#ffffff"
     text: str = "#222222"
 
 
 def styled(theme: Theme) -> AbstractContextManager[None]:
+    """A block in which figures take the shared look. It is the whole process's, so use the main thread."""
     colours = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color", "grid.color")
     settings: Any = dict.fromkeys(colours, theme.text) | {
         "text.parse_math": False,  # a dollar sign in a user's name is not mathematics
@@ -52,6 +58,7 @@ def styled(theme: Theme) -> AbstractContextManager[None]:
 def write_figure(
     drawing: Drawing, file: Path | IO[bytes], file_type: str, inches: tuple[float, float]
 ) -> None:
+    """Draw on white, at a size of (width, height) `inches`, into a file."""
     with styled(Theme()):
         figure = Figure(figsize=inches, layout="constrained")
         drawing(figure)
@@ -80,6 +87,7 @@ def show_picture(axes: Axes, picture: np.ndarray, title: str = "") -> Artist:
 
 
 def show_shape(axes: Axes, points: np.ndarray, edges: np.ndarray, colour: str, size: float = 6) -> None:
+    """Show points (n, 2) as (row, column), joined by `edges` (count, 2) of indices."""
     axes.add_collection(LineCollection(list(points[edges][..., ::-1]), colors=colour, linewidths=0.9))
     axes.scatter(points[:, 1], points[:, 0], s=size, color=colour, linewidths=0, zorder=3)
 

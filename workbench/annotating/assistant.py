@@ -16,12 +16,10 @@ from workbench.modelling.model import Model
 from workbench.modelling.recipe import Recipe
 from workbench.modelling.training import train
 
-LEARNING, PROPOSING, PROPOSING_ALL, SUGGESTING = (
-    "Learning",
-    "Proposing",
-    "Proposing for all",
-    "Choosing an image",
-)
+LEARNING = "Learning"
+PROPOSING = "Proposing"
+PROPOSING_ALL = "Proposing for all"
+SUGGESTING = "Choosing an image"
 _MOST_EXAMPLES = 400  # for the model that retrains by itself
 _CANDIDATES = 60  # that "Suggest next" weighs
 
@@ -34,10 +32,14 @@ class Assistant:
     updated = Signal()  # the model, or what is known of the current proposal
 
     def __init__(self, session: Session, jobs: Jobs, recipe: Recipe | None = None) -> None:
-        self.session, self.jobs, self.recipe = session, jobs, recipe
+        self.session = session
+        self.jobs = jobs
+        self.recipe = recipe
         self.learned: Model | None = None
         self.own: Model | None = None  # the user's, which takes the learned one's place
-        self.proposes, self.refits, self.sequence = True, True, False
+        self.proposes = True
+        self.refits = True
+        self.sequence = False
         self.proposal: Proposal | None = None  # behind the current example's proposed points
         self._taught: dict[Key, AnnotationDigest] = {}
         self._taught_scheme: tuple[object, ...] = ()
@@ -54,7 +56,8 @@ class Assistant:
         return self.own or self.learned
 
     def use(self, model: Model | None) -> None:
-        self.own, self._generation = model, self._generation + 1
+        self.own = model
+        self._generation = self._generation + 1
         if model and LEARNING in self.jobs.running:
             self.jobs.cancel(LEARNING)
             self._taught = {}
@@ -72,7 +75,8 @@ class Assistant:
             self.proposal = None
             if change.scheme[0].names != change.scheme[1].names:
                 # Names may now mean other points.
-                self.learned, self._taught = None, {}
+                self.learned = None
+                self._taught = {}
                 self.jobs.cancel(LEARNING)
                 self.updated.emit()
             self._usable = self._trainable()
@@ -91,7 +95,8 @@ class Assistant:
         """Retrain if the accepted work has changed enough, unless a training is under way."""
         if self.own or LEARNING in self.jobs.running:
             return
-        session, scheme = self.session, self.session.scheme
+        session = self.session
+        scheme = self.session.scheme
         spread = list(self._usable.values())[:: -(-len(self._usable) // _MOST_EXAMPLES) or 1]
         # An image that is being worked on waits until it is finished or left.
         examples = [
@@ -104,11 +109,13 @@ class Assistant:
         layout = scheme.names, scheme.paths, scheme.mirror_pairs
         if not examples or (news <= len(examples) // 30 and self._taught_scheme == layout):
             return
-        self._taught, self._taught_scheme = digests, layout
+        self._taught = digests
+        self._taught_scheme = layout
         self._cache = {
             key: crops for key, crops in self._cache.copy().items() if digests.get(key[0]) == key[1]
         }
-        images, cache = session.project.image_set().subset(in_order(examples)), self._cache
+        images = session.project.image_set().subset(in_order(examples))
+        cache = self._cache
         self.jobs.start(
             LEARNING,
             lambda progress: train(images, self.recipe, progress, cache, skip_bad=True),
@@ -116,7 +123,8 @@ class Assistant:
         )
 
     def _on_learned(self, model: Model) -> None:
-        self.learned, self._generation = model, self._generation + 1
+        self.learned = model
+        self._generation = self._generation + 1
         self.updated.emit()
         # Points that are on screen stay put: the user may be about to accept them.
         if not (self.session.saved.states == State.PROPOSED).any():
@@ -138,8 +146,11 @@ class Assistant:
 
     def propose(self, afresh: bool = False) -> None:
         """Fill the current example's open points in the background. Stored proposals stay, unless `afresh`."""
-        session, model = self.session, self.model
-        example, pixels, scheme = session.saved, session.pixels, session.scheme
+        session = self.session
+        model = self.model
+        example = session.saved
+        pixels = session.pixels
+        scheme = session.scheme
         self.jobs.cancel(PROPOSING)
         if not model or pixels is None or not is_open(example) or not (self.proposes or afresh):
             return
@@ -172,7 +183,8 @@ class Assistant:
 
     def refit(self, example: Example, start: np.ndarray | None) -> Example:
         """`example` with its proposed points following its pins. Quick enough for each step of a drag."""
-        model, pixels = self.model, self.session.pixels
+        model = self.model
+        pixels = self.session.pixels
         if not (self.refits and model and pixels is not None and (example.states == State.PROPOSED).any()):
             return example
         try:
@@ -194,12 +206,10 @@ class Assistant:
 
     def propose_all(self) -> None:
         """Fill every open example as one step of undo, then order the images by doubt."""
-        session, model, images, sequence = (
-            self.session,
-            self.required_model(),
-            self.session.project.image_set(),
-            self.sequence,
-        )
+        session = self.session
+        model = self.required_model()
+        images = self.session.project.image_set()
+        sequence = self.sequence
 
         def land(found: list[tuple[Example, Proposal]]) -> None:
             if session.scheme is images.scheme:
@@ -223,7 +233,9 @@ class Assistant:
 
     def suggest(self) -> None:
         """Go to the unfinished image that the model is least sure of, which has most to teach it."""
-        session, model, images = self.session, self.required_model(), self.session.project.image_set()
+        session = self.session
+        model = self.required_model()
+        images = self.session.project.image_set()
         waiting = [each for each in images if is_open(each) and each.key != session.key]
         if not waiting:
             raise WorkbenchError("Every other image is finished.")

@@ -28,7 +28,8 @@ class Job:
     def report(self, share: float, text: str) -> None:
         if self.cancelled:
             raise Cancelled
-        self.share, self.text = share, text
+        self.share = share
+        self.text = text
 
 
 class Jobs:

@@ -54,12 +54,15 @@ class Session:
     def go_to(self, key: Key) -> None:
         if key not in self.project.examples:
             raise WorkbenchError(f"{key} is no longer in the project.")
-        self.key, self.draft, self.selection = key, None, set()
+        self.key = key
+        self.draft = None
+        self.selection = set()
         try:
             self.pixels = load_image(self.project.root / key.image, key.frame)
             self.faults.pop(key.image, None)
         except WorkbenchError as error:
-            self.pixels, self.faults[key.image] = None, str(error)
+            self.pixels = None
+            self.faults[key.image] = str(error)
         self.active = self.next_unplaced()
         self.opened.emit()
         self.changed.emit()
@@ -94,7 +97,8 @@ class Session:
         return int(min(unplaced, key=lambda index: (index <= after, index))) if len(unplaced) else None
 
     def select(self, active: int | None, selection: Iterable[int] = ()) -> None:
-        self.active, self.selection = active, set(selection)
+        self.active = active
+        self.selection = set(selection)
         self.changed.emit()
 
     def show_draft(self, draft: Example | None) -> None:
@@ -156,7 +160,8 @@ class Session:
         try:
             self.project.apply(change)
         except ConflictError:
-            self._undo, self._redo = [], []  # they describe a project that is gone
+            self._undo = []
+            self._redo = []  # they describe a project that is gone
             self._announce(Change("Reload", scheme=(self.scheme, self.scheme)), reopen=True)
             raise
         except WorkbenchError:
@@ -171,12 +176,12 @@ class Session:
             self.active = self.active if self.active is not None and self.active < len(self.scheme) else None
             self.selection = set()
         if self.key not in examples:
-            self.key, reopen = (
-                next((key for key in examples if key.image == self.key.image), next(iter(examples))),
-                True,
-            )
+            self.key = next((key for key in examples if key.image == self.key.image), next(iter(examples)))
+            reopen = True
         if reopen:
-            self.draft, self.active, self.selection = None, None, set()
+            self.draft = None
+            self.active = None
+            self.selection = set()
         if (reopen and change.scheme) or any(
             before is None or after is None for before, after in change.examples.values()
         ):

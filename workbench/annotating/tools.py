@@ -30,7 +30,8 @@ class Tools:
     """Each method is one step of undo; a drag is one from `begin_drag` to `end_drag`."""
 
     def __init__(self, assistant: Assistant) -> None:
-        self.assistant, self.session = assistant, assistant.session
+        self.assistant = assistant
+        self.session = assistant.session
         self.defining = not len(self.session.scheme)  # whether a click adds a landmark to the scheme
         self._restart: list[int] = []  # the landmarks still to click for a restart
         self._drag: Callable[[np.ndarray], Example] | None = None
@@ -39,7 +40,9 @@ class Tools:
         self.session.edited.connect(self._on_edited)
 
     def _on_opened(self) -> None:
-        self.defining, self._restart, self._drag = not len(self.session.scheme), [], None
+        self.defining = not len(self.session.scheme)
+        self._restart = []
+        self._drag = None
 
     def _on_edited(self) -> None:
         self.defining |= not len(self.session.scheme)
@@ -50,8 +53,10 @@ class Tools:
 
     def instruction(self) -> str:
         """What to do next, in a sentence or two."""
-        session, proposal = self.session, self.assistant.proposal
-        example, active = session.example, session.active
+        session = self.session
+        proposal = self.assistant.proposal
+        example = session.example
+        active = session.active
         if session.pixels is None:
             return session.faults[session.key.image]
         if self.defining:
@@ -79,7 +84,8 @@ class Tools:
 
     def click(self, position: np.ndarray) -> None:
         """A click away from every point: add a landmark, place the active one, or let go of the selection."""
-        session, index = self.session, self.session.active
+        session = self.session
+        index = self.session.active
         if (
             session.pixels is None
             or (position < -0.5).any()
@@ -97,7 +103,8 @@ class Tools:
             self._advance(index)
 
     def _advance(self, index: int) -> None:
-        restarting, self._restart = self.restarting, [each for each in self._restart if each != index]
+        restarting = self.restarting
+        self._restart = [each for each in self._restart if each != index]
         if restarting and self.session.saved.confirmed.sum() >= 2:
             self._restart = []
             self.assistant.propose(afresh=True)
@@ -106,7 +113,8 @@ class Tools:
 
     def begin_drag(self, index: int, origin: np.ndarray) -> None:
         """Drag one point, which becomes a pin; or the selection, if the point is in it."""
-        session, base = self.session, self.session.saved
+        session = self.session
+        base = self.session.saved
         moved = sorted(session.selection) if index in session.selection else [index]
         session.select(index, session.selection if index in session.selection else ())
 
@@ -115,12 +123,14 @@ class Tools:
                 base.with_points(moved, base.points[moved] + position - origin, State.PLACED), base.points
             )
 
-        self._drag, self._after_drag = drag, lambda example: example
+        self._drag = drag
+        self._after_drag = lambda example: example
         session.show_draft(base)
 
     def begin_transform(self, origin: np.ndarray, turn: bool) -> None:
         """Move, or turn and scale, the selection or else the whole shape. A moved proposal is a new start."""
-        base, selected = self.session.saved, sorted(self.session.selection)
+        base = self.session.saved
+        selected = sorted(self.session.selection)
         moved = selected or np.flatnonzero(np.isfinite(base.points[:, 0])).tolist()
         if not moved:
             return
@@ -130,7 +140,8 @@ class Tools:
             shown = base.with_points(moved, points, State.PLACED)
             return shown if selected else replace(shown, states=base.states)
 
-        self._drag, self._after_drag = drag, lambda example: self.assistant.refit(example, example.points)
+        self._drag = drag
+        self._after_drag = lambda example: self.assistant.refit(example, example.points)
         self.session.show_draft(base)
 
     def drag(self, position: np.ndarray) -> None:
@@ -138,7 +149,8 @@ class Tools:
             self.session.show_draft(self._drag(position))
 
     def end_drag(self) -> None:
-        draft, self._drag = self.session.draft, None
+        draft = self.session.draft
+        self._drag = None
         if draft and draft != self.session.saved:
             self.session.edit("Drag", self._after_drag(draft))
         else:
@@ -183,7 +195,8 @@ class Tools:
 
     def most_doubtful(self) -> None:
         """Go to the most doubtful proposed point; from there, to the next."""
-        proposal, active = self.assistant.proposal, self.session.active
+        proposal = self.assistant.proposal
+        active = self.session.active
         proposed = np.flatnonzero(self.session.example.states == State.PROPOSED).tolist()
         if proposal and proposed:
             ranked = sorted(proposed, key=lambda index: -proposal.radius90[index])
@@ -193,7 +206,8 @@ class Tools:
 
     def restart(self) -> None:
         """Drop the proposal, and ask for landmarks that lie far apart; two place the model anew."""
-        session, model = self.session, self.assistant.required_model()
+        session = self.session
+        model = self.assistant.required_model()
         cleared = session.saved.with_points(session.saved.states == State.PROPOSED, NOWHERE, State.UNPLACED)
         session.edit("Restart", replace(cleared, doubt=None))
         positions = session.scheme.positions_in(model.scheme)
@@ -214,7 +228,8 @@ class Tools:
 
     def accept(self) -> None:
         """Accept the proposed points, and go on to the next unfinished image."""
-        session, example = self.session, self.session.saved
+        session = self.session
+        example = self.session.saved
         if not len(example.states) or session.pixels is None:
             raise WorkbenchError("There is nothing here to accept.")
         if (unplaced := session.next_unplaced()) is not None:
@@ -232,7 +247,8 @@ class Tools:
 
     def copy_previous(self) -> None:
         """Propose the previous image's points here."""
-        session, key = self.session, self.session.neighbour(-1)
+        session = self.session
+        key = self.session.neighbour(-1)
         if key is None or np.isnan(points := session.project.examples[key].points).all():
             raise WorkbenchError("The previous image has no points to copy.")
         self.assistant.proposal = None
@@ -241,7 +257,9 @@ class Tools:
 
     def space_evenly(self) -> None:
         """Space a path's landmarks evenly along its curve: between two selected ones, or else all of it."""
-        session, chosen, base = self.session, self.chosen(), self.session.saved
+        session = self.session
+        chosen = self.chosen()
+        base = self.session.saved
         paths = [
             ([session.scheme.index[name] for name in path.landmarks], path.closed)
             for path in session.scheme.paths

@@ -16,7 +16,9 @@ from workbench.evaluation.results import Evaluation
 from workbench.modelling.model import Model
 from workbench.modelling.model_file import read_model, write_model
 
-_MODEL, _PROPOSES, _EVALUATION = "model", "model proposes", "evaluation/"
+_MODEL = "model"
+_PROPOSES = "model proposes"
+_EVALUATION = "evaluation/"
 _KEPT_MODELS = 5
 
 log = logging.getLogger("workbench")
@@ -29,7 +31,8 @@ class Workspace:
     evaluations_changed = Signal()
 
     def __init__(self, project: Project) -> None:
-        self.project, self.jobs = project, Jobs()
+        self.project = project
+        self.jobs = Jobs()
         self.session = Session(project)
         self.assistant = Assistant(self.session, self.jobs)
         self.tools = Tools(self.assistant)

@@ -24,8 +24,11 @@ LOOKS = {
     State.PROPOSED: ("#ff9d00", "diamond", "◆ proposed"),
     State.MISSING: ("#e5484d", "x", "✕ missing"),
 }
-_PATH, _CHOSEN, _DOUBT = "#19b5d9b0", "#ff5fa2", "#ff9d00b0"
-_GRAB, _CLICK = 10, 4  # screen pixels
+_PATH = "#19b5d9b0"
+_CHOSEN = "#ff5fa2"
+_DOUBT = "#ff9d00b0"
+_GRAB = 10
+_CLICK = 4  # screen pixels
 _NAMED_UP_TO = 60  # letters; more would hide the image, so only the chosen landmarks are named
 _CIRCLE = np.exp(2j * np.pi * np.add.outer(np.arange(28), [0, 1]) / 28)
 _CIRCLE = np.stack([_CIRCLE.real, _CIRCLE.imag], axis=-1)
@@ -43,8 +46,11 @@ class Canvas:
     """Shows the session, unless a panel has borrowed the canvas for something else."""
 
     def __init__(self, layers: Layers, workspace: Workspace) -> None:
-        self.layers, self.viewer = layers, layers.viewer
-        self.session, self.tools, self.assistant = workspace.session, workspace.tools, workspace.assistant
+        self.layers = layers
+        self.viewer = layers.viewer
+        self.session = workspace.session
+        self.tools = workspace.tools
+        self.assistant = workspace.assistant
         self.borrower: Gesture | None = None  # takes the mouse, and draws for itself
         self.on_click: Callable[[np.ndarray], object] | None = None  # takes clicks, as for a scale or a path
         self.marks: Lines = (np.zeros((0, 2, 2)), _CHOSEN)
@@ -74,15 +80,18 @@ class Canvas:
 
     def fit_view(self) -> None:
         if self._shape:
-            camera, self._looked = self.viewer.scene.camera, False
+            camera = self.viewer.scene.camera
+            self._looked = False
             camera.center = (0, *((np.array(self._shape) - 1) / 2))
             camera.zoom = 0.97 * (np.array(self.viewer.canvas.size) / self._shape).min()
 
     def look_at_active(self) -> None:
         """Bring the active landmark to the centre, close enough to correct it."""
-        points, active = self.session.example.points, self.session.active
+        points = self.session.example.points
+        active = self.session.active
         if active is not None and np.isfinite(points[active, 0]):
-            camera, self._looked = self.viewer.scene.camera, True
+            camera = self.viewer.scene.camera
+            self._looked = True
             camera.center = (0, *points[active])
             camera.zoom = max(
                 self.zoom, min(1.5 * min(self.viewer.canvas.size) / max(object_size(points), 1), 12)
@@ -92,8 +101,12 @@ class Canvas:
     def redraw(self) -> None:
         if self.borrower:
             return
-        example, scheme, proposal = self.session.example, self.session.scheme, self.assistant.proposal
-        points, states, chosen = example.points.copy(), example.states, self.tools.chosen()
+        example = self.session.example
+        scheme = self.session.scheme
+        proposal = self.assistant.proposal
+        points = example.points.copy()
+        states = example.states
+        chosen = self.tools.chosen()
         radii = np.full(len(points), np.nan)
         if proposal and len(proposal.points) == len(points):
             points[states == State.MISSING] = proposal.points[states == State.MISSING]
@@ -138,7 +151,8 @@ class Canvas:
     def _on_press(self, viewer: Any, event: Any) -> Iterator[None]:
         if event.button != 1 or self.viewer.layers.selection.active not in (None, *self.layers.all):
             return
-        origin, shift = position(event), "Shift" in event.modifiers
+        origin = position(event)
+        shift = "Shift" in event.modifiers
         index = None if self.on_click else self.near(origin)
         if self.borrower:
             yield from self.borrower(event)
@@ -151,7 +165,8 @@ class Canvas:
             self.tools.begin_drag(index, origin)
             yield from self._drag(event)
         else:
-            pressed, travel = np.array(event.pos), 0
+            pressed = np.array(event.pos)
+            travel = 0
             while event.type != "mouse_release":
                 yield
                 travel = max(travel, np.abs(event.pos - pressed).max())
@@ -172,7 +187,8 @@ class Canvas:
         with self.holding_still():
             while event.type != "mouse_release":
                 yield
-                (top, left), (bottom, right) = origin, position(event)
+                (top, left) = origin
+                (bottom, right) = position(event)
                 corners = np.array([(top, left), (top, right), (bottom, right), (bottom, left)])
                 self.mark(np.stack([corners, np.roll(corners, 1, axis=0)], axis=1))
         self.mark(np.zeros(0))

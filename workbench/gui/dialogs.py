@@ -31,12 +31,15 @@ class ImportDialog(QDialog):
         take: Callable[[Reading, ReadOptions], object],
     ) -> None:
         super().__init__(parent, windowTitle=f"Import {path.name}")
-        self._path, self._images, self._take = path, images, take
+        self._path = path
+        self._images = images
+        self._take = take
         self.reading: Reading | None = None
         self.form = OptionsForm(
             ReadOptions(), self._read, without=("skip_bad", *("images",) * (images is not None))
         )
-        self.plot, self.report = Plot(viewer), text()
+        self.plot = Plot(viewer)
+        self.report = text()
         self.example = QSpinBox(minimum=1, valueChanged=self._preview)
         self.take = button("Import", self._accept)
         switches = column(self.form, (scrolling(column(self.report, None)), 1))

@@ -62,7 +62,8 @@ class RecipeEditor(QWidget):
 
     def __init__(self, changed: Callable[[], object] = lambda: None) -> None:
         super().__init__()
-        self._changed, self._base = changed, Recipe.preset()
+        self._changed = changed
+        self._base = Recipe.preset()
         self.preset = choice(
             installed().names("preset"), lambda: self.show_recipe(Recipe.preset(self.preset.currentText()))
         )

@@ -92,7 +92,9 @@ class _Rows(QAbstractTableModel):
 class ImageList(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self.session, self._rows, self._tally = session, _Rows(session, self), text()
+        self.session = session
+        self._rows = _Rows(session, self)
+        self._tally = text()
         self.view = QTableView()
         self.view.setModel(self._rows)
         as_list(self.view)
@@ -172,7 +174,8 @@ class ImageList(QWidget):
             log.info("Labelled %d examples.", len(labels))
 
     def _relink(self) -> None:
-        project, key = self.session.project, self.session.key
+        project = self.session.project
+        key = self.session.key
         if self.session.pixels is not None:
             raise WorkbenchError(f"{key.image} is not absent.")
         if path := ask_to_open(self, f"Where is {Path(key.image).name}?", project.root):

@@ -37,7 +37,8 @@ KEYS = {
 
 def bind_keys(owner: QWidget, widgets: Sequence[QWidget], workspace: Workspace, canvas: Canvas) -> None:
     """The keys last as long as `owner`."""
-    session, tools = workspace.session, workspace.tools
+    session = workspace.session
+    tools = workspace.tools
 
     def following(move: Action) -> None:
         move()

@@ -12,8 +12,10 @@ from qtpy.QtCore import QObject, QTimer
 Lines = tuple[np.ndarray, str]
 """Segments (count, 2 ends, 2) and their colour."""
 
-_LINE_WIDTH, _POINT_SIZE = 1.5, 8  # on the screen, at any zoom
-_NAME_ON_DARK, _NAME_ON_BRIGHT = "#ff9cc6", "#94003f"
+_LINE_WIDTH = 1.5
+_POINT_SIZE = 8  # on the screen, at any zoom
+_NAME_ON_DARK = "#ff9cc6"
+_NAME_ON_BRIGHT = "#94003f"
 
 
 class Landmarks(Points):
@@ -123,7 +125,8 @@ class Layers(QObject):
         if picture is not None and pose is not None:
             rgb = np.broadcast_to(np.nan_to_num(picture).clip(0, 1), (*picture.shape[:2], 3))
             self.overlay.data = np.dstack([rgb, np.isfinite(picture[..., 0])]).astype(np.float32)
-            self.overlay.scale, self.overlay.translate = pose.diagonal()[:2], pose[:2, 2]
+            self.overlay.scale = pose.diagonal()[:2]
+            self.overlay.translate = pose[:2, 2]
         if self.overlay.visible != (picture is not None):
             self.overlay.visible = picture is not None
 
@@ -148,7 +151,8 @@ class Layers(QObject):
         self, points: np.ndarray, names: Sequence[str], colours: Sequence[str], symbols: Sequence[str]
     ) -> None:
         """Points with a NaN are hidden. Only what has changed is set, since each setting redraws."""
-        layer, shown = self.points, np.isfinite(points[:, 0])
+        layer = self.points
+        shown = np.isfinite(points[:, 0])
         style = (*names, self._name_colour), tuple(colours), tuple(symbols), tuple(shown)
         old = self._point_style if len(layer.data) == len(points) and self._point_style else (None,) * 4
         if len(layer.data) != len(points):

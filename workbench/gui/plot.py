@@ -26,7 +26,9 @@ class Plot(FigureCanvasQTAgg):
 
     def __init__(self, viewer: napari.Viewer, opens: Callable[[Any], object] = lambda target: None) -> None:
         super().__init__(Figure(layout="constrained"))
-        self._viewer, self._opens, self._stale = viewer, opens, False
+        self._viewer = viewer
+        self._opens = opens
+        self._stale = False
         self.drawing: Drawing = partial(say, text="")
         self.targets: Targets = {}
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)

@@ -185,8 +185,11 @@ class JobBar(QWidget):
 
     def __init__(self, jobs: Jobs, *names: str, on_cancel: Action = lambda: None) -> None:
         super().__init__()
-        self._jobs, self._names, self._on_cancel = jobs, names, on_cancel
-        self._bar, self._text = QProgressBar(textVisible=False), text()
+        self._jobs = jobs
+        self._names = names
+        self._on_cancel = on_cancel
+        self._bar = QProgressBar(textVisible=False)
+        self._text = text()
         self.cancel = button("Cancel", self._cancel)
         self.setLayout(column(row((self._bar, 1), self.cancel), self._text))
         self._timer = QTimer(self, interval=100, timeout=self._refresh)
@@ -221,7 +224,8 @@ def ask_to_save(
     name, chosen = QFileDialog.getSaveFileName(parent, title, str(suggestion), ";;".join(filters))
     if not name:
         return None
-    path, kind = Path(name), filters.get(chosen, next(iter(kinds)))
+    path = Path(name)
+    kind = filters.get(chosen, next(iter(kinds)))
     if not path.suffix:
         path = path.with_suffix(kinds[kind])
         if path.exists() and not confirm(parent, f"{path.name} exists. Replace it?"):

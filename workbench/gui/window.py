@@ -1,6 +1,7 @@
 """The workbench's dock: the life of a project in it, the tabs, and the message bar."""
 
 import logging
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,8 @@ from workbench.parallel import one_blas_thread
 
 TITLE = "AAM Workbench"
 _PANELS = (AnnotatePanel, SchemePanel, CheckPanel, TrainPanel, FitPanel, ExplorePanel, ComparePanel)
-_NARROW, _LIST = 430, 270
+_NARROW = 430
+_LIST = 270
 
 
 class _Messages(logging.Handler):
@@ -55,13 +57,16 @@ class Workbench(QWidget):
         super().__init__(minimumWidth=_NARROW)
         # From the Plugins menu comes a proxy, which warns at the canvas widget that keys and drops need.
         self.viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
-        self._qt_viewer, self._window = self.viewer.window._qt_viewer, self.viewer.window._qt_window
+        self._qt_viewer = self.viewer.window._qt_viewer
+        self._window = self.viewer.window._qt_window
         self.workspace: Workspace | None = None
         self.panels: dict[str, Any] = {}
         self._layers: Layers | None = None
         self._list_dock: Any = None
-        self._closed, self._wide = False, False
-        self._blas = one_blas_thread()  # our own threads share the cores
+        self._closed = False
+        self._wide = False
+        self._held = ExitStack()
+        self._held.enter_context(one_blas_thread())  # our own threads share the cores
 
         self.message = text()
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -121,7 +126,7 @@ class Workbench(QWidget):
                 self._layers.release()
             self._qt_viewer.removeEventFilter(self)
             log.removeHandler(self._messages)
-            self._blas.restore_original_limits()
+            self._held.close()
 
     def _close_project(self) -> None:
         if self.workspace:
@@ -140,11 +145,9 @@ class Workbench(QWidget):
         self._close_project()
         self.workspace = workspace = Workspace(project)
         self._layers = self._layers or Layers(self.viewer, self)
-        self.canvas, self.images, self.tabs = (
-            Canvas(self._layers, workspace),
-            ImageList(workspace.session),
-            QTabWidget(),
-        )
+        self.canvas = Canvas(self._layers, workspace)
+        self.images = ImageList(workspace.session)
+        self.tabs = QTabWidget()
         self.tabs.tabBar().setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.panels = {panel.title: panel(workspace, self.canvas) for panel in _PANELS}
         for title, panel in self.panels.items():

@@ -36,7 +36,8 @@ class ReferenceView(QWidget):
         super().__init__(minimumHeight=150, minimumWidth=150)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.reference: Reference | None = None
-        self.wanted, self._picture = "", QPixmap()
+        self.wanted = ""
+        self._picture = QPixmap()
 
     def show_reference(self, reference: Reference | None) -> None:
         self.reference = reference
@@ -74,8 +75,11 @@ class AnnotatePanel(Panel):
 
     def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
         super().__init__(workspace, canvas)
-        self.tools, self.assistant = workspace.tools, workspace.assistant
-        self.prompt, self.model_status, self.reference = text(), text(), ReferenceView()
+        self.tools = workspace.tools
+        self.assistant = workspace.assistant
+        self.prompt = text()
+        self.model_status = text()
+        self.reference = ReferenceView()
         self.prompt.setStyleSheet("font-weight: bold")
         self.prompt.setFixedHeight(3 * self.fontMetrics().lineSpacing() + 4)
         self.landmarks = Table(["Landmark", "State"])
@@ -145,7 +149,8 @@ class AnnotatePanel(Panel):
         self._on_opened()
 
     def _key_list(self) -> QGridLayout:
-        grid, half = QGridLayout(verticalSpacing=1, horizontalSpacing=6), (len(KEYS) + 1) // 2
+        grid = QGridLayout(verticalSpacing=1, horizontalSpacing=6)
+        half = (len(KEYS) + 1) // 2
         grid.setContentsMargins(2, 2, 2, 2)
         for index, (key, meaning) in enumerate(KEYS.items()):
             for offset, (content, weight) in enumerate(((key, "bold"), (meaning, "normal"))):
@@ -175,8 +180,10 @@ class AnnotatePanel(Panel):
             self.touch()
 
     def refresh(self) -> None:
-        session, assistant = self.session, self.assistant
-        names, states = session.scheme.names, session.example.states
+        session = self.session
+        assistant = self.assistant
+        names = session.scheme.names
+        states = session.example.states
         if (shown := (names, states.tobytes())) != self._shown:
             self._shown = shown
             self.landmarks.show_rows(
@@ -207,7 +214,8 @@ class AnnotatePanel(Panel):
         )
 
     def _begin_scale(self) -> None:
-        self._scale_ends, self.canvas.on_click = [], self._on_scale_click
+        self._scale_ends = []
+        self.canvas.on_click = self._on_scale_click
         self.refresh()
 
     def _end_scale(self) -> None:
@@ -224,7 +232,8 @@ class AnnotatePanel(Panel):
         ends = np.array(self._scale_ends)
         self.canvas.mark(np.vstack([circles(ends, 4 / self.canvas.zoom), [ends[[0, -1]]]]))
         if len(ends) == 2:
-            dialog, form = QDialog(self, windowTitle="Set the scale"), OptionsForm(Scale())
+            dialog = QDialog(self, windowTitle="Set the scale")
+            form = OptionsForm(Scale())
             dialog.setLayout(
                 column(form, row(None, button("Cancel", dialog.reject), ok := button("Set", dialog.accept)))
             )

@@ -39,7 +39,8 @@ from workbench.modelling.crops import CropCache
 from workbench.modelling.recipe import Recipe
 from workbench.parallel import Progress, map_on_cores, part_of
 
-COMPARING, _PICTURES = "Comparing", "Drawing the gallery"
+COMPARING = "Comparing"
+_PICTURES = "Drawing the gallery"
 _FIGURES = (
     "Cumulative point error",
     "Cumulative appearance error",
@@ -60,17 +61,14 @@ class ComparePanel(Panel):
         super().__init__(workspace, canvas)
         self.queue: list[Recipe] = []
         self._pictured: tuple[Evaluation, list[Outcome]] | None = None
-        self.editor, self.protocol = RecipeEditor(self._offer_sweeps), OptionsForm(Protocol())
-        self.swept, self.values = (
-            choice([], self._suggest_values),
-            QLineEdit(toolTip="Values, with commas between"),
-        )
+        self.editor = RecipeEditor(self._offer_sweeps)
+        self.protocol = OptionsForm(Protocol())
+        self.swept = choice([], self._suggest_values)
+        self.values = QLineEdit(toolTip="Values, with commas between")
         self.queued = Table(["Queue"])
         self.queued.setMaximumHeight(110)
-        self.add, self.add_sweep = (
-            button("Queue this recipe", lambda: self._enqueue([self.editor.recipe()])),
-            button("Queue the sweep", self._sweep),
-        )
+        self.add = button("Queue this recipe", lambda: self._enqueue([self.editor.recipe()]))
+        self.add_sweep = button("Queue the sweep", self._sweep)
         self.run = button("Run", self._run, "Run the queue; with an empty queue, the recipe above")
         self.progress = JobBar(self.jobs, COMPARING)
         recipe = scrolling(
@@ -93,13 +91,12 @@ class ComparePanel(Panel):
             row(button("Clear", lambda: self._set_queue([])), (self.run, 1)),
         )
 
-        self.table, self.shared = Table(), text()
+        self.table = Table()
+        self.shared = text()
         self.table.itemSelectionChanged.connect(self._show_figure)
         self.table.cellDoubleClicked.connect(lambda: attempt(self._open_worst))
-        self.figure, self.plot = (
-            choice(_FIGURES, self._show_figure),
-            Plot(self.viewer, lambda target: self.opens_fit.emit(*target)),
-        )
+        self.figure = choice(_FIGURES, self._show_figure)
+        self.plot = Plot(self.viewer, lambda target: self.opens_fit.emit(*target))
         self.gallery = QListWidget(
             viewMode=QListWidget.ViewMode.IconMode, iconSize=QSize(130, 130), gridSize=QSize(142, 176)
         )
@@ -175,7 +172,8 @@ class ComparePanel(Panel):
         """One job a recipe, so that each result is kept as soon as it is there."""
         if not self.queue:
             return
-        recipe, total = self.queue[0], finished + len(self.queue)
+        recipe = self.queue[0]
+        total = finished + len(self.queue)
 
         def ended(result: Evaluation | WorkbenchError) -> None:
             self._set_queue([each for each in self.queue if each is not recipe])
@@ -238,7 +236,8 @@ class ComparePanel(Panel):
     def _show_gallery(self, evaluation: Evaluation) -> None:
         if self._pictured and self._pictured[0] is evaluation:
             return
-        outcomes, root = report.gallery(evaluation, _GALLERY), self.session.project.root
+        outcomes = report.gallery(evaluation, _GALLERY)
+        root = self.session.project.root
         self._pictured = evaluation, outcomes
         self.gallery.clear()
 
@@ -274,7 +273,8 @@ class ComparePanel(Panel):
             self.workspace.forget(evaluation)
 
     def _write_report(self) -> None:
-        evaluations, images = self._selected(), self.session.project.image_set()
+        evaluations = self._selected()
+        images = self.session.project.image_set()
         if chosen := ask_to_save(self, "Save the report", images.root / "report.html", {"Web page": ".html"}):
             report.write_report(
                 chosen[0], images, evaluations
@@ -282,7 +282,8 @@ class ComparePanel(Panel):
             log.info("Saved %s.", chosen[0].name)
 
     def _export(self) -> None:
-        evaluations, images = self._selected(), self.session.project.image_set()
+        evaluations = self._selected()
+        images = self.session.project.image_set()
         if chosen := ask_to_save(self, "Save the results", images.root / "results.csv", {"Table": ".csv"}):
             tables.write_results(chosen[0], images, evaluations)
             log.info("Saved %s.", chosen[0].name)

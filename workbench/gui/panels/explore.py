@@ -81,10 +81,13 @@ class ExplorePanel(Panel):
         self.modes: dict[str, Modes] = {}
         self.amounts: dict[str, np.ndarray] = {}  # every family's sliders add up
         self.interpreted: list[tuple[Example, Interpretation]] = []
-        self._seed, self._edited = 0, True
+        self._seed = 0
+        self._edited = True
 
-        self.view, self.plot = SynthesisView(), Plot(self.viewer, self._open)
-        self.family, self.label = choice([], self._on_family), choice([], self._find_modes)
+        self.view = SynthesisView()
+        self.plot = Plot(self.viewer, self._open)
+        self.family = choice([], self._on_family)
+        self.label = choice([], self._find_modes)
         self.landmarks = checkbox("Landmarks", True, lambda _: self._synthesise())
         form = QFormLayout(verticalSpacing=2)
         self.sliders = [
@@ -135,11 +138,14 @@ class ExplorePanel(Panel):
         self._edited = True
 
     def refresh(self) -> None:
-        model, images = self.workspace.model, self.session.project.image_set()
+        model = self.workspace.model
+        images = self.session.project.image_set()
         if model is self.model and not self._edited:
             return
         if model is not self.model:
-            self.model, self.interpreted, self.amounts = model, [], {}
+            self.model = model
+            self.interpreted = []
+            self.amounts = {}
         self._edited = False
         refill(self.label, [*dict.fromkeys(name for each in images for name in each.labels), _NO_LABEL])
         self._find_modes()

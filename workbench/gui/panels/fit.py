@@ -26,7 +26,9 @@ from workbench.modelling.recipe import Recipe
 from workbench.modelling.training import train
 from workbench.parallel import Progress
 
-FITTING, TESTING, REBUILDING = "Fitting", "Testing", "Rebuilding a fold"
+FITTING = "Fitting"
+TESTING = "Testing"
+REBUILDING = "Rebuilding a fold"
 _FIGURES = {
     "Reconstruction": fits.reconstructions,
     "Search": fits.search_curves,
@@ -49,7 +51,9 @@ class FitPanel(Panel):
         self._guest: Model | None = None  # stands in for the working model on this image
         self._seen: Model | None = None
 
-        self.about, self.verdict, self.iteration = text(), text(), text()
+        self.about = text()
+        self.verdict = text()
+        self.iteration = text()
         self.iteration.setWordWrap(False)
         self.iteration.setMinimumWidth(50)
         self.run = button("Fit", self.fit, "From the start shown; with none, find the object")
@@ -58,7 +62,8 @@ class FitPanel(Panel):
         )
         self.slider = QSlider(Qt.Orientation.Horizontal, maximum=0, valueChanged=self.redraw)
         self._player = QTimer(self, interval=70, timeout=self._advance)
-        self.shown, switches = {}, QGridLayout(verticalSpacing=0)
+        self.shown = {}
+        switches = QGridLayout(verticalSpacing=0)
         for index, (name, colour) in enumerate(OVERLAYS.items()):
             box = self.shown[name] = checkbox(
                 name, name in ("Start", "Result", "Truth"), lambda _: self.redraw()
@@ -117,7 +122,8 @@ class FitPanel(Panel):
     def refresh(self) -> None:
         model = self.model
         if model is not self._seen:  # the model that learns by itself has moved on
-            self._seen, self.start = model, None
+            self._seen = model
+            self.start = None
             self._forget_fit()
         self.canvas.borrower = self._move_start
         origin = "The fold's model, which never saw this image" if self._guest else "Model"
@@ -159,13 +165,15 @@ class FitPanel(Panel):
     def place_start(self) -> None:
         """Near the annotation if there is one, or else in the middle of the image."""
         model, pixels = self._ready()
-        truth, mirrored = self._truth(model), self.session.saved.mirrored
+        truth = self._truth(model)
+        mirrored = self.session.saved.mirrored
         if object_size(truth) > 1:
             self.start = perturb_pose(
                 start_near(model, truth, mirrored), object_size(truth), np.random.default_rng()
             )
         else:
-            mean, size = reflected(model.prior.mean, mirrored), np.array(pixels.shape[:2])
+            mean = reflected(model.prior.mean, mirrored)
+            size = np.array(pixels.shape[:2])
             self.start = transform(make_pose(0.6 * (size / np.ptp(mean, axis=0)).min(), shift=size / 2), mean)
         self._forget_fit()
         self.shown["Start"].setChecked(True)
@@ -177,7 +185,9 @@ class FitPanel(Panel):
         self.refresh()
 
     def _move_start(self, event: Any) -> Iterator[None]:
-        base, origin, turn = self.start, position(event), "Shift" in event.modifiers
+        base = self.start
+        origin = position(event)
+        turn = "Shift" in event.modifiers
         if base is None or not (turn or ((base.min(axis=0) <= origin) & (origin <= base.max(axis=0))).all()):
             return
         with self.canvas.holding_still():
@@ -191,12 +201,10 @@ class FitPanel(Panel):
 
     def fit(self) -> None:
         model, pixels = self._ready()
-        start, truth, example, scheme = (
-            self.start,
-            self._truth(model),
-            self.session.saved,
-            self.session.scheme,
-        )
+        start = self.start
+        truth = self._truth(model)
+        example = self.session.saved
+        scheme = self.session.scheme
         other = [None, *self._others()][max(self.second.currentIndex(), 0)]
 
         def work(progress: Progress) -> tuple[Inspection, np.ndarray | None]:
@@ -232,7 +240,8 @@ class FitPanel(Panel):
         if self.canvas.borrower != self._move_start:
             return
         shown = {name for name, box in self.shown.items() if box.isChecked()}
-        step, start = self.slider.value(), self.inspection.fit.start if self.inspection else self.start
+        step = self.slider.value()
+        start = self.inspection.fit.start if self.inspection else self.start
         outlines = [Outline(self.session.saved.truth, self.session.scheme, "Truth")]
         if self.model and start is not None:
             outlines.append(Outline(start, self.model.scheme, "Start"))
@@ -242,7 +251,8 @@ class FitPanel(Panel):
         self.iteration.setText(f"{step} / {self.slider.maximum()}")
 
     def _show_figure(self) -> None:
-        name, model = self.figure.currentText(), self.workspace.model
+        name = self.figure.currentText()
+        model = self.workspace.model
         if name == _HELD_OUT and model:
             self._show_held_out(model)
         elif name in _FIGURES and self.inspection:
@@ -252,7 +262,8 @@ class FitPanel(Panel):
 
     def _show_held_out(self, model: Model) -> None:
         def done(evaluation: Evaluation) -> None:
-            self.held_out, self._tested = evaluation, model
+            self.held_out = evaluation
+            self._tested = model
             self._show_figure()
 
         if self._tested is not model:
@@ -282,10 +293,8 @@ class FitPanel(Panel):
             self._fold = evaluation, outcome.fold, model
             self._fit_outcome(evaluation, outcome, model)
 
-        images, recipe = (
-            evaluation.training_set(self.session.project.root, outcome.fold),
-            Recipe.from_dict(evaluation.recipe),
-        )
+        images = evaluation.training_set(self.session.project.root, outcome.fold)
+        recipe = Recipe.from_dict(evaluation.recipe)
         self.verdict.setText("Rebuilding the model of this image's fold…")
         return self.jobs.start(REBUILDING, partial(train, images, recipe), done)
 
@@ -298,7 +307,8 @@ class FitPanel(Panel):
     def _propose(self) -> None:
         if not self.inspection:
             raise WorkbenchError("Fit this image first.")
-        fit, session = self.inspection.fit, self.session
+        fit = self.inspection.fit
+        session = self.session
         proposed = session.saved.with_proposal(
             session.scheme.take(self.inspection.model.scheme, fit.points), fit.doubt
         )

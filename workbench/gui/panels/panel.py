@@ -19,8 +19,11 @@ class Panel(QWidget):
 
     def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
         super().__init__()
-        self.workspace, self.canvas, self.viewer = workspace, canvas, canvas.viewer
-        self.session, self.jobs = workspace.session, workspace.jobs
+        self.workspace = workspace
+        self.canvas = canvas
+        self.viewer = canvas.viewer
+        self.session = workspace.session
+        self.jobs = workspace.jobs
 
     def refresh(self) -> None:
         """Show the workspace as it is now."""

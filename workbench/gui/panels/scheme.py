@@ -29,10 +29,8 @@ class SchemePanel(Panel):
     def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
         super().__init__(workspace, canvas)
         session = self.session
-        self.landmarks, self.links = (
-            Table(["Landmark (double-click to rename)"]),
-            Table(["Paths and mirror pairs"]),
-        )
+        self.landmarks = Table(["Landmark (double-click to rename)"])
+        self.links = Table(["Paths and mirror pairs"])
         self.landmarks.itemChanged.connect(self._on_renamed)
         self.landmarks.itemSelectionChanged.connect(self._on_selected)
         self.adding = checkbox("A click on the image adds a landmark", False, self._set_adding)
@@ -99,7 +97,9 @@ class SchemePanel(Panel):
         self.session.select(rows[-1] if rows else None, rows if len(rows) > 1 else ())
 
     def _on_renamed(self, item: QTableWidgetItem) -> None:
-        index, name, self._shown = item.row(), item.text(), None
+        index = item.row()
+        name = item.text()
+        self._shown = None
         attempt(schemes.rename_landmark, self.session, index, name)
         self.refresh()
 
@@ -126,7 +126,8 @@ class SchemePanel(Panel):
     def _toggle_drawing(self) -> None:
         if self.canvas.on_click:
             return self._finish_path(closed=False)
-        self._path, self.canvas.on_click = [], self._on_path_click
+        self._path = []
+        self.canvas.on_click = self._on_path_click
         self.draw.setText("Finish the path")
         return log.info("Click the path's landmarks in order. Click the first again to close it.")
 

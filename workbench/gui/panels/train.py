@@ -37,7 +37,8 @@ class TrainPanel(Panel):
 
     def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
         super().__init__(workspace, canvas)
-        self.hint, self.summary = text(), text()
+        self.hint = text()
+        self.summary = text()
         self.editor = RecipeEditor(self.refresh)
         self.held_out = QSpinBox(
             value=20, maximum=90, suffix=" %", toolTip="Images kept back, for the errors that Fit shows"
@@ -60,7 +61,8 @@ class TrainPanel(Panel):
         workspace.assistant.updated.connect(self.touch)
 
     def refresh(self) -> None:
-        fitter, model = self.editor.recipe().fitter, self.workspace.model
+        fitter = self.editor.recipe().fitter
+        model = self.workspace.model
         idle = [kind for kind in ("shape", "texture", "feature", "warp") if kind not in fitter.uses]
         self.hint.setText(
             f"With the fitter {fitter.name}, these change reconstructions but not landmarks: {', '.join(idle)}."
@@ -69,10 +71,8 @@ class TrainPanel(Panel):
         )
         if not model:
             return self.summary.setText("None yet. Annotate a few images, then press Train.")
-        whole, origin = (
-            model.appearance.whole,
-            "" if self.workspace.models else " It learned by itself from your annotation.",
-        )
+        whole = model.appearance.whole
+        origin = "" if self.workspace.models else " It learned by itself from your annotation."
         sizes = f"{len(whole.shape.modes)} shape modes, {len(whole.texture.basis)} texture modes"
         return self.summary.setText(
             " ".join(

@@ -15,10 +15,12 @@ from workbench.errors import WorkbenchError
 
 _PICTURE = decoders.Picture()
 _DICOM = decoders.Dicom()
+_VIDEO = decoders.Video()
 DECODERS: dict[str, decoders.Decoder] = {
     **dict.fromkeys((".jpg", ".jpeg", ".png", ".bmp", ".webp", ".pgm", ".ppm"), _PICTURE),
     **dict.fromkeys((".tif", ".tiff"), decoders.Tiff()),
-    **dict.fromkeys((".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm"), decoders.Video()),
+    **dict.fromkeys((".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm"), _VIDEO),
+    **dict.fromkeys((".mts", ".m2ts", ".mpg", ".mpeg", ".wmv", ".h264"), _VIDEO),
     **dict.fromkeys((".dcm", ".dicom"), _DICOM),
 }
 MAX_FRAMES = 1_000_000

@@ -1,71 +1,194 @@
-"""Video, through PyAV."""
+"""Video, through PyAV. Frame N is the Nth picture that decoding from the start gives.
+
+A jump decodes from a key packet and counts on from an anchor: the first picture after it that is sure
+to be whole. In most files each packet gives one picture, so an anchor's frame follows from the number
+of packets before it. Any other file is decoded once from end to end, to see where its anchors fall.
+"""
 
 import threading
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from itertools import dropwhile, islice
+from itertools import dropwhile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.data.decoders.common import Header, check_frame, check_size, import_extra
+from workbench.data.decoders.common import Header, check_frame, file_version
+from workbench.data.decoders.packets import Stream
+
+SHORT_VIDEO_PIXELS = 20_000_000  # a video with no more is decoded whole, in about a tenth of a second
+_TRIAL_PICTURES = 12  # decoded on opening, to see whether each packet gives one
+# Threads ask for frames slightly out of order, and people step back; neither should cost a seek.
+_RECENT_PIXELS = 32_000_000
+_MOST_RECENT_FRAMES = 32
+_INTRA = 1  # FFmpeg's type for a picture that depends on no other
 
 
 class Video:
+    """Frames as 8-bit RGB, turned as a player would show them."""
+
     def count(self, path: Path) -> int:
-        return len(_player(path, path.stat().st_mtime_ns).times)
+        """How many frames the file holds."""
+        return _index(*file_version(path)).count
 
     def header(self, path: Path) -> Header:
+        """The size of the first frame."""
         return Header(*self.read(path, 0)[0].shape[:2])
 
     def read(self, path: Path, frame: int) -> tuple[np.ndarray, int]:
-        return _player(path, path.stat().st_mtime_ns).read(frame), 1
+        """One frame, which is the same whatever was read before it."""
+        return _player(*file_version(path)).read(frame), 1
+
+
+class _Anchor(NamedTuple):
+    packet: int
+    frame: int
+
+
+class _Index:
+    """A video's length, its key packets, and the anchors found so far."""
+
+    def __init__(self, path: Path, *_version: int) -> None:
+        stream = Stream(path)
+        packets, self.keys, gaps = stream.scan()
+        self._anchors: dict[int, _Anchor | None] = {}  # by place among the key packets
+        self._lost: int | None = None  # packets at the start that give no picture, if all others give one
+        if not gaps and packets * stream.frame_pixels > SHORT_VIDEO_PIXELS:
+            self._lost = _lost_at_start(stream)
+        self.count = self._survey(stream) if self._lost is None else packets - self._lost
+        self._surveyed = [(place, anchor) for place, anchor in self._anchors.items() if anchor]
+        if not self.count:
+            raise ValueError("none of its frames can be decoded")
+
+    def _survey(self, stream: Stream) -> int:
+        """Decode everything, noting the anchors. Returns the number of frames."""
+        count = 0
+        for picture in stream.pictures(stream.packets()):
+            if _is_keyframe(picture) and picture.pts is not None:
+                place = bisect_left(self.keys.numbers, picture.pts)
+                if picture.pts in self.keys.numbers[place : place + 1]:
+                    self._anchors.setdefault(place, _Anchor(picture.pts, count))
+            count += 1
+        return count
+
+    def key_before(self, frame: int) -> int:
+        """The place of the last key packet from which `frame` may be reached; -1 for the start."""
+        if self._lost is not None:
+            return bisect_right(self.keys.numbers, frame + self._lost) - 1
+        found = bisect_right(self._surveyed, frame, key=lambda entry: entry[1].frame)
+        return self._surveyed[found - 1][0] if found else -1
+
+    def anchor(self, place: int, stream: Stream) -> _Anchor | None:
+        """The anchor that follows a key packet, if it has one. Finding it moves `stream`."""
+        if self._lost is not None and place not in self._anchors:
+            self._anchors[place] = self._find_anchor(place, stream, self._lost)
+        return self._anchors.get(place)
+
+    def _find_anchor(self, place: int, stream: Stream, lost: int) -> _Anchor | None:
+        # H.264 can do without keyframes, by refreshing the picture a strip at a time between key packets.
+        following = self.keys.numbers[place + 2 : place + 3] if stream.codec == "h264" else ()
+        whole: list[int] = []
+        feed = _Feed(stream.packets_from(self.keys, place), until=lambda: bool(whole))
+        for picture in stream.pictures(feed):
+            refreshed = picture is not None and any(picture.pts >= number for number in following)
+            if whole or refreshed or _is_keyframe(picture):
+                whole.append(picture.pts if picture else -1)
+        # The decoder has been emptied, so these pictures are the last of all that the packets fed give.
+        return _Anchor(whole[0], feed.count - lost - len(whole)) if whole else None
+
+
+class _Feed:
+    """Packets until a condition holds. `count` is how many the file has up to the last one given."""
+
+    def __init__(self, packets: Iterator[Any], until: Callable[[], bool]) -> None:
+        self._packets = packets
+        self._until = until
+        self.count = 0
+
+    def __iter__(self) -> Iterator[Any]:
+        for packet in self._packets:
+            if self._until():
+                return
+            self.count = max(self.count, packet.pts + 1)
+            yield packet
+
+
+def _is_keyframe(picture: Any) -> bool:
+    return picture is not None and picture.key_frame and picture.pict_type == _INTRA
+
+
+def _lost_at_start(stream: Stream) -> int | None:
+    """How many opening packets give no picture, as in a cut file; None unless the rest give one each."""
+    numbers: list[int] = []
+    feed = _Feed(stream.packets(), until=lambda: len(numbers) >= _TRIAL_PICTURES)
+    for picture in stream.pictures(feed):
+        # Interlaced H.264 may put a frame in one packet or in two, and change as it goes.
+        if picture is None or picture.pts is None or (picture.interlaced_frame and stream.codec == "h264"):
+            return None
+        numbers.append(picture.pts)
+    # The first keyframe may be followed by packets that needed what was cut.
+    later = sorted(numbers)[1:]
+    return feed.count - len(numbers) if later == list(range(feed.count - len(later), feed.count)) else None
 
 
 class _Player:
     """An open video that keeps its place, so that the next frame costs one decode."""
 
-    def __init__(self, path: Path, _modified: int) -> None:
-        # Only true containers: a playlist under a video's name would open other files or addresses.
-        options = {"format_whitelist": "mov,avi,matroska"}
-        self._container = import_extra("av", "video").open(str(path.absolute()), container_options=options)
-        if not self._container.streams.video:
-            raise ValueError("it holds no video")
-        self._stream = self._container.streams.video[0]
-        packets = [
-            (packet.pts, packet.is_keyframe)
-            for packet in self._container.demux(self._stream)
-            if packet.pts is not None and not packet.is_discard
-        ]
-        self.times = sorted(time for time, _ in packets)
-        self._keyframes = sorted({0, *(bisect_left(self.times, time) for time, key in packets if key)})
-        self._frames: Iterator[Any] = iter(())
-        self._next = -1  # the frame that `_frames` yields next, if known
+    def __init__(self, path: Path, *version: int) -> None:
+        self._index = _index(path, *version)
+        self._stream = Stream(path)
+        self._pictures: Iterator[Any] | None = None
+        self._next = 0  # the frame that `_pictures` yields next
+        room = _RECENT_PIXELS // max(self._stream.frame_pixels, 1)
+        self._recent: deque[Any] = deque(maxlen=min(max(room, 1), _MOST_RECENT_FRAMES))  # those before it
         self._lock = threading.Lock()
 
     def read(self, frame: int) -> np.ndarray:
-        check_size(self._stream.height, self._stream.width)
-        check_frame(frame, len(self.times))
+        check_frame(frame, self._index.count)
         with self._lock:
-            place = bisect_right(self._keyframes, frame) - 1
-            position, self._next = self._next, -1
-            if not self._keyframes[place] <= position <= frame:
-                position = self._seek(place)
-            # Frames are counted from a keyframe, since the times of the others are wrong in some files.
-            picture = next(islice(self._frames, frame - position, None), None)
+            try:
+                picture = self._picture(frame)
+            except BaseException:
+                self._pictures = None  # its place is no longer known
+                raise
             if picture is None:
                 raise ValueError(f"frame {frame} is damaged")
-            self._next = frame + 1
             return np.rot90(picture.to_ndarray(format="rgb24"), round(picture.rotation / 90))
 
-    def _seek(self, place: int) -> int:
-        keyframe = self._keyframes[place]
-        self._container.seek(self.times[keyframe], stream=self._stream)
-        frames = self._container.decode(self._stream)
-        self._frames = dropwhile(lambda each: keyframe > 0 and each.pts < self.times[keyframe], frames)
-        return keyframe
+    def _picture(self, frame: int) -> Any:
+        if self._pictures is None or frame < self._next - len(self._recent) or self._is_far_ahead(frame):
+            self._pictures = self._jump(frame)
+        while self._next <= frame:
+            self._recent.append(next(self._pictures, None))
+            self._next += 1
+        return self._recent[frame - self._next]
+
+    def _is_far_ahead(self, frame: int) -> bool:
+        near = frame <= self._next + _TRIAL_PICTURES  # a seek costs about as much as decoding these
+        return not near and self._index.key_before(frame) > self._index.key_before(self._next)
+
+    def _jump(self, frame: int) -> Iterator[Any]:
+        """The pictures from an anchor at or before `frame`, or else from the start."""
+        self._recent.clear()
+        place = self._index.key_before(frame)
+        step = 1
+        while place > 0:
+            anchor = self._index.anchor(place, self._stream)
+            if anchor and anchor.frame <= frame:
+                self._next = anchor.frame
+                return self._pictures_from(place, anchor)
+            place -= step
+            step *= 2  # some files call every packet a key
+        self._next = 0
+        return self._stream.pictures(self._stream.packets())
+
+    def _pictures_from(self, place: int, anchor: _Anchor) -> Iterator[Any]:
+        pictures = self._stream.pictures(self._stream.packets_from(self._index.keys, place))
+        return dropwhile(lambda picture: picture is None or picture.pts != anchor.packet, pictures)
 
 
+_index = lru_cache(maxsize=64)(_Index)
 _player = lru_cache(maxsize=4)(_Player)

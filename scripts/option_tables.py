@@ -10,23 +10,30 @@ PAGE = Path(__file__).parents[1] / "docs" / "options.md"
 
 
 def section(title: str, kind: str, options: type[Options]) -> str:
+    """The Markdown for one component or group of settings: its summary, and its options if it has any."""
+    paragraphs = [f"### {title}", summary(options)]
     rows = [
-        f"| `{kind}.{name}` | {default or '(empty)'} | {text} |"
-        for name, default, text in describe_options(options)
+        f"| `{kind}.{name}` | {default or '(empty)'} | {meaning} |"
+        for name, default, meaning in describe_options(options)
     ]
-    table = "\n\n| Option | Default | Meaning |\n|---|---|---|\n" + "\n".join(rows) if rows else ""
-    return f"### {title}\n\n{summary(options)}{table}"
+    if rows:
+        paragraphs.append("\n".join(["| Option | Default | Meaning |", "|---|---|---|", *rows]))
+    return "\n\n".join(paragraphs)
 
 
 def page() -> str:
+    """The whole page: the built-in components of each kind, then the settings that belong to none."""
     parts = ["# Components and options", "`scripts/option_tables.py` writes this page from the code."]
-    for kind in (kind for kind in KINDS if kind != "format"):
-        own = [entry.component for entry in installed().entries(kind) if entry.package == OWN_PACKAGE]
-        parts += [f"## `--{kind}`", *(section(f"`{each.name}`", kind, each) for each in own)]
-    parts += [
-        "## Other settings",
-        *(section(f"`{kind}`", kind, options) for kind, options in SETTINGS.items()),
-    ]
+    for kind in KINDS:
+        if kind == "format":  # formats have a page of their own
+            continue
+        parts.append(f"## `--{kind}`")
+        for entry in installed().entries(kind):
+            if entry.package == OWN_PACKAGE:
+                parts.append(section(f"`{entry.component.name}`", kind, entry.component))
+    parts.append("## Other settings")
+    for kind, options in SETTINGS.items():
+        parts.append(section(f"`{kind}`", kind, options))
     return "\n\n".join(parts) + "\n"
 
 

@@ -2,10 +2,22 @@
 
 import numpy as np
 from pydantic import Field
-from scipy.ndimage import gaussian_filter
+from skimage import filters
 
 from workbench.api import Feature
 from workbench_builtins.histograms import orientation_histograms
+
+_GRADIENT_BLUR = 0.6  # in pixels: enough to calm the noise of a difference, without merging thin lines
+_TINY = 1e-12  # keeps a blank image from dividing by zero
+
+
+def _normalise_contrast(vectors: np.ndarray) -> np.ndarray:
+    """Bring each pixel's vector (rows, columns, channels) towards unit length.
+
+    Where the image is flat the direction is noise, so vectors weaker than the image's mean fade out.
+    """
+    strength = np.linalg.norm(vectors, axis=2, keepdims=True)
+    return vectors / (strength + strength.mean() + _TINY)
 
 
 class Grey(Feature):
@@ -15,6 +27,7 @@ class Grey(Feature):
     intensities = True
 
     def compute(self, image: np.ndarray) -> np.ndarray:
+        """The intensities (rows, columns, channels) as they are."""
         return image
 
 
@@ -31,10 +44,9 @@ class GradientOrientations(Feature):
     name = "orientations"
 
     def compute(self, image: np.ndarray) -> np.ndarray:
-        gradient = np.dstack(np.gradient(gaussian_filter(image[..., 0], 0.6)))
-        strength = np.linalg.norm(gradient, axis=2, keepdims=True)
-        # Where the image is flat the direction is noise, and it fades out.
-        return gradient / (strength + strength.mean() + 1e-12)
+        """The gradient's parts down and across (rows, columns, 2), from grey (rows, columns, 1)."""
+        blurred = filters.gaussian(image[..., 0], _GRADIENT_BLUR, mode="reflect")
+        return _normalise_contrast(np.dstack(np.gradient(blurred)))
 
 
 class DenseHistograms(Feature):
@@ -46,6 +58,8 @@ class DenseHistograms(Feature):
     )
 
     def compute(self, image: np.ndarray) -> np.ndarray:
-        histograms = gaussian_filter(orientation_histograms(image), self.smoothing, axes=(0, 1))
-        strength = np.linalg.norm(histograms, axis=2, keepdims=True)
-        return histograms / (strength + strength.mean() + 1e-12)
+        """Histograms (rows, columns, 8), from grey (rows, columns, 1)."""
+        histograms = filters.gaussian(
+            orientation_histograms(image), self.smoothing, mode="reflect", channel_axis=-1
+        )
+        return _normalise_contrast(histograms)

@@ -9,8 +9,19 @@ from scipy.special import logsumexp
 
 from workbench.api import ShapeModel, Subspace, SubspaceModel, TextureModel, principal_subspace
 
+_KMEANS_RESTARTS = 10  # EM only refines its start, so it gets the best of several
+_LEAST_MEMBERS = 2  # samples for each component, since one alone has no variance
+# With as many modes as members a component explains its first members perfectly, and none ever moves.
+_MEMBERS_PER_MODE = 4
+_CONVERGED = 1e-6  # EM stops when a sample's log-likelihood gains less than this, on average
+# The least noise, as a share of a dimension's mean variance. It keeps a component from collapsing.
+_LEAST_NOISE_SHARE = 0.01
+_LEAST_MEMBERSHIP = 1e-12  # so that a component that has lost every sample still has a mean
+
 
 class _Pca(SubspaceModel):
+    """The options and the learning that shapes and textures share."""
+
     name = "pca"
     modes: int = Field(30, ge=1, le=1000, description="The most modes that a component has.")
     variance: float = Field(
@@ -19,12 +30,16 @@ class _Pca(SubspaceModel):
     minor: int = Field(0, ge=0, le=1000, description="Add this many of the weakest modes.")
 
     def learn(self, samples: np.ndarray, weights: np.ndarray) -> Subspace:
+        """Probabilistic PCA of samples (count, dimensions) with weights (count,)."""
         return principal_subspace(samples, weights, self.modes, self.variance, self.minor)
 
 
 class _Mixture(_Pca):
-    """EM only clusters. Each component is then learned from whole samples, which restates its noise
-    per dimension with the discarded variance included."""
+    """A mixture of probabilistic PCA.
+
+    EM only clusters, in a reduced space. Each component is then learned from whole samples, so that its
+    noise includes the variance that the reduction discarded.
+    """
 
     name = "mppca"
     components: int = Field(2, ge=1, le=50, description="The number of components, K.")
@@ -32,44 +47,61 @@ class _Mixture(_Pca):
     iterations: int = Field(100, ge=1, le=1000, description="The most iterations of EM.")
 
     def cluster(self, samples: np.ndarray, seed: int) -> np.ndarray:
-        components = min(self.components, len(samples) // 2)
+        """Memberships (count, K) of samples (count, dimensions), by EM from a k-means start."""
+        components = min(self.components, len(samples) // _LEAST_MEMBERS)
         if components <= 1:
             return super().cluster(samples, seed)
         reduced = principal_subspace(samples, modes=self.reduction).project(samples).astype(np.float64)
-        if not reduced.size:
+        if not reduced.size:  # the samples are all the same
             return super().cluster(samples, seed)
-        centres = kmeans(reduced, components, iter=10, rng=np.random.default_rng(seed))[0]
-        memberships = np.eye(len(centres))[vq(reduced, centres)[0]]
-        # With as many modes as images a component explains its first members perfectly, and none ever moves.
-        modes = min(self.modes, len(samples) // (4 * components), reduced.shape[1] - 1)
-        rounds, previous = expectation_maximisation(reduced, memberships, modes), -np.inf
+
+        centres, _ = kmeans(reduced, components, iter=_KMEANS_RESTARTS, rng=np.random.default_rng(seed))
+        nearest, _ = vq(reduced, centres)
+        memberships = np.eye(len(centres))[nearest]
+
+        supported_modes = len(samples) // (_MEMBERS_PER_MODE * components)
+        modes = min(self.modes, supported_modes, reduced.shape[1] - 1)  # one dimension is left for noise
+        rounds = expectation_maximisation(reduced, memberships, modes)
+        previous = -np.inf
         for _ in range(self.iterations):
-            memberships, likelihood = next(rounds)
-            if likelihood - previous < 1e-6 * len(samples):
+            memberships, log_likelihood = next(rounds)
+            if log_likelihood - previous < _CONVERGED * len(samples):
                 break
-            previous = likelihood
+            previous = log_likelihood
         return memberships
 
 
 def expectation_maximisation(
     samples: np.ndarray, memberships: np.ndarray, modes: int
 ) -> Iterator[tuple[np.ndarray, float]]:
-    """Yield memberships (count, K) and the log-likelihood, forever (Tipping and Bishop, 1999)."""
-    least_noise = 0.01 * samples.var(axis=0).mean()  # keeps a component from collapsing on a few samples
+    """Fit a mixture of probabilistic PCA to samples (count, dimensions) (Tipping and Bishop, 1999).
+
+    Memberships (count, K) are the paper's responsibilities. Starting from those given, each round yields
+    new ones and the log-likelihood of all the samples. The caller decides when to stop.
+    """
+    least_noise = _LEAST_NOISE_SHARE * samples.var(axis=0).mean()
     while True:
-        components = [_maximise(samples, each + 1e-12, modes, least_noise) for each in memberships.T]
-        joint = np.column_stack([each.log_likelihood(samples) for each in components])
-        marginal = logsumexp(joint, axis=1, keepdims=True)
-        memberships = np.exp(joint - marginal)
-        yield memberships, float(marginal.sum())
+        # The M step: each component from its members.
+        components = [
+            _maximise(samples, weights + _LEAST_MEMBERSHIP, modes, least_noise) for weights in memberships.T
+        ]
+        # The E step: each sample's memberships, by Bayes' rule.
+        log_joint = np.column_stack([component.log_likelihood(samples) for component in components])
+        log_marginal = logsumexp(log_joint, axis=1, keepdims=True)
+        memberships = np.exp(log_joint - log_marginal)
+        yield memberships, float(log_marginal.sum())
 
 
 def _maximise(samples: np.ndarray, weights: np.ndarray, modes: int, least_noise: float) -> Subspace:
+    """The likeliest component for weighted samples. Its noise is the mean of the discarded eigenvalues."""
     mean = weights @ samples / weights.sum()
-    values, vectors = np.linalg.eigh((samples - mean).T * weights @ (samples - mean) / weights.sum())
-    values, vectors = values[::-1], vectors.T[::-1]
-    noise = max(float(values[modes:].mean()), least_noise)
-    return Subspace(mean, vectors[:modes], np.maximum(values[:modes], noise), noise, float(weights.mean()))
+    centred = samples - mean
+    covariance = (centred.T * weights) @ centred / weights.sum()
+    eigenvalues, eigenvectors = np.linalg.eigh(covariance)
+    variances = eigenvalues[::-1]  # largest first
+    basis = eigenvectors.T[::-1]
+    noise = max(float(variances[modes:].mean()), least_noise)
+    return Subspace(mean, basis[:modes], np.maximum(variances[:modes], noise), noise, float(weights.mean()))
 
 
 class PcaShape(_Pca, ShapeModel):

@@ -1,4 +1,8 @@
-"""Warps that are linear in the landmarks."""
+"""Warps that are linear in the landmarks.
+
+Each gives its weights once, when a frame is built, so that a step of a search is only a weighted sum.
+scikit-image's transforms give the same warps, but must be estimated afresh for every set of landmarks.
+"""
 
 import numpy as np
 from pydantic import Field
@@ -15,14 +19,24 @@ class PiecewiseAffine(Warp):
     name = "piecewise-affine"
 
     def weights(self, mesh: Delaunay, pixels: np.ndarray) -> sparse.csr_array:
+        """The barycentric coordinates (pixels, landmarks) of pixels (count, 2): three to a row."""
         triangles = mesh.find_simplex(pixels)
-        affine = mesh.transform[triangles]
-        first_two = np.einsum("pij,pj->pi", affine[:, :2], pixels - affine[:, 2])
-        weights, corners = np.column_stack([first_two, 1 - first_two.sum(axis=1)]), mesh.simplices[triangles]
+        corners = mesh.simplices[triangles]
+        # scipy keeps, for each triangle, a matrix and an origin that give the first two coordinates.
+        matrices = mesh.transform[triangles, :2]
+        origins = mesh.transform[triangles, 2]
+        first_two = np.einsum("pij,pj->pi", matrices, pixels - origins)
+        barycentric = np.column_stack([first_two, 1 - first_two.sum(axis=1)])
+
+        # A pixel outside the mesh follows its nearest landmark.
         outside = triangles < 0
-        weights[outside], corners[outside] = (1, 0, 0), KDTree(mesh.points).query(pixels[outside])[1][:, None]
+        _, nearest = KDTree(mesh.points).query(pixels[outside])
+        corners[outside] = nearest[:, None]
+        barycentric[outside] = (1, 0, 0)
+
         rows = np.repeat(np.arange(len(pixels)), 3)
-        return sparse.csr_array((weights.ravel(), (rows, corners.ravel())), shape=(len(pixels), mesh.npoints))
+        shape = (len(pixels), mesh.npoints)
+        return sparse.csr_array((barycentric.ravel(), (rows, corners.ravel())), shape=shape)
 
 
 class ThinPlateSpline(Warp):
@@ -34,4 +48,9 @@ class ThinPlateSpline(Warp):
     )
 
     def weights(self, mesh: Delaunay, pixels: np.ndarray) -> np.ndarray:
-        return RBFInterpolator(mesh.points, np.eye(mesh.npoints), smoothing=self.smoothing)(pixels)
+        """Dense weights (pixels, landmarks) of pixels (count, 2) (Bookstein, 1989)."""
+        # A landmark's weights are the spline that is 1 there and 0 at all the others.
+        splines = RBFInterpolator(
+            mesh.points, np.eye(mesh.npoints), kernel="thin_plate_spline", smoothing=self.smoothing
+        )
+        return splines(pixels)

@@ -7,4 +7,5 @@ from workbench_example.robust_pca import RobustPca
 
 @hookimpl
 def workbench_components() -> list[type[Component]]:
+    """The hook by which the workbench learns what this plugin offers."""
     return [RobustPca, RobustFitter]

@@ -7,6 +7,9 @@ from pydantic import Field
 
 from workbench.api import Arrays, Fitter, Level, Pins, Step, TrainingSet, View
 
+MEDIAN_TO_DEVIATION = 1.4826  # a Gaussian's standard deviation, over its median absolute deviation
+TINY = 1e-6  # stands in for zero where something is divided by it
+
 
 class RobustFitter(Fitter):
     """Inverse compositional search by iteratively reweighted least squares, for covered objects."""
@@ -17,30 +20,46 @@ class RobustFitter(Fitter):
     prior: float = Field(1.0, ge=0, le=1000, description="The weight of the shape prior.")
 
     def train(self, level: Level, examples: TrainingSet) -> Arrays:
-        # Each row says how the texture changes with one parameter: shape, then gain, offset and texture.
+        """The Jacobian's `rows` (parameters, pixels): how the texture changes with each parameter.
+
+        Pose and shape come first. Then comes appearance: gain, offset and the texture modes.
+        """
         texture = level.texture
-        shape_rows = level.frame.steepest_descent(texture.mean, level.frame.motions(level.shape.basis))
-        return {"rows": np.vstack([shape_rows, texture.mean, np.ones_like(texture.mean), texture.basis])}
+        motions = level.frame.motions(level.shape.basis)
+        shape_rows = level.frame.steepest_descent(texture.mean, motions)
+        gain_row = texture.mean
+        offset_row = np.ones_like(texture.mean)
+        return {"rows": np.vstack([shape_rows, gain_row, offset_row, texture.basis])}
 
     def search(self, level: Level, arrays: Arrays, view: View, pins: Pins) -> Iterator[Step]:
-        rows, texture, points = arrays["rows"], level.texture, view.points
-        shape, rest = slice(len(level.shape.basis)), slice(len(level.shape.basis), None)
+        """Yield steps in which each pixel counts as far as the appearance so far explains it."""
+        rows = arrays["rows"]
+        shape = slice(len(level.shape.basis))
+        appearance = slice(len(level.shape.basis), None)
+        texture = level.texture
         noise = texture.effective_noise
-        penalties = np.diag(np.r_[1e-6, 1e-6, noise / texture.variances])
-        appearance = np.zeros(len(penalties), np.float32)
+        penalties = np.diag(np.r_[TINY, TINY, noise / texture.variances])  # gain and offset are free
+
+        points = view.points
+        appearance_parameters = np.zeros(len(penalties), np.float32)
         while True:
             difference = view.texture(points) - texture.mean
-            residual = difference - appearance @ rows[rest]
-            deviation = 1.4826 * np.median(np.abs(residual)) + 1e-6
-            weights = 1 / (1 + np.square(residual / (self.cutoff * deviation)))  # Cauchy's
-
+            weights = self._cauchy_weights(difference - appearance_parameters @ rows[appearance])
             weighted = rows * weights
-            hessian, gradient = (weighted @ rows.T).astype(np.float64), weighted @ difference
-            # Solve for appearance, and leave a system in shape alone for `compose`.
-            inverse = np.linalg.inv(hessian[rest, rest] + penalties)
-            appearance = (inverse @ gradient[rest]).astype(np.float32)
-            coupling = hessian[shape, rest]
-            reduced = hessian[shape, shape] - coupling @ inverse @ coupling.T
-            pull = gradient[shape] - coupling @ appearance
-            points = level.compose(points, reduced / noise, pull / noise, self.prior, pins)
+            hessian = (weighted @ rows.T).astype(np.float64)
+            gradient = weighted @ difference
+
+            # Solve for appearance. That leaves a system in shape alone, the Schur complement.
+            inverse = np.linalg.inv(hessian[appearance, appearance] + penalties)
+            appearance_parameters = (inverse @ gradient[appearance]).astype(np.float32)
+            coupling = hessian[shape, appearance]
+            shape_hessian = hessian[shape, shape] - coupling @ inverse @ coupling.T
+            shape_gradient = gradient[shape] - coupling @ appearance_parameters
+
+            points = level.compose(points, shape_hessian / noise, shape_gradient / noise, self.prior, pins)
             yield Step(points, {"Share of pixels set aside": float(np.mean(weights < 0.5))})
+
+    def _cauchy_weights(self, residual: np.ndarray) -> np.ndarray:
+        """How much each pixel counts (pixels,): 1 with no residual, a half at the cutoff, and then less."""
+        deviation = MEDIAN_TO_DEVIATION * np.median(np.abs(residual)) + TINY
+        return 1 / (1 + np.square(residual / (self.cutoff * deviation)))

@@ -5,6 +5,10 @@ from pydantic import Field
 
 from workbench.api import Subspace, TextureModel, principal_subspace
 
+MEDIAN_TO_DEVIATION = 1.4826  # a Gaussian's standard deviation, over its median absolute deviation
+# Outliers are sought with few modes. With many, an outlier would get one of its own and look expected.
+SAMPLES_PER_ROUGH_MODE = 8
+
 
 class RobustPca(TextureModel):
     """PCA of textures whose outlying pixels are drawn in towards what the others predict."""
@@ -15,15 +19,18 @@ class RobustPca(TextureModel):
     rounds: int = Field(3, ge=1, le=50, description="How often outliers are sought afresh.")
 
     def learn(self, samples: np.ndarray, weights: np.ndarray) -> Subspace:
-        expected = np.median(samples, axis=0)
+        """The subspace of textures (count, pixels) with weights (count,), once they are cleaned."""
+        rough_modes = max(1, min(self.modes, len(samples) // SAMPLES_PER_ROUGH_MODE))
+        cleaned = self._clean(samples, expected=np.median(samples, axis=0))
         for _ in range(self.rounds):
-            cleaned = expected + self._clipped(samples - expected)
-            # Few modes here: with many, an outlier would get one of its own and look expected.
-            rough = principal_subspace(cleaned, weights, max(1, min(self.modes, len(samples) // 8)))
-            expected = rough.rebuild(rough.project(cleaned))
-        return principal_subspace(expected + self._clipped(samples - expected), weights, self.modes)
+            rough = principal_subspace(cleaned, weights, rough_modes)
+            cleaned = self._clean(samples, expected=rough.rebuild(rough.project(cleaned)))
+        return principal_subspace(cleaned, weights, self.modes)
 
-    def _clipped(self, residuals: np.ndarray) -> np.ndarray:
-        deviations = 1.4826 * np.median(np.abs(residuals), axis=0)  # a Gaussian's, from its median
+    def _clean(self, samples: np.ndarray, expected: np.ndarray) -> np.ndarray:
+        """The samples, with each pixel brought within `cutoff` deviations of what is expected of it."""
+        residuals = samples - expected
+        deviations = MEDIAN_TO_DEVIATION * np.median(np.abs(residuals), axis=0)
+        # A pixel that happens to vary little is still allowed the usual deviation.
         limits = self.cutoff * np.maximum(deviations, np.median(deviations))
-        return np.clip(residuals, -limits, limits)
+        return expected + np.clip(residuals, -limits, limits)

@@ -22,7 +22,8 @@ def folder(name: str) -> Path:
 
 def copy(name: str, destination: str | Path) -> Path:
     """Copy a set to `destination`, whole or not at all. A folder already there is kept as it is."""
-    source, destination = folder(name), Path(destination)
+    source = folder(name)
+    destination = Path(destination)
     if destination.exists():
         return destination
     destination.parent.mkdir(parents=True, exist_ok=True)
@@ -40,8 +41,8 @@ def copy(name: str, destination: str | Path) -> Path:
 
 
 def truth(name: str) -> "dict[str, np.ndarray]":
-    """The exact (row, column) landmarks of every image in a set, annotated or not, by file name."""
-    import numpy as np
+    """The exact landmarks (n, 2), as (row, column), of every image in a set, annotated or not, by name."""
+    import numpy as np  # here, so that listing the samples stays quick
 
     points: dict[str, list[tuple[float, float]]] = {}
     with (ROOT / "truth" / f"{folder(name).name}.csv").open(newline="", encoding="utf-8") as table:

@@ -11,30 +11,32 @@ from workbench.data.scheme import Scheme
 from workbench_samples import ROOT
 from workbench_samples.drawing import Sample, faces, heart, leaves, people
 
-JPEG_QUALITY = 86
+JPEG_QUALITY = 86  # keeps the three sets under 4.5 MB together
 
 
 def write_table(path: Path, scheme: Scheme, samples: list[Sample], *, labelled: bool) -> None:
+    """Write a row for each landmark of each sample, with the samples' labels if `labelled`."""
     labels = list(samples[0].labels) if labelled else []
     with path.open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file, lineterminator="\n")
         table.writerow(["image", "landmark", "x", "y", *labels])
-        table.writerows(
-            [sample.name, landmark, f"{x:.2f}", f"{y:.2f}", *(sample.labels[label] for label in labels)]
-            for sample in samples
-            for landmark, (y, x) in zip(scheme.names, sample.points, strict=True)
-        )
+        for sample in samples:
+            values = [sample.labels[label] for label in labels]
+            for landmark, (y, x) in zip(scheme.names, sample.points, strict=True):
+                table.writerow([sample.name, landmark, f"{x:.2f}", f"{y:.2f}", *values])
 
 
 def write_set(root: Path, name: str, scheme: Scheme, drawn: Iterable[Sample]) -> None:
     """Write one set under `root`, leaving its last quarter for the user to annotate."""
-    samples, folder = list(drawn), root / "sets" / name
+    samples = list(drawn)
+    annotated = samples[: len(samples) * 3 // 4]
+    folder = root / "sets" / name
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     (root / "truth").mkdir(exist_ok=True)
     for sample in samples:
         Image.fromarray(sample.pixels).save(folder / sample.name, quality=JPEG_QUALITY, optimize=True)
-    write_table(folder / "landmarks.csv", scheme, samples[: len(samples) * 3 // 4], labelled=True)
+    write_table(folder / "landmarks.csv", scheme, annotated, labelled=True)
     write_table(root / "truth" / f"{name}.csv", scheme, samples, labelled=False)
     description = scheme.model_dump_json(indent=1, exclude_none=True)
     (folder / "landmarks.scheme.json").write_text(description + "\n", encoding="utf-8")

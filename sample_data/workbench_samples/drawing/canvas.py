@@ -8,12 +8,19 @@ from numpy.typing import ArrayLike
 from PIL import Image, ImageColor, ImageDraw
 from scipy import ndimage
 from scipy.interpolate import CubicSpline
+from skimage.filters import gaussian
+from skimage.util import img_as_ubyte
 
-SUPERSAMPLING = 4
+SUPERSAMPLING = 4  # masks are drawn this many times larger and averaged, which smooths their edges
+ELLIPSE_STEPS = 48  # sides of the polygon that stands for an ellipse
+_INVISIBLE = 1e-3  # cover that is under half of an 8-bit grey level, and so not worth painting
+
 Placement = Callable[[np.ndarray], np.ndarray]
+"""Takes points from a drawing's own coordinates to pixels."""
 
 
 def rgb(code: str) -> np.ndarray:
+    """The colour (3,) of a code such as "#ff8000"."""
     return np.array(ImageColor.getrgb(code), dtype=np.float32) / 255
 
 
@@ -31,8 +38,8 @@ def spline(knots: ArrayLike, steps: int = 12, *, closed: bool = False) -> np.nda
 
 
 def ellipse(centre: complex, width: float, height: float | None = None) -> np.ndarray:
-    """An outline with the given half-axes."""
-    turn = np.linspace(0, 2 * np.pi, 49)
+    """An closed outline with the given half-axes, clockwise from the right. With no height, a circle."""
+    turn = np.linspace(0, 2 * np.pi, ELLIPSE_STEPS + 1)
     return centre + width * np.cos(turn) + 1j * (height or width) * np.sin(turn)
 
 
@@ -54,12 +61,18 @@ def scatter(rng: np.random.Generator, count: int) -> np.ndarray:
 
 
 def blur(mask: np.ndarray, pixels: float) -> np.ndarray:
-    return ndimage.gaussian_filter(mask, pixels, mode="nearest", truncate=3, axes=(0, 1))
+    """A mask or picture under a Gaussian with a standard deviation of `pixels`."""
+    return gaussian(mask, pixels, truncate=3, channel_axis=-1 if mask.ndim == 3 else None)
 
 
 def clouds(rng: np.random.Generator, shape: tuple[int, ...], down: float, across: float = 0) -> np.ndarray:
-    """Smooth noise of about unit strength, with features of the given size in pixels."""
-    coarse = rng.normal(size=(int(shape[0] / down) + 2, int(shape[1] / (across or down)) + 2))
+    """Smooth noise (rows, columns) of about unit strength.
+
+    Its features are `down` pixels tall, and as wide unless `across` says otherwise.
+    """
+    rows = int(shape[0] / down) + 2
+    columns = int(shape[1] / (across or down)) + 2
+    coarse = rng.normal(size=(rows, columns))
     image = Image.fromarray(coarse.astype(np.float32))
     return np.asarray(image.resize((shape[1], shape[0]), Image.Resampling.BICUBIC))
 
@@ -79,6 +92,7 @@ class Canvas:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The rows and columns of a mask for this canvas."""
         return self.pixels.shape[:2]
 
     def locate(self, points: ArrayLike) -> np.ndarray:
@@ -90,7 +104,9 @@ class Canvas:
         """How much of each pixel the outlines cover, blurred by `soft` pixels."""
         image = Image.new("L", (self.shape[1] * SUPERSAMPLING, self.shape[0] * SUPERSAMPLING))
         pen = ImageDraw.Draw(image)
-        for outline in [outlines] if isinstance(outlines, np.ndarray) else outlines:
+        if isinstance(outlines, np.ndarray):
+            outlines = [outlines]
+        for outline in outlines:
             # Pixel centres are on whole numbers, so the image's corner is at -0.5.
             corners = np.floor((self.locate(outline)[:, ::-1] + 0.5) * SUPERSAMPLING)
             pen.polygon(corners.ravel().tolist(), fill=255)
@@ -99,7 +115,7 @@ class Canvas:
 
     def paint(self, mask: np.ndarray, colour: np.ndarray) -> None:
         """Lay a colour, or a whole picture, through a mask."""
-        touched = mask > 1e-3
+        touched = mask > _INVISIBLE
         colour = colour[touched] if colour.ndim == 3 else colour
         self.pixels[touched] = mix(self.pixels[touched], colour, mask[touched])
 
@@ -108,9 +124,11 @@ class Canvas:
         self.pixels *= 1 - np.clip(mask, 0, 1)[..., None] * (1 - colour)
 
     def cast_shadow(self, mask: np.ndarray, offset: complex, soft: float, strength: float) -> None:
+        """Darken under a mask that is moved by `offset` pixels and blurred by `soft`."""
         moved = ndimage.shift(blur(mask, soft), (offset.imag, offset.real), order=1, mode="nearest")
         self.shade(strength * moved, rgb("#38303c"))
 
 
 def to_bytes(pixels: np.ndarray) -> np.ndarray:
-    return np.round(np.clip(pixels, 0, 1) * 255).astype(np.uint8)
+    """Intensities from 0 to 1 as 8-bit pixels; those beyond are clipped."""
+    return img_as_ubyte(np.clip(pixels, 0, 1))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from workbench_samples.drawing.canvas import (
+    ELLIPSE_STEPS,
     Canvas,
     blur,
     clouds,
@@ -20,7 +21,7 @@ Lock = tuple[list[complex], list[complex]]  # the knots of its two edges, from r
 
 
 def _parted(part: float, length: float, hairline: float = -0.92) -> list[Lock]:
-    """Two locks that fall from a parting and frame the face."""
+    """Two locks that fall from a parting at x = `part` to y = `length`, and frame the face."""
     return [
         (
             [
@@ -75,13 +76,17 @@ def _solid(canvas: Canvas, cover: np.ndarray, colour: np.ndarray, light: complex
     """Paint a rounded mass of hair, with a sheen where it faces the light."""
     lit = relief(26 * blur(cover, 8), light)
     body = colour * (0.55 + 0.5 * blur(cover, 5) + 0.25 * lit + 0.2 * grain)[..., None]
-    canvas.paint(cover, mix(body, colour**0.45, np.maximum(lit, 0) * (0.3 + 0.25 * grain) + 0.07 * grain))
+    sheen = np.maximum(lit, 0) * (0.3 + 0.25 * grain) + 0.07 * grain
+    canvas.paint(cover, mix(body, colour**0.45, sheen))
 
 
 def _lock(canvas: Canvas, rng: np.random.Generator, lock: Lock, colour: np.ndarray, light: complex) -> None:
-    inner, outer = spline(lock[0]), spline(lock[1])
+    """Paint a lock of straight hair, with light and dark strands, and its shadow."""
+    inner = spline(lock[0])
+    outer = spline(lock[1])
 
     def strands(count: int, width: float) -> list[np.ndarray]:
+        """Outlines of strands spread from edge to edge, each cut a little short at both ends."""
         shares = np.linspace(0, 1, count) + rng.normal(0, 0.3 / count, count)
         curves = [inner + (outer - inner) * share for share in shares]
         return [
@@ -103,20 +108,25 @@ def _curls(
     colour: np.ndarray,
     light: complex,
 ) -> None:
+    """Paint curls of the radius `size` between two curves, with a bumpy edge and a shadow."""
     count = int(3 / size**1.2) * 4
     along = rng.integers(len(inner), size=count)
     centres = inner[along] + (outer - inner)[along] * rng.random(count)
     edge = np.append(spline(inner, 3), spline(outer, 3))
     rim = [ellipse(at, size * rng.uniform(0.3, 0.9)) for at in edge + 0.3 * size * scatter(rng, len(edge))]
     cover = canvas.mask([np.append(inner, outer[::-1]), *rim], 0.6)
-    arcs = [
-        ribbon(np.roll(ellipse(at, size * 0.7)[:-1], rng.integers(48))[:26], 0, size / 4, 0) for at in centres
-    ]
+    arcs = []
+    for centre in centres:
+        ring = ellipse(centre, size * 0.7)[:-1]
+        half_turn = np.roll(ring, rng.integers(ELLIPSE_STEPS))[: ELLIPSE_STEPS // 2 + 2]
+        arcs.append(ribbon(half_turn, 0, size / 4, 0))
+    grain = canvas.mask(arcs[::2], 0.5) - 0.8 * canvas.mask(arcs[1::2], 0.8)  # light and dark in turn
     canvas.cast_shadow(cover, 2j - 2 * light, 3, 0.25)
-    _solid(canvas, cover, colour, light, canvas.mask(arcs[::2], 0.5) - 0.8 * canvas.mask(arcs[1::2], 0.8))
+    _solid(canvas, cover, colour, light, grain)
 
 
 def paint_behind(canvas: Canvas, rng: np.random.Generator, person: Person, light: complex) -> None:
+    """Paint the hair that the head and neck will partly cover."""
     colour = rgb(person.hair)
     if person.style in OVER_THE_EARS:
         left, right = (spline(outer) for _, outer in LOCKS[person.style])
@@ -132,6 +142,7 @@ def paint_behind(canvas: Canvas, rng: np.random.Generator, person: Person, light
 
 
 def paint_in_front(canvas: Canvas, rng: np.random.Generator, person: Person, light: complex) -> None:
+    """Paint the hair that lies over the head."""
     colour = rgb(person.hair)
     if person.style == "curls":
         _curls(canvas, rng, 1.05 * _HAIRLINE[5:-5], 1.13 * _CROWN[5:-5], 0.11, colour, light)
@@ -144,14 +155,15 @@ def paint_in_front(canvas: Canvas, rng: np.random.Generator, person: Person, lig
 def paint_beard(canvas: Canvas, rng: np.random.Generator, person: Person, face: Face, light: complex) -> None:
     """A short beard, so that the jaw's landmarks stay on the outline."""
     top, _, _, bottom = face.lips
-    corner, nose = top[0], face.nose[2 * STEPS]
+    corner = top[0]
+    nose = face.nose[2 * STEPS]
     cheek = spline(symmetric(-0.9, -0.8 + 0.4j, -0.56 + 0.62j, -0.27 + nose + 0.06j, nose + 0.05j))
     outline = canvas.mask(np.append(face.jaw * 1.012, [1 - 0.1j, -1 - 0.1j]))
-    bare = spline(
+    bare_lips = spline(
         [corner - 0.03, top[3 * STEPS] + 0.02j, mirrored(corner) + 0.03, *(bottom[[40, 24, 8]] + 0.045j)],
         closed=True,
     )
-    cover = canvas.mask(np.append(face.jaw * 1.06, cheek[::-1]), 1.6) * (1 - canvas.mask(bare, 1.4))
+    cover = canvas.mask(np.append(face.jaw * 1.06, cheek[::-1]), 1.6) * (1 - canvas.mask(bare_lips, 1.4))
     grain = 0.4 * clouds(rng, canvas.shape, 4, 1.3)
     cover = np.clip(cover * (1 + (1 - cover) * grain), 0, 1) * outline
     _solid(canvas, 0.93 * cover, rgb(person.hair) ** 0.92, light, grain)

@@ -11,14 +11,17 @@ from workbench.data.scheme import Contour, Scheme
 from workbench_samples.drawing.canvas import Placement, spline
 
 STEPS = 12  # curve points from one knot to the next
+_CLOSED_GAP = 0.018  # between closed lips, so that no two landmarks coincide
 
 
 @dataclass(frozen=True)
 class Person:
+    """What someone looks like in every picture. Colours are codes such as "#ff8000"."""
+
     skin: str
     hair: str
     eyes: str
-    style: str
+    style: str  # of the hair: long, bob, bun, swept, crop or curls
     glasses: str = ""  # the colour of the frames
     beard: bool = False
 
@@ -41,18 +44,22 @@ PEOPLE = (
 
 
 def _across(part: str, count: int, middle: str) -> tuple[str, ...]:
+    """Landmark names from left to right: `count` on each side of the `middle` one."""
     left = [f"left {part} {number + 1}" for number in range(count)]
     return (*left, middle, *(name.replace("left", "right") for name in reversed(left)))
 
 
 def _contours() -> list[Contour]:
+    """The face's paths. Landmarks are numbered in the order in which they first appear here."""
     contours = [Contour(name="jaw", landmarks=_across("jaw", 5, "chin"))]
     for side in ("left", "right"):
         for part, places in (("brow", "inner middle outer"), ("eye", "inner top outer bottom")):
             names = tuple(f"{side} {part} {place}" for place in places.split())
             contours.append(Contour(name=f"{side} {part}", landmarks=names, closed=part == "eye"))
-    upper, lower = ((f"left {lip} lip", f"{lip} lip", f"right {lip} lip") for lip in ("upper", "lower"))
-    left, right = "left mouth corner", "right mouth corner"
+    upper = ("left upper lip", "upper lip", "right upper lip")
+    lower = ("left lower lip", "lower lip", "right lower lip")
+    left = "left mouth corner"
+    right = "right mouth corner"
     return [
         *contours,
         Contour(name="nose ridge", landmarks=("nose bridge", "nose tip")),
@@ -71,6 +78,7 @@ SCHEME = Scheme(
 
 
 def mirrored(points: np.ndarray) -> np.ndarray:
+    """Points reflected from left to right, about the middle of the face."""
     return -np.conj(points)
 
 
@@ -88,29 +96,69 @@ class Face:
     lids: tuple[tuple[np.ndarray, np.ndarray], ...]  # each eye's upper and lower
     nose: np.ndarray
     lips: tuple[np.ndarray, ...]  # top edge, top of the opening, bottom of the opening, bottom edge
-    smile: float
+    smile: float  # from 0 to 1
 
     @property
     def nose_tip(self) -> complex:
+        """A little above the middle of the nose's lower edge."""
         return self.nose[2 * STEPS] - 0.115j
 
     def landmarks(self) -> np.ndarray:
-        """In the order of `SCHEME`."""
+        """The points (n,) in the order of `SCHEME`. Each but the nose's bridge and tip is a curve's knot."""
         parts = [self.jaw[::STEPS]]
-        for brow, (upper, lower) in zip(self.brows, self.lids, strict=True):
-            parts += [brow[::STEPS], upper[:: 2 * STEPS], lower[[2 * STEPS]]]
+        for brow, (upper_lid, lower_lid) in zip(self.brows, self.lids, strict=True):
+            parts += [brow[::STEPS], _knots(upper_lid, 0, 2, 4), _knots(lower_lid, 2)]
+        nose_bridge = 0
+        parts += [np.array([nose_bridge, self.nose_tip]), self.nose[::STEPS]]
         top, roof, floor, bottom = self.lips
-        parts += [np.array([0, self.nose_tip]), self.nose[::STEPS]]
-        parts += [top[STEPS * np.array([0, 1, 3, 5, 6])], bottom[STEPS * np.array([3, 2, 1])]]
-        return np.concatenate([*parts, roof[[2 * STEPS]], floor[[2 * STEPS]]])
+        parts += [_knots(top, 0, 1, 3, 5, 6), _knots(bottom, 3, 2, 1), _knots(roof, 2), _knots(floor, 2)]
+        return np.concatenate(parts)
+
+
+def _knots(curve: np.ndarray, *numbers: int) -> np.ndarray:
+    """Some of the knots that a curve was drawn through."""
+    return curve[STEPS * np.array(numbers)]
+
+
+def _jaw(build: np.random.Generator, gap: float) -> np.ndarray:
+    """From ear to ear. The chin drops as the mouth opens by `gap`."""
+    chin = build.uniform(1.14, 1.28) + 0.4 * gap
+    squareness = build.uniform(-0.035, 0.06)
+    half_widths = np.array([0.95, 0.925, 0.84 + squareness / 2, 0.64 + squareness, 0.34 + squareness, 0])
+    depths = chin * np.array([0, 0.25, 0.51, 0.76, 0.935, 1])
+    return spline(symmetric(*(-half_widths + 1j * depths)), STEPS)
+
+
+def _right_lids(
+    build: np.random.Generator, mood: np.random.Generator, centre: float, smile: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The upper and lower lid of the eye at x = `centre`. A smile lifts the lower one."""
+    half_width = build.uniform(0.17, 0.195)
+    height = build.uniform(0.105, 0.13) * mood.uniform(0.82, 1.1)
+    slant = np.linspace(0.025, build.uniform(-0.01, 0.02), 5)
+    midline = centre + np.array([-1, -0.62, 0, 0.62, 1]) * half_width + 1j * slant
+    arch = 1j * height * np.array([0, 0.76, 1, 0.76, 0])
+    return spline(midline - arch, STEPS), spline(midline + arch * (0.68 - 0.25 * smile), STEPS)
+
+
+def _brows(build: np.random.Generator, mood: np.random.Generator, eye: float) -> tuple[np.ndarray, ...]:
+    """The left and right brow, over eyes at x = ±`eye`. They are raised nearly alike."""
+    knots = eye + np.array([-0.21 - 0.285j, 0.03 - 1j * build.uniform(0.315, 0.35), 0.26 - 0.25j])
+    lifts = mood.uniform(-0.01, 0.09) + mood.normal(0, 0.007, 2)
+    left, right = (spline(knots - 1j * lift * np.array([1.1, 1, 0.6]), STEPS) for lift in lifts)
+    return mirrored(left), right
 
 
 def _lips(
     build: np.random.Generator, mood: np.random.Generator, level: float, smile: float, gap: float
 ) -> tuple[np.ndarray, ...]:
-    width, full = build.uniform(0.25, 0.3) + 0.09 * smile, build.uniform(0.8, 1.25) * (1 - 0.2 * smile)
-    corner, smirk = -width - 0.1j * smile, mood.normal(0, 0.03)
-    upper, lower = 0.062 * full, 0.095 * full
+    """The four curves of `Face.lips`, for a mouth at y = `level` that is open by `gap`."""
+    width = build.uniform(0.25, 0.3) + 0.09 * smile
+    fullness = build.uniform(0.8, 1.25) * (1 - 0.2 * smile)
+    corner = -width - 0.1j * smile
+    smirk = mood.normal(0, 0.03)
+    upper = 0.062 * fullness  # the thickness of each lip
+    lower = 0.095 * fullness
     knots = (
         symmetric(corner, -0.55 * width - 0.035j * smile - 0.7j * upper, -0.075 - 1j * upper, -0.8j * upper),
         symmetric(corner, -0.55 * width - 0.02j * smile, 0.01j),
@@ -123,35 +171,28 @@ def _lips(
 def shape_face(build: np.random.Generator, mood: np.random.Generator) -> Face:
     """`build` decides what a person keeps from picture to picture, and `mood` the expression."""
     smile = mood.uniform(0.3, 1)
-    gap = max(mood.choice([0, 1]) * smile * mood.uniform(0.11, 0.19), 0.018)  # no two landmarks coincide
-    chin, square = build.uniform(1.14, 1.28) + 0.4 * gap, build.uniform(-0.035, 0.06)
-    widths = np.array([0.95, 0.925, 0.84 + square / 2, 0.64 + square, 0.34 + square, 0])
-    jaw = spline(symmetric(*(-widths + 1j * chin * np.array([0, 0.25, 0.51, 0.76, 0.935, 1]))), STEPS)
+    mouth_is_open = mood.choice([False, True])
+    open_gap = smile * mood.uniform(0.11, 0.19)
+    gap = open_gap if mouth_is_open else _CLOSED_GAP
+    jaw = _jaw(build, gap)
 
-    eye, half = build.uniform(0.37, 0.43), build.uniform(0.17, 0.195)
-    height = build.uniform(0.105, 0.13) * mood.uniform(0.82, 1.1)
-    span = (
-        eye
-        + np.array([-1, -0.62, 0, 0.62, 1]) * half
-        + 1j * np.linspace(0.025, build.uniform(-0.01, 0.02), 5)
-    )
-    arch = 1j * height * np.array([0, 0.76, 1, 0.76, 0])
-    upper, lower = spline(span - arch, STEPS), spline(span + arch * (0.68 - 0.25 * smile), STEPS)
-    brow = eye + np.array([-0.21 - 0.285j, 0.03 - 1j * build.uniform(0.315, 0.35), 0.26 - 0.25j])
-    lift = mood.uniform(-0.01, 0.09) + mood.normal(0, 0.007, 2)
-    left_brow, right_brow = (spline(brow - 1j * up * np.array([1.1, 1, 0.6]), STEPS) for up in lift)
-
-    wing, base = build.uniform(0.15, 0.2) + 0.015 * smile, build.uniform(0.46, 0.53)
-    nose = spline(symmetric(-wing - 0.085j, -0.68 * wing - 0.018j, 0.012j) + 1j * base, STEPS)
-    lips = _lips(build, mood, base + build.uniform(0.22, 0.255), smile, gap)
+    eye = build.uniform(0.37, 0.43)
+    upper, lower = _right_lids(build, mood, eye, smile)
     lids = ((mirrored(upper), mirrored(lower)), (upper, lower))
-    return Face(jaw, (mirrored(left_brow), right_brow), lids, nose, lips, smile)
+    brows = _brows(build, mood, eye)
+
+    nose_wing = build.uniform(0.15, 0.2) + 0.015 * smile
+    nose_base = build.uniform(0.46, 0.53)
+    nose = spline(symmetric(-nose_wing - 0.085j, -0.68 * nose_wing - 0.018j, 0.012j) + 1j * nose_base, STEPS)
+    lips = _lips(build, mood, nose_base + build.uniform(0.22, 0.255), smile, gap)
+    return Face(jaw, brows, lids, nose, lips, smile)
 
 
 def head_placement(face: Face, centre: complex, pose: complex, width: float, turn: complex) -> Placement:
     """Project a rounded head. `turn` is yaw + i pitch in radians: nearer points move further with it."""
 
     def place(z: np.ndarray) -> np.ndarray:
+        # How far each point stands out towards the camera.
         dome = 0.72 * np.clip(1 - z.real**2 - (z.imag / 1.9) ** 2, -0.15, 1)
         nose = 0.2 * np.exp(-((z.real / 0.2) ** 2) - ((z.imag - face.nose_tip.imag) / 0.22) ** 2)
         return centre + pose * (z.real * width * np.cos(turn.real) + 1j * z.imag + (dome + nose) * turn)

@@ -1,4 +1,7 @@
-"""Backgrounds, and the camera that photographs a finished scene."""
+"""Backgrounds, and the camera that photographs a finished scene.
+
+A background is a picture (rows, columns, 3) of the given `shape`. Lengths are in pixels.
+"""
 
 import numpy as np
 
@@ -7,8 +10,12 @@ from workbench_samples.drawing.canvas import Canvas, blur, clouds, ellipse, mix,
 Shape = tuple[int, ...]
 Rng = np.random.Generator
 
+_SQUARE = 24  # the side of a square of squared paper
+_PLANK = 120  # the width of a wooden plank
+
 
 def _grid(shape: Shape) -> np.ndarray:
+    """Each pixel's position (rows, columns), as a point."""
     rows, columns = np.indices(shape)
     return columns + 1j * rows
 
@@ -18,32 +25,42 @@ def _anywhere(rng: Rng, shape: Shape) -> complex:
 
 
 def paper(rng: Rng, shape: Shape) -> np.ndarray:
+    """Tinted paper, faintly mottled."""
     colour = rgb(rng.choice(["#f0e9da", "#e6e9e4", "#dfcbaa", "#d3e0e4"]))
     return colour * (1 + 0.012 * clouds(rng, shape, 50) + 0.01 * clouds(rng, shape, 2.5))[..., None]
 
 
 def squared_paper(rng: Rng, shape: Shape) -> np.ndarray:
+    """Paper with a blue grid, lying a little askew."""
     turned = _grid(shape) * np.exp(1j * rng.uniform(-0.2, 0.2))
-    gap = np.minimum(abs(turned.real % 24 - 12), abs(turned.imag % 24 - 12))
-    return mix(paper(rng, shape), rgb("#6f9bb5"), 0.4 * np.exp(-(gap**2) / 0.7))
+    to_upright_line = abs(turned.real % _SQUARE - _SQUARE / 2)
+    to_level_line = abs(turned.imag % _SQUARE - _SQUARE / 2)
+    ink = 0.4 * np.exp(-(np.minimum(to_upright_line, to_level_line) ** 2) / 0.7)
+    return mix(paper(rng, shape), rgb("#6f9bb5"), ink)
 
 
 def linen(rng: Rng, shape: Shape) -> np.ndarray:
+    """Cloth, with threads both ways."""
     colour = rgb(rng.choice(["#d8cdb9", "#aebfc9", "#dcc3b6"]))
     weave = clouds(rng, shape, 1.6, 16) + clouds(rng, shape, 16, 1.6)
     return colour * (1 + 0.02 * weave + 0.015 * clouds(rng, shape, 90, 40))[..., None]
 
 
 def wood(rng: Rng, shape: Shape) -> np.ndarray:
-    across = (_grid(shape) * np.exp(1j * rng.uniform(-0.12, 0.12))).imag + rng.uniform(0, 120)
-    rings = np.sin(across / 2.2 + 3.5 * clouds(rng, shape, 45, 240) + 2 * (across // 120))
-    grain = 0.035 * rings + 0.025 * clouds(rng, shape, 2, 70) + 0.05 * np.sin(2.4 * (across // 120))
-    seams = 0.45 * np.exp(-((np.minimum(across % 120, -across % 120) / 1.3) ** 2))
+    """Nearly level planks, each with its own rings and shade, and dark seams between them."""
+    across = (_grid(shape) * np.exp(1j * rng.uniform(-0.12, 0.12))).imag + rng.uniform(0, _PLANK)
+    plank = across // _PLANK
+    rings = np.sin(across / 2.2 + 3.5 * clouds(rng, shape, 45, 240) + 2 * plank)
+    fibres = clouds(rng, shape, 2, 70)
+    grain = 0.035 * rings + 0.025 * fibres + 0.05 * np.sin(2.4 * plank)
+    to_seam = np.minimum(across % _PLANK, -across % _PLANK)
+    seams = 0.45 * np.exp(-((to_seam / 1.3) ** 2))
     colour = rgb(rng.choice(["#d6b88e", "#c4a583", "#77583f"]))
     return colour ** (1 - 2 * grain)[..., None] * (1 + grain / 2 - seams)[..., None]
 
 
 def slate(rng: Rng, shape: Shape) -> np.ndarray:
+    """Grey stone, rough at every scale."""
     rough = sum(clouds(rng, shape, size, 1.6 * size) * size**0.3 for size in (2, 6, 20, 70))
     return rgb(rng.choice(["#3b444e", "#969a9b"])) * (1 + 0.018 * np.asarray(rough))[..., None]
 
@@ -73,12 +90,12 @@ def room(rng: Rng, shape: Shape, dark: str, light: str) -> np.ndarray:
 
 
 def sprig(canvas: Canvas, rng: Rng, root: complex, reach: complex) -> None:
-    """A twig of small oval leaves."""
+    """Paint a twig of small oval leaves, from `root` to about `root + reach`."""
     twig = spline(root + reach * np.array([0, 0.5 + 0.06j * rng.normal(), 1 + 0.15j * rng.normal()]))
-    ribs = [
-        twig[at] + 0.27 * reach * np.exp(0.75j * (-1) ** (at // 3) * (at < 24)) * spline([0, 0.5 + 0.04j, 1])
-        for at in range(6, 25, 3)
-    ]
+    # Leaves stand left and right in turn, and the last points straight on.
+    ribs = []
+    for at, side in ((6, 1), (9, -1), (12, 1), (15, -1), (18, 1), (21, -1), (24, 0)):
+        ribs.append(twig[at] + 0.27 * reach * np.exp(0.75j * side) * spline([0, 0.5 + 0.04j, 1]))
     widths = abs(reach) * np.array([0.005, 0.06, 0.095, 0.105, 0.09, 0.055, 0])
     cover = canvas.mask([ribbon(twig, 3, 1.2), *(ribbon(rib, *widths) for rib in ribs)])
     colour = rgb(rng.choice(["#7f9c78", "#6b8f5a", "#a3a55e"]))
@@ -88,10 +105,14 @@ def sprig(canvas: Canvas, rng: Rng, root: complex, reach: complex) -> None:
 
 
 def photograph(pixels: np.ndarray, rng: Rng, uneven: float) -> np.ndarray:
-    """Add uneven light, a colour cast, a vignette, lens softness and sensor noise."""
+    """The 8-bit picture that a camera takes of a scene, whose light varies by the share `uneven`."""
     shape = pixels.shape[:2]
     radius = abs(_grid(shape) - complex(shape[1], shape[0]) / 2) / max(shape)
-    light = rng.uniform(0.95, 1.07) * (1 + uneven * clouds(rng, shape, 170)) * (1 - 0.25 * radius**2)
-    cast = 1 + rng.normal(0, 0.014) * np.array([1, 0, -1.3])
-    lit = blur(pixels, rng.uniform(0.3, 0.55)) * light[..., None] * cast
-    return to_bytes(lit + rng.normal(0, rng.uniform(0.004, 0.011), (*shape, 1)))
+    exposure = rng.uniform(0.95, 1.07)
+    patches = 1 + uneven * clouds(rng, shape, 170)
+    vignette = 1 - 0.25 * radius**2
+    colour_cast = 1 + rng.normal(0, 0.014) * np.array([1, 0, -1.3])
+    softened = blur(pixels, rng.uniform(0.3, 0.55))
+    lit = softened * (exposure * patches * vignette)[..., None] * colour_cast
+    sensor_noise = rng.normal(0, rng.uniform(0.004, 0.011), (*shape, 1))
+    return to_bytes(lit + sensor_noise)

@@ -5,7 +5,9 @@ from tests.files import HEADER, draw, leaves, table, write, xy
 from workbench import WorkbenchError, open_set
 from workbench.api import Contour, Key, Scheme
 from workbench.exchange.export import export_set
-from workbench.exchange.sources import list_images, load_scheme, read_labels, read_points, save_scheme
+from workbench.exchange.parsing import load_scheme, save_scheme
+from workbench.exchange.side_tables import read_labels, read_points
+from workbench.exchange.sources import list_images
 
 SCHEME = Scheme(names=("tip", "base", "side"))
 FITS = "image,landmark,x,y,state\n" + "".join(
@@ -88,7 +90,7 @@ def test_points_never_move_to_a_namesake_in_another_folder(tmp_path, caplog):
         open_set(write(tmp_path / "t.csv", table("1.png")))
     draw(tmp_path, "2.png")
     with pytest.raises(WorkbenchError, match="several names that lead to"):
-        open_set(write(tmp_path / "t.csv", table("C:/left/2.png", "C:/right/2.png")))
+        open_set(write(tmp_path / "t.csv", table("C:/one/2.png", "C:/other/2.png")))
 
 
 def test_a_scheme_beside_the_table_is_read(tmp_path):

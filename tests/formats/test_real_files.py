@@ -1,5 +1,6 @@
 """Files from other tools' repositories, on blank images."""
 
+import json
 import re
 import shutil
 
@@ -44,6 +45,10 @@ def with_images(source, folder):
     names = set(re.findall(r"(?i)\w[\w ()-]*\.(?:png|jpe?g)", path.read_text("latin-1")))
     if source.name == "Results.csv":
         names = {f"img{number}.png" for number in range(116)}
+    if source.suffix == ".json":
+        for image in json.loads(path.read_text())["images"]:
+            draw(folder, image["file_name"], size=(image["width"], image["height"]))
+        return path
     first, *others = names or [f"{path.stem}.png"]
     draw(folder, first, size=(1000, HEIGHT))
     for name in others:
@@ -58,7 +63,7 @@ def test_opens_and_survives_the_native_table(shared, tmp_path, name):
     count = len({example.key.image for example in images}) if "Daniel" in name else len(images)
     assert (count, len(images.scheme), xy(images[0])[0]) == OPENED[name]
     assert all(images.path(example.key).exists() for example in images)
-    assert reading.problems == (
+    assert list(map(str, reading.problems)) == (
         ["bee_wings.TPS, line 3178: UCSB_IZC00055354_L.JPG has 8 points, not 9."] if "bee" in name else []
     )
     export_set(images, tmp_path / "out.csv")

@@ -38,7 +38,7 @@ def open_source(
 
 
 def open_sample(name: str) -> None:
-    from workbench.exchange.samples import sample_folder
+    from workbench.exchange.projects import sample_folder
 
     open_source(source=sample_folder(name))
 

@@ -22,14 +22,6 @@ def read_bytes(path: Path) -> bytes:
         raise WorkbenchError(f"{path} cannot be read: {error.strerror or error}.") from error
 
 
-def decode(data: bytes, encoding: str = "") -> str:
-    """Text by its byte-order mark, or else in the first of the encodings that it is valid in."""
-    from bs4 import UnicodeDammit
-
-    encodings = [encoding or "utf-8", "windows-1252"]
-    return (data and UnicodeDammit(data, user_encodings=encodings).unicode_markup) or ""
-
-
 def relative_path(path: Path, folder: Path) -> str:
     """The way from `folder` to `path`, with forward slashes. A link to a file keeps its own name."""
     target = path.resolve() if path.is_dir() else path.parent.resolve() / path.name

@@ -12,7 +12,14 @@ _OTHER = {".": ",", ",": "."}
 
 
 class BadRecord(ValueError):
-    """A fault that spoils one record of a file. The message gives the cause, without a full stop."""
+    """A fault that spoils one record of a file. The message gives the cause, without a full stop.
+
+    `option` is the read option that would settle it, if one would.
+    """
+
+    def __init__(self, cause: str, option: str = "") -> None:
+        super().__init__(cause)
+        self.option = option
 
 
 class Numbers:
@@ -21,9 +28,9 @@ class Numbers:
     def __init__(self, decimal: str = "", missing: str = "") -> None:
         self._decimal = decimal
         self._blanks = BLANKS | {missing.casefold()} if marker_value(missing) is None else BLANKS
-        self._certain: set[str] = set()
-        self._doubtful: dict[str, str] = {}
-        self._whole = False
+        self._certain: set[str] = set()  # marks seen where they can only be decimal, as in 1,5
+        self._doubtful: dict[str, str] = {}  # by mark, a number such as 1,234 that reads both ways
+        self._whole = False  # whether a number without any mark has been seen
 
     def __call__(self, text: str) -> float:
         """The number in `text`, or NaN if that stands for no value."""
@@ -31,13 +38,15 @@ class Numbers:
             return math.nan
         plain = text if text.isascii() and " " not in text and "'" not in text else _SPACED.sub("", text)
         mark = self._decimal or ("," if plain.rfind(",") > plain.rfind(".") else ".")
-        if _OTHER[mark] in plain:
-            whole, point, fraction = plain.partition(mark)
-            plain = whole.replace(_OTHER[mark], "") + point + fraction if _grouped(whole, mark) else "?!"
         try:
-            value = float(plain.replace(",", ".").replace("−", "-").replace("_", "?"))
+            if _OTHER[mark] in plain:
+                plain = _ungrouped(plain, mark)
+            if "_" in plain:  # which Python alone allows in a number
+                raise ValueError(plain)
+            value = float(plain.replace(",", ".").replace("−", "-"))
         except ValueError:
-            raise BadRecord(f"'{text[:40]}' is not a number (--missing names a marker for gaps)") from None
+            cause = f"'{text[:40]}' is not a number (--missing names a marker for gaps)"
+            raise BadRecord(cause, "missing") from None
         if not abs(value) <= MAX_COORDINATE:
             raise BadRecord(f"{text[:40]} is too large")
         if mark not in plain:
@@ -58,8 +67,12 @@ class Numbers:
         return None
 
 
-def _grouped(whole: str, decimal: str) -> bool:
-    return bool(_GROUPED[_OTHER[decimal]].fullmatch(whole))
+def _ungrouped(number: str, decimal: str) -> str:
+    """The number without the marks between its thousands. Raises ValueError if they are misplaced."""
+    whole, mark, fraction = number.partition(decimal)
+    if not _GROUPED[_OTHER[decimal]].fullmatch(whole):
+        raise ValueError(number)
+    return whole.replace(_OTHER[decimal], "") + mark + fraction
 
 
 def marker_value(marker: str) -> float | None:

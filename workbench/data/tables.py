@@ -17,19 +17,30 @@ from workbench.errors import WorkbenchError
 
 HEAD = 30  # rows among which a header is looked for
 SHEET_ROWS = 1 << 20  # all that a spreadsheet can hold
+_SAMPLE = 100_000  # characters by which the delimiter is judged
 
 _NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _FORMULA = re.compile(r"[\s']*[-=+@]")
 
 
 class Row(NamedTuple):
-    line: int
+    """One row of a table, as stripped text."""
+
+    line: int  # from 1
     cells: list[str]  # up to the last that holds anything
     width: float = math.inf  # cells in the line, empty ones too; a sheet's rows have no end
 
     def cell(self, column: int | None) -> str:
         """The text in a column; empty if there is no such column, or the row stops short of it."""
         return self.cells[column] if column is not None and column < len(self.cells) else ""
+
+
+def decode(data: bytes, encoding: str = "") -> str:
+    """Text in `encoding`, or else as UTF-8, UTF-16 or a spreadsheet's own legacy encoding."""
+    from ftfy import guess_bytes
+
+    text = data.decode(encoding) if encoding else guess_bytes(data)[0]
+    return text.removeprefix("\ufeff")
 
 
 def text_rows(text: str) -> Iterator[Row]:
@@ -40,18 +51,19 @@ def text_rows(text: str) -> Iterator[Row]:
         return _filled((reader.line_num, cells) for cells in reader)
 
     def merit(delimiter: str) -> tuple[int, int]:
-        rows = islice(split(text[:100_000], delimiter), HEAD)
+        rows = islice(split(text[:_SAMPLE], delimiter), HEAD)
         cells = [cell for row in rows if len(row.cells) > 1 for cell in row.cells]
         return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells), len(cells)
 
     return split(text, max(",;\t|", key=merit))
 
 
-def workbook_rows(path: Path) -> list[Row]:
-    """The rows of the first sheet that holds a table."""
+def workbook_sheets(path: Path) -> dict[str, list[Row]]:
+    """The filled rows of each sheet that holds a table, by the sheet's name."""
     import openpyxl
 
     data = io.BytesIO(read_bytes(path))
+    sheets = {}
     try:
         if sum(member.file_size for member in zipfile.ZipFile(data).infolist()) > MAX_FILE_BYTES:
             raise ValueError(f"it unpacks past the limit of {MAX_FILE_BYTES >> 20} MB")
@@ -60,10 +72,10 @@ def workbook_rows(path: Path) -> list[Row]:
             values = (["" if each is None else str(each) for each in row] for row in sheet.values)
             rows = [Row(line, cells) for line, cells, _ in _filled(enumerate(islice(values, SHEET_ROWS), 1))]
             if any(len(row.cells) > 1 for row in rows):
-                return rows
+                sheets[sheet.title] = rows
     except Exception as error:  # the archive, its XML and openpyxl each have their own
         raise WorkbenchError(f"{path.name} cannot be read as a workbook: {error}.") from error
-    return []
+    return sheets
 
 
 def _filled(rows: Iterable[tuple[int, list[str]]]) -> Iterator[Row]:
@@ -84,9 +96,13 @@ def _cell(value: object) -> object:
 
 
 def write_rows(path: Path, rows: Iterable[Iterable[object]]) -> None:
-    """Write CSV. NaN is left empty, and text that a spreadsheet would run gains an apostrophe."""
+    """Write CSV, with tabs if the name ends in .tsv or .txt.
+
+    NaN is left empty, and text that a spreadsheet would run gains an apostrophe.
+    """
+    delimiter = "\t" if path.suffix.lower() in (".tsv", ".txt") else ","
     with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows(map(_cell, row) for row in rows)
+        csv.writer(file, delimiter=delimiter).writerows(map(_cell, row) for row in rows)
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:

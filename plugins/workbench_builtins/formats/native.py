@@ -49,6 +49,7 @@ class NativeTable(Format):
         own["landmark"] = next(at[name] for name in LANDMARK_COLUMNS if name in at)
         if "state" in at and any(row.cell(at["state"]).casefold() in STATES for row in rows):
             own["state"] = at["state"]
+        file.states_stated = "state" in own
         if "status" in at and ("radius90" in at or ("state" in own and "doubt" in at)):
             own["status"] = at["status"]
         if not rows:

@@ -144,7 +144,7 @@ class ImageFinder:
         for image, rivals in claims.items():
             if len({_folder(name) for name in rivals if _folder(name)}) > 1:
                 for name in rivals:
-                    if not matches[name].anchored:
+                    if matches[name].guessed or not matches[name].anchored:
                         found[name] = BadRecord(f"'{name}' is one of several names that lead to {image}")
         for name in names:
             if name not in found:

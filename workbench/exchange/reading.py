@@ -162,7 +162,7 @@ def _frame(record: Record, image: str, finder: ImageFinder) -> int:
         frame = layout.frame(**record.plane)
     elif (len(record.plane) > 1 or "channel" in record.plane) and finder.frames(image) > 1:
         raise BadRecord(f"{image} does not say how its channels, slices and times are arranged")
-    if frame and frame >= finder.frames(image) > 0:
+    if frame and frame >= finder.frames(image) > 1:
         raise BadRecord(f"{image} has {finder.frames(image)} frame(s), so none is number {frame} from 0")
     return frame
 

@@ -26,11 +26,11 @@ from workbench.data.images import (
 )
 from workbench.data.project import FILE_NAME, SUFFIX, Project
 from workbench.errors import WorkbenchError
-from workbench.exchange.side_tables import read_points
 from workbench.exchange.locating import ImageFinder
 from workbench.exchange.merging import merge, newer_work, plan_import, rebased
 from workbench.exchange.parsing import SCHEME_SUFFIX, candidates, choose_format, formats, sniff
 from workbench.exchange.reading import Reading, may_state_spacing, read_file, with_spacing
+from workbench.exchange.side_tables import read_points
 
 __all__ = ["Reading", "list_images", "open_points", "open_set", "read_annotations", "read_points"]
 

@@ -10,7 +10,8 @@ from typing import Literal, TypeVar, get_args, get_origin
 
 import pluggy
 
-from workbench.contracts.component import API_VERSION, Component, Options
+from workbench.contracts.component import API_VERSION, Component
+from workbench.contracts.options import Options
 from workbench.errors import PluginError
 
 GROUP = "aam_workbench"
@@ -80,6 +81,7 @@ class Registry:
             self.failures.append(Failure(plugin.name, *_origin(plugin), text))
 
     def add(self, component: type[Component], package: str = SCRIPT, version: str = "") -> None:
+        """Add a component, or raise `PluginError` if it is ill defined or its name is in use."""
         _check_definition(component)
         taken = self._entries.get((component.kind, component.name))
         if taken and taken.component is component and package == SCRIPT:
@@ -100,13 +102,16 @@ class Registry:
             self._entries = before
 
     def entries(self, kind: str | None = None) -> list[Entry]:
+        """Those of one kind, or of all, in the order of `KINDS` and then of registration."""
         found = [entry for entry in self._entries.values() if kind in (None, entry.component.kind)]
         return sorted(found, key=lambda entry: KINDS.index(entry.component.kind))
 
     def names(self, kind: str) -> list[str]:
+        """The names that can be chosen for a kind."""
         return [entry.component.name for entry in self.entries(kind)]
 
     def entry(self, kind: str, name: str) -> Entry:
+        """One component, or a `PluginError` that lists the choices."""
         if (kind, name) not in self._entries:
             broken = "".join(
                 f" The plugin {each.plugin} failed to load: {each.error}" for each in self.failures

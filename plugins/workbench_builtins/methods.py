@@ -8,6 +8,7 @@ from workbench_builtins.locators import eigen_template, histogram_template
 
 @hookimpl
 def workbench_components() -> list[type[Component]]:
+    """Every built-in method and preset."""
     return [
         subspaces.PcaShape,
         subspaces.MixtureShape,

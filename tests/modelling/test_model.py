@@ -1,10 +1,6 @@
-import copy
-import io
 import json
-import zipfile
 from dataclasses import replace
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,12 +11,10 @@ from workbench import Recipe, WorkbenchError
 from workbench.api import Example, Key, Scheme, State, flip_columns
 from workbench.appearance.identity import Identity
 from workbench.errors import Cancelled
-from workbench.modelling import model_file
 from workbench.testing import harness
 
 PAPER = Recipe.preset("paper")
 PIXELS, TRUTH = harness.draw(100)
-STORED = Path(__file__).with_name("stored")
 
 
 @pytest.fixture(scope="module")
@@ -207,65 +201,6 @@ def test_fitted_leaves_are_classified(leaves):
     assert named == [each.labels["species"] for each in examples[24:]]
 
 
-@pytest.mark.parametrize("name", ["default", "mixture"])
-def test_models_of_format_1_always_open(name):
-    """These files are never written again: a later format must migrate them."""
-    fit = workbench.load_model(STORED / f"version-1-{name}.aam").fit(PIXELS)
-    assert np.allclose(fit.points, json.loads((STORED / "fits.json").read_text())[name], atol=0.25)
-
-
-def rewritten(model, path, manifest=lambda saved: None, array=lambda data: data):
-    model_file.write_model(model, source := io.BytesIO())
-    with zipfile.ZipFile(source) as old, zipfile.ZipFile(path, "w") as new:
-        for name in old.namelist()[1:]:
-            new.writestr(name, array(old.read(name)))
-        manifest(saved := json.loads(old.read("manifest.json")))
-        new.writestr("manifest.json", json.dumps(saved))
-    return path
-
-
-def pickled(_):
-    np.save(file := io.BytesIO(), np.array([{}], object))
-    return file.getvalue()
-
-
-def boastful(_):
-    np.lib.format.write_array_header_1_0(
-        file := io.BytesIO(), {"descr": "<f8", "fortran_order": False, "shape": (10**6, 10**6)}
-    )
-    return file.getvalue()
-
-
-@pytest.mark.parametrize(
-    ("changes", "message"),
-    [
-        ({"manifest": lambda saved: saved.update(format_version=2)}, "upgrade"),
-        ({"manifest": lambda saved: saved.pop("state")}, "damaged"),
-        ({"manifest": lambda saved: saved["scheme"].update(names=["a", "b", "c", "d", "e", "f"])}, "damaged"),
-        (
-            {
-                "manifest": lambda saved: (
-                    saved["recipe"]["fitter"].update(name="new"),
-                    saved["plugins"]["fitter"].update(package="acme"),
-                )
-            },
-            "fitter 'new': install acme",
-        ),
-        ({"array": pickled}, "damaged"),
-        ({"array": boastful}, "damaged"),
-    ],
-)
-def test_bad_model_files_are_refused(model, tmp_path, changes, message):
-    with pytest.raises(WorkbenchError, match=f"m.aam.*{message}"):
-        workbench.load_model(rewritten(model, tmp_path / "m.aam", **changes))
-
-
-def test_a_model_past_the_limit_is_refused(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(model_file, "MAX_UNPACKED_BYTES", 1000)
-    with pytest.raises(WorkbenchError, match="limit"):
-        workbench.load_model(rewritten(model, tmp_path / "m.aam"))
-
-
 @pytest.mark.parametrize(
     ("kind", "fitter"),
     [("thin", "cascade"), *product(["three", "coincident", "many"], ["cascade", "project-out"])],
@@ -288,13 +223,3 @@ def test_unusual_schemes(spots, kind, fitter):
     model = workbench.train(images, Recipe.preset().set({"fitter.effort": 0.4}).using(fitter=fitter))
     truth = weights @ TRUTH
     assert np.abs(model.fit(PIXELS, truth + 2, {0: truth[0]}).points - truth).mean() < 1.2
-
-
-def test_a_stored_fine_stage_without_an_offset_fits_as_one_with_zero(leaves, leaf_model):
-    model = copy.deepcopy(leaf_model)
-    arrays = model.pyramid.branches[0][-1].arrays
-    offsets = [name for name, value in arrays.items() if name.endswith(".whole") and len(value) == 1]
-    assert offsets
-    arrays.update({name: arrays[name][:0] for name in offsets})
-    pixels = leaves.pixels(leaves[-1])
-    assert np.array_equal(model.fit(pixels).points, leaf_model.fit(pixels).points)

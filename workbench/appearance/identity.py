@@ -9,11 +9,13 @@ from typing import Self
 import numpy as np
 from scipy import linalg
 
+from workbench.contracts.component import Arrays
 from workbench.data.example import Example
 from workbench.errors import WorkbenchError
 from workbench.geometry.subspace import principal_subspace
 
 _SHRINKAGE = 0.2  # of the within-class scatter towards its diagonal; there are few images a class
+_LEAST_SCATTER = 0.002  # of the mean, along any mode, so that one without scatter cannot decide alone
 
 
 def class_of(example: Example, label: str = "", pattern: str = "") -> str:
@@ -26,7 +28,9 @@ def class_of(example: Example, label: str = "", pattern: str = "") -> str:
         )
     except re.error as error:
         raise WorkbenchError(f"'{pattern}' is not a regular expression: {error}.") from error
-    return (found[1] if found.groups() else found[0]) or "" if found else ""
+    if not found:
+        return ""
+    return (found[1] if found.groups() else found[0]) or ""
 
 
 @dataclass(frozen=True)
@@ -49,18 +53,34 @@ class Identity:
                 f"Identity needs images of two classes or more, and these have {len(classes)}."
             )
         centres = np.array([parameters[members == index].mean(axis=0) for index in range(len(classes))])
-        scatter, spread = parameters - centres[members], centres[members] - parameters.mean(axis=0)
+        scatter = parameters - centres[members]
+        spread = centres[members] - parameters.mean(axis=0)
         modes = parameters.shape[1]
         own = scatter.T @ scatter
-        least = (0.002 * own.trace() + 1e-6 * np.square(spread).sum() + 1e-12) / modes
+        least = (_LEAST_SCATTER * own.trace() + 1e-6 * np.square(spread).sum() + 1e-12) / modes
         covariance = (own + np.diag(_SHRINKAGE * own.diagonal() + least)) / len(parameters)
         vectors = linalg.eigh(spread.T @ spread, covariance)[1][:, ::-1]
         count = min(len(classes) - 1, modes)
-        discriminants, directions = vectors.T[:count], np.linalg.inv(vectors)[:count]
+        discriminants = vectors.T[:count]
+        directions = np.linalg.inv(vectors)[:count]
         scores = parameters @ discriminants.T
         rest = principal_subspace(parameters - scores @ directions, modes=max(modes - count, 1))
         within = (rest.basis * np.sqrt(rest.variances)[:, None])[: modes - count]
         return cls(classes.tolist(), centres, discriminants, directions * scores.std(axis=0)[:, None], within)
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Its arrays, under the names that a model file gives them."""
+        return {
+            "centres": self.centres,
+            "discriminants": self.discriminants,
+            "between": self.between,
+            "within": self.within,
+        }
+
+    @classmethod
+    def from_arrays(cls, classes: Sequence[str], arrays: Arrays) -> Self:
+        """The inverse of `to_arrays`."""
+        return cls(classes, arrays["centres"], arrays["discriminants"], arrays["between"], arrays["within"])
 
     def split(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The between-class and within-class parts, which sum to `parameters`."""
@@ -68,5 +88,6 @@ class Identity:
         return scores @ self.between, parameters - scores @ self.between
 
     def classify(self, parameters: np.ndarray) -> str:
+        """The class whose centre is nearest to combined parameters (modes,)."""
         distances = np.linalg.norm((self.centres - parameters) @ self.discriminants.T, axis=1)
         return self.classes[int(distances.argmin())]

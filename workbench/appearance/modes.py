@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from workbench.appearance.identity import Identity
-from workbench.contracts.level import Level
+from workbench.appearance.level import Level
 
 
 @dataclass(frozen=True)
 class Modes:
+    """One family of modes, such as those of shape or of identity."""
+
     name: str
     shape: np.ndarray  # (modes, shape parameters): one standard deviation along each
     texture: np.ndarray  # (modes, texture parameters)
@@ -27,7 +29,8 @@ def families(level: Level, identity: Identity | None = None) -> dict[str, Modes]
     shape, texture = (np.diag(np.sqrt(each.variances)) for each in (level.shape, level.texture))
 
     def combined(name: str, directions: np.ndarray) -> Modes:
-        moved, centre = level.combined.split(directions), level.combined.split(np.zeros(directions.shape[1]))
+        moved = level.combined.split(directions)
+        centre = level.combined.split(np.zeros(directions.shape[1]))
         return Modes(name, moved[0] - centre[0], moved[1] - centre[1])
 
     found = [

@@ -70,7 +70,7 @@ def fit(
         for count, done in enumerate(fit_all(model, tasks, track), 1):
             progress(count / len(tasks), str(done.task.key))
             if done.fit:
-                results.append(replace(done, fit=replace(done.fit, _posed_steps=())))
+                results.append(replace(done, fit=replace(done.fit, steps=())))
             else:
                 faults.append(done.fault)
     for fault in faults:

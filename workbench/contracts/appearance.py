@@ -21,6 +21,10 @@ class SubspaceModel(Component):
         """
         return np.ones((len(samples), 1))
 
+    def is_mixture(self) -> bool:
+        """Whether it can have more than one component."""
+        return type(self).cluster is not SubspaceModel.cluster
+
     @abstractmethod
     def learn(self, samples: np.ndarray, weights: np.ndarray) -> Subspace:
         """One component, from samples with positive weights (count,)."""

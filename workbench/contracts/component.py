@@ -1,13 +1,13 @@
 """What all components share: a kind, a name and typed options."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, ClassVar, Literal, TypeVar, get_origin
+from typing import Any, ClassVar
 
 import numpy as np
 import pluggy
-from pydantic import BaseModel, ConfigDict, ValidationError
 
+from workbench.contracts.options import Options, parse_options  # noqa: F401
 from workbench.errors import Cancelled, PluginError, WorkbenchError
 
 API_VERSION = 1
@@ -16,38 +16,6 @@ hookimpl = pluggy.HookimplMarker("aam_workbench")
 
 Arrays = Mapping[str, np.ndarray]
 """Trained state. It is saved as plain `.npy` files, so it holds numbers only."""
-
-
-class Options(BaseModel):
-    """Typed options. The panel, `--set`, the recipe file and the reference all come from the fields."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-OptionsType = TypeVar("OptionsType", bound=Options)
-
-
-def parse_options(model: type[OptionsType], values: Mapping[str, Any], prefix: str = "") -> OptionsType:
-    """Options from values that may be typed text, or one sentence on the first that is wrong."""
-    if unknown := values.keys() - model.model_fields.keys():
-        known = ", ".join(model.model_fields) or "none"
-        raise WorkbenchError(f"There is no option {prefix}{min(unknown)} here; the options are: {known}.")
-    texts = {
-        name
-        for name, field in model.model_fields.items()
-        if field.annotation is str or get_origin(field.annotation) is Literal
-    }
-    try:
-        return model(
-            **{
-                name: None if name not in texts and value in ("none", "None", "") else value
-                for name, value in values.items()
-            }
-        )
-    except ValidationError as error:
-        fault = error.errors()[0]
-        option = prefix + "".join(map(str, fault["loc"][:1]))
-        raise WorkbenchError(f"{option} cannot be {fault['input']}: {fault['msg'].lower()}.") from error
 
 
 class Component(Options):
@@ -79,11 +47,31 @@ def errors_attributed_to(component: Component) -> Iterator[None]:
         ) from error
 
 
+def join_arrays(groups: Mapping[str, Arrays] | Sequence[Arrays]) -> dict[str, np.ndarray]:
+    """Several groups of arrays as one, named `group/name`. The groups of a sequence are numbered from 0."""
+    named = groups.items() if isinstance(groups, Mapping) else enumerate(groups)
+    return {f"{group}/{name}": array for group, arrays in named for name, array in arrays.items()}
+
+
+def arrays_in(arrays: Arrays, group: str) -> dict[str, np.ndarray]:
+    """One group of `join_arrays`, under its own names. It is empty if there is no such group."""
+    prefix = f"{group}/"
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+
+def numbered_arrays(arrays: Arrays) -> list[dict[str, np.ndarray]]:
+    """The groups that `join_arrays` made of a sequence."""
+    groups: list[dict[str, np.ndarray]] = []
+    while group := arrays_in(arrays, str(len(groups))):
+        groups.append(group)
+    return groups
+
+
 def checked_arrays(arrays: Arrays) -> Arrays:
     """Trained state as it will load from a model file, or an error that says what cannot be saved."""
     checked = {}
     for key, value in arrays.items():
-        array = np.array(value, order="C")
+        array = np.asarray(value, order="C")
         if not isinstance(key, str) or array.dtype.kind not in "biufc":
             raise ValueError(f"`train` must return numeric arrays by name, and {key!r} is not one")
         if not np.isfinite(array).all():

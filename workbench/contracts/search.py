@@ -1,103 +1,99 @@
-"""Fitters and locators, and what they learn from."""
+"""Locators, which find an object, and fitters, which place its landmarks."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from workbench.contracts.component import Arrays, Component
-from workbench.contracts.level import Level, View
-from workbench.data.scheme import Scheme
+from workbench.contracts.image import PreparedImage
+from workbench.contracts.training import Detail, TrainingSet
 from workbench.geometry.pins import Pins
-from workbench.geometry.shape_prior import ShapePrior
-from workbench.parallel import map_on_cores
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from workbench.geometry.pose import flip_columns, is_mirrored, similarity
+from workbench.geometry.sampling import as_image
 
 
 @dataclass(frozen=True)
-class Annotated:
-    """The part of a training image around its object, reduced to the detail that is needed."""
+class Start:
+    """Where a search begins."""
 
-    image: np.ndarray  # for `crop` and `Level.view`
-    points: np.ndarray  # (n, 2); those not `known` are estimates
-    known: np.ndarray  # (n,) of bool
-    size: float  # of the object in the original image, in pixels
-    share: float  # that size over the root of the original image's area
-    accepted: np.ndarray  # (n,) of bool: known points that a model proposed, which are only close enough
+    points: np.ndarray  # (n, 2), in the image; they need not be the posed mean shape
+    pose: np.ndarray  # (3, 3): takes the prior's mean shape onto the object, and reflects if that is mirrored
+
+    @classmethod
+    def at(cls, points: np.ndarray, mean_shape: np.ndarray, mirrored: bool = False) -> Self:
+        """A start on `points`, with the pose that takes the mean shape nearest to them."""
+        return cls(points, similarity(mean_shape, points, mirrored))
+
+    @property
+    def mirrored(self) -> bool:
+        """Whether the image shows the mirror image of the object that the model describes."""
+        return is_mirrored(self.pose)
 
 
 @dataclass(frozen=True)
-class TrainingSet:
-    """Annotated images in the order of their names, so that like ones tend to be neighbours."""
+class Detection(Start):
+    """A start that a locator offers."""
 
-    scheme: Scheme
-    prior: ShapePrior
-    images: Sequence[Annotated]
-    weights: np.ndarray  # (count,): how much each image counts for the component being trained
-    seed: int
-    checkpoint: Callable[[], None]  # call it now and then: it raises if the user has cancelled
-
-    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        """Run `work` on every item, on all cores, stopping early if the user cancels."""
-
-        def checked(item: Item) -> Result:
-            self.checkpoint()
-            return work(item)
-
-        return map_on_cores(checked, items)
+    score: float = 0.0  # higher is likelier, on the locator's own scale
 
 
 @dataclass(frozen=True)
 class Certainty:
     """How far a fit can be trusted."""
 
-    radius90: np.ndarray  # (n,): should hold each true point nine times in ten
+    radius90: np.ndarray  # (n,), in the units of the points: should hold each true point nine times in ten
     mismatch: float  # 0 for a usual held-out image, 1 where the object is not there
 
 
 @dataclass(frozen=True)
 class Step:
-    """One iteration of a search, in the view's coordinates."""
+    """One iteration of a search. The fields after `figures` are optional, and count on the last step only."""
 
-    points: np.ndarray
+    points: np.ndarray  # (n, 2): in the image for a `GeneralFitter`, in the view for a `Fitter`
     figures: Mapping[str, float] = field(default_factory=dict)  # plotted against iteration, by name
-    certainty: Certainty | None = None  # on the last step of a `calibrated` fitter
+    certainty: Certainty | None = None  # without one, the core calibrates the fitter on held-out images
+    residual: float | None = None  # for that calibration: what the fit leaves unexplained, from 0 upward
+    diverged: bool = False  # the search is known to have left the object
+    log_likelihoods: np.ndarray | None = None  # of each mixture component that was tried
 
 
-class Fitter(Component):
-    """Moves landmarks from a start to where the image shows them."""
+class GeneralFitter(Component):
+    """Moves landmarks from a start to where the image shows them, in the image's own coordinates.
+
+    It owns its scales, its prior and its stopping. For a method that wants an appearance model and a
+    pyramid, `Fitter` supplies them.
+    """
 
     kind = "fitter"
-    uses: ClassVar[frozenset[str]] = frozenset({"shape", "texture", "feature", "warp"})
-    """The kinds of component that can change its landmarks."""
-    solves_pins: ClassVar[bool] = False
-    """Whether `search` weighs pins itself. Either way the core leaves exact pins in place."""
-    calibrated: ClassVar[bool] = False
-    """Whether it reports `Certainty` itself. Otherwise the core measures it on held-out images."""
-    colour: ClassVar[bool] = False
-    """Whether it reads colour from `view.image`, so that training must keep it."""
-    own_pyramid: ClassVar[float | None] = None
-    """For a fitter that reads `view.image` at its own scales: the largest object size, in pixels, that
-    it needs. It is then given one level, and its search runs until it ends."""
+    uses: ClassVar[frozenset[str]] = frozenset()
+    """It is handed none of the recipe's shape, texture, feature and warp."""
 
-    def train(self, level: Level, examples: TrainingSet) -> Arrays:
-        """What `search` needs at this level, beyond the level itself."""
-        return {}
+    def detail(self) -> Detail:
+        """What its training crops must keep."""
+        return Detail()
 
     @abstractmethod
-    def search(self, level: Level, arrays: Arrays, view: View, pins: Pins) -> Iterator[Step]:
-        """Yield each step from `view.points`, keeping no state on `self`.
+    def train(self, examples: TrainingSet) -> Arrays:
+        """All that `search` needs, as numeric arrays by name."""
 
-        It need not end: the core stops it when it settles or its iterations are spent.
+    def unpack(self, arrays: Arrays) -> Any:
+        """The arrays in the form that `search` is given. It runs once for a model, not for each search."""
+        return arrays
+
+    @abstractmethod
+    def search(self, arrays: Any, image: PreparedImage, start: Start, pins: Pins) -> Iterator[Step]:
+        """Yield each step from `start`, and end. Keep no state on `self`.
+
+        Sample through a pose that reflects if `start.pose` does. The start is already conditioned on the
+        pins, and the core puts exact pins in place afterwards, so weighing them is optional.
         """
 
 
-class Locator(Component):
-    """Finds an object in a whole image."""
+class GeneralLocator(Component):
+    """Finds objects in a whole image, as detections."""
 
     kind = "locator"
 
@@ -106,5 +102,36 @@ class Locator(Component):
         """Learn from small images that show each object with its surroundings."""
 
     @abstractmethod
+    def detect(
+        self, arrays: Arrays, image: PreparedImage, mean_shape: np.ndarray, mirrored: bool
+    ) -> list[Detection]:
+        """A few detections, best first. The core fits from each, in the hand that its pose has.
+
+        `mirrored` is the hand that the caller expects.
+        """
+
+
+class Locator(GeneralLocator):
+    """Finds an object in a whole image, knowing nothing of poses or mirroring."""
+
+    @abstractmethod
     def locate(self, arrays: Arrays, image: np.ndarray) -> list[np.ndarray]:
         """A few starts (n, 2), best first. The core fits from each and keeps the best."""
+
+    def detect(
+        self, arrays: Arrays, image: PreparedImage, mean_shape: np.ndarray, mirrored: bool
+    ) -> list[Detection]:
+        """The starts of `locate`, scored by their order."""
+        pixels = image.pixels
+        if mirrored:
+            # `locate` is given no pose to reflect, so it alone needs the pixels turned over.
+            pixels = image.cached("flipped left to right", lambda: as_image(image.pixels[:, ::-1]))
+        detections = []
+        for rank, start in enumerate(self.locate(arrays, pixels)):
+            points = np.array(start, np.float64)
+            if points.shape != mean_shape.shape:
+                raise ValueError(f"`locate` must return starts of {mean_shape.shape}, not {points.shape}")
+            if mirrored:
+                points = flip_columns(points, image.shape[1])
+            detections.append(Detection(points, similarity(mean_shape, points, mirrored), -rank))
+        return detections

@@ -38,6 +38,7 @@ class Pins:
         return len(self.indices)
 
     def moved(self, pose: np.ndarray) -> "Pins":
+        """These pins, with their covariances, where `pose` takes them."""
         if not len(self):
             return self
         linear = pose[:2, :2]
@@ -48,6 +49,7 @@ class Pins:
         )
 
     def exact(self) -> "Pins":
+        """Those with no spread."""
         if not self.covariances.any():
             return self
         chosen = ~self.covariances.any(axis=(1, 2))

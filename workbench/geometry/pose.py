@@ -1,4 +1,4 @@
-"""Poses: 3×3 matrices that act on (row, column) points."""
+"""Poses: 3×3 matrices that act on (row, column) points. A pose may reflect."""
 
 import numpy as np
 
@@ -9,6 +9,7 @@ def as_complex(points: np.ndarray) -> np.ndarray:
 
 
 def transform(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Where a pose takes points (..., 2)."""
     return points @ pose[:2, :2].T + pose[:2, 2]
 
 
@@ -25,32 +26,57 @@ def make_pose(
     about: np.ndarray | tuple[float, float] = (0.0, 0.0),
 ) -> np.ndarray:
     """Scale and turn (radians, anticlockwise on screen) about a point, then shift."""
-    factor, centre = scale * np.exp(1j * angle), complex(*about)
+    factor = scale * np.exp(1j * angle)
+    centre = complex(*about)
     return _matrix(factor, centre - factor * centre + complex(*shift))
 
 
-def similarity(source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """The shift, turn and scaling that take `source` nearest to `target`, both (n, 2)."""
-    a, b = as_complex(source), as_complex(target)
-    centre_a, centre_b = complex(np.add.reduce(a)) / len(a), complex(np.add.reduce(b)) / len(b)
-    a = a - centre_a
-    factor = complex(np.vdot(a, b) / np.vdot(a, a))
-    return _matrix(factor, centre_b - factor * centre_a)
+def mirror_pose(width: int) -> np.ndarray:
+    """The pose that flips an image `width` pixels wide from left to right. It is its own inverse."""
+    return np.array([[1.0, 0, 0], [0, -1, width - 1], [0, 0, 1]])
+
+
+def similarity(source: np.ndarray, target: np.ndarray, mirrored: bool = False) -> np.ndarray:
+    """The shift, turn and scaling that take `source` nearest to `target`, both (n, 2).
+
+    If `mirrored`, the pose also reflects.
+    """
+    if mirrored:
+        return similarity(reflected(source, True), target) * (1, -1, 1)
+    sources = as_complex(source)
+    targets = as_complex(target)
+    source_centre = complex(np.add.reduce(sources)) / len(sources)
+    target_centre = complex(np.add.reduce(targets)) / len(targets)
+    centred = sources - source_centre
+    factor = complex(np.vdot(centred, targets) / np.vdot(centred, centred))
+    return _matrix(factor, target_centre - factor * source_centre)
 
 
 def invert(pose: np.ndarray) -> np.ndarray:
     """The inverse pose, several times quicker than a general inverse."""
     (a, b, down), (c, d, across), _ = pose.tolist()
     scale = 1 / (a * d - b * c or np.nan)
-    a, b, c, d = d * scale, -b * scale, -c * scale, a * scale
-    return np.array([[a, b, -a * down - b * across], [c, d, -c * down - d * across], [0, 0, 1]])
+    return np.array(
+        [
+            [d * scale, -b * scale, (b * across - d * down) * scale],
+            [-c * scale, a * scale, (c * down - a * across) * scale],
+            [0, 0, 1],
+        ]
+    )
+
+
+def is_mirrored(pose: np.ndarray) -> bool:
+    """Whether a pose reflects."""
+    return bool(pose[0, 0] * pose[1, 1] < pose[0, 1] * pose[1, 0])
 
 
 def pose_scale(pose: np.ndarray) -> float:
+    """The factor by which a pose scales lengths."""
     return float(abs(pose[0, 0] * pose[1, 1] - pose[0, 1] * pose[1, 0]) ** 0.5)
 
 
 def pose_angle(pose: np.ndarray) -> float:
+    """How far a pose turns the row axis, in radians, anticlockwise on screen."""
     return float(np.arctan2(pose[1, 0], pose[0, 0]))
 
 
@@ -74,5 +100,6 @@ def perturb_pose(
 ) -> np.ndarray:
     """Move points by up to `amount` of `size`, `amount` in scale, and 100·`amount` degrees."""
     shift = rng.uniform(-amount, amount, 2) * size
-    scale, angle = 1 + rng.uniform(-amount, amount), np.deg2rad(100 * rng.uniform(-amount, amount))
+    scale = 1 + rng.uniform(-amount, amount)
+    angle = np.deg2rad(100 * rng.uniform(-amount, amount))
     return transform(make_pose(scale, angle, shift, points.mean(axis=0)), points)

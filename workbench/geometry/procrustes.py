@@ -4,11 +4,14 @@ import numpy as np
 
 from workbench.geometry.pose import as_complex, object_size, similarity, transform
 
+_COLLINEAR = 0.003  # of thinness: under a pixel across, at the sizes that textures are modelled at
+_MOST_ROUNDS = 50  # of alignment; the mean usually settles within five
 
-def align(source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """`source` in the pose nearest to `target`, judged on the points that both have."""
+
+def align(source: np.ndarray, target: np.ndarray, mirrored: bool = False) -> np.ndarray:
+    """`source`, or its mirror image, in the pose nearest to `target`, judged on the points that both have."""
     shared = np.isfinite(source + target).all(axis=1)
-    return transform(similarity(source[shared], target[shared]), source)
+    return transform(similarity(source[shared], target[shared], mirrored), source)
 
 
 def to_tangent(shape: np.ndarray, mean_shape: np.ndarray) -> np.ndarray:
@@ -21,10 +24,11 @@ def procrustes_mean(shapes: np.ndarray) -> np.ndarray:
     """The mean of shapes (count, n, 2), which may lack points: centred, of size 1, as they usually lie."""
     known = np.isfinite(shapes).all(axis=2)
     mean = shapes[known.sum(axis=1).argmax()]
-    for _ in range(50):
+    for _ in range(_MOST_ROUNDS):
         overlapping = (known & np.isfinite(mean).all(axis=1)).sum(axis=1) >= 2
         aligned = np.array([align(shape, mean) for shape in shapes[overlapping]])
-        previous, mean = mean, np.ma.masked_invalid(aligned).mean(axis=0).filled(np.nan)
+        previous = mean
+        mean = np.ma.masked_invalid(aligned).mean(axis=0).filled(np.nan)
         mean = (mean - np.nanmean(mean, axis=0)) / object_size(mean)
         if np.allclose(mean, previous, atol=1e-6):
             break
@@ -56,3 +60,8 @@ def thinness(points: np.ndarray) -> float:
     """The spread across the points' main axis over the spread along it: 0 when they are collinear."""
     spreads = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
     return float(spreads[1] / spreads[0]) if spreads[0] else 0.0
+
+
+def is_collinear(points: np.ndarray) -> bool:
+    """Whether points (n, 2) lie so nearly in a line that they enclose no area. Two always do."""
+    return not thinness(points) > _COLLINEAR

@@ -1,5 +1,6 @@
 """A Gaussian over whole shapes that is usable from one example upward."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,6 +9,15 @@ import numpy as np
 from workbench.geometry.pins import Pins
 from workbench.geometry.pose import invert, similarity, transform
 from workbench.geometry.procrustes import procrustes_mean, similarity_modes, to_tangent
+
+# Lengths are shares of the object's size.
+_ASSUMED_DEVIATION = 0.03  # of a coordinate between specimens; it counts as one more shape
+_UNSEEN_REACH = 0.3  # over which deformations that the sample has not shown are smooth
+_UNSEEN_ROUGHNESS = 0.05  # the variance of a landmark on its own, beside their 1
+_UNSEEN_FLOOR = 0.05  # their variance over the sample's, however large that is
+_UNSEEN_SHAPES = 2  # and this many shapes' worth more, which fades as shapes are added
+_IMPUTATION_ROUNDS = 3  # of estimating unknown points and the covariance in turn
+_AT_PIN = 1e-3  # pixels: points this near their pins need no solve
 
 
 def smooth_covariance(shape: np.ndarray, reach: float) -> np.ndarray:
@@ -24,17 +34,24 @@ class ShapePrior:
     covariance: np.ndarray  # (2n, 2n), with some freedom of pose
 
     @classmethod
-    def learn(cls, shapes: np.ndarray) -> Self:
-        """From shapes (count, n, 2), in which unknown points are NaN."""
-        mean = procrustes_mean(shapes)
+    def learn(cls, shapes: np.ndarray, mean: np.ndarray | None = None, widening: float = 1.0) -> Self:
+        """From shapes (count, n, 2), in which unknown points are NaN.
+
+        It is centred on `mean` if one is given. `widening` scales the variance of unseen deformations.
+        """
+        if mean is None:
+            mean = procrustes_mean(shapes)
         offsets = np.array([to_tangent(shape, mean) - mean for shape in shapes]).reshape(len(shapes), -1)
-        unknown, offsets = np.isnan(offsets), np.nan_to_num(offsets)
+        unknown = np.isnan(offsets)
+        offsets = np.nan_to_num(offsets)
+        squares = np.square(offsets).sum() + _ASSUMED_DEVIATION**2 * mean.size
+        variance = squares / ((~unknown).sum() + mean.size)
         pose = similarity_modes(mean)
-        spread = (np.square(offsets).sum() + 0.03**2 * mean.size) / ((~unknown).sum() + mean.size)
-        unseen = smooth_covariance(mean, 0.3) + 0.05 * np.eye(mean.size) + len(mean) * pose.T @ pose
-        unseen *= spread * (0.05 + 2 / len(shapes))
+        unseen = smooth_covariance(mean, _UNSEEN_REACH) + _UNSEEN_ROUGHNESS * np.eye(mean.size)
+        unseen += len(mean) * pose.T @ pose
+        unseen *= widening * variance * (_UNSEEN_FLOOR + _UNSEEN_SHAPES / len(shapes))
         covariance = unseen + offsets.T @ offsets / len(shapes)
-        for _ in range(3 * unknown.any()):
+        for _ in range(_IMPUTATION_ROUNDS if unknown.any() else 0):
             for offset, gaps in zip(offsets, unknown, strict=True):
                 if gaps.any():
                     seen = covariance[:, ~gaps]
@@ -42,23 +59,38 @@ class ShapePrior:
             covariance = unseen + offsets.T @ offsets / len(shapes)
         return cls(mean, covariance)
 
-    def pull(self, points: np.ndarray, pins: Pins) -> np.ndarray:
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Its arrays, under the names that a model file gives them."""
+        return {"mean": self.mean, "covariance": self.covariance}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """The inverse of `to_arrays`."""
+        return cls(arrays["mean"], arrays["covariance"])
+
+    def precision(self) -> np.ndarray:
+        """The inverse covariance (2n, 2n) with pose left free, to weigh against other evidence."""
+        pose = similarity_modes(self.mean)
+        return np.linalg.inv(self.covariance + self.mean.size * pose.T @ pose)
+
+    def pull(self, points: np.ndarray, pins: Pins, mirrored: bool = False) -> np.ndarray:
         """Move pinned points to their pins, and the others as they would follow."""
         if not len(pins):
             return points
         pulled = points.copy()
-        if np.abs(points[pins.indices] - pins.positions).max() > 1e-3:
-            pose = similarity(self.mean, points)
+        if np.abs(points[pins.indices] - pins.positions).max() > _AT_PIN:
+            pose = similarity(self.mean, points, mirrored)
             undo = invert(pose)
             pulled = transform(pose, pins.moved(undo).pull(transform(undo, points), self.covariance))
         exact = pins.exact()
         pulled[exact.indices] = exact.positions
         return pulled
 
-    def through(self, pins: Pins) -> np.ndarray:
-        """The likeliest shape through two or more pins, in closed form."""
-        return self.pull(transform(similarity(self.mean[pins.indices], pins.positions), self.mean), pins)
+    def through(self, pins: Pins, mirrored: bool = False) -> np.ndarray:
+        """The likeliest shape (n, 2) through two or more pins, in closed form."""
+        pose = similarity(self.mean[pins.indices], pins.positions, mirrored)
+        return self.pull(transform(pose, self.mean), pins, mirrored)
 
-    def complete(self, points: np.ndarray) -> np.ndarray:
+    def complete(self, points: np.ndarray, mirrored: bool = False) -> np.ndarray:
         """`points` with each NaN filled in."""
-        return self.through(Pins.where_known(points)) if np.isnan(points).any() else points
+        return self.through(Pins.where_known(points), mirrored) if np.isnan(points).any() else points

@@ -6,16 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
+from workbench.contracts.image import PreparedImage
 from workbench.data.example import Key
 from workbench.data.images import load_image
 from workbench.errors import WorkbenchError
 from workbench.geometry.pins import Pins
-from workbench.modelling.model import Fit, Model
+from workbench.modelling.fit import Fit
+from workbench.modelling.model import Model
 from workbench.parallel import core_pool
 
 
 @dataclass(frozen=True)
 class Task:
+    """One object to fit, in one frame of an image file."""
+
     path: Path
     key: Key
     start: np.ndarray | None = None
@@ -25,6 +29,8 @@ class Task:
 
 @dataclass(frozen=True)
 class Done:
+    """A task, with its fit or the reason why it has none."""
+
     task: Task
     fit: Fit | None = None
     predicted: str = ""  # the class, if the model knows any
@@ -37,7 +43,7 @@ def fit_all(model: Model, tasks: Sequence[Task], track: bool = False) -> Iterato
 
     def run(task: Task) -> Done:
         try:
-            pixels = load_image(task.path, task.key.frame)
+            pixels = PreparedImage(load_image(task.path, task.key.frame))
         except WorkbenchError as error:
             return Done(task, fault=str(error))
         try:
@@ -49,7 +55,7 @@ def fit_all(model: Model, tasks: Sequence[Task], track: bool = False) -> Iterato
             return Done(task, fault=f"{task.key}: {error}")
         if track and not fit.lost:
             last[task.key.object] = fit.points
-        return Done(task, fit, model.classify(pixels, fit.points, task.mirrored) if model.identity else "")
+        return Done(task, fit, model.classify(pixels, fit.points, fit.mirrored) if model.identity else "")
 
     if track:
         yield from map(run, tasks)

@@ -1,77 +1,149 @@
 """How far to trust a fitter that does not say, measured on images held out from its training."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from workbench.contracts.search import Annotated, Certainty, TrainingSet
+from workbench.contracts.component import Arrays
+from workbench.contracts.image import PreparedImage
+from workbench.contracts.search import Certainty, Start
+from workbench.contracts.training import Annotated, TrainingSet
+from workbench.errors import WorkbenchError
 from workbench.geometry.pins import Pins
 from workbench.geometry.pose import make_pose, object_size, perturb_pose, transform
 from workbench.geometry.procrustes import align
-from workbench.modelling.pyramid import LevelLearner
+from workbench.modelling.patches import landmark_patches, unit_length
 from workbench.modelling.recipe import Recipe
-from workbench.modelling.search import Searcher, Track
+from workbench.modelling.search import Search, TrainedFitter
 
-_BLOCKS = 5  # neighbours are held out together, since they are often one specimen or sequence
+_FEWEST_IMAGES = 3  # with fewer, none can be spared
+_BLOCKS = 5  # one is held out. Neighbours go together, since they are often one specimen or sequence
+_TRIALS_AN_IMAGE = 6
 _MOST_TRIALS = 48
+_ASTRAY_EVERY = 4  # trials, one also searches from a wrong pose, to see what being lost looks like
+_POOLED_IMAGES = 5  # few images say little about one landmark, so each takes this many of the mean of all
+_SMALL_SAMPLE = 0.5  # a quantile of few images comes out small, by about this over their count
+_LEAST_GROWTH = 0.5  # a fit that explains its image very well is still not exact
+_PATCH_SIZE = 48  # pixels across the object: a patch is then about a quarter of it
+_TEMPLATE_IMAGES = 40  # are enough for a mean
+
+# What is assumed when nothing can be measured.
+_BROAD_RADIUS = 0.12  # of the object's size
+_USUAL_RESIDUAL = 0.5
+_ABSENT_RESIDUAL = 1.0
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """Relates the texture that a fit leaves unexplained to its errors."""
+    """Relates a fit's residual to its errors.
+
+    The residual is the fitter's own if its last step has one. Otherwise it is one less the correlation of
+    the patches at the landmarks with their means in training.
+    """
 
     radii: np.ndarray  # (n,), as shares of the object's size, for a usual fit
-    usual: float  # what a held-out fit usually leaves unexplained
-    absent: float  # and what a search away from the object does
+    usual: float  # the residual of a usual held-out fit
+    absent: float  # and of a search away from the object
+    templates: np.ndarray  # (n, length): the mean patches
 
     @classmethod
-    def unmeasured(cls, landmarks: int) -> Self:
-        return cls(np.full(landmarks, 0.12), 0.5, 1.0)
+    def learn(cls, recipe: Recipe, fitter: TrainedFitter, examples: TrainingSet) -> Self:
+        """Measure `fitter`, which was trained on `examples`, unless it turns out to give its own certainty."""
+        mean = examples.prior.mean
+        radii = np.full(len(mean), _BROAD_RADIUS)
+        assumed = cls(radii, _USUAL_RESIDUAL, _ABSENT_RESIDUAL, _templates(examples.images, mean))
+        if len(examples.images) < _FEWEST_IMAGES:
+            return assumed
+        first = examples.images[0]
+        probe = fitter.search(PreparedImage(first.image), Start.at(first.points, mean), Pins.at({}))
+        if probe.steps[-1].certainty:
+            return assumed
+        return cls(*_measure(recipe, examples), assumed.templates)
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Its arrays, under the names that a model file gives them."""
+        return {
+            "radii": self.radii,
+            "usual": np.array(self.usual),
+            "absent": np.array(self.absent),
+            "templates": self.templates,
+        }
 
     @classmethod
-    def measure(cls, recipe: Recipe, examples: TrainingSet) -> Self:
-        count, landmarks = len(examples.images), len(examples.scheme)
-        if count < 3:
-            return cls.unmeasured(landmarks)
-        held = np.arange(count) * min(count, 2 * _BLOCKS) // count % _BLOCKS == 2
-        rest = [each for each, out in zip(examples.images, held, strict=True) if not out]
-        learner = LevelLearner(recipe, replace(examples, images=rest, weights=np.ones(len(rest))))
-        searcher = Searcher(recipe, examples.prior, learner.pyramid())
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        """The inverse of `to_arrays`."""
+        return cls(arrays["radii"], float(arrays["usual"]), float(arrays["absent"]), arrays["templates"])
 
-        trials = min(_MOST_TRIALS, 6 * int(held.sum()))
-
-        def trial(number: int) -> tuple[np.ndarray, float, float]:
-            example: Annotated = examples.images[np.flatnonzero(held)[number * held.sum() // trials]]
-            rng, size = np.random.default_rng([examples.seed, number]), object_size(example.points)
-            start = perturb_pose(align(examples.prior.mean, example.points), size, rng)
-            track = searcher.search(example.image, start, Pins.at({}))
-            errors = np.where(
-                example.known, np.linalg.norm(track.points - example.points, axis=1) / size, np.nan
-            )
-            if number % 4:
-                return errors, track.unexplained(), np.nan
-            astray = make_pose(
-                0.8, rng.choice([-1, 1]) * rng.uniform(1, 2), rng.uniform(-0.3, 0.3, 2) * size, start.mean(0)
-            )
-            lost = searcher.search(example.image, transform(astray, start), Pins.at({}))
-            return errors, track.unexplained(), lost.unexplained()
-
-        errors, unexplained, lost = map(np.array, zip(*examples.map(trial, range(trials)), strict=True))
-        usual = max(float(np.median(unexplained)), 1e-6)
-        errors = np.ma.masked_invalid(errors / _growth(unexplained, usual)[:, None])
-        # Few images say little about one landmark, so each leans on the mean of all.
-        typical = (errors.mean(axis=0).filled(errors.mean()) * held.sum() + 5 * errors.mean()) / (
-            held.sum() + 5
-        ) + 1e-6
-        radii = typical * np.quantile((errors / typical).compressed(), 0.9) * (1 + 0.5 / held.sum())
-        return cls(radii, usual, max(float(np.nanmedian(lost)), 2 * usual))
-
-    def certainty(self, track: Track) -> Certainty:
-        unexplained = track.unexplained()
-        radii = self.radii * object_size(track.points) * _growth(np.array(unexplained), self.usual)
-        return Certainty(radii, (unexplained - self.usual) / (self.absent - self.usual))
+    def certainty(self, image: PreparedImage, search: Search, mean_shape: np.ndarray) -> Certainty:
+        """How far to trust a search of `image`."""
+        residual = _residual(image, search, self.templates, mean_shape)
+        radii = self.radii * object_size(search.points) * _growth(residual, self.usual)
+        return Certainty(radii, (residual - self.usual) / (self.absent - self.usual))
 
 
-def _growth(unexplained: np.ndarray, usual: float) -> np.ndarray:
-    return np.sqrt(np.maximum(unexplained / usual, 0.25))
+def _measure(recipe: Recipe, examples: TrainingSet) -> tuple[np.ndarray, float, float]:
+    """The radii, and the usual and absent residuals, of a fitter trained without some of the images."""
+    mean = examples.prior.mean
+    count = len(examples.images)
+    blocks = np.arange(count) * min(count, 2 * _BLOCKS) // count % _BLOCKS
+    held = [examples.images[index] for index in np.flatnonzero(blocks == _BLOCKS // 2)]
+    rest = [examples.images[index] for index in np.flatnonzero(blocks != _BLOCKS // 2)]
+    fitter = TrainedFitter.train(recipe, replace(examples, images=rest, weights=np.ones(len(rest))))
+    templates = _templates(rest, mean)
+    trials = min(_MOST_TRIALS, _TRIALS_AN_IMAGE * len(held))
+
+    def trial(number: int) -> tuple[np.ndarray, float, float]:
+        example = held[number * len(held) // trials]
+        image = PreparedImage(example.image)
+        rng = np.random.default_rng([examples.seed, number])
+        size = object_size(example.points)
+        start = perturb_pose(align(mean, example.points), size, rng)
+        search = fitter.search(image, Start.at(start, mean), Pins.at({}))
+        errors = np.where(
+            example.known, np.linalg.norm(search.points - example.points, axis=1) / size, np.nan
+        )
+        residual = _residual(image, search, templates, mean)
+        if number % _ASTRAY_EVERY:
+            return errors, residual, np.nan
+        lost = fitter.search(image, Start.at(_astray(start, size, rng), mean), Pins.at({}))
+        return errors, residual, _residual(image, lost, templates, mean)
+
+    errors, residuals, lost = map(np.array, zip(*examples.map(trial, range(trials)), strict=True))
+    usual = max(float(np.median(residuals)), 1e-6)
+    errors = np.ma.masked_invalid(errors / _growth(residuals, usual)[:, None])
+    own = errors.mean(axis=0).filled(errors.mean())
+    typical = (own * len(held) + _POOLED_IMAGES * errors.mean()) / (len(held) + _POOLED_IMAGES) + 1e-6
+    radii = typical * np.quantile((errors / typical).compressed(), 0.9) * (1 + _SMALL_SAMPLE / len(held))
+    return radii, usual, max(float(np.nanmedian(lost)), 2 * usual)
+
+
+def _astray(start: np.ndarray, size: float, rng: np.random.Generator) -> np.ndarray:
+    """A start that is turned too far to recover, and shrunk so that it stays within the training crop."""
+    angle = rng.choice([-1, 1]) * rng.uniform(1, 2)
+    shift = rng.uniform(-0.3, 0.3, 2) * size
+    return transform(make_pose(0.8, angle, shift, start.mean(axis=0)), start)
+
+
+def _templates(examples: Sequence[Annotated], mean_shape: np.ndarray) -> np.ndarray:
+    chosen = examples[:: 1 + len(examples) // _TEMPLATE_IMAGES]
+    patches = np.array(
+        [landmark_patches(each.image, each.points, mean_shape, _PATCH_SIZE) for each in chosen]
+    )
+    return unit_length(unit_length(patches).mean(axis=0))
+
+
+def _residual(image: PreparedImage, search: Search, templates: np.ndarray, mean_shape: np.ndarray) -> float:
+    last = search.steps[-1]
+    if last.residual is not None:
+        return last.residual
+    if not templates.size:
+        raise WorkbenchError("This model's fitter has changed since it was trained; train it again.")
+    patches = landmark_patches(image.pixels, last.points, mean_shape, _PATCH_SIZE, search.start.mirrored)
+    return 1 - float(np.vdot(unit_length(patches), templates))
+
+
+def _growth(residuals: np.ndarray | float, usual: float) -> np.ndarray:
+    """The factor by which errors exceed the usual, at such residuals."""
+    return np.sqrt(np.maximum(residuals / usual, _LEAST_GROWTH**2))

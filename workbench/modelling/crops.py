@@ -2,62 +2,66 @@
 
 import hashlib
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from workbench.contracts.search import Annotated
+from workbench.contracts.training import Annotated, Detail
 from workbench.data.example import Example, State
 from workbench.data.image_set import ImageSet
-from workbench.errors import WorkbenchError
 from workbench.geometry.pose import flip_columns, object_size
 from workbench.geometry.sampling import COLOUR, GREY, as_image, shrink
 from workbench.geometry.shape_prior import ShapePrior
+from workbench.modelling.placement import Placement
 from workbench.modelling.recipe import Recipe
 
-_DETAIL_MARGIN = 0.6  # of the object's size
-_SCENE_MARGIN = 2.0
+_DETAIL_MARGIN = 0.6  # of the object's size: room for patches, and for starts that are off
+_SCENE_MARGIN = 2.0  # enough background for a locator to learn what the object is not
 _SCENE_SIZE = 64  # pixels across the object
 _MOST_BYTES = 2.7e9  # of all detailed crops; a set of thousands gives up some detail
+_MOST_BYTES_EACH = 4 * 1024**2
+_ROUND_UP = 0.3  # a reduction of 1.7 becomes 2, as slightly too little detail costs less than far too much
+_FINGERPRINT_SIDE = 256  # pixels that are hashed along an image's shorter side, at least
 
 
 @dataclass(frozen=True)
 class Needs:
-    """What the detailed crops must keep."""
+    """What a crop must keep, and the memory that it may take."""
 
-    size: float  # pixels across the object
-    colour: bool
+    detail: Detail
     most_bytes: int
 
     @classmethod
-    def of(cls, recipe: Recipe, count: int) -> "Needs":
-        size, colour = (
-            max(recipe.search.size, recipe.fitter.own_pyramid or 0),
-            recipe.feature.colour or recipe.fitter.colour,
-        )
+    def of(cls, recipe: Recipe, count: int) -> Self:
+        """For `count` images: enough for the fitter, and for an appearance model if one is asked for."""
+        wanted = recipe.general_fitter().detail()
+        detail = Detail(max(recipe.search.size, wanted.size), recipe.feature.colour or wanted.colour)
         # In powers of two, so that a growing set can keep most of its cache.
-        return cls(size, colour, 2 ** min(int(np.log2(_MOST_BYTES / max(count, 1))), 22))
+        return cls(detail, min(2 ** int(np.log2(_MOST_BYTES / max(count, 1))), _MOST_BYTES_EACH))
 
 
 @dataclass(frozen=True)
 class Crops:
-    """Points that are not known are NaN here, until `complete` estimates them."""
+    """All that training keeps of one example. Unknown points are NaN here, until `complete` estimates them."""
 
     detail: Annotated  # for the appearance model and the fitter
     scene: Annotated  # for the locator
+    placement: Placement
     fingerprint: int
 
-    def of_landmarks(self, chosen: np.ndarray) -> "Crops":
-        detail, scene = (
-            replace(
-                each, points=each.points[chosen], known=each.known[chosen], accepted=each.accepted[chosen]
+    def of_landmarks(self, chosen: np.ndarray) -> Self:
+        """With only the landmarks that the mask `chosen` (n,) marks."""
+
+        def narrowed(crop: Annotated) -> Annotated:
+            return replace(
+                crop, points=crop.points[chosen], known=crop.known[chosen], accepted=crop.accepted[chosen]
             )
-            for each in (self.detail, self.scene)
-        )
-        return Crops(detail, scene, self.fingerprint)
+
+        return replace(self, detail=narrowed(self.detail), scene=narrowed(self.scene))
 
 
 def complete(crop: Annotated, prior: ShapePrior) -> Annotated:
+    """The crop with its unknown points estimated."""
     return replace(crop, points=prior.complete(crop.points))
 
 
@@ -68,7 +72,7 @@ CropCache = dict[tuple[Any, ...], Crops]
 
 def fingerprint(pixels: np.ndarray) -> int:
     """Tells a model's training images from others, whatever they are called, and gives no name away."""
-    stride = max(1, min(pixels.shape[:2]) // 256)
+    stride = max(1, min(pixels.shape[:2]) // _FINGERPRINT_SIDE)
     return int.from_bytes(hashlib.blake2b(pixels[::stride, ::stride].tobytes(), digest_size=7).digest())
 
 
@@ -78,45 +82,42 @@ def annotation_digest(example: Example) -> AnnotationDigest:
 
 
 def load_crops(images: ImageSet, example: Example, needs: Needs, cache: CropCache) -> Crops:
-    key, accepted = (
-        (example.key, annotation_digest(example), images.root, needs),
-        example.states == State.ACCEPTED,
-    )
+    """An example's crops, from the cache or else from its image."""
+    key = (example.key, annotation_digest(example), images.root, needs)
     if key not in cache:
-        pixels, points = images.pixels(example), example.truth
-        if not overlaps(points, pixels.shape):
-            height, width = pixels.shape[:2]
-            raise WorkbenchError(f"The landmarks of {example.key} lie outside its {width}×{height} image.")
-        image = as_image(pixels[:, ::-1] if example.mirrored else pixels)
-        points = flip_columns(points, image.shape[1]) if example.mirrored else points
-        scene = Needs(_SCENE_SIZE, False, needs.most_bytes // 4)
+        image = as_image(images.pixels(example))
         cache[key] = Crops(
-            _reduce(image, points, accepted, _DETAIL_MARGIN, needs),
-            _reduce(image, points, accepted, _SCENE_MARGIN, scene),
-            fingerprint(pixels),
+            _reduce(image, example, _DETAIL_MARGIN, needs),
+            _reduce(image, example, _SCENE_MARGIN, Needs(Detail(_SCENE_SIZE), needs.most_bytes // 4)),
+            Placement.of(example, image),
+            fingerprint(image),
         )
     return cache[key]
 
 
 def overlaps(points: np.ndarray, shape: tuple[int, ...]) -> bool:
     """Whether the box around the points touches an image of this shape."""
-    (top, left), (bottom, right) = np.fmin.reduce(points), np.fmax.reduce(points)
+    top, left = np.fmin.reduce(points)
+    bottom, right = np.fmax.reduce(points)
     return bool(bottom >= -0.5 and right >= -0.5 and top <= shape[0] - 0.5 and left <= shape[1] - 0.5)
 
 
-def _reduce(
-    image: np.ndarray, points: np.ndarray, accepted: np.ndarray, margin: float, needs: Needs
-) -> Annotated:
-    size, mix = object_size(points), COLOUR if needs.colour and image.shape[2] >= 3 else GREY
-    corner = np.maximum(np.fmin.reduce(points) - margin * size, 0).astype(int)
-    extent = np.minimum(np.fmax.reduce(points) + margin * size, image.shape[:2]) - corner
+def _reduce(image: np.ndarray, example: Example, margin: float, needs: Needs) -> Annotated:
+    points = example.truth
+    size = object_size(points)
+    mix = COLOUR if needs.detail.colour and image.shape[2] >= 3 else GREY
+    bounds = np.array(image.shape[:2])
+    corner = np.clip(np.fmin.reduce(points) - margin * size, 0, bounds - 1).astype(int)
+    extent = np.clip(np.fmax.reduce(points) + margin * size, 0, bounds) - corner
     affordable = np.ceil(np.sqrt(abs(extent.prod()) * len(mix) * image.itemsize / needs.most_bytes))
-    factor = int(max(1, size / needs.size + 0.3, affordable))
+    factor = int(max(1, min(size / needs.detail.size + _ROUND_UP, bounds.max()), affordable))
     reduced = shrink(image, corner, np.maximum(extent // factor, 2).astype(int), factor, mix)
     if image.dtype.kind == "u":
         reduced = np.rint(reduced * np.iinfo(image.dtype).max).astype(image.dtype)
-    points, share = (
-        (points - corner - (factor - 1) / 2) / factor,
-        size / np.sqrt(image.shape[0] * image.shape[1]),
-    )
+    points = (points - corner - (factor - 1) / 2) / factor
+    if example.mirrored:
+        reduced = reduced[:, ::-1]
+        points = flip_columns(points, reduced.shape[1])
+    share = size / np.sqrt(bounds.prod())
+    accepted = example.states == State.ACCEPTED
     return Annotated(as_image(reduced), points, np.isfinite(points[:, 0]), size, share, accepted)

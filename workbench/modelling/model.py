@@ -1,133 +1,137 @@
-"""A trained model, and the fits that it makes."""
+"""A trained model: finding an object, fitting it and following it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from enum import StrEnum
-from functools import cached_property
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from workbench.appearance.identity import Identity
-from workbench.appearance.model import Appearance
+from workbench.appearance.model import Appearance, NoAppearanceError
 from workbench.contracts.component import Arrays, errors_attributed_to
-from workbench.contracts.search import Step
+from workbench.contracts.image import ImageLike, PreparedImage, prepare
+from workbench.contracts.search import Detection, Start
+from workbench.data.files import replacing
 from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
 from workbench.geometry.pins import Pins
-from workbench.geometry.pose import object_size, reflected, transform
+from workbench.geometry.pose import make_pose, object_size
 from workbench.geometry.procrustes import align
-from workbench.geometry.sampling import as_image
 from workbench.geometry.shape_prior import ShapePrior
+from workbench.modelling.archive import Contents, write_archive
 from workbench.modelling.calibration import Calibration
 from workbench.modelling.crops import fingerprint, overlaps
-from workbench.modelling.pyramid import Pyramid
+from workbench.modelling.fit import Fit, Status
 from workbench.modelling.recipe import Recipe
-from workbench.modelling.search import Searcher, Track
+from workbench.modelling.search import TrainedFitter
+from workbench.parallel import one_blas_thread
 
 PinsLike = Mapping[int, Sequence[float] | np.ndarray] | Pins | None
 
-_DOUBTFUL, _LOST = 0.4, 0.6  # of mismatch
-_LOST_RADIUS = 0.25  # of the object's size
+_NEAR_TIE = 0.05  # of mismatch: two searches of one object differ by about this much
 
 
-class Status(StrEnum):
-    OK = "ok"
-    DOUBTFUL = "doubtful"
-    DIVERGED = "diverged"  # the search left the object, or never reached it
-    NOT_FOUND = "not found"  # with no start, nothing in the image fitted
+class LazyAppearance:
+    """An appearance model, the means to learn it when it is first wanted, or None where there can be none."""
 
-
-@dataclass(frozen=True)
-class Fit:
-    """Where a model puts the landmarks, and how sure it is."""
-
-    points: np.ndarray  # (n, 2) as (row, column)
-    status: Status
-    radius90: np.ndarray  # (n,), in pixels; 0 at exact pins
-    doubt: float  # the mean radius90, as a percentage of the object's size
-    mismatch: float  # 0 for a usual image, 1 where the object is not there
-    start: np.ndarray
-    log_likelihoods: np.ndarray  # of each texture component that was tried
-    _posed_steps: Sequence[tuple[np.ndarray, Step]] = field(repr=False)
-
-    @cached_property
-    def steps(self) -> list[Step]:
-        """The search that won, iteration by iteration, in the image's coordinates."""
-        return [Step(transform(pose, step.points), step.figures) for pose, step in self._posed_steps]
+    def __init__(self, source: Appearance | Callable[[], Appearance] | None) -> None:
+        self._source = source
+        self._lock = threading.Lock()
 
     @property
-    def lost(self) -> bool:
-        return self.status in (Status.DIVERGED, Status.NOT_FOUND)
+    def exists(self) -> bool:
+        """Whether `get` has anything to give. Asking learns nothing."""
+        return self._source is not None
+
+    def get(self) -> Appearance:
+        """The appearance model. Once it is learned, the training crops are let go."""
+        with self._lock:
+            if self._source is None:
+                raise NoAppearanceError
+            if not isinstance(self._source, Appearance):
+                with one_blas_thread():
+                    self._source = self._source()
+            return self._source
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A copy, or a pickle for another process, carries the model and not the crops or the lock.
+        return LazyAppearance, (self.get() if self.exists else None,)
 
 
 @dataclass(frozen=True)
 class Model:
-    """It keeps no state between fits, so one model serves many threads."""
+    """What training learned. It keeps no state between fits, so one model serves many threads."""
 
     scheme: Scheme
     recipe: Recipe
     prior: ShapePrior
-    appearance: Appearance
-    pyramid: Pyramid
+    fitter: TrainedFitter
     locator: Arrays
     calibration: Calibration
+    lazy_appearance: LazyAppearance
     identity: Identity | None
-    fingerprints: np.ndarray
+    example_count: int  # of those that it was really trained on
+    fingerprints: np.ndarray  # of their images
     notes: Sequence[str]  # what training had to say
+
+    @property
+    def has_appearance(self) -> bool:
+        """Whether it can have an appearance model, which two landmarks, or any in a line, cannot."""
+        return self.lazy_appearance.exists
+
+    @property
+    def appearance(self) -> Appearance:
+        """The appearance model, which is learned now if nothing has needed it. Raises `NoAppearanceError`."""
+        return self.lazy_appearance.get()
 
     def fit(
         self,
-        pixels: np.ndarray,
+        pixels: ImageLike,
         start: ArrayLike | None = None,
         pins: PinsLike = None,
         mirrored: bool = False,
     ) -> Fit:
-        """Fit a 2-D or RGB image from `start` (n, 2), or else from wherever the object is found.
+        """Fit a 2-D, RGB or prepared image from `start` (n, 2), or else from wherever the object is found.
 
         `pins` is {landmark index: (row, column)}. `mirrored` says that the image shows the object's mirror image.
         """
-        image, pins = as_image(pixels), self._checked_pins(pins)
-        start = None if start is None else self._checked_start(start, image.shape)
-        if not mirrored:
-            return self._fit(image, start, pins)
-        flip = np.array([[1, 0, 0], [0, -1, image.shape[1] - 1], [0, 0, 1]], dtype=np.float64)
-        fit = self._fit(
-            as_image(image[:, ::-1]), None if start is None else transform(flip, start), pins.moved(flip)
-        )
-        return replace(
-            fit,
-            points=transform(flip, fit.points),
-            start=transform(flip, fit.start),
-            _posed_steps=[(flip @ pose, step) for pose, step in fit._posed_steps],
-        )
+        image = prepare(pixels)
+        pins = self._checked_pins(pins)
+        if start is None:
+            return self._find(image, pins, mirrored)
+        points = self.prior.complete(self._checked_start(start, image.shape), mirrored)
+        return self._fit_from(image, Start.at(points, self.prior.mean, mirrored), pins, Status.DIVERGED)
 
     def track(
-        self, pixels: np.ndarray, previous: np.ndarray | None, pins: PinsLike = None, mirrored: bool = False
+        self, pixels: ImageLike, previous: np.ndarray | None, pins: PinsLike = None, mirrored: bool = False
     ) -> Fit:
         """Fit a frame from the points of the one before, and search afresh if that loses the object."""
-        if previous is None or not overlaps(previous, pixels.shape):
-            return self.fit(pixels, None, pins, mirrored)
-        followed = self.fit(pixels, previous, pins, mirrored)
+        image = prepare(pixels)
+        if previous is None or not overlaps(previous, image.shape):
+            return self.fit(image, None, pins, mirrored)
+        followed = self.fit(image, previous, pins, mirrored)
         if followed.status is Status.OK:
             return followed
-        return min(self.fit(pixels, None, pins, mirrored), followed, key=_rank)
+        afresh = self.fit(image, None, pins, mirrored)
+        return min(afresh, followed, key=lambda fit: (fit.lost, fit.mismatch))
 
     def start_from(
         self, known: Mapping[int, Sequence[float] | np.ndarray], mirrored: bool = False
     ) -> np.ndarray:
-        """A start in closed form from two or more known points."""
-        pins, flip = self._checked_pins(known), np.diag([1.0, -1.0 if mirrored else 1.0, 1.0])
+        """A start (n, 2) in closed form from two or more known points."""
+        pins = self._checked_pins(known)
         if not _gives_pose(pins):
             raise WorkbenchError("A start needs two known points or more, at different places.")
-        return transform(flip, self.prior.through(pins.moved(flip)))
+        return self.prior.through(pins, mirrored)
 
     def complete(self, points: np.ndarray, mirrored: bool = False) -> np.ndarray:
-        """`points` with each NaN filled in from the shape prior."""
-        return reflected(self.prior.complete(reflected(points, mirrored)), mirrored)
+        """A copy of `points` (n, 2) with each NaN filled in from the shape prior."""
+        return self.prior.complete(np.array(points, np.float64), mirrored)
 
-    def classify(self, pixels: np.ndarray, points: np.ndarray, mirrored: bool = False) -> str:
+    def classify(self, pixels: ImageLike, points: np.ndarray, mirrored: bool = False) -> str:
         """The class of the object at `points`."""
         if not self.identity:
             raise WorkbenchError(
@@ -135,57 +139,86 @@ class Model:
             )
         return self.identity.classify(self.appearance.interpret(pixels, points, mirrored).combined)
 
-    def trained_on(self, pixels: np.ndarray) -> bool:
-        return fingerprint(pixels) in self.fingerprints
+    def trained_on(self, pixels: ImageLike) -> bool:
+        """Whether this is one of its training images, on which its errors would flatter it."""
+        return fingerprint(prepare(pixels).pixels) in self.fingerprints
 
     def save(self, path: Path | str) -> None:
-        from workbench.modelling.model_file import save_model  # which imports this module
+        """Write a `.aam` file, which `workbench.load_model` reads."""
+        contents = self.contents()
+        with replacing(Path(path)) as draft, draft.open("wb") as file:
+            write_archive(contents, file)
 
-        save_model(self, Path(path))
+    def contents(self) -> Contents:
+        """All that a model file holds of it."""
+        arrays = {
+            "prior": self.prior.to_arrays(),
+            "fitter": self.fitter.arrays,
+            "locator": self.locator,
+            "calibration": self.calibration.to_arrays(),
+            "appearance": self.appearance.to_arrays() if self.has_appearance else {},
+            "identity": self.identity.to_arrays() if self.identity else {},
+            "training": {"fingerprints": self.fingerprints},
+        }
+        classes = self.identity.classes if self.identity else []
+        return Contents(self.scheme, self.recipe, self.example_count, self.notes, classes, arrays)
 
-    def _fit(self, image: np.ndarray, start: np.ndarray | None, pins: Pins) -> Fit:
-        searcher = Searcher(self.recipe, self.prior, self.pyramid)
+    @classmethod
+    def from_contents(cls, contents: Contents) -> Self:
+        """The inverse of `contents`."""
+        arrays = contents.arrays
+        recipe = contents.recipe
+        landmarks = len(contents.scheme)
+        prior = ShapePrior.from_arrays(arrays["prior"])
+        if prior.mean.shape != (landmarks, 2):
+            raise ValueError("the shape prior does not agree with the scheme")
+        appearance = None
+        if arrays["appearance"]:
+            appearance = Appearance.from_arrays(arrays["appearance"], recipe.feature, landmarks)
+        return cls(
+            scheme=contents.scheme,
+            recipe=recipe,
+            prior=prior,
+            fitter=TrainedFitter(recipe, prior, arrays["fitter"]),
+            locator=arrays["locator"],
+            calibration=Calibration.from_arrays(arrays["calibration"]),
+            lazy_appearance=LazyAppearance(appearance),
+            identity=Identity.from_arrays(contents.classes, arrays["identity"]) if contents.classes else None,
+            example_count=contents.example_count,
+            fingerprints=arrays["training"]["fingerprints"],
+            notes=contents.notes,
+        )
 
-        def search(begin: np.ndarray, failure: Status) -> Fit:
-            begin = self.prior.pull(begin, pins)
-            return self._judge(searcher.search(image, begin, pins), begin, pins, failure)
+    def _fit_from(self, image: PreparedImage, start: Start, pins: Pins, failure: Status) -> Fit:
+        search = self.fitter.search(image, start, pins)
+        certainty = search.steps[-1].certainty or self.calibration.certainty(image, search, self.prior.mean)
+        return Fit.judge(search, certainty, pins, failure)
 
-        if start is not None:
-            return search(self.prior.complete(start), Status.DIVERGED)
-        fits = [search(each, Status.NOT_FOUND) for each in self._locate(image, pins)]
+    def _find(self, image: PreparedImage, pins: Pins, mirrored: bool) -> Fit:
+        """The best of the fits from each detection, and from the pins if they give a pose."""
+        mean = self.prior.mean
+        starts = [_moved_to(pins, each) for each in self._detect(image, mirrored)]
+        if _gives_pose(pins):
+            starts.insert(0, Start.at(self.prior.through(pins, mirrored), mean, mirrored))
+        fits = [self._fit_from(image, start, pins, Status.NOT_FOUND) for start in starts]
         # The locator's own order breaks near ties.
-        best = min(enumerate(fits), key=lambda pair: (pair[1].lost, pair[1].mismatch + 0.05 * pair[0]))[1]
+        _, best = min(
+            enumerate(fits), key=lambda pair: (pair[1].lost, pair[1].mismatch + _NEAR_TIE * pair[0])
+        )
         # A locator's grid of poses is coarse, and the winner's own pose is a better start.
-        again = search(align(self.prior.mean, best.points), Status.NOT_FOUND)
-        return best if again.lost or again.mismatch > best.mismatch + 0.05 else again
+        refined = Start.at(align(mean, best.points, best.mirrored), mean, best.mirrored)
+        again = self._fit_from(image, refined, pins, Status.NOT_FOUND)
+        return best if again.lost or again.mismatch > best.mismatch + _NEAR_TIE else again
 
-    def _locate(self, image: np.ndarray, pins: Pins) -> list[np.ndarray]:
+    def _detect(self, image: PreparedImage, mirrored: bool) -> list[Detection]:
+        mean = self.prior.mean
         with errors_attributed_to(self.recipe.locator):
-            starts = [np.array(each, np.float64) for each in self.recipe.locator.locate(self.locator, image)]
-            if not starts or not all(
-                each.shape == self.prior.mean.shape and np.isfinite(each).all() for each in starts
+            detections = list(self.recipe.locator.detect(self.locator, image, mean, mirrored))
+            if not detections or not all(
+                each.points.shape == mean.shape and np.isfinite(each.points).all() for each in detections
             ):
-                raise ValueError(
-                    f"`locate` must return at least one start, each finite and {self.prior.mean.shape}"
-                )
-        if len(pins):
-            starts = [each + (pins.positions - each[pins.indices]).mean(axis=0) for each in starts]
-        return [self.prior.through(pins), *starts] if _gives_pose(pins) else starts
-
-    def _judge(self, track: Track, start: np.ndarray, pins: Pins, failure: Status) -> Fit:
-        certainty, size = track.certainty or self.calibration.certainty(track), object_size(start)
-        radii, status = (
-            certainty.radius90.copy(),
-            Status.DOUBTFUL if certainty.mismatch > _DOUBTFUL else Status.OK,
-        )
-        if track.diverged or certainty.mismatch > _LOST:
-            radii, status = np.maximum(radii, _LOST_RADIUS * size), failure
-        if len(pins):
-            radii[pins.exact().indices] = 0
-        doubt = 100 * float(radii.mean()) / size
-        return Fit(
-            track.points, status, radii, doubt, certainty.mismatch, start, track.log_likelihoods, track.steps
-        )
+                raise ValueError(f"it must return at least one start, each finite and {mean.shape}")
+        return detections
 
     def _checked_pins(self, pins: PinsLike) -> Pins:
         try:
@@ -217,5 +250,9 @@ def _gives_pose(pins: Pins) -> bool:
     return len(pins) > 1 and object_size(pins.positions) > 0
 
 
-def _rank(fit: Fit) -> tuple[bool, float]:
-    return fit.lost, fit.mismatch
+def _moved_to(pins: Pins, start: Start) -> Start:
+    """The start, shifted as a whole onto the pins."""
+    if not len(pins):
+        return start
+    shift = (pins.positions - start.points[pins.indices]).mean(axis=0)
+    return Start(start.points + shift, make_pose(shift=shift) @ start.pose)

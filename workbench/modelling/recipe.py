@@ -5,50 +5,21 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, Literal, Self, cast
+from typing import Any, Self, cast
 
 from pydantic import Field
 
+from workbench.appearance.fitter import APPEARANCE_KINDS, Fitter
+from workbench.appearance.options import AppearanceRecipe, CombinedOptions, SearchOptions
+from workbench.appearance.search import AppearanceSearch
 from workbench.contracts.appearance import Feature, ShapeModel, TextureModel, Warp
-from workbench.contracts.component import Component, Options, Preset, parse_options
-from workbench.contracts.search import Fitter, Locator
+from workbench.contracts.component import Component, Preset
+from workbench.contracts.options import Options, parse_options
+from workbench.contracts.search import GeneralFitter, GeneralLocator
 from workbench.errors import WorkbenchError
 from workbench.registry import installed
 
-COMPONENT_KINDS = ("shape", "texture", "feature", "warp", "fitter", "locator")
-
-
-class SearchOptions(Options):
-    """The image pyramid, stopping, and the search over mixture components."""
-
-    size: int = Field(
-        100, ge=20, le=600, description="The object's size in the finest reference frame, in pixels."
-    )
-    levels: int = Field(3, ge=1, le=5, description="Levels of the pyramid, each half the size of the next.")
-    iterations: int = Field(30, ge=1, le=1000, description="Iterations over all levels.")
-    tolerance: float = Field(
-        0.2, ge=0, le=5, description="A level ends when no point moves this many of its pixels."
-    )
-    mixture: Literal["all", "coarse-first"] = Field(
-        "all", description="Fit every texture component from the start, or refine one PCA fit with each."
-    )
-    candidates: int | None = Field(
-        None, ge=1, le=50, description="Try only this many components, heaviest first."
-    )
-    pooling: float = Field(
-        40,
-        ge=0.01,
-        le=1000,
-        description="How many images' worth of the whole set each mixture component borrows.",
-    )
-    seed: int = Field(0, ge=0, le=2**31 - 1, description="Seeds all that is random in training.")
-
-
-class CombinedOptions(Options):
-    """The size of the combined appearance model."""
-
-    variance: float = Field(0.98, gt=0, le=1, description="The share of variance to keep.")
-    modes: int | None = Field(None, ge=1, le=1000, description="Keep this many modes instead.")
+COMPONENT_KINDS = (*APPEARANCE_KINDS, "fitter", "locator")
 
 
 class IdentityOptions(Options):
@@ -73,14 +44,15 @@ class Recipe:
     texture: TextureModel
     feature: Feature
     warp: Warp
-    fitter: Fitter
-    locator: Locator
+    fitter: GeneralFitter | Fitter
+    locator: GeneralLocator
     search: SearchOptions
     combined: CombinedOptions
     identity: IdentityOptions
 
     @classmethod
     def preset(cls, name: str = "default") -> Self:
+        """The recipe of an installed preset."""
         return cls.from_dict(cast(type[Preset], installed().entry("preset", name).component).recipe)
 
     @classmethod
@@ -97,13 +69,25 @@ class Recipe:
         )
 
     def to_dict(self) -> dict[str, dict[str, Any]]:
+        """As in a recipe file: for each kind, its `name` and options."""
         return {
             kind: ({"name": part.name} if isinstance(part, Component) else {}) | part.model_dump(mode="json")
             for kind, part in self.parts().items()
         }
 
     def parts(self) -> dict[str, Options]:
+        """Each component and each group of settings, by kind."""
         return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def appearance_recipe(self) -> AppearanceRecipe:
+        """The parts that decide the appearance model."""
+        return AppearanceRecipe(self.shape, self.texture, self.feature, self.warp, self.search, self.combined)
+
+    def general_fitter(self) -> GeneralFitter:
+        """The fitter under the general contract, which is the only one that training and fitting know."""
+        if isinstance(self.fitter, Fitter):
+            return AppearanceSearch(fitter=self.fitter, recipe=self.appearance_recipe())
+        return self.fitter
 
     def using(self, **names: str) -> Self:
         """With other components, as in `using(texture="mppca")`. Chosen options that both have are kept."""
@@ -161,11 +145,26 @@ class Recipe:
         nearest = min(options, key=len)
         return ", ".join(nearest)
 
+    def unused_kinds(self) -> list[str]:
+        """The kinds of component that change reconstructions, but not this fitter's landmarks."""
+        return [kind for kind in APPEARANCE_KINDS if kind not in self.fitter.uses]
+
     def idle_kinds(self) -> list[str]:
-        """The kinds that were changed from the default, though the fitter's landmarks ignore them."""
-        default = Recipe.preset()
-        idle = [kind for kind in ("shape", "texture", "feature", "warp") if kind not in self.fitter.uses]
-        return [kind for kind in idle if self.to_dict()[kind] != default.to_dict()[kind]]
+        """The unused kinds that were changed from the default."""
+        chosen = self.to_dict()
+        default = Recipe.preset().to_dict()
+        return [kind for kind in self.unused_kinds() if chosen[kind] != default[kind]]
+
+    def idle_options(self) -> frozenset[str]:
+        """The options, as `kind.option`, that can change nothing in this recipe and should not be shown."""
+        idle = []
+        if isinstance(self.fitter, GeneralFitter):
+            idle += ["levels", "iterations", "tolerance"]
+        if not (self.texture.is_mixture() and "texture" in self.fitter.uses):
+            idle += ["mixture", "candidates"]
+        if not (self.texture.is_mixture() or self.shape.is_mixture()):
+            idle += ["pooling"]
+        return frozenset(f"search.{option}" for option in idle)
 
 
 def _check_kind(kind: str) -> None:

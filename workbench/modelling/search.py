@@ -1,126 +1,70 @@
-"""The one search loop: pose, pyramid, stopping and mixture components, around any fitter."""
+"""One search by any fitter. This is where the core holds it to its contract and to the pins."""
 
-import math
-import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Self
 
 import numpy as np
 
-from workbench.contracts.component import errors_attributed_to
-from workbench.contracts.level import Level
-from workbench.contracts.search import Certainty, Step
+from workbench.contracts.component import Arrays, checked_arrays, errors_attributed_to
+from workbench.contracts.image import PreparedImage
+from workbench.contracts.search import Start, Step
+from workbench.contracts.training import TrainingSet
 from workbench.geometry.pins import Pins
-from workbench.geometry.pose import pose_scale, similarity, transform
-from workbench.geometry.sampling import kernel
 from workbench.geometry.shape_prior import ShapePrior
-from workbench.modelling.pyramid import Pyramid, Stage
 from workbench.modelling.recipe import Recipe
-from workbench.parallel import map_on_cores
 
-_WORTH_THREADS = 0.005  # seconds
-_MOST_STEPS = 1000  # of a fitter that keeps its own schedule
+_MOST_STEPS = 2000  # stops a fitter that never ends; it is past any `search.iterations`
 
 
 @dataclass(frozen=True)
-class Track:
-    """A search so far. Points are the image's; each step is kept with the pose that takes it there."""
+class Search:
+    """A finished search, in the image's coordinates."""
 
-    points: np.ndarray
-    steps: Sequence[tuple[np.ndarray, Step]] = ()
-    diverged: bool = False
-    certainty: Certainty | None = None  # the fitter's own, in the image's pixels
-    level: Level | None = None
-    texture: np.ndarray | None = None  # under the last step, unless the fitter has no use for it
-    log_likelihoods: np.ndarray = field(default_factory=lambda: np.zeros(1))  # of each component's own fit
-
-    def unexplained(self) -> float:
-        """The share of the texture's variance that the texture model leaves over."""
-        assert self.level and self.texture is not None
-        residual = self.level.texture.residual(self.texture)
-        return float(residual @ residual) / len(residual)
+    start: Start  # conditioned on the pins
+    steps: Sequence[Step]  # as the fitter gave them; there is at least one
+    points: np.ndarray  # (n, 2): the last step's, with exact pins in place
 
 
-@dataclass(frozen=True)
-class Searcher:
-    recipe: Recipe
-    prior: ShapePrior
-    pyramid: Pyramid
+class TrainedFitter:
+    """A recipe's fitter, with what it has learned."""
 
-    def search(self, image: np.ndarray, start: np.ndarray, pins: Pins) -> Track:
-        """Fit every texture component from `start`, and keep the most likely."""
-        opening, branches = self.pyramid.opening, self.pyramid.branches
-        budget = self.recipe.search.iterations
-        track = self._descend(opening, image, Track(start), pins, budget * len(opening) // (len(opening) + 1))
+    def __init__(self, recipe: Recipe, prior: ShapePrior, arrays: Arrays) -> None:
+        self.arrays = arrays
+        self._prior = prior
+        self._named = recipe.fitter  # what the user chose, to which errors are attributed
+        self._fitter = recipe.general_fitter()
+        self._unpacked = self._fitter.unpack(arrays)
 
-        def follow(branch: Sequence[Stage]) -> Track:
-            return self._descend(branch, image, track, pins, budget - len(track.steps))
+    @classmethod
+    def train(cls, recipe: Recipe, examples: TrainingSet) -> Self:
+        """Train the recipe's fitter."""
+        with errors_attributed_to(recipe.fitter):
+            return cls(recipe, examples.prior, checked_arrays(recipe.general_fitter().train(examples)))
 
-        began = time.perf_counter()
-        best = follow(branches[0])
-        if len(branches) > 1:
-            # Threads cost more than they save on a search of a millisecond or two.
-            spread = map_on_cores if time.perf_counter() - began > _WORTH_THREADS else map
-            tracks = [best, *spread(follow, branches[1:])]
-            scores = np.array([_log_likelihood(each) for each in tracks])
-            best = replace(tracks[int(scores.argmax())], log_likelihoods=scores)
-        return replace(best, points=self.prior.pull(best.points, pins.exact())) if len(pins) else best
-
-    def _descend(
-        self, stages: Sequence[Stage], image: np.ndarray, track: Track, pins: Pins, budget: int
-    ) -> Track:
-        spent = len(track.steps)
-        for index, stage in enumerate(stages):
-            if track.diverged:
-                break
-            # What a level leaves unspent passes to the finer ones.
-            share = max(1, (budget + spent - len(track.steps)) // (len(stages) - index))
-            track = self._search_level(stage, image, track, pins, share, last=index == len(stages) - 1)
-        return track
-
-    def _search_level(
-        self, stage: Stage, image: np.ndarray, track: Track, pins: Pins, budget: int, last: bool
-    ) -> Track:
-        fitter, level = self.recipe.fitter, stage.level
-        view = level.view(image, track.points)
-        points, steps, certainty = view.points, list(track.steps), None
-        # A coarse level need only come within reach of the next.
-        tolerance = -1.0 if fitter.own_pyramid else self.recipe.search.tolerance * (1 if last else 2)
-        diverged = False
-        with errors_attributed_to(fitter):
-            search = fitter.search(level, stage.arrays, view, pins.moved(view.from_image))
-            for step in islice(search, _MOST_STEPS if fitter.own_pyramid else budget):
-                if step.points.shape != points.shape:
-                    raise ValueError(f"a step must hold {points.shape} points, not {step.points.shape}")
-                proposed = np.array(step.points, np.float64, order="C")
-                moved = _largest_move(points, proposed)
-                if math.isnan(moved):
-                    raise ValueError("a step holds NaN")
-                if diverged := moved > 2 * level.size:
-                    break
-                points, certainty = proposed, step.certainty
-                steps.append((view.to_image, Step(points, step.figures)))
-                if moved < tolerance:
-                    break
-        if not 0.5 < pose_scale(similarity(level.frame.landmarks, points)) < 2:
-            diverged = True
-        found = transform(view.to_image, points)
-        if not fitter.solves_pins:
-            found = self.prior.pull(found, pins)
-        if certainty:
-            certainty = Certainty(certainty.radius90 * pose_scale(view.to_image), certainty.mismatch)
-        judged = (last or diverged) and (not certainty or len(self.pyramid.branches) > 1)
-        return Track(found, steps, diverged, certainty, level, view.texture(points) if judged else None)
+    def search(self, image: PreparedImage, start: Start, pins: Pins) -> Search:
+        """Search from `start`. The shape prior carries the start to the pins, and the result to exact ones."""
+        mirrored = start.mirrored
+        if len(pins):
+            start = Start.at(self._prior.pull(start.points, pins, mirrored), self._prior.mean, mirrored)
+        with errors_attributed_to(self._named):
+            given = replace(start, points=start.points.copy())
+            steps = list(islice(self._fitter.search(self._unpacked, image, given, pins), _MOST_STEPS))
+            steps = steps or [Step(start.points)]
+            _check_steps(steps, start.points.shape)
+        points = np.array(steps[-1].points, np.float64, order="C")
+        return Search(start, steps, self._prior.pull(points, pins.exact(), mirrored))
 
 
-def _log_likelihood(track: Track) -> float:
-    if track.diverged or not track.level or track.texture is None:
-        return -np.inf
-    return float(track.level.texture.log_likelihood(track.texture))
-
-
-@kernel
-def _largest_move(before: np.ndarray, after: np.ndarray) -> float:
-    """Along either axis; NaN if there is one."""
-    return float(np.abs(after - before).max())
+def _check_steps(steps: Sequence[Step], shape: tuple[int, ...]) -> None:
+    for step in steps:
+        if step.points.shape != shape:
+            raise ValueError(f"a step must hold {shape} points, not {step.points.shape}")
+    last = steps[-1]
+    if not np.isfinite(last.points.sum() + (last.residual or 0)):
+        raise ValueError("a step holds NaN")
+    if last.certainty:
+        radii = last.certainty.radius90
+        if radii.shape != shape[:1] or not np.isfinite(radii.sum() + last.certainty.mismatch):
+            raise ValueError(f"a certainty must hold {shape[0]} finite radii and a finite mismatch")

@@ -5,22 +5,27 @@ from dataclasses import replace
 import numpy as np
 
 from workbench.appearance.identity import Identity, class_of
+from workbench.appearance.learning import LevelLearner
 from workbench.appearance.model import Appearance
 from workbench.contracts.component import checked_arrays, errors_attributed_to
-from workbench.contracts.search import Annotated, TrainingSet
+from workbench.contracts.training import Annotated, TrainingSet
+from workbench.data.example import Example
 from workbench.data.image_set import ImageSet
 from workbench.errors import WorkbenchError
-from workbench.geometry.procrustes import thinness
-from workbench.geometry.sampling import standardise
+from workbench.geometry.pose import object_size
+from workbench.geometry.procrustes import is_collinear, thinness
 from workbench.geometry.shape_prior import ShapePrior
 from workbench.modelling.calibration import Calibration
 from workbench.modelling.crops import CropCache, Crops, Needs, complete, load_crops
-from workbench.modelling.model import Model
-from workbench.modelling.pyramid import LevelLearner
+from workbench.modelling.model import LazyAppearance, Model
+from workbench.modelling.placement import judge_placements
 from workbench.modelling.recipe import Recipe
+from workbench.modelling.search import TrainedFitter
 from workbench.parallel import Progress, map_on_cores, one_blas_thread, silent
 
-_COLLINEAR = 0.003
+_READING_SHARE = 0.2  # of the progress bar
+_MOSTLY_OUTSIDE = 0.5  # of an example's points: with more outside its image, they belong to another
+_PLAINLY_WIDE = 0.1  # of thinness: where other examples are this wide, a collinear one is a mistake
 
 
 def train(
@@ -34,44 +39,45 @@ def train(
 
     With `skip_bad`, an image that cannot be used is left out and named in the model's notes.
     """
-    recipe, cache = recipe or Recipe.preset(), {} if cache is None else cache
-    images, crops, notes = _load(images, recipe, progress, cache, skip_bad)
+    recipe = recipe or Recipe.preset()
 
     def phase(examples: list[Annotated], share: float, text: str) -> TrainingSet:
-        weights = np.ones(len(examples))
         progress(share, text)
+        weights = np.ones(len(examples))
         return TrainingSet(
             images.scheme, prior, examples, weights, recipe.search.seed, lambda: progress(share, text)
         )
 
     with one_blas_thread():
+        images, crops, notes = _load(images, recipe, progress, {} if cache is None else cache, skip_bad)
         prior = ShapePrior.learn(np.array([each.detail.points for each in crops]))
-        if not thinness(prior.mean) > _COLLINEAR:
-            raise WorkbenchError(f"The landmarks in {images.name} are collinear, so they enclose no texture.")
         details = [complete(each.detail, prior) for each in crops]
+        scenes = [complete(each.scene, prior) for each in crops]
 
-        learner = LevelLearner(recipe, phase(details, 0.2, "Learning shape and texture"))
-        appearance = _learn_appearance(learner)
-        learner.examples = phase(details, 0.35, "Training the fitter")
-        pyramid = learner.pyramid()
+        examples = phase(details, _READING_SHARE, "Training the fitter")
+        fitter = TrainedFitter.train(recipe, examples)
+        appearance = _appearance(recipe, examples)
         with errors_attributed_to(recipe.locator):
-            scenes = phase(
-                [complete(each.scene, prior) for each in crops], 0.75, "Learning to find the object"
-            )
-            locator = checked_arrays(recipe.locator.train(scenes))
-        calibration = Calibration.unmeasured(len(images.scheme))
-        if not recipe.fitter.calibrated:
-            calibration = Calibration.measure(
-                recipe, phase(details, 0.85, "Measuring errors on held-out images")
-            )
+            locator = checked_arrays(recipe.locator.train(phase(scenes, 0.75, "Learning to find the object")))
+        calibration = Calibration.learn(recipe, fitter, phase(details, 0.85, "Measuring errors"))
         identity = _learn_identity(recipe, images, details, appearance)
+        notes += _reductions(recipe, appearance, len(images))
 
     progress(1.0, "Done")
-    fingerprints = np.unique([each.fingerprint for each in crops])
-    notes += _reductions(recipe, appearance, len(images))
-    scheme = images.scheme.model_copy(update={"reference": None})  # a shared model shows no one's photograph
     return Model(
-        scheme, recipe, prior, appearance, pyramid, locator, calibration, identity, fingerprints, notes
+        scheme=images.scheme.model_copy(
+            update={"reference": None}
+        ),  # a shared model shows no one's photograph
+        recipe=recipe,
+        prior=prior,
+        fitter=fitter,
+        locator=locator,
+        calibration=calibration,
+        lazy_appearance=appearance,
+        identity=identity,
+        example_count=len(images),
+        fingerprints=np.unique([each.fingerprint for each in crops]),
+        notes=notes,
     )
 
 
@@ -80,85 +86,119 @@ def _load(
 ) -> tuple[ImageSet, list[Crops], list[str]]:
     """The examples and landmarks that can be learned, their crops, and notes on what was left out."""
     images = images.annotated()
+    if not len(images):
+        raise WorkbenchError(
+            f"{images.name} has too few annotations: training needs an image on which a person has placed "
+            "half of the landmarks, and at least three, or both if there are two."
+        )
     needs = Needs.of(recipe, len(images))
 
     def load(index: int) -> Crops | WorkbenchError:
-        progress(0.2 * index / len(images), "Reading images")
-        example = images[index]
-        known = example.points[example.confirmed]
+        progress(_READING_SHARE * index / len(images), "Reading images")
         try:
-            if thinness(known) <= (_COLLINEAR if len(known) > 3 else 1e-9):
-                raise WorkbenchError(f"The landmarks of {example.key} in {images.name} are collinear.")
-            return load_crops(images, example, needs, cache)
+            _check_shape(images[index], images)
+            return load_crops(images, images[index], needs, cache)
         except WorkbenchError as error:
             return error
 
     loaded = map_on_cores(load, range(len(images)))
-    faults = [each for each in loaded if isinstance(each, WorkbenchError)]
-    if faults and (not skip_bad or len(faults) == len(loaded)):
+    # A fault of the whole set comes first, and leaving out its worst examples would not mend it.
+    judge_placements([each.placement for each in loaded if isinstance(each, Crops)], images.name)
+
+    examples = []
+    crops = []
+    faults = []
+    for example, each in zip(images, loaded, strict=True):
+        if isinstance(each, WorkbenchError):
+            faults.append(each)
+        elif each.placement.outside > _MOSTLY_OUTSIDE:
+            rows, columns = each.placement.image_size
+            faults.append(
+                WorkbenchError(f"Most landmarks of {example.key} lie outside its {columns}×{rows} image.")
+            )
+        else:
+            examples.append(example)
+            crops.append(each)
+    if faults and not (skip_bad and examples):
         raise faults[0]
-    if not loaded:
-        raise WorkbenchError(
-            f"{images.name} has too few annotations: training needs an image on which a person has placed "
-            "at least three landmarks, and half of all."
-        )
-    examples = [example for example, each in zip(images, loaded, strict=True) if isinstance(each, Crops)]
-    seen, names = np.any([example.confirmed for example in examples], axis=0), np.array(images.scheme.names)
+
     notes = [f"Left out: {fault}" for fault in faults]
+    seen = np.any([example.confirmed for example in examples], axis=0)
+    names = np.array(images.scheme.names)
     if not seen.all():
         notes.append(
             f"No image has these landmarks, so the model leaves them out: {', '.join(names[~seen])}."
         )
-    usable = replace(
-        images, scheme=images.scheme.with_landmarks(names[seen].tolist()), examples=tuple(examples)
-    )
-    return usable, [each.of_landmarks(seen) for each in loaded if isinstance(each, Crops)], notes
+    scheme = images.scheme.with_landmarks(names[seen].tolist())
+    usable = replace(images, scheme=scheme, examples=tuple(examples))
+    return usable, [each.of_landmarks(seen) for each in crops], notes
 
 
-def _learn_appearance(learner: LevelLearner) -> Appearance:
-    recipe, size = learner.recipe, learner.recipe.search.size
-    feature = recipe.feature if recipe.feature.intensities else None
-    whole = learner.level(size, feature, None)
-    views = (whole.view(each.image, each.points) for each in learner.examples.images[:40])
-    gain, offset = np.median(
-        [standardise(whole.frame.sample(view.channels, view.points)) for view in views], axis=0
-    )
-    components = [learner.level(size, feature, k) for k in range(learner.memberships.shape[1])]
-    return Appearance(whole, components, float(gain), float(offset))
+def _check_shape(example: Example, images: ImageSet) -> None:
+    """Refuse points that are all in one place, or in a line where the other examples' are not."""
+    known = example.confirmed
+    if object_size(example.truth) < 1:
+        raise WorkbenchError(f"The landmarks of {example.key} in {images.name} are all within a pixel.")
+    if known.sum() > 2 and is_collinear(example.points[known]):
+        # A few dozen tell what is usual, and keep this quick where every example is a line.
+        others = [each for each in images.examples[:40] if each.confirmed[known].all()]
+        if others and np.median([thinness(each.points[known]) for each in others]) > _PLAINLY_WIDE:
+            raise WorkbenchError(
+                f"The landmarks of {example.key} in {images.name} are collinear, unlike those of the others."
+            )
+
+
+def _appearance(recipe: Recipe, examples: TrainingSet) -> LazyAppearance:
+    """The appearance model: learned now if the recipe asks for it, and otherwise when someone looks."""
+    parts = recipe.appearance_recipe()
+    if is_collinear(examples.prior.mean):
+        return LazyAppearance(None)
+    if recipe.fitter.uses or recipe.idle_kinds():
+        return LazyAppearance(LevelLearner.shared(parts, examples).appearance())
+    unwatched = replace(examples, checkpoint=lambda: None)  # the caller's progress bar will be long gone
+    return LazyAppearance(lambda: LevelLearner(parts, unwatched).appearance())
 
 
 def _learn_identity(
-    recipe: Recipe, images: ImageSet, details: list[Annotated], appearance: Appearance
+    recipe: Recipe, images: ImageSet, details: list[Annotated], appearance: LazyAppearance
 ) -> Identity | None:
     options = recipe.identity
     if not (options.label or options.pattern):
         return None
-    parameters = np.array([appearance.interpret(each.image, each.points).combined for each in details])
+    parameters = np.array([appearance.get().interpret(each.image, each.points).combined for each in details])
     return Identity.learn(
         parameters, [class_of(example, options.label, options.pattern) for example in images]
     )
 
 
-def _reductions(recipe: Recipe, appearance: Appearance, count: int) -> list[str]:
-    """Say where the model is smaller than was asked, and which choices will not move the landmarks."""
+def _sizes(appearance: Appearance) -> dict[str, int]:
     whole = appearance.whole
-    sizes = {
+    return {
         "shape.components": len(whole.shape.weights),
         "shape.modes": len(whole.shape.modes),
         "texture.components": len(appearance.components),
         "texture.modes": len(whole.texture.basis),
         "combined.modes": len(whole.combined.basis),
     }
-    notes = []
-    for path, size in sizes.items():
-        kind, option = path.split(".")
+
+
+def _reductions(recipe: Recipe, appearance: LazyAppearance, count: int) -> list[str]:
+    """Say where the model is smaller than was asked, and which choices will not move the landmarks."""
+    asked = {}
+    for kind in ("shape", "texture", "combined"):
         part = getattr(recipe, kind)
-        asked = (
-            getattr(part, option, None) if option == "components" or option in part.model_fields_set else None
-        )
-        if isinstance(asked, int) and asked > size:
+        asked[f"{kind}.components"] = getattr(part, "components", None)
+        if "modes" in part.model_fields_set:
+            asked[f"{kind}.modes"] = part.modes
+    notes = []
+    for path, wanted in asked.items():
+        if (
+            isinstance(wanted, int)
+            and appearance.exists
+            and wanted > (size := _sizes(appearance.get())[path])
+        ):
             notes.append(
-                f"{path} is reduced from {asked} to {size}, which is all that {count} images support."
+                f"{path} is reduced from {wanted} to {size}, which is all that {count} images support."
             )
     return notes + [
         f"The {kind} choice will not change the landmarks: the fitter '{recipe.fitter.name}' does not use it."

@@ -31,7 +31,10 @@ def checks_for(component: type[Component] | Component) -> list[Check]:
     """The checks that apply to a component of any kind."""
     if component.kind == "format":
         kind = component if isinstance(component, type) else type(component)
-        writes = issubclass(kind, Format) and kind.can_write()
-        return [methods.check_definition, formats.check_refuses_rubbish, *[formats.check_round_trip] * writes]
-    subspaces = [methods.check_orthonormal_basis] * (component.kind in ("shape", "texture"))
-    return [methods.check_definition, *subspaces, *_OF_METHODS]
+        checks = [methods.check_definition, formats.check_refuses_rubbish]
+        if issubclass(kind, Format) and kind.can_write():
+            checks.append(formats.check_round_trip)
+        return checks
+    if component.kind in ("shape", "texture"):
+        return [methods.check_definition, methods.check_orthonormal_basis, *_OF_METHODS]
+    return [methods.check_definition, *_OF_METHODS]

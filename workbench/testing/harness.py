@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from workbench.appearance.fitter import APPEARANCE_KINDS
 from workbench.contracts.component import Component
 from workbench.data.example import Example, Key
 from workbench.data.image_set import ImageSet
@@ -51,7 +52,8 @@ def _folder() -> TemporaryDirectory[str]:
 @cache
 def images() -> ImageSet:
     """Ten training images; `draw` with a seed of 100 or more gives others."""
-    root, examples = Path(_folder().name), []
+    root = Path(_folder().name)
+    examples = []
     for seed in range(10):
         pixels, points = draw(seed)
         Image.fromarray(pixels).save(root / f"spots-{seed}.png")
@@ -68,7 +70,7 @@ def recipe_with(component: Component) -> Recipe:
         fitters: list[Any] = [entry.component for entry in installed().entries("fitter")]
         recipe = replace(
             recipe,
-            fitter=next(each for each in fitters if {"shape", "texture", "feature", "warp"} <= each.uses)(),
+            fitter=next(each for each in fitters if each.uses.issuperset(APPEARANCE_KINDS))(),
         )
     parts: dict[str, Any] = {component.kind: component}
     return replace(recipe, **parts)
@@ -95,5 +97,6 @@ def check(body: Callable[[Any], None]) -> Callable[[Any], None]:
 
 
 def require(condition: object, remedy: str) -> None:
+    """Fail the check, saying what to fix, unless the condition holds."""
     if not condition:
         raise AssertionError(remedy)

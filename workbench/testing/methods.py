@@ -2,16 +2,17 @@
 
 import io
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import fields, is_dataclass
 from functools import partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from workbench.appearance.fitter import Fitter
+from workbench.appearance.pyramid import Pyramid
 from workbench.contracts.component import Component, errors_attributed_to
 from workbench.geometry.pins import Pins
-from workbench.geometry.pose import make_pose, transform
+from workbench.geometry.pose import flip_columns, make_pose, transform
 from workbench.geometry.sampling import as_image
 from workbench.modelling.model import Model
 from workbench.modelling.model_file import read_model, write_model
@@ -19,6 +20,7 @@ from workbench.modelling.training import train
 from workbench.registry import describe_options, summary
 from workbench.testing.harness import check, draw, images, recipe_with, require
 
+_MOST_ERROR = 1.6  # pixels: under half of the start's
 _last_trained: list[tuple[Component, Model]] = []  # the checks of one component share a model
 
 
@@ -40,19 +42,20 @@ def _fit(model: Model, component: Component, seed: int = 0) -> np.ndarray:
     return model.fit(pixels, start).points
 
 
+def _mirrored_error(model: Model, component: Component, seed: int) -> float:
+    pixels, truth, start = _case(component, seed)
+    width = pixels.shape[1]
+    fit = model.fit(pixels[:, ::-1], None if start is None else flip_columns(start, width), mirrored=True)
+    return float(np.linalg.norm(flip_columns(fit.points, width) - truth, axis=1).mean())
+
+
 def _saved(model: Model) -> bytes:
     write_model(model, file := io.BytesIO())
     return file.getvalue()
 
 
-def _arrays(value: Any) -> list[np.ndarray]:
-    if is_dataclass(value):
-        value = [getattr(value, each.name) for each in fields(value)]
-    if isinstance(value, dict):
-        value = list(value.values())
-    if isinstance(value, list | tuple):
-        return [array for each in value for array in _arrays(each)]
-    return [value] if isinstance(value, np.ndarray) else []
+def _arrays(model: Model) -> list[np.ndarray]:
+    return [array for section in model.contents().arrays.values() for array in section.values()]
 
 
 @check
@@ -65,6 +68,7 @@ def check_definition(component: Component) -> None:
 
 @check
 def check_orthonormal_basis(component: Any) -> None:
+    """The modes that it learns are orthonormal, as projection assumes."""
     samples = np.random.default_rng(0).normal(size=(12, 30)) * np.linspace(3, 1, 30)
     with errors_attributed_to(component):
         basis = component.learn(samples, np.linspace(0.5, 1, 12)).basis
@@ -74,6 +78,7 @@ def check_orthonormal_basis(component: Any) -> None:
 
 @check
 def check_same_result_for_same_seed(component: Component) -> None:
+    """Training twice gives the same fits."""
     same = np.array_equal(
         _fit(_train(component), component), _fit(train(images(), recipe_with(component)), component)
     )
@@ -96,24 +101,23 @@ def check_inputs_unchanged(component: Any) -> None:
             component.compute(samples.reshape(12, -1, 3 if component.colour else 1))
     require(np.array_equal(samples, given), f"It {remedy}")
 
-    model, (pixels, _, start) = _train(component), _case(component, 0)
+    model = _train(component)
+    pixels, _, start = _case(component, 0)
     before = [array.copy() for array in _arrays(model)]
     model.fit(pixels, start)
-    if component.kind == "fitter" and start is not None:
-        stage = model.pyramid.branches[0][-1]
-        view = stage.level.view(as_image(pixels), start)
-        seen = view.points.copy(), view.channels.copy()
+    if isinstance(component, Fitter) and start is not None:
+        finest = Pyramid.from_arrays(model.fitter.arrays, model.recipe.feature).branches[0][-1]
+        view = finest.level.view(as_image(pixels), start)
+        seen = [view.points.copy(), view.channels.copy()]
         with errors_attributed_to(component):
-            list(islice(component.search(stage.level, stage.arrays, view, Pins.at({})), 3))
-        require(
-            np.array_equal(view.points, seen[0]) and np.array_equal(view.channels, seen[1]),
-            f"`search` {remedy}",
-        )
+            list(islice(component.search(finest.level, finest.arrays, view, Pins.at({})), 3))
+        require(all(map(np.array_equal, seen, [view.points, view.channels])), f"`search` {remedy}")
     require(all(map(np.array_equal, before, _arrays(model))), f"Fitting {remedy}")
 
 
 @check
 def check_save_and_load(component: Component) -> None:
+    """A model fits the same once it is saved and loaded."""
     model = _train(component)
     loaded = read_model(io.BytesIO(_saved(model)), "the saved model")
     same = np.allclose(_fit(model, component), _fit(loaded, component), atol=1e-6)
@@ -125,6 +129,7 @@ def check_save_and_load(component: Component) -> None:
 
 @check
 def check_recovers_displacement(component: Component) -> None:
+    """It fits unseen images, and their mirror images, from a start a few pixels off."""
     model = _train(component)
     error = np.median(
         [
@@ -133,19 +138,27 @@ def check_recovers_displacement(component: Component) -> None:
         ]
     )
     require(
-        error < 1.6,
-        f"Fits of plain spots end {error:.1f} px from the truth, and should be within 1.6. "
+        error < _MOST_ERROR,
+        f"Fits of plain spots end {error:.1f} px from the truth, and should be within {_MOST_ERROR}. "
         "Check the sign of the update, and that points are (row, column).",
+    )
+    mirrored = np.median([_mirrored_error(model, component, seed) for seed in range(5)])
+    require(
+        mirrored < _MOST_ERROR,
+        f"Fits of mirrored spots end {mirrored:.1f} px from the truth. Sample through a pose that reflects "
+        "when the start's does, as in `similarity(shape, points, start.mirrored)`.",
     )
 
 
 @check
 def check_holds_pins(component: Any) -> None:
-    model, (pixels, truth, start) = _train(component), _case(component, 0)
+    """An exact pin stays put, and a fitter that says that it weighs pins does."""
+    model = _train(component)
+    pixels, truth, start = _case(component, 0)
     pin = truth[2] + (4, -4)
     held = np.allclose(model.fit(pixels, start, {2: pin}).points[2], pin, atol=0.01)
     require(held, "A pinned point ended away from its pin.")
-    if component.kind == "fitter" and component.solves_pins:
+    if isinstance(component, Fitter) and component.solves_pins:
         # The core puts exact pins in place afterwards, so a fitter's own steps are what tell.
         free, pinned = (model.fit(pixels, start, each) for each in (None, Pins.at({2: pin}, 0.1)))
         gaps = [np.linalg.norm(fit.points[2] - pin) for fit in (free, pinned)]
@@ -157,6 +170,7 @@ def check_holds_pins(component: Any) -> None:
 
 @check
 def check_thread_safe(component: Component) -> None:
+    """Fits on several threads, in another order, are the same."""
     model = _train(component)
     alone = [_fit(model, component, seed) for seed in range(8)]
     with ThreadPoolExecutor(4) as pool:

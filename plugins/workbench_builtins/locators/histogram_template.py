@@ -7,38 +7,59 @@ from workbench.api import Annotated, Arrays, TrainingSet, kernel, object_size, t
 from workbench_builtins.histograms import BINS, pooled_histograms, smooth
 from workbench_builtins.locators.scanning import ScanningLocator
 
+_CELL = 4  # pixels between histograms
+_POSITIVES_AN_IMAGE = 12
+_POSITIVES = (120, 240)  # however few or many the images, though each is used once
+_MOST_POSITIVES = 1000
+_SCENES_AN_IMAGE = 5
+_SCENES = (50, 120)  # that are scanned for background in each round
 _PER_SCENE = 12  # windows of background
+_THINNING = 3  # every so many of the best windows is kept, since neighbours are nearly the same
+_ANY_TURN_SHARE = 0.3  # of scenes, so that the object at a wrong turn is learned as background
+_SCENE_OCTAVES = (-1, 0.7)  # from the object's size, likewise
+_OFF_OBJECT = 0.25  # of its size: a window that is nearer is no fair negative
+_SHRINKAGE = 2  # of the covariance, in mean variances; there are far fewer images than dimensions
+_CONTRAST_FLOOR = 0.3  # of the picture's mean, so that noise in flat regions is not magnified
 
 
 class HistogramTemplate(ScanningLocator):
     """Learns to tell the object's gradient histograms from those of its surroundings."""
 
     name = "histogram-template"
-    size, stride, margin, wider = 30, 4, 0.2, 2.0
+    size = 30
+    stride = _CELL
+    margin = 0.2
+    wider = 2.0
 
     def train(self, examples: TrainingSet) -> Arrays:
-        arrays, rng = self.window(examples), np.random.default_rng(examples.seed)
+        """A linear discriminant between the object's windows and the background's."""
+        arrays = self.window(examples)
+        rng = np.random.default_rng(examples.seed)
 
         def spread(count: int) -> list[Annotated]:
             return [examples.images[index * len(examples.images) // count] for index in range(count)]
 
         known = len(examples.images)
-        count, scenes = min(max(120, min(12 * known, 240), known), 1000), min(max(50, 5 * known), 120)
+        count = min(max(int(np.clip(_POSITIVES_AN_IMAGE * known, *_POSITIVES)), known), _MOST_POSITIVES)
+        scenes = int(np.clip(_SCENES_AN_IMAGE * known, *_SCENES))
         positives = np.array([_cells(self.cut_out(arrays, each, rng)).ravel() for each in spread(count)])
-        scatter, sums, total = np.zeros((positives.shape[1],) * 2, np.float32), 0, 0
+        scatter = np.zeros((positives.shape[1],) * 2, np.float32)
+        sums = np.zeros(positives.shape[1], np.float32)
+        total = 0
         # Random windows first, then those that the first detector mistakes for the object.
         for _ in range(2):
             examples.checkpoint()
             negatives = np.vstack([self._negatives(arrays, each, rng) for each in spread(scenes)])
             scatter += negatives.T @ negatives
-            sums, total = sums + negatives.sum(axis=0), total + len(negatives)
-            background = np.asarray(sums / max(total, 1), np.float32)
+            sums += negatives.sum(axis=0)
+            total += len(negatives)
+            background = sums / max(total, 1)
             covariance = (
                 scatter / max(total, 1)
                 - np.outer(background, background)
                 + np.cov(positives.T, dtype=np.float32)
             )
-            covariance += (2 * covariance.diagonal().mean() + 1e-6) * np.eye(
+            covariance += (_SHRINKAGE * covariance.diagonal().mean() + 1e-6) * np.eye(
                 len(covariance), dtype=np.float32
             )
             gap = positives.mean(axis=0) - background
@@ -53,28 +74,31 @@ class HistogramTemplate(ScanningLocator):
     def _negatives(self, arrays: Arrays, example: Annotated, rng: np.random.Generator) -> np.ndarray:
         """Windows of a training image, at some size and turn, that are not on its object."""
         size = object_size(example.points)
-        angle = rng.uniform(-np.pi, np.pi) if rng.random() < 0.3 else rng.choice(arrays["angles"])
-        picture, pose = self.resampled(arrays, example.image, size * 2 ** rng.uniform(-1, 0.7), angle)
+        angle = rng.uniform(-np.pi, np.pi) if rng.random() < _ANY_TURN_SHARE else rng.choice(arrays["angles"])
+        picture, pose = self.resampled(arrays, example.image, size * 2 ** rng.uniform(*_SCENE_OCTAVES), angle)
         cells = _cells(picture)
         windows = sliding_window_view(cells, (*(arrays["window"] // self.stride), BINS))[:, :, 0]
         ranks = _correlate(cells, arrays["weights"]) if "weights" in arrays else rng.random(windows.shape[:2])
-        best = np.column_stack(np.unravel_index(np.argsort(-ranks, axis=None)[: 3 * _PER_SCENE], ranks.shape))
+        best = np.column_stack(
+            np.unravel_index(np.argsort(-ranks, axis=None)[: _THINNING * _PER_SCENE], ranks.shape)
+        )
         starts = transform(pose, arrays["shape"] + best[:, None] * self.stride)
-        rows, columns = best[np.linalg.norm(starts - example.points, axis=2).mean(axis=1) > 0.25 * size][
-            ::3
-        ].T
+        off_object = np.linalg.norm(starts - example.points, axis=2).mean(axis=1) > _OFF_OBJECT * size
+        rows, columns = best[off_object][::_THINNING].T
         return windows[rows, columns].reshape(len(rows), windows[0, 0].size)
 
     def scores(self, arrays: Arrays, picture: np.ndarray) -> np.ndarray:
+        """The discriminant at every window."""
         return _correlate(_cells(picture), arrays["weights"]) - arrays["offset"]
 
 
 def _cells(picture: np.ndarray) -> np.ndarray:
     """Histograms four pixels apart, each against the contrast around it."""
-    rows, columns = picture.shape[0] // 4, picture.shape[1] // 4
+    rows = picture.shape[0] // _CELL
+    columns = picture.shape[1] // _CELL
     cells = np.ascontiguousarray(smooth(pooled_histograms(picture))[: 2 * rows : 2, : 2 * columns : 2])
     strength = cells @ np.ones((BINS, 1), np.float32)
-    return np.sqrt(np.abs(cells) / (smooth(strength) + np.float32(0.3 * strength.mean() + 1e-12)))
+    return np.sqrt(np.abs(cells) / (smooth(strength) + np.float32(_CONTRAST_FLOOR * strength.mean() + 1e-12)))
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""What the locators share: which poses to try, and turning maps of scores into starts."""
+"""What the locators share: which poses to try, and turning maps of scores into detections."""
 
 from abc import abstractmethod
 from typing import ClassVar, Literal
@@ -10,27 +10,39 @@ from scipy.ndimage import maximum_filter
 from workbench.api import (
     Annotated,
     Arrays,
-    Locator,
+    Detection,
+    GeneralLocator,
+    PreparedImage,
     TrainingSet,
     crop,
     make_pose,
+    mirror_pose,
     object_size,
     pose_angle,
     similarity,
     transform,
 )
 
+# Half a step of either is about as far as a fitter can reach.
 ANGLE_STEP = np.deg2rad(15)
 SCALE_STEP = 1.17
+_ALL_TURNS = np.arange(-11, 13)  # in steps
+_TURN_SLACK = 1.5  # steps past those seen, over the root of the number of images
+_SEEN = (0.01, 0.99)  # the quantiles of training's poses, so that a stray one does not widen the scan
+_OVERHANG = 0.35  # of the window, since an object may be partly outside the image
+_LARGEST = 1.3  # of the image's longer side: the largest object that is sought
+_PEAKS = 2  # that are kept at each size and turn
+_UNSEEN_SIZE_COST = 0.3  # of score, for each squared log factor past the sizes seen
+_DISTINCT = 0.12  # of the object's size: starts that are nearer would lead to the same fit
 _MOST_PIXELS = 6_000_000  # of one resampled image; smaller objects than that allows are not sought
 
 
-class ScanningLocator(Locator):
+class ScanningLocator(GeneralLocator):
     """Slides a window over the image at several scales and turns."""
 
     size: ClassVar[int]  # of the object in the window, in pixels
     stride: ClassVar[int]
-    margin: ClassVar[float]
+    margin: ClassVar[float]  # around the object in the window, as a share of its size
     wider: ClassVar[float]  # how far past the sizes seen in training it looks, either way
     rotations: Literal["seen", "any"] = Field("seen", description="Try the turns seen in training, or all.")
     candidates: int = Field(4, ge=1, le=20, description="How many starts the fitter refines.")
@@ -43,10 +55,11 @@ class ScanningLocator(Locator):
         """The mean shape in its window, the window's size, and the poses that training has shown."""
         mean = examples.prior.mean
         angles = np.array([pose_angle(similarity(mean, each.points)) for each in examples.images])
-        low, high = np.quantile(angles, [0.01, 0.99]) + np.array([-1.5, 1.5]) * ANGLE_STEP / np.sqrt(
-            len(angles)
-        )
-        steps = np.arange(max(round(low / ANGLE_STEP), -11), min(round(high / ANGLE_STEP), 12) + 1)
+        slack = _TURN_SLACK * ANGLE_STEP / np.sqrt(len(angles))
+        low, high = np.round((np.quantile(angles, _SEEN) + np.array([-slack, slack])) / ANGLE_STEP)
+        steps = _ALL_TURNS[(low <= _ALL_TURNS) & (high >= _ALL_TURNS)]
+        if self.rotations == "any" or not len(steps):
+            steps = _ALL_TURNS
         window = (
             np.ceil((np.ptp(mean, axis=0) + 2 * self.margin) * self.size / self.stride).astype(int)
             * self.stride
@@ -54,60 +67,74 @@ class ScanningLocator(Locator):
         return {
             "shape": (mean - (mean.max(axis=0) + mean.min(axis=0)) / 2) * self.size + (window - 1) / 2,
             "window": window,
-            "angles": ANGLE_STEP * (np.arange(-11, 13) if self.rotations == "any" else steps),
-            "sizes": np.quantile([each.size for each in examples.images], [0.01, 0.99]),
-            "shares": np.quantile([each.share for each in examples.images], [0.01, 0.99]),
+            "angles": ANGLE_STEP * steps,
+            "sizes": np.quantile([each.size for each in examples.images], _SEEN),
+            "shares": np.quantile([each.share for each in examples.images], _SEEN),
         }
 
     def cut_out(self, arrays: Arrays, example: Annotated, rng: np.random.Generator) -> np.ndarray:
         """The window on an example, off by as much as the scan's grid can be."""
-        shape, (rows, columns) = arrays["shape"], arrays["window"]
-        scale, angle = SCALE_STEP ** rng.uniform(-0.5, 0.5), ANGLE_STEP * rng.uniform(-0.5, 0.5)
+        shape = arrays["shape"]
+        rows, columns = arrays["window"]
+        scale = SCALE_STEP ** rng.uniform(-0.5, 0.5)
+        angle = ANGLE_STEP * rng.uniform(-0.5, 0.5)
         slip = make_pose(scale, angle, rng.uniform(-0.5, 0.5, 2) * self.stride, shape.mean(axis=0))
         return crop(example.image, similarity(shape, example.points) @ slip, (rows, columns))
 
     def resampled(
-        self, arrays: Arrays, image: np.ndarray, size: float, angle: float
+        self, arrays: Arrays, image: np.ndarray, size: float, angle: float, mirrored: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
         """The image as it is scanned for an object of this size and turn, and the pose back to it."""
         turn = make_pose(size / self.size, angle)
         corners = transform(np.linalg.inv(turn), np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * image.shape[:2])
-        border = 0.35 * arrays["window"]  # an object may be partly outside
+        border = _OVERHANG * arrays["window"]
         rows, columns = np.maximum(
             np.ptp(corners, axis=0) + 2 * border, arrays["window"] + self.stride
         ).astype(int)
         pose = turn @ make_pose(shift=corners.mean(axis=0) - (rows / 2, columns / 2))
+        if mirrored:
+            pose = mirror_pose(image.shape[1]) @ pose
         return crop(image, pose, (rows, columns)), pose
 
-    def locate(self, arrays: Arrays, image: np.ndarray) -> list[np.ndarray]:
-        side = np.sqrt(image.shape[0] * image.shape[1])
+    def detect(
+        self, arrays: Arrays, image: PreparedImage, mean_shape: np.ndarray, mirrored: bool
+    ) -> list[Detection]:
+        """The best distinct peaks over all sizes and turns."""
+        peaks: list[tuple[float, np.ndarray]] = []
+        for size, cost in self._sizes(arrays, image.shape):
+            for angle in arrays["angles"]:
+                picture, pose = self.resampled(arrays, image.pixels, size, angle, mirrored)
+                scores = self.scores(arrays, picture)
+                maxima = np.argwhere(scores == maximum_filter(scores, 3))
+                for peak in maxima[np.argsort(-scores[tuple(maxima.T)])[:_PEAKS]]:
+                    place = (peak + _refine(scores, peak)) * self.stride
+                    peaks.append((scores[tuple(peak)] - cost, transform(pose, arrays["shape"] + place)))
+        detections: list[Detection] = []
+        for score, points in sorted(peaks, key=lambda pair: -pair[0]):
+            if all(_distinct(points, other.points) for other in detections):
+                detections.append(Detection(points, similarity(mean_shape, points, mirrored), float(score)))
+                if len(detections) == self.candidates:
+                    break
+        return detections
+
+    def _sizes(self, arrays: Arrays, shape: tuple[int, ...]) -> list[tuple[float, float]]:
+        """The object's sizes to try in an image of this shape, largest first, each with its cost in score."""
+        side = np.sqrt(shape[0] * shape[1])
         # Another camera keeps the object's share of the image; another cropping keeps its size.
         ranges = np.log([arrays["sizes"], arrays["shares"] * side])
-        smallest = max(ranges.min() - np.log(self.wider), np.log(self.size * side / _MOST_PIXELS**0.5))
-        largest = max(min(ranges.max() + np.log(self.wider), np.log(1.3 * max(image.shape))), smallest)
-        found: list[tuple[float, np.ndarray]] = []
+        wider = np.log(self.wider)
+        smallest = max(ranges.min() - wider, np.log(self.size * side / _MOST_PIXELS**0.5))
+        largest = max(min(ranges.max() + wider, np.log(_LARGEST * max(shape))), smallest)
+        sizes: list[tuple[float, float]] = []
         for log_size in np.arange(largest, smallest - 1e-6, -np.log(SCALE_STEP)):
             beyond = np.abs(log_size - np.clip(log_size, *ranges.T)).min()
-            if beyond > np.log(self.wider) and found:
-                continue
-            for angle in arrays["angles"]:
-                picture, pose = self.resampled(arrays, image, np.exp(log_size), angle)
-                scores = self.scores(arrays, picture)
-                peaks = np.argwhere(scores == maximum_filter(scores, 3))
-                for peak in peaks[np.argsort(-scores[tuple(peaks.T)])[:2]]:
-                    place = (peak + _refine(scores, peak)) * self.stride
-                    found.append(
-                        (scores[tuple(peak)] - 0.3 * beyond**2, transform(pose, arrays["shape"] + place))
-                    )
-        starts: list[np.ndarray] = []
-        for _, start in sorted(found, key=lambda pair: -pair[0]):
-            if all(
-                np.linalg.norm(start - other, axis=1).mean() > 0.12 * object_size(other) for other in starts
-            ):
-                starts.append(start)
-                if len(starts) == self.candidates:
-                    break
-        return starts
+            if beyond <= wider or not sizes:
+                sizes.append((np.exp(log_size), _UNSEEN_SIZE_COST * beyond**2))
+        return sizes
+
+
+def _distinct(points: np.ndarray, other: np.ndarray) -> bool:
+    return np.linalg.norm(points - other, axis=1).mean() > _DISTINCT * object_size(other)
 
 
 def _refine(scores: np.ndarray, peak: np.ndarray) -> np.ndarray:

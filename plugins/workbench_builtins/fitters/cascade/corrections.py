@@ -13,7 +13,18 @@ from workbench.api import smooth_covariance
 
 ACCEPTED_WEIGHT = 0.15  # of a placed point's, in a landmark's regression
 _SLACK = 0.32  # of a usual correction: the deviation of an accepted point from the truth, on each axis
-_ROUNDS = 8
+_ROUNDS = 8  # of expectation-maximisation, which has settled by then
+_BIAS_EVERY = 4  # rounds, the bias is estimated again
+_UNCORRECTED_QUANTILE = 0.95  # with no correction to go by, one is taken to be among the worst errors
+_HALF_WEIGHT_IMAGES = 40  # at which the held-out errors count as much as the assumed form
+_ASSUMED_INFLATION = 2  # of the errors' variance, as accepted labels hide some of it
+_TAPER_REACH = 0.08  # of the object's size, times the root of the number of images
+
+# Each in corrections: where errors are clipped, and an accepted label's variance (in their squares).
+_COVARIANCE_CLIP = 2.5  # beyond it lie slips, which would swamp a covariance
+_COVARIANCE_NOISE = 0.5
+_BIAS_CLIP = 0.8  # which way people correct counts for more than how far, so one slip moves little
+_BIAS_NOISE = 1.0
 
 
 class Errors(NamedTuple):
@@ -28,13 +39,15 @@ class Labels:
 
     def __init__(self, errors: np.ndarray, accepted: np.ndarray) -> None:
         known = np.isfinite(errors[..., 0])
-        self.errors, self.accepted = np.nan_to_num(errors), accepted
+        self.errors = np.nan_to_num(errors)
+        self.accepted = accepted
         self.distances = np.linalg.norm(errors, axis=2)
         corrected = known & ~accepted & accepted.any(axis=1, keepdims=True)
+        # The size of a usual correction.
         self.correction = 1e-6 + float(
             np.median(self.distances[corrected])
             if corrected.any()
-            else np.quantile(self.distances[known], 0.95)
+            else np.quantile(self.distances[known], _UNCORRECTED_QUANTILE)
         )
         # The variance of each label, in units of an accepted one's.
         self._usual = float(accepted.any())
@@ -43,26 +56,29 @@ class Labels:
 
     def learn(self, assumed: np.ndarray, mean_shape: np.ndarray, images: int) -> Errors:
         """Expectation-maximisation, drawn to the `assumed` form of covariance while images are few."""
-        errors, own = self._clipped(2.5), images / (images + 40)
-        assumed = assumed * (2 * np.square(errors).mean() + 1e-8)
+        errors = self._clipped(_COVARIANCE_CLIP)
+        own = images / (images + _HALF_WEIGHT_IMAGES)
+        assumed = assumed * (_ASSUMED_INFLATION * np.square(errors).mean() + 1e-8)
         # Between distant landmarks, a sample's correlations are mostly chance until it is large.
-        taper = np.kron(smooth_covariance(mean_shape, 0.08 * images**0.5)[::2, ::2], np.ones((2, 2)))
-        covariance, bias = assumed, np.zeros(len(assumed))
+        taper = np.kron(smooth_covariance(mean_shape, _TAPER_REACH * images**0.5)[::2, ::2], np.ones((2, 2)))
+        covariance = assumed
+        bias = np.zeros(len(assumed))
         for turn in range(1, _ROUNDS + 1):
-            scores, information = self._weigh(errors - bias, covariance, 0.5)
+            scores, information = self._weigh(errors - bias, covariance, _COVARIANCE_NOISE)
             sample = covariance + covariance @ (scores.T @ scores / len(scores) - information) @ covariance
             covariance = own * taper * sample + (1 - own) * assumed
             covariance = (covariance + covariance.T) / 2
-            if turn % 4 == 0:
-                # Which way people correct counts for more than how far, so one slip moves little.
-                scores, information = self._weigh(self._clipped(0.8), covariance, 1.0)
+            if turn % _BIAS_EVERY == 0:
+                scores, information = self._weigh(self._clipped(_BIAS_CLIP), covariance, _BIAS_NOISE)
                 bias = np.linalg.solve(information + np.linalg.inv(covariance) / images, scores.mean(axis=0))
         # Exact labels leave no bias that the regressors have not learned, and their held-out mean is noise.
         return Errors(bias * self.accepted.any(axis=1).mean(), covariance)
 
     def plausible_distances(self, rng: np.random.Generator) -> np.ndarray:
         """Distances (trials, n) from where the truth might be, given that accepted labels are inexact."""
-        slack = rng.normal(0, _SLACK * self.correction, self.errors.shape) * self.accepted[..., None]
+        slack = np.where(
+            self.accepted[..., None], rng.normal(0, _SLACK * self.correction, self.errors.shape), 0
+        )
         return np.where(np.isnan(self.distances), np.nan, np.linalg.norm(self.errors + slack, axis=2))
 
     def _clipped(self, corrections: float) -> np.ndarray:
@@ -81,9 +97,11 @@ class Labels:
         """
         variance = noise * self.correction**2
         usual = np.linalg.inv(covariance + self._usual * variance * np.eye(len(covariance)))
-        scores, information = errors @ usual, usual.copy()
+        scores = errors @ usual
+        information = usual.copy()
         for index, pattern in enumerate(self._patterns):
-            rows, others = self._pattern_of == index, np.flatnonzero(pattern != self._usual)
+            rows = self._pattern_of == index
+            others = np.flatnonzero(pattern != self._usual)
             links = usual[others]
             excess = (pattern[others] - self._usual) * variance
             mend = np.linalg.solve(np.diag(1 / excess) + links[:, others], links)

@@ -1,225 +1,190 @@
 """Training the cascade.
 
 Each stage's regressors learn from displacements about the true points, once without each fold of the
-images. So the search itself can be run, stage by stage, on images that it has not seen. Those runs set
+images. So the search itself can be run, stage by stage, on images that it has not seen. Those trials set
 the size of the next stage's displacements, the weight of each kind of evidence, and the error bars.
 """
 
 import numpy as np
 from scipy.linalg import block_diag
 
-from workbench.api import (
-    TrainingSet,
-    align,
-    object_size,
-    perturb_pose,
-    similarity,
-    smooth_covariance,
-    transform,
-)
+from workbench.api import ShapePrior, TrainingSet, object_size, similarity, smooth_covariance, transform
 from workbench_builtins.fitters.cascade.certainty import ErrorModel
 from workbench_builtins.fitters.cascade.corrections import Labels
-from workbench_builtins.fitters.cascade.evidence import GREY_LENGTH, Sight, main_hue, placed, site_weights
-from workbench_builtins.fitters.cascade.likeness import learn_looks
+from workbench_builtins.fitters.cascade.features import FeatureMap, main_hue, placed, site_weights
 from workbench_builtins.fitters.cascade.outlines import assumed_covariance, find_outlines
-from workbench_builtins.fitters.cascade.sampling import Sampler, spread_over
+from workbench_builtins.fitters.cascade.regression import Regression, learn_regressors
+from workbench_builtins.fitters.cascade.sampling import Sampler
 from workbench_builtins.fitters.cascade.stage import Regressors, Stage, join
-from workbench_builtins.fitters.cascade.statistics import (
-    both_sides,
-    error_covariance,
-    ridge_by_fold,
-    shape_precision,
-)
-from workbench_builtins.fitters.cascade.weighing import USUAL_WEIGHTS, Fusion
-from workbench_builtins.histograms import BINS
+from workbench_builtins.fitters.cascade.statistics import both_sides, error_covariance
+from workbench_builtins.fitters.cascade.trials import Trials, folds_of
+from workbench_builtins.fitters.cascade.weighing import USUAL_WEIGHTS, Evidence, Fusion, Gains
 
-_SIZES = (32, 45, 64, 90, 90, 128, 200, 300, 440)  # of the object at each stage, in pixels
-LARGEST = _SIZES[-1]
-_WHOLE_STAGES = 4
-_FOLDS = 4
+STAGE_SIZES = (32, 45, 64, 90, 90, 128, 200, 300, 440)  # of the object at each stage, in pixels
+_MOST_ENLARGEMENT = 1.3  # of the images' own resolution, past which there is nothing more to see
+_WHOLE_STAGES = 4  # the first, which always run, and also read the whole object
 # Pins steer the first stages to the right place, and condition the result. Held in between as well,
 # they would count many times over.
 _STEERED_STAGES = 2
+_PRIOR_WIDENING = 2  # of unseen deformations, as here the prior must yield to what the image shows
+
+# How errors go together: the reach of their correlation in object sizes, and the share that is independent.
+_SEARCH_ERRORS = (0.2, 0.3)
+_PATCH_ERRORS = (0.1, 0.5)  # patches err together only where they overlap
+
+# One image has no held-out errors to show, so some are assumed.
+_ONE_IMAGE_ERROR = 0.02  # of a search, in object sizes
+_ONE_IMAGE_PATCH_ERROR = 0.5  # of a patch's answer, in pixels
+_ONE_IMAGE_PIN_SHARE = 0.5  # of the search's assumed variance is left for pins to explain
+
+_POOLED_RESIDUAL = 0.3  # the share of a landmark's usual residual that is the mean of all
+_RESIDUAL_FLOOR = 0.3  # pixels, over the number of images, since few trials understate it
 
 
 class Learner:
-    def __init__(self, examples: TrainingSet, reach: float, effort: float) -> None:
-        self.examples, self.mean, self.count = examples, examples.prior.mean, len(examples.images)
-        self.hue, self.sites = main_hue(self.mean, examples.images), site_weights(self.mean)
-        # Neighbours by name share a fold, since they are often one specimen or sequence.
-        self.folds = np.arange(self.count) * min(_FOLDS, self.count) // self.count
-        shapes = np.array([each.points for each in examples.images])
-        others = [
-            shapes[self.folds != fold] if self.count > 1 else shapes for fold in range(self.folds[-1] + 1)
-        ]
-        self.priors = np.array([shape_precision(each, self.mean) for each in (*others, shapes)])
+    """Learns the stages in turn, and moves `trials` through each."""
 
-        # One image has no held-out errors to show, so some are assumed.
-        smooth = 0.7 * smooth_covariance(self.mean, 0.2) + 0.3 * np.eye(self.mean.size)
-        self._unseen = (0.02**2 * (self.count == 1) + 1e-8) * smooth
-
-        self.assumed = assumed_covariance(self.mean, find_outlines(examples.scheme, self.mean))
+    def __init__(self, examples: TrainingSet, trials: Trials, effort: float) -> None:
+        self.examples = examples
+        self.trials = trials
+        self.mean = examples.prior.mean
+        self.count = len(examples.images)
+        self.hue = main_hue(self.mean, examples.images)
+        self.sites = site_weights(self.mean)
         self.sampler = Sampler(examples, self.hue, effort)
-        self.trials = spread_over(self.count, effort * np.clip(3 * self.count, 32, 200))
+        self.prior_precisions = self._prior_precisions()
+        self.outline_covariance = assumed_covariance(self.mean, find_outlines(examples.scheme, self.mean))
 
-        rng = np.random.default_rng(examples.seed)
-        self.truths = np.array(
-            [np.where(each.known[:, None], each.points, np.nan) for each in examples.images]
-        )[self.trials]
-        self.accepted = np.array([each.accepted for each in examples.images])[self.trials]
-        bends = (
-            np.linalg.cholesky(smooth_covariance(self.mean, 0.3) + 1e-6 * np.eye(self.mean.size))
-            * 0.04
-            / self.count
-        )
-        starts = [
-            align(self.mean + (bends @ rng.normal(size=len(bends))).reshape(-1, 2), each)
-            for each in shapes[self.trials]
-        ]
-        self.estimates = np.array([perturb_pose(start, object_size(start), rng, reach) for start in starts])
+        reach, apart = _SEARCH_ERRORS
+        correlation = (1 - apart) * smooth_covariance(self.mean, reach) + apart * np.eye(self.mean.size)
+        variance = _ONE_IMAGE_ERROR**2 if self.count == 1 else 0
+        self.unseen_covariance = (variance + 1e-8) * correlation
 
-    def run(self) -> tuple[list[tuple[Stage, Regressors]], ErrorModel]:
+    def run(self) -> tuple[list[Stage], ErrorModel]:
+        """The stages, coarse to fine, and the model of the errors that they leave."""
         native = np.median([object_size(each.points) for each in self.examples.images])
-        # Past the images' own resolution there is nothing more to see.
-        sizes = [size for index, size in enumerate(_SIZES) if index < _WHOLE_STAGES or size < 1.3 * native]
-        stages, readings = zip(
-            *(self._learn_stage(index, size, index == len(sizes) - 1) for index, size in enumerate(sizes)),
-            strict=True,
-        )
-        labels = Labels(self._errors(), self.accepted)
+        finer = [size for size in STAGE_SIZES[_WHOLE_STAGES:] if size < _MOST_ENLARGEMENT * native]
+        sizes = [*STAGE_SIZES[:_WHOLE_STAGES], *finer]
+        learned = [
+            self._learn_stage(index, size, index == len(sizes) - 1) for index, size in enumerate(sizes)
+        ]
+        diagnostics = np.stack([each for _, each in learned], axis=1)
+        labels = self._labels()
         plausible = labels.plausible_distances(np.random.default_rng(self.examples.seed))
-        return list(stages), ErrorModel.learn(
-            np.stack(readings, axis=1), labels.distances, plausible, self.mean, self.count
-        )
+        errors = ErrorModel.learn(diagnostics, labels.distances, plausible, self.mean, self.count)
+        return [stage for stage, _ in learned], errors
 
-    def _errors(self) -> np.ndarray:
-        """Where the held-out searches stand, upright and in object sizes."""
-        poses = np.array([similarity(self.mean, each)[:2, :2] for each in self.estimates])
-        return (self.truths - self.estimates) @ np.linalg.inv(poses).transpose(0, 2, 1)
+    def _learn_stage(self, index: int, size: float, last: bool) -> tuple[Stage, np.ndarray]:
+        """A stage, and its diagnostics (trials, 3, n)."""
+        trials = self.trials
+        landmarks = placed(self.mean, size)
+        sites = self.sites if index < _WHOLE_STAGES else self.sites[:0]
 
-    def _covariance(self, errors: np.ndarray) -> np.ndarray:
-        return error_covariance(errors, self.mean, self.count, 0.2, 0.3) + self._unseen
+        # Learn to undo errors like those that the trials still have.
+        before = self._covariance(trials.errors(self.mean)) * size**2
+        samples = self.sampler.sample(index, landmarks, sites, before)
+        regression = learn_regressors(self.examples, samples, sites, size)
+        del samples  # they are most of training's memory
+        fusion = self._fusion(regression, before, size)
 
-    def _learn_stage(
-        self, index: int, size: float, last: bool
-    ) -> tuple[tuple[Stage, Regressors], np.ndarray]:
-        landmarks, sites = placed(self.mean, size), self.sites[: len(self.sites) * (index < _WHOLE_STAGES)]
-        before = self._covariance(self._errors()) * size**2
-        regressors, fusion, response = self._learn_evidence(index, landmarks, sites, before, size)
-
-        poses = [similarity(landmarks, each) for each in self.estimates]
-        undone = np.linalg.inv(poses)
-        points, truths = (
-            np.array(list(map(transform, undone, each))) for each in (self.estimates, self.truths)
-        )
-        folds, flat = self.folds[self.trials], (len(points), -1)
-
-        def look(trial: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            sight = Sight(self.examples.images[self.trials[trial]].image, poses[trial], landmarks, self.hue)
-            return regressors[folds[trial]].read(sight, points[trial])
-
-        seen, from_whole, alike = map(
-            np.array, zip(*self.examples.map(look, range(len(points))), strict=True)
-        )
-        to_mean, weights = (landmarks - points).reshape(flat), USUAL_WEIGHTS
+        # Gather the evidence in each trial, in the stage's crop, and see what each kind is worth.
+        poses = np.array([similarity(landmarks, each) for each in trials.estimates])
+        points = _each_moved(np.linalg.inv(poses), trials.estimates)
+        truths = _each_moved(np.linalg.inv(poses), trials.truths)
+        evidence, correlations = self._gather(regression.regressors, landmarks, poses, points)
+        weights = USUAL_WEIGHTS
         if self.count > 1:
-            weights = fusion.choose_weights(
-                to_mean, seen.reshape(flat), from_whole, (truths - points).reshape(flat), folds, self.count
-            )
-        gains = [fusion.gains(weights, fold) for fold in range(len(self.priors))]
+            wanted = (truths - points).reshape(len(points), -1)
+            weights = fusion.choose_weights(evidence, wanted, trials.folds, self.count)
+        gains = [fusion.gains(weights, fold) for fold in range(len(self.prior_precisions))]
 
-        def step_all(usual: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            parts = []
-            for fold in np.unique(folds):
-                rows, gain = folds == fold, gains[fold]
-                parts.append(
-                    join(
-                        to_mean[rows] @ gain.prior + from_whole[rows] @ gain.whole,
-                        seen[rows],
-                        gain.local,
-                        response,
-                        usual,
-                    )
-                )
-            moves, surprises = map(np.concatenate, zip(*parts, strict=True))
-            return moves, surprises
+        # Take the step, once to see the usual residuals and then in earnest.
+        _, residuals = self._steps(evidence, gains, regression.response, np.ones(len(self.mean)))
+        usual = residuals.mean(axis=0)
+        usual = (
+            (1 - _POOLED_RESIDUAL) * usual + _POOLED_RESIDUAL * usual.mean() + _RESIDUAL_FLOOR / self.count
+        )
+        usual = usual.astype(np.float32)
+        moves, residuals = self._steps(evidence, gains, regression.response, usual)
+        trials.estimates = _each_moved(poses, points + moves)
 
-        usual = step_all(np.ones(len(self.mean)))[1].mean(axis=0)
-        usual = (0.7 * usual + 0.3 * usual.mean() + 0.3 / self.count).astype(np.float32)
-        moves, surprises = step_all(usual)
-        self.estimates = np.array(list(map(transform, poses, points + moves)))
-
-        final, covariance = gains[-1], np.zeros((0, 0), np.float32)
-        whole = regressors[-1].whole @ final.whole
+        # Keep what was learned from all the images.
+        final = gains[-1]
+        whole = regression.regressors[-1].whole @ final.whole
+        covariance = np.zeros((0, 0), np.float32)
         if last or index < _STEERED_STAGES:
-            errors = Labels(self._errors(), self.accepted).learn(self.assumed, self.mean, self.count)
-            covariance = (both_sides(errors.covariance, self.mean) + 0.5 * self._unseen).astype(np.float32)
+            errors = self._labels().learn(self.outline_covariance, self.mean, self.count)
+            covariance = (
+                both_sides(errors.covariance, self.mean) + _ONE_IMAGE_PIN_SHARE * self.unseen_covariance
+            )
+            covariance = covariance.astype(np.float32)
             if last:
                 whole[-1] += errors.bias * size
-        stage = Stage(landmarks, self.hue, final.prior, final.local, response, usual, covariance)
-        weighed = regressors[-1]._replace(whole=whole)
-        return (stage, weighed), np.stack([alike, surprises, np.linalg.norm(moves, axis=2)], axis=1)
-
-    def _learn_evidence(
-        self, index: int, landmarks: np.ndarray, sites: np.ndarray, before: np.ndarray, size: float
-    ) -> tuple[list[Regressors], Fusion, np.ndarray]:
-        """Regressors without each fold and then from all, and how their held-out answers err."""
-        steps, patches, wholes, trust = self.sampler.sample(
-            index, landmarks, sites, np.linalg.cholesky(before)
+        regressors = regression.regressors[-1]._replace(whole=whole)
+        stage = Stage(
+            regressors, landmarks, self.hue, final.prior, final.local, regression.response, usual, covariance
         )
-        bounds = (
-            np.searchsorted(self.folds[self.sampler.crops], np.arange(len(self.priors)))
-            * 2
-            * self.sampler.pairs
-        )
-        background = patches[:, ::8, :GREY_LENGTH].mean(axis=(0, 1))
+        return stage, np.stack([correlations, residuals, np.linalg.norm(moves, axis=2)], axis=1)
 
-        def regress(
-            inputs: np.ndarray, targets: np.ndarray, trust: np.ndarray, ridge: float, plain: np.ndarray
-        ) -> tuple[np.ndarray, ...]:
-            weights = ridge_by_fold(inputs, targets, trust, bounds, ridge * (50 / self.count) ** 0.5)
-            answers = np.concatenate(
-                [inputs[a:b] @ each for a, b, each in zip(bounds, bounds[1:], weights, strict=False)]
-            )
-            return weights, learn_looks(inputs, bounds, plain), answers
-
-        # Fine stages see more of people's disagreement and less signal, so they are held back more.
-        ridge = max(0.2, 0.2 * (size / 90) ** 1.7)
-        tasks = [
-            (patches[each], steps[:, each], trust[each], ridge, background) for each in range(len(self.mean))
-        ]
-        if len(sites):
-            plain = np.tile(background.reshape(-1, BINS).mean(axis=0), len(sites))
-            tasks.insert(0, (wholes, steps.reshape(len(steps), -1), np.ones_like(trust[0]), 1.0, plain))
-        results = self.examples.map(lambda task: regress(*task), tasks)
-        local, local_looks, answers = (
-            np.stack(each, axis=1) for each in zip(*results[-len(self.mean) :], strict=True)
+    def _fusion(self, regression: Regression, before: np.ndarray, size: float) -> Fusion:
+        """How precise each kind of evidence is, in the stage's pixels."""
+        floor = (_ONE_IMAGE_PATCH_ERROR**2 if self.count == 1 else 0) + 1e-4
+        local = error_covariance(regression.local_noise, self.mean, self.count, *_PATCH_ERRORS)
+        whole = np.zeros_like(before)
+        if regression.whole_errors is not None:
+            whole = np.linalg.inv(self._covariance(regression.whole_errors / size) * size**2)
+        return Fusion(
+            priors=self.prior_precisions / size**2,
+            previous=np.linalg.inv(before),
+            local=np.linalg.inv(local + floor * np.eye(self.mean.size)),
+            response=block_diag(*regression.response),
+            whole=whole,
         )
 
-        known = patches[..., -1].T[..., None]
-        moments = np.einsum("kna,knb->nab", steps * known, steps) + 1e-3 * np.eye(2)
-        response = (np.einsum("kna,knb->nab", answers * known, steps) @ np.linalg.inv(moments)).astype(
-            np.float32
-        )
-        noise = np.where(known, answers - (response @ steps[..., None])[..., 0], np.nan)
-        floor = (0.5**2 * (self.count == 1) + 1e-4) * np.eye(self.mean.size)
-        local_precision = np.linalg.inv(error_covariance(noise, self.mean, self.count, 0.1, 0.5) + floor)
-        whole = np.zeros((len(self.priors), 1, self.mean.size), np.float32)
-        whole_looks = whole[:, :0]
-        whole_precision = np.zeros_like(before)
-        if len(sites):
-            whole, whole_looks, answers = results[0]
-            whole_precision = np.linalg.inv(
-                self._covariance((steps - answers.reshape(steps.shape)) / size) * size**2
-            )
-        fusion = Fusion(
-            self.priors / size**2,
-            np.linalg.inv(before),
-            local_precision,
-            block_diag(*response),
-            whole_precision,
-        )
-        regressors = [
-            Regressors(local[f], local_looks[f], sites, whole[f], whole_looks[f]) for f in range(len(local))
-        ]
-        return regressors, fusion, response
+    def _gather(
+        self, regressors: list[Regressors], landmarks: np.ndarray, poses: np.ndarray, points: np.ndarray
+    ) -> tuple[Evidence, np.ndarray]:
+        """Each trial's evidence and correlations (trials, n), by the regressors that have not seen its image."""
+
+        def predict(trial: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            image = self.examples.images[self.trials.images[trial]].image
+            features = FeatureMap(image, poses[trial], landmarks, self.hue)
+            return regressors[self.trials.folds[trial]].predict(features, points[trial])
+
+        predictions = self.examples.map(predict, range(len(points)))
+        local, whole, correlations = map(np.array, zip(*predictions, strict=True))
+        to_mean = landmarks - points
+        return Evidence(to_mean.reshape(whole.shape), local.reshape(whole.shape), whole), correlations
+
+    def _steps(
+        self, evidence: Evidence, gains: list[Gains], response: np.ndarray, usual_residual: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each trial's moves (trials, n, 2) and residuals (trials, n), as `Stage.step` would give them."""
+        moves = np.empty(self.trials.estimates.shape)
+        residuals = np.empty(moves.shape[:2])
+        for fold in np.unique(self.trials.folds):
+            rows = self.trials.folds == fold
+            gain = gains[fold]
+            settled = evidence.prior[rows] @ gain.prior + evidence.whole[rows] @ gain.whole
+            local = evidence.local[rows].reshape(len(settled), -1, 2)
+            moves[rows], residuals[rows] = join(settled, local, gain.local, response, usual_residual)
+        return moves, residuals
+
+    def _prior_precisions(self) -> np.ndarray:
+        """Of the shape prior (folds + 1, 2n, 2n), without each fold and then from all."""
+        shapes = np.array([each.points for each in self.examples.images])
+        folds = folds_of(self.count)
+        subsets = [shapes[folds != fold] if self.count > 1 else shapes for fold in np.unique(folds)]
+        priors = [ShapePrior.learn(each, self.mean, _PRIOR_WIDENING) for each in (*subsets, shapes)]
+        return np.array([prior.precision() for prior in priors])
+
+    def _labels(self) -> Labels:
+        return Labels(self.trials.errors(self.mean), self.trials.accepted)
+
+    def _covariance(self, errors: np.ndarray) -> np.ndarray:
+        """Of errors (count, n, 2) in object sizes."""
+        return error_covariance(errors, self.mean, self.count, *_SEARCH_ERRORS) + self.unseen_covariance
+
+
+def _each_moved(poses: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+    return np.array([transform(pose, shape) for pose, shape in zip(poses, shapes, strict=True)])

@@ -5,27 +5,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.api import (
-    Annotated,
-    TrainingSet,
-    align,
-    as_image,
-    flip_columns,
-    invert,
-    make_pose,
-    similarity,
-    transform,
-)
+from workbench.api import Annotated, TrainingSet, align, invert, make_pose, similarity, transform
 from workbench_builtins.fitters.cascade.corrections import ACCEPTED_WEIGHT
-from workbench_builtins.fitters.cascade.evidence import Sight
+from workbench_builtins.fitters.cascade.features import FeatureMap
+from workbench_builtins.fitters.cascade.trials import spread_over
 
+# A crop costs far more than a sample in it, so each gives several. Past these counts, errors stop falling.
+_CROPS_AN_IMAGE = 6
+_MOST_REPEATED_CROPS = 280  # a larger set gives one crop an image
+_CROPS = (70, 1000)
+_SAMPLES_A_CROP = 12
+_SAMPLES = (1200, 4000)
 _MOST_PATCHES = 165_000  # of one stage, which bounds memory
+_LEAST_SAMPLES = 1500  # that this bound leaves, since the whole object's regressor has about 800 inputs
 
+# Each crop is skewed and turned a little, which stands in for objects that were never seen.
+_TURN = 0.1  # radians of deviation
+_SKEW = 0.07  # the deviation of each entry of its matrix
+_GREY_SHARE = 0.15  # of crops lose their colour, so that a grey image still fits
+_ERROR_SHARE = 0.5  # of the held-out errors' deviation, to which a pixel of noise is added
 
-def spread_over(count: int, total: float) -> np.ndarray:
-    """About `total` indices, in order, that share `count` images evenly."""
-    total = max(int(total), min(count, 8))
-    return np.arange(total) * count // total
+# Mirror images help a small set. A large one shows how its sides really differ, and they blur that.
+_MIRRORED_IMAGES = 10  # images' worth of crops are mirrored, and never more than half
+_MIRROR_SLACK = 0.1  # of the object's size, past twice the example's own distance from the mean shape
 
 
 class Samples(NamedTuple):
@@ -34,82 +36,83 @@ class Samples(NamedTuple):
     steps: np.ndarray  # (count, n, 2)
     patches: np.ndarray  # (n, count, length)
     wholes: np.ndarray  # (count, length), or no columns
-    trust: np.ndarray  # (n, count): how much each patch counts
+    weights: np.ndarray  # (n, count): how much each patch counts
+    images: np.ndarray  # (count,): the index of each one's image, in rising order
 
 
 class Sampler:
-    def __init__(self, examples: TrainingSet, hue: np.ndarray, effort: float) -> None:
-        self.examples, self.hue, self.mean, self.count = (
-            examples,
-            hue,
-            examples.prior.mean,
-            len(examples.images),
-        )
-        self.crops = spread_over(
-            self.count, effort * np.clip(max(min(6 * self.count, 280), self.count), 70, 1000)
-        )
-        samples = min(
-            effort * np.clip(12 * len(self.crops), 1200, 4000), max(_MOST_PATCHES / len(self.mean), 1500)
-        )
-        self.pairs = max(1, round(samples / len(self.crops) / 2))  # of opposite displacements in each crop
+    """Draws each stage's samples from one training set."""
 
-    def sample(self, index: int, landmarks: np.ndarray, sites: np.ndarray, spread: np.ndarray) -> Samples:
-        each, centre = 2 * self.pairs, landmarks.mean(axis=0)
-        blank = Sight(self.examples.images[0].image, np.eye(3), landmarks, self.hue)
-        total, lengths = (
-            each * len(self.crops),
-            (blank.patches(centre).size, blank.whole(landmarks[None], sites).size if len(sites) else 0),
-        )
-        shapes = (
-            (total, *landmarks.shape),
-            (len(landmarks), total, lengths[0]),
-            (total, lengths[1]),
-            (len(landmarks), total),
-        )
-        samples = Samples(*(np.empty(shape, np.float32) for shape in shapes))
+    def __init__(self, examples: TrainingSet, hue: np.ndarray, effort: float) -> None:
+        self._examples = examples
+        self._hue = hue
+        count = len(examples.images)
+        crops = max(min(_CROPS_AN_IMAGE * count, _MOST_REPEATED_CROPS), count)
+        self._crops = spread_over(count, effort * np.clip(crops, *_CROPS))
+        wanted = effort * np.clip(_SAMPLES_A_CROP * len(self._crops), *_SAMPLES)
+        affordable = max(_MOST_PATCHES / len(examples.prior.mean), _LEAST_SAMPLES)
+        # Displacements come in opposite pairs, so that a regressor learns no offset from their mean.
+        self._pairs = max(1, round(min(wanted, affordable) / len(self._crops) / 2))
+
+    def sample(self, stage: int, landmarks: np.ndarray, sites: np.ndarray, covariance: np.ndarray) -> Samples:
+        """Samples about `landmarks` (n, 2), for searches whose errors have a `covariance` (2n, 2n) in pixels."""
+        a_crop = 2 * self._pairs
+        root = np.linalg.cholesky(covariance)
+        samples = self._empty(landmarks, sites, np.repeat(self._crops, a_crop))
 
         def fill(number: int) -> None:
-            rng = np.random.default_rng([self.examples.seed, index, number])
-            example = self._maybe_mirrored(self.examples.images[self.crops[number]], rng)
-            # Each crop is skewed and turned a little, which stands in for objects that were never seen.
-            skew = make_pose(angle=rng.normal(0, 0.1))
-            skew[:2, :2] += rng.normal(0, 0.07, (2, 2))
-            skew[:2, 2] = centre - skew[:2, :2] @ centre
-            pose = similarity(landmarks, example.points) @ skew
-            sight = Sight(example.image, pose, landmarks, self.hue, grey=rng.random() < 0.15)
-            steps = 0.5 * rng.normal(size=(self.pairs, len(spread))) @ spread.T + rng.normal(
-                size=(self.pairs, len(spread))
-            )
-            steps = np.vstack([steps, -steps]).reshape(each, -1, 2)
-            displaced, rows = (
-                transform(invert(pose), example.points) - steps,
-                slice(number * each, (number + 1) * each),
-            )
-            samples.steps[rows], samples.patches[:, rows] = steps, sight.patches(displaced).transpose(1, 0, 2)
+            rng = np.random.default_rng([self._examples.seed, stage, number])
+            example, mirrored = self._maybe_mirrored(self._examples.images[self._crops[number]], rng)
+            pose = similarity(landmarks, example.points, mirrored) @ _skew(landmarks.mean(axis=0), rng)
+            features = FeatureMap(example.image, pose, landmarks, self._hue, grey=rng.random() < _GREY_SHARE)
+            steps = _ERROR_SHARE * rng.normal(size=(self._pairs, len(root))) @ root.T
+            steps += rng.normal(size=steps.shape)
+            steps = np.vstack([steps, -steps]).reshape(a_crop, -1, 2)
+            displaced = transform(invert(pose), example.points) - steps
+            rows = slice(number * a_crop, (number + 1) * a_crop)
+            samples.steps[rows] = steps
+            samples.patches[:, rows] = features.patches(displaced).transpose(1, 0, 2)
             samples.patches[~example.known, rows, -1] = 0
-            samples.trust[:, rows] = np.where(example.accepted, ACCEPTED_WEIGHT, 1)[:, None]
+            samples.weights[:, rows] = np.where(example.accepted, ACCEPTED_WEIGHT, 1)[:, None]
             if len(sites):
-                samples.wholes[rows] = sight.whole(displaced, sites)
+                samples.wholes[rows] = features.whole(displaced, sites)
 
-        self.examples.map(fill, range(len(self.crops)))
+        self._examples.map(fill, range(len(self._crops)))
         return samples
 
-    def _maybe_mirrored(self, example: Annotated, rng: np.random.Generator) -> Annotated:
-        """Mirror images help a small set. A large one shows how its sides really differ, and they blur that."""
-        order = self.examples.scheme.mirror_order()
-        if order is None or rng.random() > min(0.5, 10 / self.count):
-            return example
-        points = flip_columns(example.points, example.image.shape[1])[order]
-        # With some pairs not yet named, the mirror image is not the object.
-        if (
-            np.linalg.norm(align(points, self.mean) - self.mean, axis=1).max()
-            > 0.1 + 2 * np.linalg.norm(align(example.points, self.mean) - self.mean, axis=1).max()
-        ):
-            return example
-        return replace(
-            example,
-            image=as_image(example.image[:, ::-1]),
-            points=points,
-            known=example.known[order],
-            accepted=example.accepted[order],
+    def _empty(self, landmarks: np.ndarray, sites: np.ndarray, images: np.ndarray) -> Samples:
+        """Room for the samples. Describing any crop tells the descriptors' lengths."""
+        features = FeatureMap(self._examples.images[0].image, np.eye(3), landmarks, self._hue)
+        patch_length = features.patches(landmarks[0]).size
+        whole_length = features.whole(landmarks[None], sites).size if len(sites) else 0
+        return Samples(
+            steps=np.empty((len(images), *landmarks.shape), np.float32),
+            patches=np.empty((len(landmarks), len(images), patch_length), np.float32),
+            wholes=np.empty((len(images), whole_length), np.float32),
+            weights=np.empty((len(landmarks), len(images)), np.float32),
+            images=images,
         )
+
+    def _maybe_mirrored(self, example: Annotated, rng: np.random.Generator) -> tuple[Annotated, bool]:
+        """The example, or now and then, with its left and right swapped and True: to be sampled in a mirror."""
+        order = self._examples.scheme.mirror_order()
+        if order is None or rng.random() > min(0.5, _MIRRORED_IMAGES / len(self._examples.images)):
+            return example, False
+        mean = self._examples.prior.mean
+        swapped = example.points[order]
+        own_gap = np.linalg.norm(align(example.points, mean) - mean, axis=1).max()
+        mirror_gap = np.linalg.norm(align(swapped, mean, mirrored=True) - mean, axis=1).max()
+        # With some pairs not yet named, the mirror image is not the object.
+        if mirror_gap > _MIRROR_SLACK + 2 * own_gap:
+            return example, False
+        return replace(
+            example, points=swapped, known=example.known[order], accepted=example.accepted[order]
+        ), True
+
+
+def _skew(centre: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A random affine map (3, 3) that leaves `centre` in place."""
+    skew = make_pose(angle=rng.normal(0, _TURN))
+    skew[:2, :2] += rng.normal(0, _SKEW, (2, 2))
+    skew[:2, 2] = centre - skew[:2, :2] @ centre
+    return skew

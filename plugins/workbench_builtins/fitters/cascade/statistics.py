@@ -6,41 +6,43 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.optimize import linear_sum_assignment
 
-from workbench.api import similarity_modes, smooth_covariance, to_tangent
+from workbench.api import smooth_covariance
 
 _SYMMETRIC = 0.06  # of the object's size: the farthest that a landmark lies from its partner's mirror image
+_POOLED_SIZE = 5  # images' worth of the mean error of all landmarks that each one's size takes
+_POOLED_SHAPE = 10  # and of a circle that its ellipse takes, as a shape needs more samples than a size
 
 
 def ridge_by_fold(
-    inputs: np.ndarray, targets: np.ndarray, trust: np.ndarray, bounds: np.ndarray, strength: float
+    inputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, bounds: np.ndarray, strength: float
 ) -> np.ndarray:
-    """Ridge weights (folds + 1, length, outputs): without each fold in turn, then from all.
+    """Ridge maps (folds + 1, length, outputs): without each fold in turn, then from all.
 
-    Fold f is the rows from `bounds[f]` to `bounds[f + 1]`, and each row counts by its `trust`. The last
+    Fold f is the rows from `bounds[f]` to `bounds[f + 1]`, and each row counts by its weight. The last
     input is the offset's: 1, or 0 in a row that is not to count. With a single fold, both are from all.
     """
-    counts = inputs[:, -1] * trust
+    counts = inputs[:, -1] * weights
     centre = counts @ inputs / max(counts.sum(), 1e-6)
     centre[-1] = 0
     roots = np.sqrt(counts)[:, None]
-    centred, targets = (inputs - centre) * roots, targets * roots
+    centred = (inputs - centre) * roots
+    targets = targets * roots
     parts = [slice(first, last) for first, last in pairwise(bounds)]
-    grams = np.array(
-        [centred[part].T @ centred[part] for part in parts] + [np.zeros((len(centre),) * 2, np.float32)]
-    )
-    sums = np.array(
-        [centred[part].T @ targets[part] for part in parts]
-        + [np.zeros((len(centre), targets.shape[1]), np.float32)]
-    )
-    if len(parts) == 1:
-        grams, sums = grams[[0, 0]], sums[[0, 0]]
-    else:
-        grams, sums = grams.sum(axis=0) - grams, sums.sum(axis=0) - sums
+    grams = _without_each(np.array([centred[part].T @ centred[part] for part in parts]))
+    sums = _without_each(np.array([centred[part].T @ targets[part] for part in parts]))
     diagonal = np.arange(len(centre))
     grams[:, diagonal, diagonal] += strength * grams[-1].diagonal()[:-1].mean() + 1e-3
-    weights = np.linalg.solve(grams, sums)
-    weights[:, -1] -= centre @ weights
-    return weights
+    maps = np.linalg.solve(grams, sums)
+    maps[:, -1] -= centre @ maps
+    return maps
+
+
+def _without_each(parts: np.ndarray) -> np.ndarray:
+    """The sum of `parts` without each in turn, and then of all. A single part is never left out."""
+    totals = np.repeat(parts.sum(axis=0, keepdims=True), len(parts) + 1, axis=0)
+    if len(parts) > 1:
+        totals[:-1] -= parts
+    return totals
 
 
 def error_covariance(
@@ -51,11 +53,13 @@ def error_covariance(
     Each landmark keeps its own ellipse. Between landmarks, a sample is too noisy to beat a correlation
     that fades over `reach`, with the share `apart` independent.
     """
-    known, errors = np.isfinite(errors[..., 0]), np.nan_to_num(errors)
+    known = np.isfinite(errors[..., 0])
+    errors = np.nan_to_num(errors)
     ellipses = np.einsum("kna,knb->nab", errors, errors) / np.maximum(known.sum(axis=0), 1)[:, None, None]
-    sizes, seen = np.trace(ellipses, axis1=1, axis2=2) / 2, images * known.mean(axis=0)
-    sizes = (sizes * seen + 5 * sizes.mean()) / (seen + 5) + 1e-12
-    own = (seen / (seen + 10))[:, None, None]
+    sizes = np.trace(ellipses, axis1=1, axis2=2) / 2
+    seen = images * known.mean(axis=0)
+    sizes = (sizes * seen + _POOLED_SIZE * sizes.mean()) / (seen + _POOLED_SIZE) + 1e-12
+    own = (seen / (seen + _POOLED_SHAPE))[:, None, None]
     values, vectors = np.linalg.eigh(own * ellipses + (1 - own) * sizes[:, None, None] * np.eye(2))
     roots = block_diag(*(vectors * np.sqrt(values)[:, None] @ vectors.transpose(0, 2, 1)))
     return (
@@ -78,18 +82,3 @@ def both_sides(covariance: np.ndarray, mean_shape: np.ndarray) -> np.ndarray:
             mirror = np.kron(np.eye(len(order))[order], [[each.real, each.imag], [each.imag, -each.real]])
             covariance = (covariance + mirror @ covariance @ mirror.T) / 2
     return covariance
-
-
-def shape_precision(shapes: np.ndarray, mean_shape: np.ndarray) -> np.ndarray:
-    """The inverse of the shapes' covariance, widened by smooth deformations and with pose left free."""
-    offsets = np.array([to_tangent(shape, mean_shape) - mean_shape for shape in shapes]).reshape(
-        len(shapes), -1
-    )
-    spread = (np.square(offsets).mean() * len(shapes) + 0.03**2) / (len(shapes) + 1)
-    unseen = (
-        spread
-        * (0.1 + 4 / len(shapes))
-        * (smooth_covariance(mean_shape, 0.3) + 0.05 * np.eye(mean_shape.size))
-    )
-    pose = similarity_modes(mean_shape)
-    return np.linalg.inv(offsets.T @ offsets / len(shapes) + unseen + mean_shape.size * pose.T @ pose)

@@ -1,17 +1,39 @@
 """How much each kind of evidence counts at a stage, chosen by the errors of held-out searches."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-# The shape prior, the stage before, the landmarks' patches and the whole object. Each stage applies
-# the prior again, hence its small weight.
-USUAL_WEIGHTS = np.array([0.3, 3.0, 1.5, 1.0])
+_FACTOR = 3  # by which a weight is tried higher and lower; errors are too flat in it for finer steps
+_MOST_FACTORS = 3  # in one direction
+_CAUTION = 0.03  # over the number of images: the share of error that leaving the usual weights must save
+
+
+class Weights(NamedTuple):
+    """What each kind of evidence's precision is multiplied by."""
+
+    prior: float  # the shape prior
+    previous: float  # the stage before, which says that no step is needed
+    local: float  # the landmarks' patches
+    whole: float  # the whole object
+
+
+# Each stage applies the prior again, hence its small weight.
+USUAL_WEIGHTS = Weights(prior=0.3, previous=3.0, local=1.5, whole=1.0)
+
+
+class Evidence(NamedTuple):
+    """The step (trials, 2n) that each kind of evidence asks for."""
+
+    prior: np.ndarray  # back to the mean shape
+    local: np.ndarray
+    whole: np.ndarray
 
 
 class Gains(NamedTuple):
-    """Matrices that take each kind of evidence, as a row, to its part of the MAP step."""
+    """Matrices (2n, 2n) that take each kind of evidence, as a row, to its part of the MAP step."""
 
     prior: np.ndarray
     local: np.ndarray
@@ -20,67 +42,72 @@ class Gains(NamedTuple):
 
 @dataclass(frozen=True)
 class Fusion:
-    """Gaussian evidence about the step, in information form (2n, 2n)."""
+    """The precision (2n, 2n) of each kind of Gaussian evidence about the step."""
 
     priors: np.ndarray  # without each fold, then from all
     previous: np.ndarray
-    local_precision: np.ndarray
+    local: np.ndarray
     response: np.ndarray  # how a true step shows in the local evidence
-    whole: np.ndarray
+    whole: np.ndarray  # zero at a stage that does not read the whole object
 
-    def gains(self, weights: np.ndarray, fold: int) -> Gains:
-        prior, local, whole = (
-            weights[0] * self.priors[fold],
-            weights[2] * self.local_precision @ self.response,
-            weights[3] * self.whole,
-        )
-        covariance = np.linalg.inv(prior + weights[1] * self.previous + self.response.T @ local + whole)
+    def gains(self, weights: Weights, fold: int) -> Gains:
+        """For searches of one fold's images, or with the last, of new ones."""
+        prior = weights.prior * self.priors[fold]
+        local = weights.local * self.local @ self.response
+        whole = weights.whole * self.whole
+        covariance = np.linalg.inv(prior + weights.previous * self.previous + self.response.T @ local + whole)
         return Gains(*((each @ covariance).astype(np.float32) for each in (prior, local, whole)))
 
     def choose_weights(
-        self,
-        to_mean: np.ndarray,
-        local: np.ndarray,
-        whole: np.ndarray,
-        wanted: np.ndarray,
-        folds: np.ndarray,
-        images: int,
-    ) -> np.ndarray:
-        """A coordinate search for the least mean distance from the `wanted` steps. All are (trials, 2n)."""
-        local_gain = self.local_precision @ self.response
-        local_information = self.response.T @ local_gain
-        parts = [
-            (
-                self.priors[fold],
-                to_mean[rows] @ self.priors[fold],
-                local[rows] @ local_gain,
-                whole[rows] @ self.whole,
-                wanted[rows],
+        self, evidence: Evidence, wanted: np.ndarray, folds: np.ndarray, images: int
+    ) -> Weights:
+        """The weights whose steps come nearest the `wanted` ones (trials, 2n), which are NaN where unknown."""
+        local_gain = self.local @ self.response
+        local_precision = self.response.T @ local_gain
+        # What does not depend on the weights is multiplied out once.
+        by_fold = []
+        for fold in np.unique(folds):
+            rows = folds == fold
+            prior = self.priors[fold]
+            information = Evidence(
+                evidence.prior[rows] @ prior,
+                evidence.local[rows] @ local_gain,
+                evidence.whole[rows] @ self.whole,
             )
-            for fold, rows in ((fold, folds == fold) for fold in np.unique(folds))
-        ]
+            by_fold.append((prior, information, wanted[rows]))
 
-        def cost(weights: np.ndarray) -> float:
-            shared, misses = (
-                weights[1] * self.previous + weights[2] * local_information + weights[3] * self.whole,
-                [],
+        def cost(weights: Weights) -> float:
+            shared = (
+                weights.previous * self.previous
+                + weights.local * local_precision
+                + weights.whole * self.whole
             )
-            for prior, from_prior, from_local, from_whole, truth in parts:
-                evidence = weights[0] * from_prior + weights[2] * from_local + weights[3] * from_whole
-                misses.append(np.linalg.solve(shared + weights[0] * prior, evidence.T).T - truth)
+            misses = []
+            for prior, each, truth in by_fold:
+                total = weights.prior * each.prior + weights.local * each.local + weights.whole * each.whole
+                misses.append(np.linalg.solve(shared + weights.prior * prior, total.T).T - truth)
             distance = np.nanmean(np.hypot(*np.concatenate(misses).reshape(-1, 2).T))
-            # With few images, it takes a clear gain to leave the usual weights.
-            return float(distance * (1 + 0.03 / images * np.square(np.log(weights / USUAL_WEIGHTS)).sum()))
+            departure = np.square(np.log(np.divide(weights, USUAL_WEIGHTS))).sum()
+            return float(distance * (1 + _CAUTION / images * departure))
 
-        weights, best = USUAL_WEIGHTS, cost(USUAL_WEIGHTS)
-        for kind in (1, 3, 0, 2) if self.whole.any() else (1, 0):
-            for factor in (3, 1 / 3):
-                before = best
-                for _ in range(3):
-                    trial = weights * np.where(np.arange(4) == kind, factor, 1)
-                    if (value := cost(trial)) >= best:
-                        break
-                    weights, best = trial, value
-                if best < before:
+        # Only ratios matter, so without the whole object two weights are enough.
+        kinds = ("previous", "whole", "prior", "local") if self.whole.any() else ("previous", "prior")
+        return _coordinate_search(cost, kinds)
+
+
+def _coordinate_search(cost: Callable[[Weights], float], kinds: Sequence[str]) -> Weights:
+    """From the usual weights, raise each kind while that lowers the cost, or else lower it."""
+    weights = USUAL_WEIGHTS
+    best = cost(weights)
+    for kind in kinds:
+        before = best
+        for factor in (_FACTOR, 1 / _FACTOR):
+            for _ in range(_MOST_FACTORS):
+                trial = weights._replace(**{kind: getattr(weights, kind) * factor})
+                if (value := cost(trial)) >= best:
                     break
-        return weights
+                weights = trial
+                best = value
+            if best < before:
+                break
+    return weights

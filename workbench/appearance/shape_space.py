@@ -81,6 +81,7 @@ class ShapeSpace:
         return self.modes @ (to_tangent(points, self.mean) - self.mean).ravel()
 
     def rebuild(self, parameters: np.ndarray) -> np.ndarray:
+        """The shape (n, 2) that parameters (m,) make, in the mean's pose."""
         return self.mean + (parameters @ self.modes).reshape(-1, 2)
 
     def compose(
@@ -145,11 +146,14 @@ def _solve(system: np.ndarray) -> np.ndarray:
 @kernel
 def _undo_pose(points: np.ndarray, mean: np.ndarray) -> tuple[complex, complex, np.ndarray]:
     """The factor and centre that pose a centred complex `mean` on `points`, and what is left over."""
-    shape, overlap, norm = points.reshape(-1).view(np.complex128), 0j, 0.0
+    shape = points.reshape(-1).view(np.complex128)
+    overlap = 0j
+    norm = 0.0
     for i in range(len(mean)):
         overlap += np.conj(mean[i]) * shape[i]
         norm += mean[i].real ** 2 + mean[i].imag ** 2
-    centre, factor = shape.mean(), overlap / norm if overlap else 1 + 0j
+    centre = shape.mean()
+    factor = overlap / norm if overlap else 1 + 0j
     return factor, centre, (shape - centre) * (1 / factor) - mean
 
 
@@ -157,10 +161,15 @@ def _undo_pose(points: np.ndarray, mean: np.ndarray) -> tuple[complex, complex, 
 def _compose(points: np.ndarray, model: tuple, evidence: tuple, prior: tuple, pins: tuple) -> np.ndarray:
     landmarks, basis, slopes = model
     strength, centres, precisions, log_priors = prior
-    count, size, modes = len(points), len(basis), basis[4:]
+    hessian, gradient = evidence
+    pin_indices, pin_positions, pin_weights = pins
+    count = len(points)
+    size = len(basis)
+    modes = basis[4:]
     system = np.empty((size, size + 1))
     for mode in range(size):
-        system[mode, :size], system[mode, size] = evidence[0][mode], evidence[1][mode]
+        system[mode, :size] = hessian[mode]
+        system[mode, size] = gradient[mode]
     mean = landmarks.reshape(-1).view(np.complex128)
     mean = mean - mean.mean()
     factor, _, offsets = _undo_pose(points, mean)
@@ -168,35 +177,41 @@ def _compose(points: np.ndarray, model: tuple, evidence: tuple, prior: tuple, pi
 
     # A step in the reference frame moves each landmark through the current warp's local affine map.
     local = _products(points.T.copy(), slopes.reshape(2 * count, count))
-    moves, changes = np.empty((size, 2 * count)), np.empty((size, count), np.complex128)
-    undo, norm = 1 / factor, np.square(mean.view(np.float64)).sum()
+    moves = np.empty((size, 2 * count))
+    changes = np.empty((size, count), np.complex128)
+    undo = 1 / factor
+    norm = np.square(mean.view(np.float64)).sum()
     for mode in range(size):
         for i in range(count):
-            down, across = basis[mode, 2 * i], basis[mode, 2 * i + 1]
+            down = basis[mode, 2 * i]
+            across = basis[mode, 2 * i + 1]
             moves[mode, 2 * i] = down * local[0, 2 * i] + across * local[0, 2 * i + 1]
             moves[mode, 2 * i + 1] = down * local[1, 2 * i] + across * local[1, 2 * i + 1]
         # What the pose absorbs is no change of shape, and the prior must not see it.
-        move, absorbed = moves[mode].view(np.complex128), 0j
+        move = moves[mode].view(np.complex128)
+        absorbed = 0j
         for i in range(count):
             absorbed += np.conj(mean[i]) * move[i]
         absorbed *= 1 / norm
         for i in range(count):
             changes[mode, i] = (move[i] - absorbed * offsets[i]) * undo
 
-    best, best_score = 0, -np.inf
+    best = 0
+    best_score = -np.inf
     for k in range(len(centres) if len(centres) > 1 else 0):
         gap = parameters - centres[k]
         score = log_priors[k] - _products(_products(gap, precisions[k]), gap)[0, 0] / 2
         if score > best_score:
-            best, best_score = k, score
+            best = k
+            best_score = score
     effects = _products(changes.view(np.float64), modes)
     system += _products(
         _products(effects, precisions[best]) * strength, np.vstack((effects, parameters - centres[best]))
     )
-    for k, index in enumerate(pins[0]):
+    for k, index in enumerate(pin_indices):
         effects = moves[:, 2 * index : 2 * index + 2].copy()
-        gap = (points[index] - pins[1][k]).reshape(1, 2)
-        system += _products(_products(effects, pins[2][k]), np.vstack((effects, gap)))
+        gap = (points[index] - pin_positions[k]).reshape(1, 2)
+        system += _products(_products(effects, pin_weights[k]), np.vstack((effects, gap)))
 
     moved = points.copy().reshape(-1)
     for mode, amount in enumerate(_solve(system)):

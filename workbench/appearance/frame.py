@@ -46,8 +46,10 @@ class Frame:
             raise ValueError("weights must be (pixels, landmarks), and each row must sum to 1")
         counts = np.diff(matrix.indptr)
         used = np.arange(counts.max()) < counts[:, None]
-        anchors, weights = np.zeros(used.shape, np.uint16), np.zeros(used.shape, np.float32)
-        anchors[used], weights[used] = matrix.indices, matrix.data
+        anchors = np.zeros(used.shape, np.uint16)
+        weights = np.zeros(used.shape, np.float32)
+        anchors[used] = matrix.indices
+        weights[used] = matrix.data
         return cls(landmarks, mesh.simplices, mask, anchors.T.copy(), weights.T.copy())
 
     @cached_property
@@ -114,7 +116,9 @@ class Frame:
 def _fill_triangles(corners: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
     """Interpolate `values` (count, 3, 2) over the pixels of each triangle of `corners` (count, 3, 2)."""
     for t in range(len(corners)):
-        (r0, c0), (r1, c1), (r2, c2) = corners[t, 0], corners[t, 1], corners[t, 2]
+        r0, c0 = corners[t, 0]
+        r1, c1 = corners[t, 1]
+        r2, c2 = corners[t, 2]
         area = (r1 - r0) * (c2 - c0) - (r2 - r0) * (c1 - c0)
         for row in range(max(int(min(r0, r1, r2)), 0), min(int(max(r0, r1, r2)) + 1, out.shape[0])):
             for column in range(max(int(min(c0, c1, c2)), 0), min(int(max(c0, c1, c2)) + 1, out.shape[1])):

@@ -5,26 +5,35 @@ from functools import cached_property
 
 import numpy as np
 
+from workbench.appearance.combined import Combined
+from workbench.appearance.frame import Frame
+from workbench.appearance.shape_space import ShapeSpace
 from workbench.contracts.appearance import Feature
 from workbench.contracts.component import errors_attributed_to
-from workbench.geometry.combined import Combined
-from workbench.geometry.frame import Frame
 from workbench.geometry.pins import Pins
 from workbench.geometry.pose import invert, similarity, transform
 from workbench.geometry.sampling import COLOUR, GREY, crop, standardise
-from workbench.geometry.shape_space import ShapeSpace
 from workbench.geometry.subspace import Subspace
 
 
 class View:
-    """An image turned and scaled so that the object lies roughly on a frame's landmarks.
+    """An image turned, scaled and perhaps reflected so that the object lies roughly on a frame's landmarks.
 
     Fitters work in its coordinates; the core converts to and from the image's.
     """
 
-    def __init__(self, image: np.ndarray, points: np.ndarray, frame: Frame, feature: Feature | None) -> None:
-        self.image, self.frame, self.feature = image, frame, feature
-        self.to_image = similarity(frame.landmarks, points)
+    def __init__(
+        self,
+        image: np.ndarray,
+        points: np.ndarray,
+        frame: Frame,
+        feature: Feature | None,
+        mirrored: bool = False,
+    ) -> None:
+        self.image = image
+        self.frame = frame
+        self.feature = feature
+        self.to_image = similarity(frame.landmarks, points, mirrored)
         self.from_image = invert(self.to_image)
         self.points = transform(self.from_image, points)
 
@@ -61,8 +70,9 @@ class Level:
     combined: Combined
     feature: Feature | None  # None is plain grey
 
-    def view(self, image: np.ndarray, points: np.ndarray) -> View:
-        return View(image, points, self.frame, self.feature)
+    def view(self, image: np.ndarray, points: np.ndarray, mirrored: bool = False) -> View:
+        """The object at `points` (n, 2) of an `as_image` array, as this level sees it."""
+        return View(image, points, self.frame, self.feature, mirrored)
 
     def compose(
         self, points: np.ndarray, hessian: np.ndarray, gradient: np.ndarray, prior: float, pins: Pins

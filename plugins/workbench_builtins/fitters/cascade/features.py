@@ -1,0 +1,106 @@
+"""What the cascade sees of an image at one scale: gradient histograms, in grey and in the set's main hue."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.interpolate import RBFInterpolator
+
+from workbench.api import COLOUR, Annotated, crop, make_pose, similarity, thinness
+from workbench_builtins.histograms import BINS, describe, describe_sites, mean_strength, smoothed_histograms
+
+_SIDE = 4  # histograms across a patch, as in SIFT
+_HUE_SIDE = 3  # colour is seen at half the resolution, so fewer cover more
+GREY_LENGTH = BINS * _SIDE**2
+_HUE_WEIGHT = 0.8  # beside grey's 1, as colour varies more between cameras
+_FLOOR = 0.4  # of the crop's mean gradient: added to a patch's contrast, so that noise is not magnified
+_HUE_FLOOR = 0.25  # of grey's floor, as hue has less contrast
+_HALVED = make_pose(2, shift=(0.5, 0.5))
+
+_PATCH_ROOM = 12  # pixels around the shape, for the patches of its outermost landmarks
+_ERROR_ROOM = 0.07  # of the object's size more, for a search that is still off
+_LARGEST_CROP = 4096  # pixels a side; only a damaged model asks for more
+
+_HUE_SIZE = 32  # pixels across the object, at which regions of colour show and noise does not
+_HUE_IMAGES = 30  # are enough to find one direction in colour
+_LEAST_HUE = 0.02  # of brightness's variance: images with less are grey but for noise
+_NO_HUE = np.zeros((0, 3), np.float32)
+
+_SITES = 100  # over the whole object: about a histogram's width apart at the coarse stages
+_SITE_MARGIN = 0.15  # of the object's size, so that sites see its outline from both sides
+_SITE_SMOOTHING = 0.02  # keeps the spline from bending sharply between close landmarks
+_MOST_LEVERAGE = 8  # how far a site may move when every landmark moves by 1
+_THINNEST = 1e-6  # a shape that is any thinner has no spline at all
+
+
+def placed(mean_shape: np.ndarray, size: float) -> np.ndarray:
+    """The mean shape (n, 2) at a size, with room around it for patches and for errors."""
+    return (mean_shape - mean_shape.min(axis=0)) * size + _PATCH_ROOM + _ERROR_ROOM * size
+
+
+def main_hue(mean_shape: np.ndarray, images: Sequence[Annotated]) -> np.ndarray:
+    """The mix (1, 3) along which colour, apart from brightness, changes most; none (0, 3) for grey images."""
+    landmarks = placed(mean_shape, _HUE_SIZE)
+    changes = []
+    for each in images[:: max(1, len(images) // _HUE_IMAGES)]:
+        picture = crop(each.image, similarity(landmarks, each.points), _extent(landmarks), COLOUR)
+        changes += [np.diff(picture, axis=axis).reshape(-1, 3) for axis in (0, 1)]
+    colour = np.concatenate(changes)
+    brightness = colour.mean(axis=1, keepdims=True)
+    variances, directions = np.linalg.eigh(np.cov((colour - brightness).T))
+    if variances[-1] <= _LEAST_HUE * brightness.var():
+        return _NO_HUE
+    return directions.T[-1:].astype(np.float32).copy()
+
+
+def site_weights(mean_shape: np.ndarray) -> np.ndarray:
+    """Complex weights (sites, n) of a grid over and around the object, which bends with the landmarks."""
+    low = mean_shape.min(axis=0) - _SITE_MARGIN
+    high = mean_shape.max(axis=0) + _SITE_MARGIN
+    spacing = np.sqrt(np.prod(high - low) / _SITES)
+    axes = (np.arange(first + spacing / 2, last, spacing) for first, last in zip(low, high, strict=True))
+    grid = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
+    if thinness(mean_shape) > _THINNEST:
+        weights = RBFInterpolator(mean_shape, np.eye(len(mean_shape)), smoothing=_SITE_SMOOTHING)(grid)
+        if np.abs(weights).sum(axis=1).max() <= _MOST_LEVERAGE:
+            return weights.astype(np.complex128)
+    # Beside a thin shape a spline magnifies every wobble, so the grid follows the pose alone.
+    shape = mean_shape @ [1, 1j]
+    return np.outer(grid @ [1, 1j], shape.conj()) / np.vdot(shape, shape) + 1 / len(shape)
+
+
+def _extent(landmarks: np.ndarray) -> tuple[int, int]:
+    rows, columns = (int(max(each) + min(each)) + 1 for each in landmarks.T.tolist())
+    return rows, columns
+
+
+class FeatureMap:
+    """Gradient histograms of the crop that `pose` gives, in which the object lies near `landmarks`."""
+
+    def __init__(
+        self, image: np.ndarray, pose: np.ndarray, landmarks: np.ndarray, hue: np.ndarray, grey: bool = False
+    ) -> None:
+        rows, columns = _extent(landmarks)
+        if not 2 * _PATCH_ROOM <= min(rows, columns) <= max(rows, columns) <= _LARGEST_CROP:
+            raise ValueError("a stage's crop is too small for a patch, or too large")
+        self._cells = smoothed_histograms(crop(image, pose, (rows, columns)))
+        self._floor = _FLOOR * mean_strength(self._cells)
+        self._hue_length = BINS * _HUE_SIDE**2 if len(hue) else 0
+        self._hue_cells = None
+        if len(hue) and image.shape[2] >= 3 and not grey:
+            self._hue_cells = smoothed_histograms(crop(image, pose @ _HALVED, (rows // 2, columns // 2), hue))
+
+    def patches(self, points: np.ndarray) -> np.ndarray:
+        """Descriptors (..., length) at points (..., 2). The last entry is 1, for a regressor's offset."""
+        centres = points.reshape(-1, 2)
+        out = np.zeros((len(centres), GREY_LENGTH + self._hue_length + 1), np.float32)
+        describe(self._cells, centres, _SIDE, self._floor, 1.0, out, 0)
+        if self._hue_cells is not None:
+            floor = _HUE_FLOOR * self._floor
+            describe(self._hue_cells, (centres - 0.5) / 2, _HUE_SIDE, floor, _HUE_WEIGHT, out, GREY_LENGTH)
+        out[:, -1] = 1
+        return out.reshape(*points.shape[:-1], -1)
+
+    def whole(self, shapes: np.ndarray, sites: np.ndarray) -> np.ndarray:
+        """One descriptor (count, length) of the whole object for each of `shapes` (count, n, 2)."""
+        places = (shapes.view(np.complex128)[..., 0] @ sites.T)[..., None].view(np.float64)
+        return describe_sites(self._cells, places)

@@ -1,0 +1,94 @@
+"""The levels that a search passes through, each with what its fitter learned there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from workbench.appearance.fitter import Fitter
+from workbench.appearance.learning import LevelLearner
+from workbench.appearance.level import Level
+from workbench.appearance.storage import level_from_arrays, level_to_arrays
+from workbench.contracts.appearance import Feature
+from workbench.contracts.component import Arrays, arrays_in, checked_arrays, join_arrays, numbered_arrays
+from workbench.geometry.shape_prior import ShapePrior
+
+_SMALLEST_LEVEL = 14  # pixels across the object; fewer show nothing to align
+
+
+@dataclass(frozen=True)
+class TrainedLevel:
+    """A level, and what the fitter learned at it."""
+
+    level: Level
+    arrays: Arrays
+
+
+@dataclass(frozen=True)
+class Pyramid:
+    """The levels of a search, coarse to fine: those that all share, then each texture component's."""
+
+    opening: Sequence[TrainedLevel]
+    branches: Sequence[Sequence[TrainedLevel]]  # heaviest component first
+    prior: ShapePrior  # follows the pins for a fitter that does not
+
+    @classmethod
+    def learn(cls, fitter: Fitter, learner: LevelLearner) -> Self:
+        """Train `fitter` at every level that the recipe's search will visit."""
+        options = learner.recipe.search
+        prior = learner.examples.prior
+        sizes = [options.size / 2**halvings for halvings in reversed(range(options.levels))]
+        sizes = [size for size in sizes if size >= _SMALLEST_LEVEL]
+
+        def trained(size: float, component: int | None) -> TrainedLevel:
+            level = learner.level(size, learner.recipe.feature, component)
+            examples = replace(learner.examples, weights=learner.weights(component))
+            return TrainedLevel(level, checked_arrays(fitter.train(level, examples)))
+
+        count = learner.component_count
+        if count == 1 or "texture" not in fitter.uses:
+            return cls([], [[trained(size, None) for size in sizes]], prior)
+        components = range(min(count, options.candidates or count))
+        if options.mixture == "coarse-first":
+            opening = [trained(size, None) for size in sizes]
+            return cls(opening, [[trained(sizes[-1], component)] for component in components], prior)
+        return cls([], [[trained(size, component) for size in sizes] for component in components], prior)
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Its arrays, under the names that a model file gives them."""
+
+        def stored(levels: Sequence[TrainedLevel]) -> Arrays:
+            return join_arrays(
+                [
+                    join_arrays({"level": level_to_arrays(each.level), "arrays": each.arrays})
+                    for each in levels
+                ]
+            )
+
+        return join_arrays(
+            {
+                "opening": stored(self.opening),
+                "branches": join_arrays([stored(branch) for branch in self.branches]),
+                "prior": self.prior.to_arrays(),
+            }
+        )
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, feature: Feature) -> Self:
+        """The inverse of `to_arrays`. Raises ValueError or KeyError if they are damaged."""
+        prior = ShapePrior.from_arrays(arrays_in(arrays, "prior"))
+
+        def levels(stored: Arrays) -> list[TrainedLevel]:
+            return [
+                TrainedLevel(
+                    level_from_arrays(arrays_in(each, "level"), feature, len(prior.mean)),
+                    arrays_in(each, "arrays"),
+                )
+                for each in numbered_arrays(stored)
+            ]
+
+        branches = [levels(branch) for branch in numbered_arrays(arrays_in(arrays, "branches"))]
+        if not branches or not all(branches):
+            raise ValueError("a pyramid has no levels")
+        return cls(levels(arrays_in(arrays, "opening")), branches, prior)

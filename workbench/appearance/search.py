@@ -1,0 +1,156 @@
+"""The general contract, once for every `Fitter`: pose, pyramid, stopping and mixture components."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from pydantic import InstanceOf
+
+from workbench.appearance.fitter import Fitter
+from workbench.appearance.learning import LevelLearner
+from workbench.appearance.level import Level
+from workbench.appearance.options import AppearanceRecipe
+from workbench.appearance.pyramid import Pyramid, TrainedLevel
+from workbench.contracts.component import Arrays
+from workbench.contracts.image import PreparedImage
+from workbench.contracts.search import Certainty, GeneralFitter, Start, Step
+from workbench.contracts.training import Detail, TrainingSet
+from workbench.geometry.pins import Pins
+from workbench.geometry.pose import pose_scale, similarity, transform
+from workbench.geometry.sampling import kernel
+from workbench.geometry.shape_prior import ShapePrior
+from workbench.parallel import map_on_cores
+
+_WORTH_THREADS = 0.005  # seconds: threads cost more than they save on a shorter search
+_COARSE_TOLERANCE = 2  # times the finest level's, as a coarse level need only come within reach of the next
+_WILD_STEP = 2  # object sizes: no search that is still on the object moves so far at once
+_WILD_SCALING = 2  # nor does it grow or shrink by this factor within a level
+
+
+class AppearanceSearch(GeneralFitter):
+    """Runs a `Fitter` down a pyramid, for each texture component, and keeps the likeliest result."""
+
+    fitter: InstanceOf[Fitter]
+    recipe: InstanceOf[AppearanceRecipe]
+
+    def detail(self) -> Detail:
+        """The finest level's size, and colour if the feature reads it."""
+        return Detail(self.recipe.search.size, self.recipe.feature.colour)
+
+    def train(self, examples: TrainingSet) -> Arrays:
+        """Learn each level's appearance model, and the fitter's arrays on top."""
+        return Pyramid.learn(self.fitter, LevelLearner.shared(self.recipe, examples)).to_arrays()
+
+    def unpack(self, arrays: Arrays) -> Pyramid:
+        """The levels, which keep what they derive from their arrays between searches."""
+        return Pyramid.from_arrays(arrays, self.recipe.feature)
+
+    def search(self, arrays: Pyramid, image: PreparedImage, start: Start, pins: Pins) -> Iterator[Step]:
+        """The steps of the component that wins. The last has the texture's residual."""
+        options = self.recipe.search
+        descent = _Descent(self.fitter, options.tolerance, arrays.prior, image.pixels, pins, start.mirrored)
+        opening_budget = options.iterations * len(arrays.opening) // (len(arrays.opening) + 1)
+        opened = descent.through(arrays.opening, _Path(start.points), opening_budget)
+
+        def follow(branch: Sequence[TrainedLevel]) -> _Path:
+            return descent.through(branch, opened, options.iterations - len(opened.steps))
+
+        began = time.perf_counter()
+        best = follow(arrays.branches[0])
+        if len(arrays.branches) == 1:
+            return best.in_image(None)
+        spread = map_on_cores if time.perf_counter() - began > _WORTH_THREADS else map
+        paths = [best, *spread(follow, arrays.branches[1:])]
+        log_likelihoods = np.array([path.log_likelihood() for path in paths])
+        return paths[int(log_likelihoods.argmax())].in_image(log_likelihoods)
+
+
+@dataclass(frozen=True)
+class _Path:
+    """A search so far."""
+
+    points: np.ndarray  # in the image
+    steps: Sequence[tuple[np.ndarray, Step]] = ()  # in their views, each with its pose to the image
+    diverged: bool = False
+    level: Level | None = None
+    texture: np.ndarray | None = None  # under the last step, once a run of levels has ended
+
+    def log_likelihood(self) -> float:
+        """Of the texture under the result, by this path's component."""
+        if self.diverged or not self.level or self.texture is None:
+            return -np.inf
+        return float(self.level.texture.log_likelihood(self.texture))
+
+    def in_image(self, log_likelihoods: np.ndarray | None) -> Iterator[Step]:
+        """The steps in the image's coordinates, ending on the result."""
+        for pose, step in self.steps[:-1]:
+            yield Step(transform(pose, step.points), step.figures)
+        pose, last = self.steps[-1] if self.steps else (np.eye(3), Step(self.points))
+        certainty = last.certainty
+        if certainty:
+            certainty = Certainty(certainty.radius90 * pose_scale(pose), certainty.mismatch)
+        assert self.level and self.texture is not None
+        residual = self.level.texture.residual(self.texture)
+        unexplained = float(residual @ residual) / len(residual)  # a share, as textures have unit variance
+        yield Step(self.points, last.figures, certainty, unexplained, self.diverged, log_likelihoods)
+
+
+@dataclass(frozen=True)
+class _Descent:
+    """One image's search, level by level."""
+
+    fitter: Fitter
+    tolerance: float  # in a level's pixels
+    prior: ShapePrior
+    pixels: np.ndarray
+    pins: Pins
+    mirrored: bool
+
+    def through(self, levels: Sequence[TrainedLevel], path: _Path, budget: int) -> _Path:
+        """`path`, continued through `levels` for about `budget` iterations."""
+        limit = len(path.steps) + budget
+        for index, trained in enumerate(levels):
+            if path.diverged:
+                break
+            # What a level leaves unspent passes to the finer ones.
+            share = max(1, (limit - len(path.steps)) // (len(levels) - index))
+            path = self._at_level(trained, path, share, last=index == len(levels) - 1)
+        return path
+
+    def _at_level(self, trained: TrainedLevel, path: _Path, budget: int, last: bool) -> _Path:
+        level = trained.level
+        view = level.view(self.pixels, path.points, self.mirrored)
+        points = view.points
+        steps = list(path.steps)
+        tolerance = self.tolerance if last else _COARSE_TOLERANCE * self.tolerance
+        diverged = False
+        search = self.fitter.search(level, trained.arrays, view, self.pins.moved(view.from_image))
+        for step in islice(search, budget):
+            if step.points.shape != points.shape:
+                raise ValueError(f"a step must hold {points.shape} points, not {step.points.shape}")
+            proposed = np.array(step.points, np.float64, order="C")
+            moved = _largest_move(points, proposed)
+            if math.isnan(moved):
+                raise ValueError("a step holds NaN")
+            if step.diverged or moved > _WILD_STEP * level.size:
+                diverged = True
+                break
+            points = proposed
+            steps.append((view.to_image, Step(points, step.figures, step.certainty)))
+            if moved < tolerance:
+                break
+        if not 1 / _WILD_SCALING < pose_scale(similarity(level.frame.landmarks, points)) < _WILD_SCALING:
+            diverged = True
+        found = transform(view.to_image, points)
+        if not self.fitter.solves_pins:
+            found = self.prior.pull(found, self.pins, self.mirrored)
+        return _Path(found, steps, diverged, level, view.texture(points) if last or diverged else None)
+
+
+@kernel
+def _largest_move(before: np.ndarray, after: np.ndarray) -> float:
+    """Along either axis; NaN if there is one."""
+    return float(np.abs(after - before).max())

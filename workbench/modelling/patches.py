@@ -1,0 +1,36 @@
+"""Small patches around landmarks, by which the core can compare objects without any fitter's help."""
+
+import numpy as np
+
+from workbench.geometry.pose import invert, make_pose, similarity, transform
+from workbench.geometry.sampling import crop, sample_points
+
+_RADIUS = 5  # pixels from a patch's centre to its side
+_OFFSETS = np.indices((2 * _RADIUS + 1,) * 2).reshape(2, -1).T - _RADIUS
+_MARGIN = 0.2  # of the object's size: room for a shape that is not the mean
+
+
+def landmark_patches(
+    image: np.ndarray, points: np.ndarray, mean_shape: np.ndarray, size: float, mirrored: bool = False
+) -> np.ndarray:
+    """Grey patches (n, 121), each less its mean, with the object upright and `size` pixels across.
+
+    `image` is an `as_image` array, and `points` (n, 2) has no NaN.
+    """
+    border = _MARGIN * size + _RADIUS
+    rows, columns = (np.ptp(mean_shape, axis=0) * size + 2 * border).astype(int)
+    to_mean = make_pose(1 / size, shift=mean_shape.min(axis=0) - border / size)
+    pose = similarity(mean_shape, points, mirrored) @ to_mean
+    centres = transform(invert(pose), points)
+    patches = sample_points(crop(image, pose, (rows, columns)), centres[:, None] + _OFFSETS)[..., 0]
+    return patches - patches.mean(axis=1, keepdims=True)
+
+
+def unit_length(patches: np.ndarray) -> np.ndarray:
+    """Patches (..., n, length) scaled to a total length of 1, so that products of two are correlations.
+
+    Each counts about equally, but one with little contrast counts less, as it is mostly noise.
+    """
+    lengths = np.linalg.norm(patches, axis=-1, keepdims=True)
+    evened = patches / (lengths + 0.3 * lengths.mean(axis=-2, keepdims=True) + 1e-12)
+    return evened / (np.linalg.norm(evened, axis=(-2, -1), keepdims=True) + 1e-12)

@@ -1,0 +1,110 @@
+"""Two passes over the same specimens: pairing them, and measuring how well they agree."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from os.path import abspath
+from pathlib import PurePosixPath
+
+import numpy as np
+
+from workbench.data.example import Example, Key
+from workbench.data.image_set import ImageSet
+from workbench.data.scheme import Scheme
+from workbench.errors import WorkbenchError
+from workbench.morphometrics.anova import BATCH_VALUES, TIE, Term
+from workbench.morphometrics.superimposition import distances_to
+
+
+def as_pass_of(first: ImageSet, second: ImageSet) -> ImageSet:
+    """Those of `second`'s examples that are also in `first`, under `first`'s keys, landmarks and scales."""
+    order = _landmark_order(first, second)
+    twins: dict[Key, Example] = {}
+    identities: list[Callable[[ImageSet, Key], Hashable]] = [
+        lambda images, key: key._replace(image=abspath(images.path(key))),  # noqa: PTH100 (it may not exist)
+        lambda images, key: key,  # a copy of the folder
+        lambda images, key: key._replace(image=PurePosixPath(key.image).name),
+    ]
+    for identity in identities:
+        own = _by_unique(first, identity)
+        other = _by_unique(second, identity)
+        found = {own[each].key: _like(own[each], other[each].rearranged(order)) for each in own if each in other}
+        twins = max(twins, found, key=len)
+    if not twins:
+        raise WorkbenchError(f"{first.name} and {second.name} have no image in common.")
+    return replace(first, examples=tuple(twins.values()), name=second.name)
+
+
+def _by_unique(images: ImageSet, identity: Callable[[ImageSet, Key], Hashable]) -> dict[Hashable, Example]:
+    names = [identity(images, example.key) for example in images]
+    counts = Counter(names)
+    return {name: example for name, example in zip(names, images, strict=True) if counts[name] == 1}
+
+
+def _landmark_order(first: ImageSet, second: ImageSet) -> np.ndarray:
+    """Where the first's landmarks stand in the second: by name, or by position if either only has numbers."""
+    order = first.scheme.positions_in(second.scheme)
+    if (order >= 0).all():
+        return order
+    numbered = Scheme.numbered(len(order)).names
+    if len(second.scheme) == len(order) and numbered in (first.scheme.names, second.scheme.names):
+        return np.arange(len(order))
+    lacking = first.scheme.names[int(order.argmin())]
+    raise WorkbenchError(f"{second.name} lacks the landmark '{lacking}' of {first.name}.")
+
+
+def _like(first: Example, second: Example) -> Example:
+    """The second pass of a specimen. What it does not say of the image, the first pass does."""
+    if second.pixel_size is None:
+        second = replace(second, scale=first.scale, unit=first.unit, aspect=first.aspect)
+    as_given, reflected = distances_to(np.array([second.points, second.points * (1, -1)]), first.points)
+    flipped = bool(reflected < as_given / 2 and second.mirrored != first.mirrored)
+    return replace(second, key=first.key, labels=first.labels, mirrored=first.mirrored != flipped)
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """A Procrustes ANOVA of two passes (Fruciano, 2016)."""
+
+    terms: list[Term]  # specimen, pass (the bias) and residual
+    repeatability: float  # the share of variance that is between specimens; bias counts against it
+    bias: float  # the distance between the two passes' means
+    variance_kept: float  # the second pass's variance over the first's
+
+    @classmethod
+    def of(cls, first: np.ndarray, second: np.ndarray, permutations: int = 999, seed: int = 0) -> "Agreement":
+        """From each pass's rows (specimens, variables), aligned together and in the same order."""
+        count = len(first)
+        differences = second - first
+        between = 2 * count * float(((first + second) / 2).var(axis=0).sum())
+        bias = float(np.linalg.norm(differences.mean(axis=0)))
+        systematic = count * bias**2 / 2
+        random = count * float(differences.var(axis=0).sum()) / 2
+        total = (between + systematic + random) or np.nan
+        between_ms = between / (count - 1)
+        within_ms = (systematic + random) / count
+        random_ms = random / (count - 1)
+        error_ms = random_ms or np.nan
+        p = _p_of_bias(differences, permutations, seed)
+        return cls(
+            terms=[
+                Term("specimen", count - 1, between, between_ms, between / total, between_ms / error_ms),
+                Term("pass", 1, systematic, systematic, systematic / total, systematic / error_ms, p),
+                Term("residual", count - 1, random, random_ms, random / total),
+            ],
+            repeatability=float(np.maximum(0, (between_ms - within_ms) / ((between_ms + within_ms) or np.nan))),
+            bias=bias,
+            variance_kept=float(second.var(axis=0).sum() / (first.var(axis=0).sum() or np.nan)),
+        )
+
+
+def _p_of_bias(differences: np.ndarray, permutations: int, seed: int) -> float:
+    """How often the mean difference is as long when each specimen's two passes are exchanged at random."""
+    rng = np.random.default_rng(seed)
+    observed = np.linalg.norm(differences.sum(axis=0))
+    batch = max(1, BATCH_VALUES // max(differences.shape))
+    as_large = 0
+    for done in range(0, permutations, batch):
+        signs = rng.choice([-1.0, 1.0], (min(batch, permutations - done), len(differences)))
+        as_large += int((np.linalg.norm(signs @ differences, axis=1) >= observed * (1 - TIE)).sum())
+    return (as_large + 1) / (permutations + 1)

@@ -6,7 +6,7 @@ A result is plain data, so one command, one report and one panel serve every ana
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, astuple, dataclass, field, fields, is_dataclass, replace
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -17,13 +17,14 @@ from workbench.contracts.component import Component
 from workbench.data.example import Key
 from workbench.data.image_set import ImageSet
 from workbench.morphometrics.alignment import Alignment, align_specimens, with_shape
+from workbench.morphometrics.anova import Term
 from workbench.morphometrics.drawing import Deformation
 from workbench.morphometrics.sliding import find_sliders
 from workbench.morphometrics.specimens import Census, Specimens
 from workbench.parallel import Progress, silent
 
 if TYPE_CHECKING:
-    from matplotlib.artist import Artist
+    from matplotlib.collections import PathCollection
     from matplotlib.axes import Axes
     from matplotlib.backend_bases import MouseEvent
     from matplotlib.figure import Figure
@@ -71,6 +72,12 @@ class Table:
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
+    detail: bool = False  # data to go on with rather than to read: saved, but not printed
+
+    @classmethod
+    def of_terms(cls, title: str, terms: Sequence[Term]) -> "Table":
+        """An ANOVA table."""
+        return cls(title, [each.name for each in fields(Term)], [astuple(term) for term in terms])
 
     @classmethod
     def of_specimens(cls, title: str, specimens: Specimens, columns: Mapping[str, Any]) -> "Table":
@@ -81,34 +88,36 @@ class Table:
             [*example.key, *values, *(example.labels.get(name, "") for name in labels)]
             for example, *values in zip(specimens.examples, *columns.values(), strict=True)
         ]
-        return cls(title, [*header, *(f"label_{name}" if name in header else name for name in labels)], rows)
+        titles = [f"label_{name}" if name in header else name for name in labels]
+        return cls(title, [*header, *titles], rows, detail=True)
 
 
 @dataclass(frozen=True)
 class Marks:
-    """What lies where on a drawn figure."""
+    """What lies where on a drawn figure: the specimens of each scatter, and the shapes of each plot."""
 
-    specimens: Mapping["Artist", Sequence[Key]] = field(default_factory=dict)  # a key for each mark
+    specimens: Mapping["PathCollection", Sequence[Key]] = field(default_factory=dict)  # a key for each mark
     shapes: Mapping["Axes", Callable[[float, float], Deformation]] = field(default_factory=dict)  # at x, y
 
     @classmethod
     def of_scores(
         cls,
-        drawn: Mapping["Artist", np.ndarray],
+        drawn: Mapping["PathCollection", np.ndarray],
         specimens: Specimens,
         shapes: Mapping["Axes", Callable[[float, float], Deformation]] | None = None,
     ) -> "Marks":
         """The marks of what `draw_scores` returned."""
         keys = specimens.keys
-        return cls({artist: [keys[index] for index in which] for artist, which in drawn.items()}, shapes or {})
+        return cls(
+            {artist: [keys[index] for index in which] for artist, which in drawn.items()}, shapes or {}
+        )
 
     def specimen_at(self, event: "MouseEvent") -> Key | None:
         """The specimen whose mark is under the mouse; the nearest, where marks overlap."""
         hits = []
         for artist, keys in self.specimens.items():
-            scatter: Any = artist
             for index in artist.contains(event)[1].get("ind", ()):
-                centre = scatter.get_offset_transform().transform(scatter.get_offsets()[index])
+                centre = artist.get_offset_transform().transform(np.asarray(artist.get_offsets())[index])
                 hits.append((math.dist(centre, (event.x, event.y)), keys[index]))
         return min(hits)[1] if hits else None
 
@@ -134,7 +143,7 @@ class Findings:
 
     census: Census
     headline: str = ""  # the finding, in a sentence or two
-    values: Mapping[str, Any] = field(default_factory=dict)  # numbers, text, arrays, and lists or dicts of them
+    values: Mapping[str, Any] = field(default_factory=dict)  # whatever JSON can hold, and arrays
     tables: Mapping[str, Table] = field(default_factory=dict)
     figures: Mapping[str, Chart] = field(default_factory=dict)
     notes: Sequence[str] = ()
@@ -151,6 +160,10 @@ class Findings:
 def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         return _plain(value.tolist())
+    if isinstance(value, Key):
+        return str(value)
+    if is_dataclass(value) and not isinstance(value, type):
+        return _plain(asdict(value))
     if isinstance(value, Mapping):
         return {name: _plain(each) for name, each in value.items()}
     if isinstance(value, list | tuple):
@@ -175,7 +188,9 @@ class Analysis(Component):
     @classmethod
     def options_naming(cls, *what: Refers) -> list[str]:
         """The options whose text names one of these things."""
-        return [name for name, option in cls.model_fields.items() if any(each in option.metadata for each in what)]
+        return [
+            name for name, option in cls.model_fields.items() if any(each in option.metadata for each in what)
+        ]
 
 
 class ShapeAnalysis(Analysis):
@@ -184,8 +199,12 @@ class ShapeAnalysis(Analysis):
     slide: Literal["bending", "procrustes", "none"] = Field(
         "bending", description="What semilandmarks slide to lessen: bending energy or Procrustes distance."
     )
-    sliders: FileName = Field("", description="geomorph's table of the points that slide: before, slide, after.")
-    recentre: bool = Field(False, description="Centre and scale shapes again after sliding; geomorph does not.")
+    sliders: FileName = Field(
+        "", description="geomorph's table of the points that slide: before, slide, after."
+    )
+    recentre: bool = Field(
+        False, description="Centre and scale shapes again after sliding; geomorph does not."
+    )
     missing: Literal["estimate", "omit"] = Field(
         "estimate", description="Whether to estimate missing points, or leave their specimens out."
     )

@@ -15,13 +15,42 @@ from workbench.morphometrics.drawing import (
 from workbench.morphometrics.formulas import SIZE, Formula, Variable, gaps_in, is_numeric
 from workbench.morphometrics.labels import categories, label_named, numeric_values, spelling_notes
 from workbench.morphometrics.ordination import PrincipalComponents
-from workbench.morphometrics.passes import Agreement, as_pass_of
+from workbench.morphometrics.passes import Agreement, as_pass_of, landmark_errors
 from workbench.morphometrics.specimens import Census, Specimens, some_of
-from workbench.morphometrics.units import Lengths, square_points
+from workbench.morphometrics.units import Lengths
 
 __all__ = [
-    "NEUTRAL", "SIZE", "Agreement", "Alignment", "CanonicalVariates", "Census", "Deformation", "Formula", "Lengths",
-    "PrincipalComponents", "Specimens", "Term", "Variable", "add_legend", "align_specimens", "as_pass_of", "categories",
-    "draw_scores", "draw_shape", "gaps_in", "group_colour", "group_means", "holm", "in_natural_order", "is_numeric",
-    "label_named", "numeric_values", "procrustes_anova", "regression_on", "some_of", "spelling_notes", "square_points", "with_shape",
+    "NEUTRAL",
+    "SIZE",
+    "Agreement",
+    "Alignment",
+    "CanonicalVariates",
+    "Census",
+    "Deformation",
+    "Formula",
+    "Lengths",
+    "PrincipalComponents",
+    "Specimens",
+    "Term",
+    "Variable",
+    "add_legend",
+    "align_specimens",
+    "as_pass_of",
+    "categories",
+    "draw_scores",
+    "draw_shape",
+    "gaps_in",
+    "group_colour",
+    "group_means",
+    "holm",
+    "in_natural_order",
+    "is_numeric",
+    "label_named",
+    "landmark_errors",
+    "numeric_values",
+    "procrustes_anova",
+    "regression_on",
+    "some_of",
+    "spelling_notes",
+    "with_shape",
 ]

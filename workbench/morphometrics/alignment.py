@@ -77,7 +77,9 @@ def with_shape(specimens: Specimens, estimate: bool = True) -> Specimens:
     fewest = max(FEWEST_POINTS, landmarks / 2) if estimate else landmarks
     sparse = known.sum(axis=1) < fewest
     extents = (np.fmax.reduce(points, axis=1) - np.fmin.reduce(points, axis=1)).sum(axis=1)
-    specimens = specimens.without(sparse, "with too many missing points" if estimate else "with missing points")
+    specimens = specimens.without(
+        sparse, "with too many missing points" if estimate else "with missing points"
+    )
     return specimens.without(extents[~sparse] == 0, "with every point in one place")
 
 
@@ -113,7 +115,11 @@ def align_specimens(
     sliders = _among(present, sliders)
     if len(sliders) and slide != "none":
         aligned, mean = sliding.slide(aligned, mean, sliders, slide, recentre)
-        fit = "were then fitted afresh" if recentre else "keep the centre and scale that they had, as in geomorph"
+        fit = (
+            "were then fitted afresh"
+            if recentre
+            else "keep the centre and scale that they had, as in geomorph"
+        )
         notes.append(f"{len(sliders)} semilandmarks slid by {_CRITERIA[slide]}. The shapes {fit}.")
 
     lengths = Lengths.of(specimens.examples)
@@ -141,7 +147,10 @@ def _of_one_hand(
     for which, sentence in (
         (marked & ~found, "Marked as mirrored, and reflected"),
         (found & ~marked, "Not marked as mirrored, but plainly mirror images of the rest, and so reflected"),
-        (found & marked, "Marked as mirrored, but plainly of the same hand as the rest, and so not reflected"),
+        (
+            found & marked,
+            "Marked as mirrored, but plainly of the same hand as the rest, and so not reflected",
+        ),
     ):
         if which.any():
             notes.append(f"{sentence}: {_named(specimens, which)}.")

@@ -83,7 +83,10 @@ def procrustes_anova(
         terms.append(Term(name, df, ss, ss / df, ss / total, f, (as_large + 1) / (permutations + 1)))
         residuals = residuals - basis @ effect
         start += df
-    return [*terms, Term("residual", residual_df, unexplained, unexplained / residual_df, unexplained / total)]
+    return [
+        *terms,
+        Term("residual", residual_df, unexplained, unexplained / residual_df, unexplained / total),
+    ]
 
 
 def _permuted_ratios(

@@ -28,7 +28,9 @@ class CanonicalVariates:
     folds: int
 
     @classmethod
-    def of(cls, variables: np.ndarray, groups: np.ndarray, progress: Progress = silent) -> "CanonicalVariates":
+    def of(
+        cls, variables: np.ndarray, groups: np.ndarray, progress: Progress = silent
+    ) -> "CanonicalVariates":
         """From rows (specimens, variables) and groups numbered from 0, with two or more specimens in each."""
         components = PrincipalComponents.of(variables)  # the same distances in fewer columns
         rows = components.scores

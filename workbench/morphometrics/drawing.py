@@ -1,7 +1,8 @@
 """Shapes and scores on matplotlib axes. Colours come from the style in force, so that they suit any theme."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from workbench.morphometrics.splines import spline_weights
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
+    from matplotlib.collections import PathCollection
     from matplotlib.figure import Figure
 
 GRID_CELLS = 20  # along the longer side
@@ -85,16 +87,16 @@ def group_colour(index: int) -> str:
 
 def draw_scores(
     axes: "Axes", xy: np.ndarray, colours: np.ndarray | None = None, title: str = ""
-) -> dict["Artist", np.ndarray]:
+) -> dict["PathCollection", np.ndarray]:
     """Scatter specimens (specimens, 2), and return each artist with the indices of the specimens in it.
 
     `colours` holds a number or a category for each, as `Variable.values` gives them, and `title` names it.
     """
     size = 22 if len(xy) < 300 else 8
-    drawn: dict[Artist, np.ndarray] = {}
+    drawn: dict[PathCollection, np.ndarray] = {}
 
-    def scatter(which: np.ndarray, **style: object) -> "Artist":
-        artist = axes.scatter(*xy[which].T, s=size, linewidths=0, alpha=0.9, **style)  # type: ignore[arg-type, misc]
+    def scatter(which: np.ndarray, **style: Any) -> "PathCollection":
+        artist = axes.scatter(xy[which, 0], xy[which, 1], s=size, linewidths=0, alpha=0.9, **style)
         drawn[artist] = np.flatnonzero(which)
         return artist
 
@@ -105,7 +107,7 @@ def draw_scores(
     if colours.dtype.kind == "f":
         gaps = np.isnan(colours)
         marks = scatter(~gaps, c=colours[~gaps], cmap="viridis")
-        axes.figure.colorbar(marks, ax=axes, label=title, shrink=0.8)  # type: ignore[arg-type]
+        axes.figure.colorbar(marks, ax=axes, label=title, shrink=0.8)
     else:
         gaps = colours == ""
         for index, name in enumerate(in_natural_order(colours)):
@@ -118,8 +120,10 @@ def draw_scores(
     return drawn
 
 
-def add_legend(axes: "Axes", entries: dict[str, "Artist"], title: str) -> None:
+def add_legend(axes: "Axes", entries: Mapping[str, "Artist"], title: str) -> None:
     """A legend beside the axes, where it hides no specimen."""
-    legend = axes.legend(entries.values(), [" "] * len(entries), title=title, loc="upper left", bbox_to_anchor=(1, 1))
+    legend = axes.legend(
+        entries.values(), [" "] * len(entries), title=title, loc="upper left", bbox_to_anchor=(1, 1)
+    )
     for text, name in zip(legend.get_texts(), entries, strict=True):
         text.set_text(name)  # afterwards, since matplotlib may drop a name that starts with an underscore

@@ -78,6 +78,13 @@ class Variable:
             raise WorkbenchError(f"{self} is not defined where {self.name} is {numbers[undefined][0]:g}.")
         return values
 
+    def numbers(self, specimens: Specimens, sizes: np.ndarray) -> np.ndarray:
+        """Its values, which must be numbers, as those of a response must."""
+        values = self.values(specimens, sizes)
+        if not is_numeric(values):
+            raise WorkbenchError(f"Before the ~ goes shape or a number, and {self} names groups.")
+        return values
+
     def notes(self, values: np.ndarray) -> list[str]:
         """What may surprise the user in how these values were read."""
         if not is_numeric(values):
@@ -147,9 +154,13 @@ class Formula:
             columns[placeholders[variable]] = column if is_numeric(column) else pandas.Categorical(codes)
             widths[variable] = 1 if is_numeric(column) else len(distinct)
         if sum(math.prod(widths[variable] for variable in term) for term in self.terms) > MAX_COLUMNS:
-            raise WorkbenchError(f"The formula's groups make a model past the limit of {MAX_COLUMNS} columns.")
+            raise WorkbenchError(
+                f"The formula's groups make a model past the limit of {MAX_COLUMNS} columns."
+            )
         coded = " + ".join(":".join(placeholders[variable] for variable in term) for term in self.terms)
-        matrix = formulaic.Formula(coded).get_model_matrix(pandas.DataFrame(columns), context={}, output="numpy")
+        matrix = formulaic.Formula(coded).get_model_matrix(
+            pandas.DataFrame(columns), context={}, output="numpy"
+        )
         _intercept, *indices = matrix.model_spec.term_indices.values()
         return {
             ":".join(map(str, term)): np.asarray(matrix, dtype=np.float64)[:, own]

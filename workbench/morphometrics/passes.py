@@ -13,7 +13,14 @@ from workbench.data.image_set import ImageSet
 from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
 from workbench.morphometrics.anova import BATCH_VALUES, TIE, Term
-from workbench.morphometrics.superimposition import distances_to
+from workbench.morphometrics.alignment import Alignment
+from workbench.morphometrics.splines import with_gaps_estimated
+from workbench.morphometrics.superimposition import centroid_sizes, distances_to, mirror_images
+from workbench.morphometrics.units import PIXELS, Lengths, square_points
+
+# On one photograph, alignment takes away only a small part of the distance between two passes.
+OTHER_PHOTOGRAPHS = 5.0
+ROUNDING = 1e-6  # of centroid size
 
 
 def as_pass_of(first: ImageSet, second: ImageSet) -> ImageSet:
@@ -28,7 +35,9 @@ def as_pass_of(first: ImageSet, second: ImageSet) -> ImageSet:
     for identity in identities:
         own = _by_unique(first, identity)
         other = _by_unique(second, identity)
-        found = {own[each].key: _like(own[each], other[each].rearranged(order)) for each in own if each in other}
+        found = {
+            own[each].key: _like(own[each], other[each].rearranged(order)) for each in own if each in other
+        }
         twins = max(twins, found, key=len)
     if not twins:
         raise WorkbenchError(f"{first.name} and {second.name} have no image in common.")
@@ -92,7 +101,9 @@ class Agreement:
                 Term("pass", 1, systematic, systematic, systematic / total, systematic / error_ms, p),
                 Term("residual", count - 1, random, random_ms, random / total),
             ],
-            repeatability=float(np.maximum(0, (between_ms - within_ms) / ((between_ms + within_ms) or np.nan))),
+            repeatability=float(
+                np.maximum(0, (between_ms - within_ms) / ((between_ms + within_ms) or np.nan))
+            ),
             bias=bias,
             variance_kept=float(second.var(axis=0).sum() / (first.var(axis=0).sum() or np.nan)),
         )
@@ -108,3 +119,56 @@ def _p_of_bias(differences: np.ndarray, permutations: int, seed: int) -> float:
         signs = rng.choice([-1.0, 1.0], (min(batch, permutations - done), len(differences)))
         as_large += int((np.linalg.norm(signs @ differences, axis=1) >= observed * (1 - TIE)).sum())
     return (as_large + 1) / (permutations + 1)
+
+
+@dataclass(frozen=True)
+class LandmarkErrors:
+    """For each landmark, over the specimens that have it in both passes. Lengths are in `unit`."""
+
+    counts: np.ndarray
+    on_image: np.ndarray  # the mean distance between the two passes' points
+    aligned: np.ndarray  # the same after superimposition, which spreads one point's error over the rest
+    bias: np.ndarray  # the length of the mean difference after superimposition
+    variance_kept: np.ndarray
+    unit: str
+    notes: list[str]
+
+
+def landmark_errors(both: Alignment) -> LandmarkErrors:
+    """From the alignment of the first pass's specimens followed by the second's, in the same order."""
+    examples = both.specimens.examples
+    points = square_points(examples)[:, both.scheme.positions_in(both.specimens.scheme)]
+    lengths = Lengths.of(examples)
+    factors = lengths.factors[: len(examples) // 2, None]
+    sizes = both.sizes[: len(factors), None]
+    notes = []
+    if np.isnan(factors).any():
+        # Every specimen has an error in pixels, and the point is to use them all.
+        notes.append("Not every specimen has a scale in one unit, so errors are in pixels.")
+        lengths = Lengths(np.ones(len(examples)), PIXELS)
+        factors = np.ones_like(factors)
+        sizes = centroid_sizes(with_gaps_estimated(mirror_images(points, both.reflected)))[
+            : len(factors), None
+        ]
+    unseen = np.logical_or(*np.split(both.estimated, 2))
+    first, second = (np.ma.array(each, mask=np.dstack([unseen, unseen])) for each in np.split(both.shapes, 2))
+    differences = (second - first) * sizes[..., None]
+    on_image = np.ma.array(np.linalg.norm(np.subtract(*np.split(points, 2)), axis=2) * factors, mask=unseen)
+    aligned = _lengths(differences)
+    if np.ma.median(on_image) > OTHER_PHOTOGRAPHS * np.ma.median(aligned) + ROUNDING * sizes.mean():
+        notes.append(
+            "The passes differ far more in position than in shape. If they are of different photographs, read error_aligned."
+        )
+    return LandmarkErrors(
+        counts=(~unseen).sum(axis=0),
+        on_image=on_image.mean(axis=0).filled(np.nan),
+        aligned=aligned.mean(axis=0).filled(np.nan),
+        bias=_lengths(differences.mean(axis=0)).filled(np.nan),
+        variance_kept=(second.var(axis=0).sum(axis=1) / first.var(axis=0).sum(axis=1)).filled(np.nan),
+        unit=lengths.unit,
+        notes=notes,
+    )
+
+
+def _lengths(offsets: np.ma.MaskedArray) -> np.ma.MaskedArray:
+    return np.ma.sqrt((offsets**2).sum(axis=-1))

@@ -105,8 +105,14 @@ class Specimens:
     def require(self, count: int) -> None:
         """Refuse to go on with fewer than `count` specimens, and say where the others went."""
         if len(self) < count:
-            hint = " The option proposals=true takes proposals in." if UNREVIEWED in self.left_out.values() else ""
-            raise WorkbenchError(f"This needs {count} or more specimens, and has {len(self)}. {self.census}{hint}")
+            hint = (
+                " The option proposals=true takes proposals in."
+                if UNREVIEWED in self.left_out.values()
+                else ""
+            )
+            raise WorkbenchError(
+                f"This needs {count} or more specimens, and has {len(self)}. {self.census}{hint}"
+            )
 
 
 def _fault(example: Example, proposals: bool) -> str:

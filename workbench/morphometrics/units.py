@@ -11,7 +11,17 @@ from workbench.data.example import Example
 PIXELS = "px"
 UNNAMED = "units"  # of a scale that came with no unit, as in a TPS file
 
-_METRES = {"nm": 1e-9, "um": 1e-6, "μm": 1e-6, "micron": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0, "in": 0.0254, "inch": 0.0254}
+_METRES = {
+    "nm": 1e-9,
+    "um": 1e-6,
+    "μm": 1e-6,
+    "micron": 1e-6,
+    "mm": 1e-3,
+    "cm": 1e-2,
+    "m": 1.0,
+    "in": 0.0254,
+    "inch": 0.0254,
+}
 
 
 @dataclass(frozen=True)

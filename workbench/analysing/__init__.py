@@ -1,0 +1,1 @@
+"""Running an analysis, and saving what it found."""

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from workbench.analysing.running import analyse
     from workbench.errors import WorkbenchError
     from workbench.evaluation.crossvalidation import evaluate
     from workbench.exchange.sources import open_set
@@ -15,11 +16,12 @@ if TYPE_CHECKING:
     from workbench.modelling.training import train
     from workbench.registry import register
 
-__all__ = ["Recipe", "WorkbenchError", "evaluate", "load_model", "open_set", "register", "train"]
+__all__ = ["Recipe", "WorkbenchError", "analyse", "evaluate", "load_model", "open_set", "register", "train"]
 
 _HOMES = {
     "Recipe": "modelling.recipe",
     "WorkbenchError": "errors",
+    "analyse": "analysing.running",
     "evaluate": "evaluation.crossvalidation",
     "load_model": "modelling.model_file",
     "open_set": "exchange.sources",

@@ -5,6 +5,7 @@ from workbench.appearance.fitter import Fitter
 from workbench.appearance.frame import Frame
 from workbench.appearance.level import Level, View
 from workbench.appearance.shape_space import ShapeSpace
+from workbench.contracts.analysis import *  # noqa: F403 (it lists its names in __all__)
 from workbench.contracts.appearance import Feature, ShapeModel, SubspaceModel, TextureModel, Warp
 from workbench.contracts.component import (
     API_VERSION,
@@ -59,3 +60,4 @@ from workbench.geometry.sampling import (
 )
 from workbench.geometry.shape_prior import ShapePrior, smooth_covariance
 from workbench.geometry.subspace import Subspace, principal_subspace
+from workbench.morphometrics import *  # noqa: F403 (it lists its names in __all__)

@@ -1,7 +1,7 @@
 """Registers the built-in methods, through the hook that any plugin uses."""
 
 from workbench.api import Component, hookimpl
-from workbench_builtins import features, presets, subspaces, warps
+from workbench_builtins import analyses, features, presets, subspaces, warps
 from workbench_builtins.fitters import asm, cascade, combined_search, compositional
 from workbench_builtins.locators import eigen_template, histogram_template
 
@@ -32,4 +32,5 @@ def workbench_components() -> list[type[Component]]:
         presets.Default,
         presets.Paper,
         presets.Cootes,
+        *analyses.ANALYSES,
     ]

@@ -22,7 +22,9 @@ def posed(shapes, seed=0):
 
 def sample(shapes, root="absent", **labels):
     examples = [
-        Example.placed(Key(f"s{index}.png"), shape, labels={name: str(values[index]) for name, values in labels.items()})
+        Example.placed(
+            Key(f"s{index}.png"), shape, labels={name: str(values[index]) for name, values in labels.items()}
+        )
         for index, shape in enumerate(shapes)
     ]
     return ImageSet(Path(root).absolute(), Scheme.numbered(shapes.shape[1]), tuple(examples), "sample")

@@ -25,7 +25,10 @@ def test_pose_makes_no_difference():
 @pytest.mark.parametrize("which", [[0], [1, 3, 5, 7, 9]])
 def test_mirror_images_are_reflected(marked, which):
     images = sample(posed(varied(10)))
-    mixed = changed(images, dict.fromkeys(which, lambda each: replace(each, points=each.points * (1, -1), mirrored=marked)))
+    mixed = changed(
+        images,
+        dict.fromkeys(which, lambda each: replace(each, points=each.points * (1, -1), mirrored=marked)),
+    )
     assert distances(mixed) == pytest.approx(distances(images))
     assert f"s{which[0]}.png" in analyse(mixed, "procrustes").notes[0]
     assert (distances(mixed, reflect="marked").max() > 0.2) != marked
@@ -33,7 +36,9 @@ def test_mirror_images_are_reflected(marked, which):
 
 def test_worms_that_bend_either_way_are_not_mirror_images():
     along = np.linspace(-1, 1, 9)
-    worms = np.array([np.column_stack([bend * along**2, along]) for bend in np.random.default_rng(0).normal(0, 0.2, 40)])
+    worms = np.array(
+        [np.column_stack([bend * along**2, along]) for bend in np.random.default_rng(0).normal(0, 0.2, 40)]
+    )
     assert not analyse(sample(100 * worms), "procrustes").notes
 
 
@@ -101,15 +106,22 @@ def test_only_a_formula_with_size_leaves_out_the_unscaled():
     assert analyse(images, "anova", formula="kind").census.used == 12
     findings = analyse(images, "anova", formula="kind + size")
     assert findings["specimens"]["reasons"] == {"with no scale in mm": 3}
-    assert findings["terms"] == analyse(images.subset(images.examples[:9]), "anova", formula="kind + size")["terms"]
+    assert (
+        findings["terms"]
+        == analyse(images.subset(images.examples[:9]), "anova", formula="kind + size")["terms"]
+    )
 
 
 @pytest.mark.parametrize("slide", ["bending", "procrustes"])
 def test_sliding_removes_spacing_along_a_curve(slide, tmp_path):
-    angles = np.linspace(0, np.pi, 12) + np.pad(np.random.default_rng(0).normal(0, 0.03, (20, 10)), ((0, 0), (1, 1)))
+    angles = np.linspace(0, np.pi, 12) + np.pad(
+        np.random.default_rng(0).normal(0, 0.03, (20, 10)), ((0, 0), (1, 1))
+    )
     arcs = 50 * np.stack([np.sin(angles), np.cos(angles)], axis=2)
     images = sample(posed(np.concatenate([arcs, np.full((20, 1, 2), (-30, 5))], axis=1)))
-    images = replace(images, scheme=Scheme(names=images.scheme.names, paths=(Contour(landmarks=images.scheme.names),)))
+    images = replace(
+        images, scheme=Scheme(names=images.scheme.names, paths=(Contour(landmarks=images.scheme.names),))
+    )
     (table := tmp_path / "sliders.csv").write_text("\n".join(f"{i},{i + 1},{i + 2}" for i in range(1, 11)))
     unslid = distances(images, slide="none", sliders=table).mean()
     assert distances(images, slide=slide).mean() == unslid  # a plain path is not a curve
@@ -133,7 +145,13 @@ def test_slider_tables_as_they_are_saved(text, tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("0,1,2", "count from 1"), ("1,2", "three whole"), ("1,2,2", "two other"), ("1,2,3\n1,2,4", "line 2"), ("", "no sliders")],
+    [
+        ("0,1,2", "count from 1"),
+        ("1,2", "three whole"),
+        ("1,2,2", "two other"),
+        ("1,2,3\n1,2,4", "line 2"),
+        ("", "no sliders"),
+    ],
 )
 def test_bad_slider_tables(text, cause, tmp_path):
     (path := tmp_path / "sliders.csv").write_text(text)

@@ -34,8 +34,15 @@ def test_principal_components(folder):
 
 def test_anova(folder):
     terms = workbench.analyse(folder / "plethodon.csv", "anova", formula="species * site")["terms"]
-    assert [(each["term"], each["df"]) for each in terms] == [("species", 1), ("site", 1), ("species:site", 1), ("residual", 36)]
-    assert [each["ss"] for each in terms] == pytest.approx([0.0292578, 0.0643748, 0.0308850, 0.0724220], rel=1e-5)
+    assert [(each["term"], each["df"]) for each in terms] == [
+        ("species", 1),
+        ("site", 1),
+        ("species:site", 1),
+        ("residual", 36),
+    ]
+    assert [each["ss"] for each in terms] == pytest.approx(
+        [0.0292578, 0.0643748, 0.0308850, 0.0724220], rel=1e-5
+    )
     assert [each["f"] for each in terms[:3]] == pytest.approx([14.5437, 31.9998, 15.3525], rel=1e-5)
     assert [each["p"] for each in terms] == [0.001, 0.001, 0.001, None]
 

@@ -119,7 +119,10 @@ class Careless(Analysis):
 
     def run(self, study):
         specimens = Specimens.of(study.images, proposals=self.fault == "proposals")
-        values = {"count": len(specimens), "chance": np.random.default_rng().random() if self.fault == "chance" else 0}
+        values = {
+            "count": len(specimens),
+            "chance": np.random.default_rng().random() if self.fault == "chance" else 0,
+        }
         if self.fault == "crash":
             values["first"] = specimens.keys[0]
         table = Table("", ["a"], [[1, 2] if self.fault == "ragged" else [1]])

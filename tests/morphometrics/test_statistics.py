@@ -57,7 +57,24 @@ def test_formulas(formula, terms):
 
 
 @pytest.mark.parametrize(
-    "formula", ["print(a)", "{a}", "I(a + 1)", "a.b()", "log(log(a))", "a[0]", "a | b", "a ~ b ~ c", "a +", "a b", "a^2", "", "a - 1", "'a'", "(a)(b)"]
+    "formula",
+    [
+        "print(a)",
+        "{a}",
+        "I(a + 1)",
+        "a.b()",
+        "log(log(a))",
+        "a[0]",
+        "a | b",
+        "a ~ b ~ c",
+        "a +",
+        "a b",
+        "a^2",
+        "",
+        "a - 1",
+        "'a'",
+        "(a)(b)",
+    ],
 )
 def test_a_formula_is_only_terms(formula):
     with pytest.raises(WorkbenchError, match="formula"):
@@ -123,7 +140,9 @@ def test_repeatability_is_the_share_of_variance_between_specimens():
     findings = analyse(first, "repeatability", against=second.subset(second.examples[::-1]))
     assert findings["repeatability"] == pytest.approx(1.5**2 / (1.5**2 + 0.5**2), abs=0.01)
     assert findings["variance_kept"] == pytest.approx(1, abs=0.05)
-    assert [each["error"] for each in findings["landmarks"]] == pytest.approx([0.5 * np.sqrt(np.pi)] * 8, rel=0.1)
+    assert [each["error"] for each in findings["landmarks"]] == pytest.approx(
+        [0.5 * np.sqrt(np.pi)] * 8, rel=0.1
+    )
 
 
 def test_a_model_s_bias_and_lost_variance():
@@ -134,7 +153,8 @@ def test_a_model_s_bias_and_lost_variance():
     first = first.subset(replace(each, scale=0.5, unit="mm") for each in first)
     model = sample(proposed[:25], root="absent/fits")
     model = model.subset(
-        replace(each.with_points(range(8), each.points, State.PROPOSED), key=Key(f"../{each.key.image}")) for each in model
+        replace(each.with_points(range(8), each.points, State.PROPOSED), key=Key(f"../{each.key.image}"))
+        for each in model
     )
     findings = analyse(first, "repeatability", against=model)
     assert findings["variance_kept"] == pytest.approx(0.64, abs=0.01)
@@ -147,9 +167,15 @@ def test_a_model_s_bias_and_lost_variance():
 
 def test_a_pass_agrees_with_itself_despite_gaps_and_mirroring():
     images = sample(posed(varied(10)))
-    images = changed(images, {0: lambda each: replace(each, points=each.points * (1, -1), mirrored=True, scale=2.0)})
+    images = changed(
+        images, {0: lambda each: replace(each, points=each.points * (1, -1), mirrored=True, scale=2.0)}
+    )
     other = changed(
-        images, {0: lambda each: replace(each, mirrored=False), 1: lambda each: each.with_points(2, np.nan, State.MISSING)}
+        images,
+        {
+            0: lambda each: replace(each, mirrored=False),
+            1: lambda each: each.with_points(2, np.nan, State.MISSING),
+        },
     )
     findings = analyse(images, "repeatability", against=other, reflect="marked")
     assert findings["repeatability"] > 0.95

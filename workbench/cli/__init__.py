@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from workbench.cli.analysing import analyse
 from workbench.cli.convert import convert
 from workbench.cli.evaluating import check, evaluate
 from workbench.cli.fitting import fit, train
@@ -15,7 +16,7 @@ from workbench.errors import WorkbenchError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 app.command("open")(open_source)
-for command in (train, fit, evaluate, check, convert, plugins):
+for command in (train, fit, evaluate, check, analyse, convert, plugins):
     app.command()(command)
 
 

@@ -24,9 +24,9 @@ from workbench.morphometrics.specimens import Census, Specimens
 from workbench.parallel import Progress, silent
 
 if TYPE_CHECKING:
-    from matplotlib.collections import PathCollection
     from matplotlib.axes import Axes
     from matplotlib.backend_bases import MouseEvent
+    from matplotlib.collections import PathCollection
     from matplotlib.figure import Figure
 
 __all__ = [

@@ -12,8 +12,8 @@ from workbench.data.example import Example, Key
 from workbench.data.image_set import ImageSet
 from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
-from workbench.morphometrics.anova import BATCH_VALUES, TIE, Term
 from workbench.morphometrics.alignment import Alignment
+from workbench.morphometrics.anova import BATCH_VALUES, TIE, Term
 from workbench.morphometrics.splines import with_gaps_estimated
 from workbench.morphometrics.superimposition import centroid_sizes, distances_to, mirror_images
 from workbench.morphometrics.units import PIXELS, Lengths, square_points

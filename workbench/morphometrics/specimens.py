@@ -5,8 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
 from workbench.data.example import Example, Key, State
 from workbench.data.image_set import ImageSet
 from workbench.data.scheme import Scheme

@@ -13,7 +13,7 @@ from typing import Any
 
 from workbench.contracts.component import Component
 from workbench.contracts.formats import Format
-from workbench.testing import formats, methods
+from workbench.testing import analyses, formats, methods
 
 Check = Callable[[Any], None]
 
@@ -29,6 +29,8 @@ _OF_METHODS: list[Check] = [
 
 def checks_for(component: type[Component] | Component) -> list[Check]:
     """The checks that apply to a component of any kind."""
+    if component.kind == "analysis":
+        return [methods.check_definition, *analyses.CHECKS]
     if component.kind == "format":
         kind = component if isinstance(component, type) else type(component)
         checks = [methods.check_definition, formats.check_refuses_rubbish]

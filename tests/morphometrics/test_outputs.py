@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from workbench import analyse
 from workbench.api import Analysis, Chart, Findings, Marks, Specimens, Table
 from workbench.cli import main
 from workbench.exchange.export import export_set
-from workbench.testing import analyses
+from workbench.testing import analyses, checks_for
 
 
 @pytest.fixture
@@ -145,3 +146,11 @@ def test_checks_catch_their_faults(fault, check):
     check(Careless)
     with pytest.raises(AssertionError):
         check(Careless(fault=fault))
+
+
+def test_the_manual_s_analysis_conforms(monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/statistics.md").read_text(encoding="utf-8")
+    monkeypatch.setattr("workbench.register", lambda component: component, raising=False)
+    exec(page.partition("```python")[2].partition("```")[0], names := {"__name__": "manual"})
+    for check in checks_for(names["Elongation"]):
+        check(names["Elongation"])

@@ -99,6 +99,7 @@ def test_labels_are_only_text(tmp_path):
         ("abababab", "x ~ size", "names groups"),
         ("01234567", "log(x)", "where x is 0"),
         ([*"1234567", "8 g"], "x", "mostly numbers, but has '8 g'"),
+        ([*"1234567", "1,200"], "x", "fraction or thousands"),
         (["a", *[""] * 7], "x", "7 with no x"),
     ],
 )

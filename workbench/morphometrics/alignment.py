@@ -115,12 +115,14 @@ def align_specimens(
     sliders = _among(present, sliders)
     if len(sliders) and slide != "none":
         aligned, mean = sliding.slide(aligned, mean, sliders, slide, recentre)
-        fit = (
-            "were then fitted afresh"
-            if recentre
-            else "keep the centre and scale that they had, as in geomorph"
-        )
-        notes.append(f"{len(sliders)} semilandmarks slid by {_CRITERIA[slide]}. The shapes {fit}.")
+        notes.append(f"{len(sliders)} semilandmarks slid by {_CRITERIA[slide]}.")
+        if not recentre:
+            drift = len(mean) * aligned.mean(axis=1).var(axis=0).sum()
+            share = drift / max(aligned.var(axis=0).sum(), NO_VARIATION)
+            notes.append(
+                f"As in geomorph, shapes were not centred again after sliding. Their centroids' movement is"
+                f" {share:.0%} of the variance, which recentre=true removes."
+            )
 
     lengths = Lengths.of(specimens.examples)
     return Alignment(

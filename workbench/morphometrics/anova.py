@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from workbench.errors import WorkbenchError
-from workbench.parallel import Progress, silent
+from workbench.parallel import Progress, map_on_cores, part_of, silent
 
 ALIASED = 1e-9  # a unit column with less than this left, after the earlier terms, adds nothing
 EXACT = 1e-12  # a share of the total sum of squares that is rounding
 TIE = 1e-9  # permutations that only reorder within groups must count as equal to the observed
-BATCH_VALUES = 1 << 21  # permuted values held at once: 16 MB
+BATCH_VALUES = 1 << 19  # permuted values that a thread holds at once: 4 MB
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Term:
 
 
 def sequential_bases(design: Mapping[str, np.ndarray]) -> list[np.ndarray]:
-    """Orthonormal columns for the intercept, and then for what each term adds to those before it."""
+    """Orthonormal columns for what each term adds to the intercept and the terms before it."""
     count = len(next(iter(design.values())))
     bases = [np.full((count, 1), count**-0.5)]
     for name, columns in design.items():
@@ -41,7 +41,7 @@ def sequential_bases(design: Mapping[str, np.ndarray]) -> list[np.ndarray]:
         if not (spreads > ALIASED).any():
             raise WorkbenchError(f"'{name}' adds nothing to the terms before it, so it cannot be tested.")
         bases.append(directions[:, spreads > ALIASED])
-    return bases
+    return bases[1:]
 
 
 def procrustes_anova(
@@ -58,7 +58,7 @@ def procrustes_anova(
     """
     bases = sequential_bases(design)
     model = np.hstack(bases)
-    residual_df = len(variables) - model.shape[1]
+    residual_df = len(variables) - model.shape[1] - 1
     if residual_df < 1:
         raise WorkbenchError(
             f"The model has as many parameters as there are specimens ({len(variables)}), so nothing is left"
@@ -71,13 +71,15 @@ def procrustes_anova(
         raise WorkbenchError("The model fits every specimen exactly, so nothing is left to test it against.")
 
     terms = []
-    start = 1
-    for index, (name, basis) in enumerate(zip(design, bases[1:], strict=True)):
-        progress(index / len(design), f"Testing {name}")
+    start = 0
+    for index, (name, basis) in enumerate(zip(design, bases, strict=True)):
         df = basis.shape[1]
         effect = basis.T @ residuals
         ss = float(np.square(effect).sum())
-        ratios = _permuted_ratios(residuals, model, slice(start, start + df), permutations, seed)
+        own_progress = part_of(progress, index, len(design), name)
+        ratios = _permuted_ratios(
+            residuals, model, slice(start, start + df), permutations, seed, own_progress
+        )
         as_large = np.count_nonzero(ratios >= ss / unexplained * (1 - TIE))
         f = (ss / df) / (unexplained / residual_df)
         terms.append(Term(name, df, ss, ss / df, ss / total, f, (as_large + 1) / (permutations + 1)))
@@ -90,24 +92,27 @@ def procrustes_anova(
 
 
 def _permuted_ratios(
-    residuals: np.ndarray, model: np.ndarray, term: slice, permutations: int, seed: int
+    residuals: np.ndarray, model: np.ndarray, term: slice, permutations: int, seed: int, progress: Progress
 ) -> np.ndarray:
     """A term's sum of squares over the residual's, for each permutation of the reduced model's residuals.
 
     The fitted values lie in the model and so change neither sum. Permuting the model's few columns stands
     for permuting the many of the residuals, and makes a batch one matrix product.
     """
-    rng = np.random.default_rng(seed)
     count, width = model.shape
     total = np.square(residuals).sum()
+    columns = np.ascontiguousarray(model.T)
     batch = max(1, BATCH_VALUES // (width * max(residuals.shape)))
-    ratios = []
-    for done in range(0, permutations, batch):
+
+    def ratios(done: int) -> np.ndarray:
+        progress(done / permutations, "permuting")
+        rng = np.random.default_rng([seed, done])  # its own, so that the order of threads does not matter
         orders = rng.permuted(np.tile(np.arange(count), (min(batch, permutations - done), 1)), axis=1)
-        effects = np.take(model.T, orders, axis=1).reshape(-1, count) @ residuals
+        effects = np.take(columns, orders, axis=1).reshape(-1, count) @ residuals
         squares = np.einsum("ij,ij->i", effects, effects).reshape(width, -1)
-        ratios.append(squares[term].sum(axis=0) / np.maximum(total - squares.sum(axis=0), EXACT * total))
-    return np.concatenate(ratios)
+        return squares[term].sum(axis=0) / np.maximum(total - squares.sum(axis=0), EXACT * total)
+
+    return np.concatenate(map_on_cores(ratios, range(0, permutations, batch)))
 
 
 def regression_on(variables: np.ndarray, design: Mapping[str, np.ndarray], term: str) -> np.ndarray:

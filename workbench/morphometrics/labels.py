@@ -34,9 +34,8 @@ def categories(specimens: Specimens, name: str) -> np.ndarray:
     return np.array(texts, dtype=object)
 
 
-def _parsed(texts: list[str]) -> dict[str, float]:
+def _parsed(texts: list[str], read: Numbers) -> dict[str, float]:
     """The distinct texts that are numbers or gaps, with their values."""
-    read = Numbers()
     values = {}
     for text in dict.fromkeys(texts):
         with suppress(BadRecord):
@@ -47,9 +46,14 @@ def _parsed(texts: list[str]) -> dict[str, float]:
 def numeric_values(specimens: Specimens, name: str) -> np.ndarray | None:
     """Each specimen's value of a label, NaN where it has none; or None if any is not a number."""
     texts = _texts(specimens, name)
-    parsed = _parsed(texts)
+    read = Numbers()
+    parsed = _parsed(texts, read)
     if len(parsed) < len(set(texts)):
         return None
+    if doubtful := read.ambiguous():
+        raise WorkbenchError(
+            f"In '{name}', {doubtful} may be a fraction or thousands; write thousands with no mark."
+        )
     values = np.array([parsed[text] for text in texts])
     return values if np.isfinite(values).any() else None
 
@@ -57,7 +61,7 @@ def numeric_values(specimens: Specimens, name: str) -> np.ndarray | None:
 def stray_text(specimens: Specimens, name: str) -> str:
     """A value that is not a number, in a label whose values mostly are; otherwise empty."""
     texts = _texts(specimens, name)
-    parsed = _parsed(texts)
+    parsed = _parsed(texts, Numbers())
     strays = [text for text in dict.fromkeys(texts) if text not in parsed]
     return strays[0] if 0 < len(strays) < np.isfinite(list(parsed.values())).sum() else ""
 

@@ -26,7 +26,6 @@ ROUNDING = 1e-6  # of centroid size
 def as_pass_of(first: ImageSet, second: ImageSet) -> ImageSet:
     """Those of `second`'s examples that are also in `first`, under `first`'s keys, landmarks and scales."""
     order = _landmark_order(first, second)
-    twins: dict[Key, Example] = {}
     identities: list[Callable[[ImageSet, Key], Hashable]] = [
         lambda images, key: key._replace(image=abspath(images.path(key))),  # noqa: PTH100 (it may not exist)
         lambda images, key: key,  # a copy of the folder
@@ -35,13 +34,10 @@ def as_pass_of(first: ImageSet, second: ImageSet) -> ImageSet:
     for identity in identities:
         own = _by_unique(first, identity)
         other = _by_unique(second, identity)
-        found = {
-            own[each].key: _like(own[each], other[each].rearranged(order)) for each in own if each in other
-        }
-        twins = max(twins, found, key=len)
-    if not twins:
-        raise WorkbenchError(f"{first.name} and {second.name} have no image in common.")
-    return replace(first, examples=tuple(twins.values()), name=second.name)
+        twins = [_like(own[each], other[each].rearranged(order)) for each in own if each in other]
+        if twins:  # a looser match could only add different images that share a name
+            return replace(first, examples=tuple(twins), name=second.name)
+    raise WorkbenchError(f"{first.name} and {second.name} have no image in common.")
 
 
 def _by_unique(images: ImageSet, identity: Callable[[ImageSet, Key], Hashable]) -> dict[Hashable, Example]:

@@ -108,9 +108,12 @@ class Specimens:
                 if UNREVIEWED in self.left_out.values()
                 else ""
             )
-            raise WorkbenchError(
-                f"This needs {count} or more specimens, and has {len(self)}. {self.census}{hint}"
+            lack = (
+                f"This needs {count} or more specimens, and has {len(self)}"
+                if self.examples
+                else "No specimen can be used"
             )
+            raise WorkbenchError(f"{lack}. {self.census}{hint}")
 
 
 def _fault(example: Example, proposals: bool) -> str:

@@ -59,7 +59,7 @@ class Repeatability(PermutationTest):
             [name, count, error, aligned, bias, errors.unit, kept]
             for name, count, error, aligned, bias, kept in zip(alignment.scheme.names, *columns, strict=True)
         ]
-        passes = _Passes(alignment, first, other.name)
+        passes = _Passes(alignment, first)
         inches = (WIDTH, min(height_of(alignment.mean, WIDTH), 6.0))
         return Findings(
             first.census,
@@ -118,7 +118,6 @@ class _Passes:
 
     alignment: Alignment
     specimens: Specimens
-    name: str
 
     def table(self) -> Table:
         """How far apart each specimen's two passes are."""
@@ -154,7 +153,7 @@ class _Passes:
         )
         marks = {
             "first pass": axes.scatter(*first.T, s=18, color="C0", linewidths=0, zorder=3),
-            self.name: axes.scatter(*second.T, s=18, color="C1", marker="s", linewidths=0, zorder=3),
+            "second pass": axes.scatter(*second.T, s=18, color="C1", marker="s", linewidths=0, zorder=3),
         }
         add_legend(axes, marks, "")
         axes.set_xlabel(f"PC1 ({shares[0]:.1%})")

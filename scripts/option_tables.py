@@ -25,7 +25,7 @@ def page() -> str:
     """The whole page: the built-in components of each kind, then the settings that belong to none."""
     parts = ["# Components and options", "`scripts/option_tables.py` writes this page from the code."]
     for kind in KINDS:
-        if kind == "format":  # formats have a page of their own
+        if kind in ("format", "analysis"):  # these have pages of their own
             continue
         parts.append(f"## `--{kind}`")
         for entry in installed().entries(kind):

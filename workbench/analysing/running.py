@@ -8,7 +8,7 @@ from workbench.contracts.analysis import Analysis, Findings, Study
 from workbench.contracts.component import errors_attributed_to, parse_options
 from workbench.data.image_set import ImageSet
 from workbench.errors import PluginError
-from workbench.exchange.sources import open_set
+from workbench.exchange.sources import open_points
 from workbench.parallel import Progress, one_blas_thread, silent
 from workbench.registry import installed
 
@@ -30,8 +30,10 @@ def analyse(images: ImageSet | str | PathLike[str], name: str, /, **options: Any
             options[option] = fspath(value)
     analysis = named_analysis(name, options)
     if not isinstance(images, ImageSet):
-        images = open_set(fspath(images))
-    return run_analysis(analysis, images, lambda source: sets[source] if source in sets else open_set(source))
+        images = open_points(fspath(images))
+    return run_analysis(
+        analysis, images, lambda source: sets[source] if source in sets else open_points(source)
+    )
 
 
 def named_analysis(name: str, options: Mapping[str, Any]) -> Analysis:
@@ -42,7 +44,7 @@ def named_analysis(name: str, options: Mapping[str, Any]) -> Analysis:
 def run_analysis(
     analysis: Analysis,
     images: ImageSet,
-    open_other: Callable[[str], ImageSet] = open_set,
+    open_other: Callable[[str], ImageSet] = open_points,
     progress: Progress = silent,
 ) -> Findings:
     """Run it, with any crash reported as its fault. `open_other` opens the sources that its options name."""

@@ -1,5 +1,6 @@
 """Tables and figures as files, and recognising those that an earlier run wrote."""
 
+import csv
 import io
 import math
 from collections.abc import Iterable
@@ -9,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from workbench.contracts.analysis import Chart, Table
-from workbench.data.files import decode, read_bytes, replacing
-from workbench.data.tables import text_rows, write_table
+from workbench.data.files import read_bytes, replacing
+from workbench.data.tables import write_table
 from workbench.errors import WorkbenchError
 
 CREATOR = "aam-workbench analyse"
@@ -68,15 +69,22 @@ def is_chart(path: Path) -> bool:
     return CREATOR.encode() in content and b"inkscape" not in content
 
 
+def _rows(path: Path) -> list[list[str]]:
+    """The rows of a CSV file as we write them; none if it is something else."""
+    try:
+        return list(csv.reader(io.StringIO(read_bytes(path).decode(), newline="")))
+    except (UnicodeError, csv.Error):
+        return []
+
+
 def has_header_of(table: Table, path: Path) -> bool:
     """Whether a file has just this table's columns, and so is an earlier run of it."""
-    first = next(text_rows(decode(read_bytes(path))), None)
-    return first is not None and first.cells == [title.strip() for title in table.header]
+    return _rows(path)[:1] == [list(table.header)]
 
 
 def is_aligned_table(path: Path) -> bool:
     """Whether a file is a native table of shapes that are centred and of size 1, as no one places them."""
-    rows = [row.cells[:4] for row in text_rows(decode(read_bytes(path)))]
+    rows = [row[:4] for row in _rows(path)]
     if len(rows) < 2 or rows[0] != ["image", "landmark", "x", "y"]:
         return False
     landmarks = len({row[1] for row in rows[1:] if len(row) > 1})

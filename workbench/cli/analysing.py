@@ -64,7 +64,7 @@ def analyse(
     from workbench.contracts.analysis import Refers
     from workbench.contracts.component import errors_attributed_to
     from workbench.exchange.outputs import is_report
-    from workbench.exchange.sources import open_set
+    from workbench.exchange.sources import open_points
 
     analysis = named_analysis(name, _options(settings or []))
     inputs = [Path(getattr(analysis, option)) for option in analysis.options_naming(Refers.FILE)]
@@ -72,7 +72,7 @@ def analyse(
     def open_input(text: str) -> "ImageSet":
         path = Path(text)
         # The reading flags describe SOURCE, and so a second file of its kind.
-        opened = open_set(path, **(reading if path.suffix.lower() == source.suffix.lower() else {}))
+        opened = open_points(path, **(reading if path.suffix.lower() == source.suffix.lower() else {}))
         inputs.extend([path, *opened.sources])
         return opened
 

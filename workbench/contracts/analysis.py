@@ -123,7 +123,12 @@ class Marks:
 
     def shape_at(self, event: "MouseEvent") -> Deformation | None:
         """The shape that the place under the mouse stands for."""
-        if event.inaxes not in self.shapes or event.xdata is None or event.ydata is None:
+        if (
+            event.inaxes is None
+            or event.inaxes not in self.shapes
+            or event.xdata is None
+            or event.ydata is None
+        ):
             return None
         return self.shapes[event.inaxes](event.xdata, event.ydata)
 

@@ -1,13 +1,14 @@
 """Sliding semilandmarks along their curves (Bookstein, 1997), and the table that says which points slide."""
 
+import csv
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from workbench.data.files import decode, read_bytes
+from workbench.data.files import read_bytes
 from workbench.data.scheme import Scheme
-from workbench.data.tables import text_rows
+from workbench.data.tables import decode, text_rows, workbook_rows
 from workbench.errors import WorkbenchError
 from workbench.morphometrics.splines import bending_energy_matrix
 from workbench.morphometrics.superimposition import preshapes, superimpose, turned_to
@@ -30,7 +31,11 @@ def find_sliders(scheme: Scheme, table: str = "") -> np.ndarray:
 
 def read_sliders(path: Path, landmarks: int) -> np.ndarray:
     """geomorph's table, which counts from 1, as `write.csv`, `write.table` or a spreadsheet saves it."""
-    rows = [(row.line, " ".join(row.cells).split()) for row in text_rows(decode(read_bytes(path)))]
+    try:
+        table = workbook_rows(path) if path.suffix.lower() == ".xlsx" else text_rows(decode(read_bytes(path)))
+        rows = [(row.line, " ".join(row.cells).split()) for row in table]
+    except (UnicodeError, csv.Error) as error:
+        raise WorkbenchError(f"{path.name} cannot be read as a table: {error}.") from error
     if rows and not any(cell.isdecimal() for cell in rows[0][1]):
         del rows[0]  # the header
     if not rows:

@@ -5,12 +5,12 @@ import pytest
 
 import workbench
 from workbench.testing import checks_for, harness
-from workbench_example import RobustFitter, RobustPca
+from workbench_example import Disparity, RobustFitter, RobustPca
 
 
 @pytest.mark.parametrize(
     ("component", "check"),
-    [(each, check) for each in (RobustPca, RobustFitter) for check in checks_for(each)],
+    [(each, check) for each in (RobustPca, RobustFitter, Disparity) for check in checks_for(each)],
 )
 def test_conformance(component, check):
     check(component)

@@ -45,7 +45,8 @@ class Repeatability(PermutationTest):
         first, second = self._paired(study.images, other)
         alignment = self.align(replace(first, examples=first.examples + second.examples))
         alignment.require_variation()
-        agreement = Agreement.of(*np.split(alignment.variables, 2), self.permutations, self.seed)
+        shapes = np.split(alignment.variables, 2)
+        agreement = Agreement.of(shapes[0], shapes[1], self.permutations, self.seed)
         errors = landmark_errors(alignment)
         sizes = np.array(np.split(alignment.sizes, 2))[..., None]
         sizes = sizes[:, np.isfinite(sizes).all(axis=(0, 2))]
@@ -152,8 +153,10 @@ class _Passes:
             *np.stack([first, second, first * np.nan], axis=1).reshape(-1, 2).T, color=NEUTRAL, linewidth=0.6
         )
         marks = {
-            "first pass": axes.scatter(*first.T, s=18, color="C0", linewidths=0, zorder=3),
-            "second pass": axes.scatter(*second.T, s=18, color="C1", marker="s", linewidths=0, zorder=3),
+            "first pass": axes.scatter(first[:, 0], first[:, 1], s=18, color="C0", linewidths=0, zorder=3),
+            "second pass": axes.scatter(
+                second[:, 0], second[:, 1], s=18, color="C1", marker="s", linewidths=0, zorder=3
+            ),
         }
         add_legend(axes, marks, "")
         axes.set_xlabel(f"PC1 ({shares[0]:.1%})")

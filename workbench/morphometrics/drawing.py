@@ -31,6 +31,14 @@ def _segments(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return broken[:, 1], broken[:, 0]
 
 
+def _grid_lines(cells: np.ndarray, across: int) -> np.ndarray:
+    """The lines (lines, points, 2) that divide one axis of a grid of unit cells (rows, columns)."""
+    lines = np.empty((cells[across] + 1, POINTS_A_LINE, 2))
+    lines[..., across] = np.arange(cells[across] + 1)[:, None]
+    lines[..., 1 - across] = np.linspace(0, cells[1 - across], POINTS_A_LINE)
+    return lines
+
+
 def draw_shape(
     axes: "Axes", points: np.ndarray, edges: np.ndarray, colour: str = "C0", names: tuple[str, ...] = ()
 ) -> "Artist":
@@ -64,12 +72,9 @@ class Deformation:
         cell = side / GRID_CELLS
         cells = np.ceil((np.ptp(self.reference, axis=0) + 2 * GRID_MARGIN * side) / cell).astype(int)
         corner = (self.reference.min(axis=0) + self.reference.max(axis=0) - cells * cell) / 2
-        for across in (0, 1):
-            lines = np.empty((cells[across] + 1, POINTS_A_LINE, 2))
-            lines[..., across] = np.arange(cells[across] + 1)[:, None]
-            lines[..., 1 - across] = np.linspace(0, cells[1 - across], POINTS_A_LINE)
-            bent = spline_weights(self.reference, corner + cell * lines.reshape(-1, 2)) @ self.points
-            axes.plot(*_segments(bent.reshape(lines.shape)), color=NEUTRAL, linewidth=0.4, alpha=0.7)
+        grid = np.concatenate([_grid_lines(cells, across) for across in (0, 1)])
+        bent = spline_weights(self.reference, corner + cell * grid.reshape(-1, 2)) @ self.points
+        axes.plot(*_segments(bent.reshape(grid.shape)), color=NEUTRAL, linewidth=0.4, alpha=0.7)
         axes.scatter(self.reference[:, 1], self.reference[:, 0], s=6, color=NEUTRAL, linewidths=0)
         draw_shape(axes, self.points, self.edges, colour)
         axes.set_title(self.title)

@@ -8,7 +8,7 @@ import numpy as np
 
 from workbench.data.files import read_bytes
 from workbench.data.scheme import Scheme
-from workbench.data.tables import decode, text_rows, workbook_rows
+from workbench.data.tables import decode, text_rows
 from workbench.errors import WorkbenchError
 from workbench.morphometrics.splines import bending_energy_matrix
 from workbench.morphometrics.superimposition import preshapes, superimpose, turned_to
@@ -30,10 +30,9 @@ def find_sliders(scheme: Scheme, table: str = "") -> np.ndarray:
 
 
 def read_sliders(path: Path, landmarks: int) -> np.ndarray:
-    """geomorph's table, which counts from 1, as `write.csv`, `write.table` or a spreadsheet saves it."""
+    """geomorph's table, which counts from 1, as `write.csv`, `write.table` or a spreadsheet saves it as text."""
     try:
-        table = workbook_rows(path) if path.suffix.lower() == ".xlsx" else text_rows(decode(read_bytes(path)))
-        rows = [(row.line, " ".join(row.cells).split()) for row in table]
+        rows = [(row.line, " ".join(row.cells).split()) for row in text_rows(decode(read_bytes(path)))]
     except (UnicodeError, csv.Error) as error:
         raise WorkbenchError(f"{path.name} cannot be read as a table: {error}.") from error
     if rows and not any(cell.isdecimal() for cell in rows[0][1]):

@@ -13,17 +13,28 @@ from workbench.api import Pins, State, align, object_size, perturb_pose
 from workbench.registry import installed
 from workbench.testing import harness
 
+LOST = 15  # px: a fit this far off, a tenth of a sample face, has missed it
+
 
 def unseen(images):
     truth = workbench_samples.truth(images.root.name)
     return [(images.pixels(each), truth[each.key.image]) for each in images if not each.trainable]
 
 
+def starts(model, images):
+    """For each unseen image, the mean shape aligned to the truth and then disturbed."""
+    rng = np.random.default_rng(0)
+    return [
+        perturb_pose(align(model.prior.mean, truth), object_size(truth), rng) for _, truth in unseen(images)
+    ]
+
+
 def distances(model, images, locate=False):
-    rng, found = np.random.default_rng(0), []
-    for pixels, truth in unseen(images):
-        start = None if locate else perturb_pose(align(model.prior.mean, truth), object_size(truth), rng)
-        found.append(np.linalg.norm(model.fit(pixels, start).points - truth, axis=1))
+    """The error (images, landmarks) in pixels on the unseen images, from `starts` or from none."""
+    found = []
+    for (pixels, truth), start in zip(unseen(images), starts(model, images), strict=True):
+        fit = model.fit(pixels, None if locate else start)
+        found.append(np.linalg.norm(fit.points - truth, axis=1))
     return np.array(found)
 
 
@@ -37,31 +48,55 @@ def test_the_default_finds_and_fits(name, count, limit):
     assert distances(model, images, locate=True).mean() < limit
 
 
-def test_one_face_is_enough_to_propose_on_other_people(faces):
+@pytest.fixture(scope="module")
+def errors_from_one_face(faces):
+    """The mean error on each picture of the other people, whose faces are about 147 px in size."""
     model = workbench.train(faces.subset(faces.examples[:1]))
-    assert np.median(distances(model, faces, locate=True).mean(axis=1)) < 5.8  # 4% of a face
+    return distances(model, faces, locate=True).mean(axis=1)
+
+
+@pytest.mark.xfail(strict=True, reason="It is 6.2 px: one of the 18 faces is lost, at 35 px.")
+def test_one_face_is_enough_to_propose_on_other_people(errors_from_one_face):
+    assert errors_from_one_face.mean() < 5.0
+
+
+def test_one_face_does_no_worse_than_it_has(errors_from_one_face):
+    """Holds the ground while the limit above is not met, since an expected failure has no floor."""
+    assert errors_from_one_face.mean() < 6.5
+    assert np.count_nonzero(errors_from_one_face > LOST) <= 1
 
 
 @pytest.mark.parametrize(
-    "fitter", ["project-out", "simultaneous", "inverse-compositional", "regression", "constrained", "asm"]
+    ("fitter", "share_left"),
+    [
+        ("project-out", 0.5),
+        ("simultaneous", 0.5),
+        ("regression", 0.5),
+        ("constrained", 0.5),
+        ("asm", 0.5),
+        ("inverse-compositional", 0.6),  # it knows only the mean texture, and stalls on some faces
+    ],
 )
-def test_the_classic_fitters_halve_the_error_of_the_start(faces, fitter):
+def test_the_classic_fitters_cut_the_error_of_the_start(faces, fitter, share_left):
     model = workbench.train(faces, workbench.Recipe.preset().using(fitter=fitter).set({"search.size": 70}))
-    assert np.median(distances(model, faces).mean(axis=1)) < 3.5  # starts are 8 px off
+    truths = np.array([truth for _, truth in unseen(faces)])
+    start_error = np.linalg.norm(starts(model, faces) - truths, axis=2).mean()
+    errors = distances(model, faces).mean(axis=1)
+    assert errors.mean() < share_left * start_error
+    assert np.median(errors) < 3.5
 
 
 def test_the_eigen_template_finds_faces(faces):
     model = workbench.train(faces, workbench.Recipe.preset("paper").using(locator="eigen-template"))
-    assert np.median(distances(model, faces, locate=True).mean(axis=1)) < 3.5
+    errors = distances(model, faces, locate=True).mean(axis=1)
+    assert np.median(errors) < 3.5
+    assert np.count_nonzero(errors > LOST) <= 2  # of 18; a median alone would allow eight
 
 
 def test_radius90_holds_about_nine_in_ten(leaves, leaf_model):
     fits = [(leaf_model.fit(pixels), truth) for pixels, truth in unseen(leaves)]
-    assert (
-        0.8
-        < np.mean([np.linalg.norm(fit.points - truth, axis=1) <= fit.radius90 for fit, truth in fits])
-        < 0.99
-    )
+    within = [np.linalg.norm(fit.points - truth, axis=1) <= fit.radius90 for fit, truth in fits]
+    assert 0.8 < np.mean(within) < 0.99
     assert all(fit.status == "ok" for fit, _ in fits)
 
 
@@ -82,12 +117,10 @@ def test_any_rotation_on_request(leaves):
 
 
 def test_a_pin_corrects_its_neighbours_where_the_image_cannot(faces):
-    model, chin, before, after = (
-        workbench.train(faces.subset(faces.examples[:30:6])),
-        faces.scheme.index["chin"],
-        [],
-        [],
-    )
+    model = workbench.train(faces.subset(faces.examples[:30:6]))
+    chin = faces.scheme.index["chin"]
+    before = []
+    after = []
     for pixels, truth in unseen(faces):
         covered = pixels.copy()
         covered[int(truth[chin - 3, 0]) :] = 128
@@ -136,7 +169,11 @@ def test_every_combination_of_built_ins_runs(spots):
         .using(locator="eigen-template")
         .set({"search.size": 24, "search.levels": 1, "search.iterations": 4})
     )
-    images, cache, (pixels, truth) = spots.subset(spots.examples[:4]), {}, harness.draw(100)
+    assert all(names), "a kind with no built-in would leave nothing to combine"
+    images = spots.subset(spots.examples[:4])
+    cache = {}
+    pixels, truth = harness.draw(100)
+    start = truth + 1.5
     for chosen in product(*names):
         recipe = base.using(**dict(zip(kinds, chosen, strict=True)))
         recipe = recipe.set(
@@ -146,5 +183,6 @@ def test_every_combination_of_built_ins_runs(spots):
                 if hasattr(recipe.fitter, name)
             }
         )
-        points = workbench.train(images, recipe, cache=cache).fit(pixels, truth + 1.5).points
+        points = workbench.train(images, recipe, cache=cache).fit(pixels, start).points
         assert np.linalg.norm(points - truth, axis=1).mean() < 4, chosen
+        assert not np.allclose(points, start), chosen  # the start is itself within that limit

@@ -4,13 +4,19 @@ from itertools import islice
 
 import numpy as np
 import pytest
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import convolve, gaussian_filter, map_coordinates
 from skimage.transform import PiecewiseAffineTransform, ThinPlateSplineTransform, warp
 
 import workbench
 from workbench.api import Frame, Pins, make_pose, procrustes_mean, transform
 from workbench.testing import harness
-from workbench_builtins.histograms import orientation_histograms, pooled_histograms
+from workbench_builtins.histograms import (
+    describe,
+    describe_sites,
+    orientation_histograms,
+    pooled_histograms,
+    smooth,
+)
 from workbench_builtins.subspaces import MixtureTexture, expectation_maximisation
 from workbench_builtins.warps import PiecewiseAffine, ThinPlateSpline
 
@@ -47,7 +53,8 @@ def test_steepest_descent_images_are_finite_differences(kind):
 
 def test_a_step_is_composed_with_the_warp_not_subtracted(spots):
     level = workbench.train(spots, workbench.Recipe.preset("paper")).appearance.whole
-    pose, size = make_pose(2, np.pi / 2, (5, 9)), len(level.shape.basis)
+    pose = make_pose(2, np.pi / 2, (5, 9))
+    size = len(level.shape.basis)
     step = np.zeros(size)
     step[2] = 3  # a shift down the rows of the reference frame
     moved = level.compose(transform(pose, level.frame.landmarks), np.eye(size), step, 0, Pins.at({}))
@@ -58,8 +65,10 @@ def test_a_step_is_composed_with_the_warp_not_subtracted(spots):
 
 def test_the_prior_pulls_shape_and_leaves_pose(spots):
     level = workbench.train(spots, workbench.Recipe.preset("paper")).appearance.whole
-    space, size = level.shape, len(level.shape.basis)
-    amounts = np.sqrt(space.variances) * (np.arange(size - 4) == 0)
+    space = level.shape
+    size = len(level.shape.basis)
+    amounts = np.zeros(size - 4)
+    amounts[0] = np.sqrt(space.variances[0])
     hessian = np.diag(np.r_[np.ones(4), 1 / space.variances])  # the image insists as much as the prior
     moved = level.compose(space.rebuild(amounts), hessian, np.zeros(size), 1, Pins.at({}))
     assert space.project(moved)[0] == pytest.approx(amounts[0] / 2, rel=0.1)
@@ -67,11 +76,13 @@ def test_the_prior_pulls_shape_and_leaves_pose(spots):
 
 
 def planted_mixture():
-    rng, labels = np.random.default_rng(0), np.repeat([0, 1, 2], [60, 40, 20])
-    centres, bases = rng.normal(0, 1, (3, 50)), rng.normal(0, 0.4, (3, 2, 50))
-    return centres[labels] + np.einsum("ni,nid->nd", rng.normal(size=(120, 2)), bases[labels]) + rng.normal(
-        0, 0.1, (120, 50)
-    ), labels
+    """120 samples of 50 dimensions from three noisy planes, and which plane each is from."""
+    rng = np.random.default_rng(0)
+    labels = np.repeat([0, 1, 2], [60, 40, 20])
+    centres = rng.normal(0, 1, (3, 50))
+    bases = rng.normal(0, 0.4, (3, 2, 50))
+    in_plane = np.einsum("ni,nid->nd", rng.normal(size=(120, 2)), bases[labels])
+    return centres[labels] + in_plane + rng.normal(0, 0.1, (120, 50)), labels
 
 
 def test_the_likelihood_never_falls_in_em():
@@ -100,3 +111,34 @@ def test_histograms_hold_the_gradient():
     assert np.allclose(
         pooled_histograms(SMOOTH)[10, 20], np.einsum("ij,ijk", tent, histograms[19:23, 39:43]), atol=1e-4
     )
+
+
+CELLS = np.random.default_rng(0).random((20, 24, 8), np.float32)
+
+
+def histograms_at(pixels):
+    """The histograms (count, 8) of `CELLS` at positions (count, 2) in pixels, by scipy's interpolation."""
+    cells = (pixels.T - 0.5) / 2
+    return np.column_stack([map_coordinates(CELLS[..., k], cells, order=1) for k in range(8)])
+
+
+def test_smoothing_is_a_binomial_filter():
+    binomial = np.outer([1, 2, 1], [1, 2, 1])[..., None] / 16
+    assert np.allclose(smooth(CELLS), convolve(CELLS, binomial, mode="nearest"), atol=1e-6)
+
+
+def test_a_descriptor_is_a_normalised_grid_of_histograms():
+    centre = np.array([17.3, 25.8])
+    grid = histograms_at(centre + 4 * (np.argwhere(np.ones((3, 3))) - 1)).ravel()
+    out = np.zeros((1, 1 + len(grid)), np.float32)
+    describe(CELLS, centre[None], 3, 0.2, 0.5, out, 1)
+    assert out[0, 0] == 0
+    assert np.allclose(out[0, 1:], 0.5 * np.sqrt(grid / (grid + 0.2).sum()), atol=1e-6)
+
+
+def test_sites_are_normalised_one_by_one():
+    places = np.random.default_rng(1).uniform(1, 38, (5, 2))
+    histograms = histograms_at(places)
+    strengths = histograms.sum(axis=1, keepdims=True)
+    expected = np.sqrt(histograms / (strengths + strengths.mean()))
+    assert np.allclose(describe_sites(CELLS, places[None])[0], [*expected.ravel(), 1], atol=1e-5)

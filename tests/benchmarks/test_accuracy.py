@@ -10,15 +10,28 @@ from workbench import Recipe
 from workbench.api import make_pose, object_size, transform
 from workbench.evaluation.checks import check
 
+# The limits are the figures that docs/benchmarks.md reports. A run may be this much worse before it is wrong.
+SLACK = 1.05
 
-@pytest.mark.parametrize(("name", "count"), [("imm", None), ("imm", 10), ("wings", None), ("wings", 5)])
-def test_default(request, name, count):
-    images, found = request.getfixturevalue(name), []
+
+@pytest.mark.parametrize(
+    ("name", "count", "reported"),  # errors from a start, with no start, and with five pins
+    [
+        ("imm", None, (4.18, 4.20, 2.49)),
+        ("imm", 10, (5.31, 5.71, 3.24)),
+        ("wings", None, (1.81, 1.81, 0.62)),
+        ("wings", 5, (2.16, 2.15, 0.73)),
+    ],
+)
+def test_default(request, name, count, reported):
+    images = request.getfixturevalue(name)
+    found = []
     for fold in range(5):
         training, tests = split(images, fold, count)
         model = train(training)
         for example in tests:
-            image, pins = pixels(images, example), {}
+            image = pixels(images, example)
+            pins = {}
             fit = pinned = model.fit(image, start(model, example))
             for _ in range(5):
                 worst = int(distances(pinned, example).argmax())
@@ -32,39 +45,39 @@ def test_default(request, name, count):
             name, count or "all", *figures
         )
     )
-    assert figures[2] < figures[0]
+    np.testing.assert_array_less(figures[:3], SLACK * np.array(reported))
+    assert 85 < figures[3] < 95
 
 
-def test_fitters(imm, wings):
-    choices = [
-        {"fitter": name}
-        for name in (
-            "cascade",
-            "project-out",
-            "simultaneous",
-            "inverse-compositional",
-            "regression",
-            "constrained",
-            "asm",
-        )
-    ]
-    choices += [{"fitter": "project-out", "shape": "mppca"}, {"fitter": "regression", "texture": "mppca"}]
-    for choice in choices:
-        errors = []
-        for images in (imm, wings):
-            training, tests = split(images, 0)
-            model = train(training, Recipe.preset().using(**choice))
-            errors.append(
-                np.mean(
-                    [distances(model.fit(pixels(images, each), start(model, each)), each) for each in tests]
-                )
-            )
-        print(f"\n{choice}: faces {errors[0]:.2f} px, wings {errors[1]:.2f} px", end="")
-        assert errors[0] < 12  # the start's
+@pytest.mark.parametrize(
+    ("choice", "reported"),  # errors on the faces and on the wings
+    [
+        ({"fitter": "cascade"}, (4.25, 1.94)),
+        ({"fitter": "simultaneous"}, (5.09, 2.77)),
+        ({"fitter": "project-out"}, (5.23, 17.14)),
+        ({"fitter": "project-out", "shape": "mppca"}, (5.31, 17.15)),
+        ({"fitter": "constrained"}, (5.67, 3.68)),
+        ({"fitter": "regression", "texture": "mppca"}, (5.89, 3.41)),
+        ({"fitter": "asm"}, (6.03, 2.80)),
+        ({"fitter": "regression"}, (6.10, 3.42)),
+        ({"fitter": "inverse-compositional"}, (6.85, 27.89)),
+    ],
+    ids=str,
+)
+def test_fitters(imm, wings, choice, reported):
+    errors = []
+    for images in (imm, wings):
+        training, tests = split(images, 0)
+        model = train(training, Recipe.preset().using(**choice))
+        found = [distances(model.fit(pixels(images, each), start(model, each)), each) for each in tests]
+        errors.append(np.mean(found))
+    print(f"\n{choice}: faces {errors[0]:.2f} px, wings {errors[1]:.2f} px", end="")
+    np.testing.assert_array_less(errors, SLACK * np.array(reported))
 
 
 def test_planted_mistakes(imm):
-    rng, examples = np.random.default_rng(0), list(imm)
+    rng = np.random.default_rng(0)
+    examples = list(imm)
     mirror = np.r_[12:-1:-1, 21:29, 13:21, 34:39, 29:34, 43:38:-1, 46:43:-1, 57:46:-1]
 
     def swap(points):

@@ -15,11 +15,14 @@ class Simulation:
 
     def __init__(self, images, tolerance, place, seed):
         blanks = images.subset(Example.blank(each.key, len(images.scheme)) for each in images)
-        self.workspace, self.tolerance = Workspace(Project.create(place, blanks)), tolerance
-        self.session, self.truths = self.workspace.session, {each.key: each.points for each in images}
+        self.workspace = Workspace(Project.create(place, blanks))
+        self.tolerance = tolerance
+        self.session = self.workspace.session
+        self.truths = {each.key: each.points for each in images}
         order = range(len(images)) if seed is None else np.random.default_rng(seed).permutation(len(images))
         self.waiting = [images[index].key for index in order]
-        self.drags, self.within_radius = [], []
+        self.drags = []
+        self.within_radius = []
 
     def annotate(self, count, suggested=False):
         for _ in range(count):
@@ -39,7 +42,8 @@ class Simulation:
         """The mean error of an image's proposal and the drags that it needs. The model learns nothing."""
         self.session.go_to(key)
         self._shown()
-        error, drags = self._errors().mean(), self._correct()
+        error = self._errors().mean()
+        drags = self._correct()
         for _ in range(drags):
             self.session.undo()
         return error, drags
@@ -54,7 +58,10 @@ class Simulation:
         return np.linalg.norm(self.session.example.points - self.truths[self.session.key], axis=1)
 
     def _correct(self):
-        session, tools, truth, drags = self.session, self.workspace.tools, self.truths[self.session.key], 0
+        session = self.session
+        tools = self.workspace.tools
+        truth = self.truths[session.key]
+        drags = 0
         while session.next_unplaced() is not None:
             tools.click(truth[session.active].clip(0, np.array(session.pixels.shape[:2]) - 1))
             drags += 1

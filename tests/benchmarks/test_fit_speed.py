@@ -20,6 +20,13 @@ from tests.benchmarks.protocol import distances, pixels, split, start, train
 from workbench.api import object_size
 from workbench.exchange.export import export_set
 
+# A time counts only if the model that was timed fits. This is half the error of a start on the faces, in px.
+USABLE_ERROR = 6
+
+
+def mean_error(model, images, tests):
+    return np.mean([distances(model.fit(pixels(images, each), start(model, each)), each) for each in tests])
+
 
 def milliseconds(work, items, clock=time.process_time):
     times = []
@@ -32,7 +39,8 @@ def milliseconds(work, items, clock=time.process_time):
 
 def train_command(images, name):
     """The seconds and peak megabytes of `aam-workbench train`, and its model."""
-    table, model = images.root / f"{name}.csv", images.root / f"{name}.aam"
+    table = images.root / f"{name}.csv"
+    model = images.root / f"{name}.aam"
     export_set(images, table)
     # A small parent, since a child's peak starts from its parent's size.
     watcher = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); "
@@ -80,6 +88,7 @@ def test_beside_a_peer(imm, tmp_path, preset, peer, peer_preset):
         f"\n{preset}: {ours:.2f} ms; {peer.lower()} {peer_preset}: {theirs:.2f} ms; ratio {theirs / ours:.2f}",
         end="",
     )
+    assert mean_error(model, imm, tests) < USABLE_ERROR
 
 
 def test_the_default(imm):
@@ -101,10 +110,12 @@ def test_the_default(imm):
             f"{len(images)} faces: {call:.1f} s; as a command {seconds:.1f} s, "
             f"{peak:.0f} MB, file {path.stat().st_size / 1e6:.1f} MB"
         )
+        assert mean_error(workbench.load_model(path), imm, tests) < USABLE_ERROR
 
 
 def test_large_photographs(wings, tmp_path):
-    factor, (training, tests) = 8, split(wings, 0)  # 5056 × 3840 is 19 megapixels
+    factor = 8  # 5056 × 3840 is 19 megapixels
+    training, tests = split(wings, 0)
 
     def enlarged(example):
         grey = Image.fromarray(pixels(wings, example)).convert("L").convert("F")
@@ -146,10 +157,12 @@ def test_large_photographs(wings, tmp_path):
 @pytest.mark.parametrize("count", [500, 5000])
 def test_many_images(imm, tmp_path, count):
     """The faces over and over, which costs what different ones would."""
+    training, tests = split(imm, 0)
     examples = []
     for index in range(count):
-        example = imm[index * len(imm) // count]
+        example = training[index * len(training) // count]
         (tmp_path / f"{index}.jpg").symlink_to(imm.path(example.key))
         examples.append(replace(example, key=example.key._replace(image=f"{index}.jpg")))
-    seconds, peak, _ = train_command(replace(imm.subset(examples), root=tmp_path), "many")
+    seconds, peak, path = train_command(replace(imm.subset(examples), root=tmp_path), "many")
     print(f"\n{count} images: {seconds:.0f} s, {peak:.0f} MB", end="")
+    assert mean_error(workbench.load_model(path), imm, tests) < USABLE_ERROR

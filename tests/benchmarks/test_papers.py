@@ -14,24 +14,40 @@ from workbench.evaluation.figures.style import save_figure
 PAPER = Recipe.preset("paper").using(texture="mppca")
 PLAIN = {"search.levels": 1, "fitter.prior": 0, "fitter.texture_prior": 0}
 
+# The figures that docs/papers.md reports. A run may be this much worse before the page is wrong.
+SLACK = 1.03
+# For K = 1 to 5: the mean point error in pixels, and the squared appearance error per pixel × 10⁻³.
+TABLE_2 = {
+    "preset": [(5.31, 1.50), (5.24, 1.46), (5.23, 1.45), (5.13, 1.38), (5.13, 1.36)],
+    "plain": [(13.35, 3.00), (11.71, 2.46), (9.14, 2.18), (9.75, 2.08), (9.37, 2.00)],
+    "by person": [(5.77, 1.79), (5.69, 1.75), (5.62, 1.70), (5.59, 1.67), (5.58, 1.65)],
+}
+
 
 @pytest.mark.parametrize(
-    ("options", "group_by"), [({}, ""), (PLAIN, ""), ({}, "group")], ids=["preset", "plain", "by person"]
+    ("column", "options", "group_by"),
+    [("preset", {}, ""), ("plain", PLAIN, ""), ("by person", {}, "group")],
+    ids=list(TABLE_2),
 )
-def test_table_2(imm, options, group_by):
+def test_table_2(imm, column, options, group_by):
+    measured = []
     for count in range(1, 6):
-        began, recipe = time.perf_counter(), PAPER.set({"texture.components": count, **options})
-        figures = workbench.evaluate(
-            imm, recipe, folds=10, group_by=group_by, cache=CROPS if count > 1 else None
-        ).summary()
+        began = time.perf_counter()
+        recipe = PAPER.set({"texture.components": count, **options})
+        cache = CROPS if count > 1 else None  # the first row is timed from the files
+        figures = workbench.evaluate(imm, recipe, folds=10, group_by=group_by, cache=cache).summary()
+        point_error = figures["point_error_mean"]
+        appearance_error = 1000 * figures["appearance_error_mean"]
+        measured.append((point_error, appearance_error))
         print(
-            f"\nK={count}: {figures['point_error_mean']:.2f} px, "
-            f"appearance {1000 * figures['appearance_error_mean']:.2f}e-3, "
+            f"\nK={count}: {point_error:.2f} px, appearance {appearance_error:.2f}e-3, "
             f"{figures['diverged_share']:.1%} diverged, {1000 * figures['fit_seconds_median']:.1f} ms a fit, "
             f"{time.perf_counter() - began:.0f} s in all",
             end="",
         )
-        assert options or group_by or figures["point_error_mean"] <= 6.37
+    np.testing.assert_array_less(measured, SLACK * np.array(TABLE_2[column]))
+    # The paper's finding: five components beat one, in both errors.
+    np.testing.assert_array_less(measured[-1], measured[0])
 
 
 def test_appearance_at_the_true_points(imm):
@@ -52,7 +68,8 @@ def test_appearance_at_the_true_points(imm):
             )
         )
         print(f"\nK={count} of {modes} modes: {1000 * errors[-1]:.2f}e-3", end="")
-    assert errors[1] < errors[0]
+    assert errors[2] < errors[1] < errors[0]
+    np.testing.assert_array_less(errors, SLACK * np.array([1.28e-3, 1.23e-3, 0.67e-3]))
 
 
 def test_constrained_search(imm):
@@ -67,23 +84,18 @@ def test_constrained_search(imm):
         "Constrained: prior": ("constrained", ()),
         "Constrained: prior and two pins": ("constrained", (13, 21)),
     }
-    amounts, curves = np.linspace(0, 0.3, 7), {}
+
+    def mean_error(model, pinned, amount):
+        errors = []
+        for each in tests:
+            pins = {index: each.points[index] for index in pinned}
+            errors.append(distances(model.fit(pixels(imm, each), start(model, each, amount), pins), each))
+        return np.mean(errors)
+
+    amounts = np.linspace(0, 0.3, 7)
+    curves = {}
     for title, (name, pinned) in cases.items():
-        model = models[name]
-        curves[title] = [
-            np.mean(
-                [
-                    distances(
-                        model.fit(
-                            pixels(imm, each), start(model, each, amount), {i: each.points[i] for i in pinned}
-                        ),
-                        each,
-                    )
-                    for each in tests
-                ]
-            )
-            for amount in amounts
-        ]
+        curves[title] = [mean_error(models[name], pinned, amount) for amount in amounts]
         print(f"\n{title}: {np.round(curves[title], 1)}", end="")
 
     def draw(figure):
@@ -97,10 +109,11 @@ def test_constrained_search(imm):
 
     save_figure(draw, Path(__file__).parents[2] / "docs/images/constrained.png", (4.6, 2.8))
     assert curves["Constrained: prior and two pins"][-1] < curves["Regression"][-1]
+    assert max(curves["Constrained: prior and two pins"]) < SLACK * 6.5
 
 
-@pytest.mark.parametrize(("modes", "minor"), [(30, 0), (30, 30), (60, 0)])
-def test_identification(imm, modes, minor):
+@pytest.mark.parametrize(("modes", "minor", "reported"), [(30, 0, 0.808), (30, 30, 0.804), (60, 0, 0.846)])
+def test_identification(imm, modes, minor, reported):
     """Each of a person's six photographs is held out in turn, fitted, and named among the forty."""
     recipe = Recipe.preset("paper").set(
         {"identity.label": "group", "texture.modes": modes, "texture.minor": minor, "combined.variance": 1}
@@ -118,4 +131,4 @@ def test_identification(imm, modes, minor):
         f"by photograph {np.mean(np.reshape(right, (6, -1)), axis=1).round(2)}",
         end="",
     )
-    assert np.mean(right) > 0.5
+    assert np.mean(right) > reported / SLACK

@@ -29,9 +29,10 @@ def test_opening_and_editing_a_large_project(tmp_path):
     began = time.perf_counter()
     project, _ = open_project(tmp_path)
     print(f"\nopen {IMAGES:,} annotated images: {time.perf_counter() - began:.2f} s (target 3 s)")
+    edited = keys[:: IMAGES // 200]
     with closing(project):
         seconds = []
-        for key in keys[:: IMAGES // 200]:
+        for key in edited:
             before = project.examples[key]
             change = Change("Move", {key: (before, before.with_points(0, (1, 2), State.PLACED))})
             began = time.perf_counter()
@@ -39,7 +40,10 @@ def test_opening_and_editing_a_large_project(tmp_path):
             seconds.append(time.perf_counter() - began)
         median, slow = np.percentile(seconds, [50, 95]) * 1000
         print(f"save an edit: median {median:.1f} ms, 95th percentile {slow:.1f} ms (target 10 ms)")
-        assert len(project.examples) == IMAGES
+    reopened, _ = open_project(tmp_path)
+    with closing(reopened):
+        assert len(reopened.examples) == IMAGES
+        assert all(tuple(reopened.examples[key].points[0]) == (1, 2) for key in edited)
 
 
 def test_two_hundred_kills(tmp_path):

@@ -15,7 +15,8 @@ def test_the_sets_stay_small():
 
 @pytest.mark.parametrize("name", samples.NAMES)
 def test_the_first_three_quarters_are_annotated_with_the_truth(name):
-    folder, truth = samples.folder(name), samples.truth(name)
+    folder = samples.folder(name)
+    truth = samples.truth(name)
     scheme = Scheme.model_validate_json((folder / "landmarks.scheme.json").read_text())
     rows = list(csv.DictReader((folder / "landmarks.csv").read_text().splitlines()))
     images = sorted(file.name for file in folder.glob("*.jpg"))

@@ -1,15 +1,20 @@
 import csv
 import json
+import os
 import shutil
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
+import tifffile
 
 import workbench
 import workbench_samples
 from workbench.cli import main
+from workbench.data.example import Example, Key
+from workbench.exchange.proposals import Proposal, ProposalFile
 from workbench.testing import harness
 
 
@@ -93,6 +98,92 @@ def test_an_output_never_replaces_an_input(run, model, spot_folder):
             assert (spot_folder / name).read_bytes() == before
     for _ in range(2):  # but it does replace an earlier output
         assert run("fit", model, spot_folder, "-o", spot_folder / "fits.csv")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("other.csv", "image,landmark,x,y\nfar.png,a,1,2\n"), ("masses.csv", "specimen,mass\nA,3\n")],
+)
+def test_other_work_is_replaced_only_with_overwrite(run, model, spot_folder, tmp_path, name, text):
+    out = tmp_path / name
+    for words in (
+        ("train", spot_folder, "--preset", "paper", "-o", out),
+        ("fit", model, spot_folder / "s6.png", "-o", out),
+        ("evaluate", spot_folder, "--preset", "paper", "--folds", 2, "--report", out),
+        ("convert", spot_folder, out),
+    ):
+        out.write_text(text)
+        code, printed, said = run(*words)
+        assert (code, printed, out.read_text()) == (1, "", text)
+        assert name in said and "--overwrite" in said
+        if name == "other.csv":
+            assert run(*words, "--overwrite")[0] == 0
+            assert out.read_bytes() != text.encode()
+            assert run(*words)[0] == 0  # now it is an earlier output
+
+
+def test_fit_refuses_a_format_without_proposals_before_it_starts(run, tmp_path):
+    for words in (("-o", tmp_path / "f.tps"), ("-o", tmp_path / "f.csv", "--format", "wide")):
+        code, _, said = run("fit", "no such model.aam", tmp_path, *words)
+        assert code == 1
+        assert "proposals" in said and "convert" in said
+    assert not list(tmp_path.iterdir())
+
+
+def test_only_a_persons_points_are_pinned(run, model, spot_folder, tmp_path):
+    truth = harness.draw(6)[1]
+    rows = [f"s6.png,a,{truth[0, 1] + 1},{truth[0, 0]},placed", "s6.png,c,5,5,proposed"]
+    (tmp_path / "pins.csv").write_text("\n".join(["image,landmark,x,y,state", *rows]))
+    _, _, said = run(
+        "fit", model, spot_folder / "s6.png", "-o", tmp_path / "o.csv", "--pins", tmp_path / "pins.csv"
+    )
+    found = table(tmp_path / "o.csv")
+    assert [float(row["radius90"]) == 0 for row in found] == [True] + [False] * 7
+    assert np.abs(points(found, "s6.png")[2] - truth[2]).max() < 2
+    assert "not pinned" in said
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
+def test_a_name_that_is_not_utf8_costs_one_image(run, model, spot_folder, tmp_path):
+    (spot_folder / "s7.png").rename(spot_folder / os.fsdecode(b"caf\xe9.png"))
+    code, _, said = run("fit", model, spot_folder, "-o", tmp_path / "o.csv")
+    assert code == 1
+    assert "caf\\xe9.png" in said
+    assert len({row["image"] for row in table(tmp_path / "o.csv")}) == 7
+
+
+def test_fit_gives_a_calibrated_image_its_scale(run, model, tmp_path):
+    pixels = harness.draw(6)[0]
+    tifffile.imwrite(tmp_path / "a.tif", pixels, imagej=True, resolution=(4, 4), metadata={"unit": "mm"})
+    tifffile.imwrite(tmp_path / "b.tif", pixels, resolution=(300, 300), resolutionunit="inch")
+    run("fit", model, tmp_path / "a.tif", tmp_path / "b.tif", "-o", tmp_path / "o.csv")
+    scales = {(row["image"], row["scale"], row["unit"]) for row in table(tmp_path / "o.csv")}
+    assert scales == {("a.tif", "0.25", "mm"), ("b.tif", "", "")}
+
+
+def test_the_fits_of_a_long_video_are_not_held_in_memory(tmp_path):
+    def peak(frames):
+        blanks = (Example.blank(Key("a.mp4", frame), 8) for frame in range(frames))
+        proposals = (Proposal(each.with_proposal(np.ones((8, 2))), {"status": "ok"}) for each in blanks)
+        file = ProposalFile(tmp_path / f"{frames}.csv")
+        tracemalloc.start()
+        file.write(harness.SCHEME, proposals)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    assert peak(600) - peak(100) < 500 * 200  # a record takes over 2,000 bytes
+    assert len(table(tmp_path / "600.csv")) == 600 * 8
+
+
+def test_skip_bad_leaves_out_an_unreadable_image(run, spot_folder, tmp_path):
+    (spot_folder / "s1.png").write_text("not an image")
+    evaluate = ("evaluate", spot_folder, "--preset", "paper", "--folds", 4, "--json")
+    assert run(*evaluate)[0] == 1
+    assert json.loads(run(*evaluate, "--skip-bad")[1])["placed_points"] == 4 * 8
+    code, _, said = run("check", spot_folder, "--skip-bad")
+    assert code == 0
+    assert "s1.png" in said
 
 
 def test_tracking_follows_a_sequence(run, tmp_path):

@@ -2,7 +2,6 @@ import io
 import struct
 import sys
 import zlib
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -11,6 +10,7 @@ from PIL import Image, ImageOps
 
 from tests.files import draw, write
 from workbench import WorkbenchError
+from workbench.data.decoders import Spacing
 from workbench.data.images import find_images, frame_count, load_image, read_header, upright_points
 
 RAMP = np.arange(24, dtype=np.uint8).reshape(4, 6) * 10
@@ -94,23 +94,110 @@ def test_a_stack_is_a_sequence(tmp_path):
         load_image(path, 5)
 
 
+@pytest.mark.parametrize("dtype", ["u2", "i2", "f4", "f8"])
+@pytest.mark.parametrize("compression", ["lzw", "zlib", "zstd"])
+def test_compressed_big_endian_tiffs_keep_their_values(tmp_path, dtype, compression):
+    values = (RAMP * 7.5 - (0 if dtype == "u2" else 1000)).astype(dtype)
+    tifffile.imwrite(tmp_path / "a.tif", values, compression=compression, predictor=True, byteorder=">")
+    np.testing.assert_array_equal(load_image(tmp_path / "a.tif"), values)
+
+
 @pytest.mark.parametrize(
-    ("suffix", "codec"), [(".mp4", "libx264"), (".mkv", "libx264"), (".avi", "mpeg4"), (".avi", "libx264")]
+    ("values", "white"), [(RAMP, 255), (RAMP * np.uint16(16), 65535), (RAMP * np.float32(1), 230)]
 )
-def test_video_frames_come_in_any_order_and_from_any_thread(tmp_path, suffix, codec):
-    av = pytest.importorskip("av")
-    with av.open(path := tmp_path / f"a{suffix}", "w") as video:
-        stream = video.add_stream(codec, rate=25, width=64, height=48, options={"g": "10", "bf": "2"})
-        for number in range(60):
-            pixels = np.zeros((48, 64, 3), np.uint8)
-            pixels[:, : number + 1] = 255
-            video.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
-        video.mux(stream.encode())
-    order = [*range(60), *np.random.default_rng(0).permutation(60).tolist()]
-    with ThreadPoolExecutor(2) as pool:
-        widths = list(pool.map(lambda frame: (load_image(path, frame)[24, :, 1] > 128).sum(), order))
-    assert frame_count(path) == 60
-    assert widths == [frame + 1 for frame in order]
+def test_zero_is_white_at_every_depth(tmp_path, values, white):
+    tifffile.imwrite(tmp_path / "a.tif", values, photometric="miniswhite")
+    np.testing.assert_array_equal(load_image(tmp_path / "a.tif"), white - values, strict=True)
+
+
+@pytest.mark.parametrize("mode", ["CMYK", "YCbCr"])
+def test_other_colour_spaces_come_as_rgb(tmp_path, mode):
+    Image.fromarray(COLOUR).convert(mode).save(tmp_path / "a.tif", compression="tiff_lzw")
+    np.testing.assert_allclose(load_image(tmp_path / "a.tif"), COLOUR.astype(int), atol=3)
+
+
+def test_a_deep_ppm_loses_no_bits(tmp_path):
+    deep = COLOUR * np.uint16(15)
+    binary = write(tmp_path / "a.ppm", b"P6 6 4 65535\n" + deep.astype(">u2").tobytes())
+    text = write(tmp_path / "b.ppm", "P3 6 4 65535\n" + " ".join(map(str, deep.ravel())))
+    for path in (binary, text):
+        np.testing.assert_array_equal(load_image(path), deep, strict=True)
+
+
+def test_an_imagej_stack_with_one_directory_has_all_its_frames(tmp_path):
+    stack = np.stack([RAMP * np.uint16(n) for n in range(6)])
+    tifffile.imwrite(path := tmp_path / "a.tif", stack, imagej=True, truncate=True, byteorder=">")
+    np.testing.assert_array_equal([load_image(path, n) for n in range(frame_count(path))], stack, strict=True)
+
+
+@pytest.mark.parametrize("bigtiff", [False, True])
+def test_a_late_page_is_read_without_visiting_the_others(tmp_path, monkeypatch, bigtiff):
+    stack = np.stack([RAMP + np.uint16(n) for n in range(300)])
+    tifffile.imwrite(path := tmp_path / "a.tif", stack, photometric="minisblack", bigtiff=bigtiff)
+    assert frame_count(path) == 300
+    seeks = []
+    seek = tifffile.FileHandle.seek
+    monkeypatch.setattr(tifffile.FileHandle, "seek", lambda *given: seeks.append(given) or seek(*given))
+    np.testing.assert_array_equal(load_image(path, 299), stack[299])
+    assert 0 < len(seeks) < 50
+
+
+def test_imagej_calibration_and_layout(tmp_path):
+    metadata = {"axes": "TZCYX", "unit": "\\u00B5m", "xorigin": 2}
+    stack = np.arange(24, dtype=np.uint8).reshape(4, 3, 2, 1, 1) + np.zeros_like(RAMP)
+    tifffile.imwrite(path := tmp_path / "a.tif", stack, imagej=True, resolution=(4, 2), metadata=metadata)
+    header = read_header(path)
+    assert header.spacing == Spacing(height=0.5, width=0.25, unit="µm", origin=(0, 2))
+    assert header.hyperstack == (2, 3, 4)
+    assert load_image(path, header.hyperstack.frame(channel=1, slice=0, time=2))[0, 0] == stack[2, 0, 1, 0, 0]
+
+
+@pytest.mark.parametrize(("dpi", "spacing"), [(72, None), (200, Spacing(0.005, 0.005, "inch", nominal=True))])
+def test_dots_per_inch_are_only_nominal(tmp_path, dpi, spacing):
+    Image.fromarray(RAMP).save(tmp_path / "a.tif", dpi=(dpi, dpi))
+    assert read_header(tmp_path / "a.tif").spacing == spacing
+
+
+def save_dicom(path, syntax=None, **tags):
+    pydicom = pytest.importorskip("pydicom")
+    data = pydicom.Dataset()
+    data.SOPClassUID = pydicom.uid.CTImageStorage
+    data.set_pixel_data(RAMP, "MONOCHROME2", 8)
+    data.update(tags)
+    if syntax:
+        data.file_meta.TransferSyntaxUID = syntax
+    data.save_as(path, enforce_file_format=True)
+    return path
+
+
+def test_dicom_spacing_is_the_best_that_is_stated(tmp_path):
+    def item(**tags):
+        data = pytest.importorskip("pydicom").Dataset()
+        data.update(tags)
+        return [data]
+
+    region = {"PhysicalUnitsXDirection": 3, "PhysicalUnitsYDirection": 3}
+    for number, tags in enumerate(
+        [
+            {"PixelSpacing": [0.5, 0.25], "ImagerPixelSpacing": [1, 1]},
+            {"PixelSpacing": [0, 0], "ImagerPixelSpacing": [0.5, 0.25]},
+            {"SharedFunctionalGroupsSequence": item(PixelMeasuresSequence=item(PixelSpacing=[0.5, 0.25]))},
+            {"SequenceOfUltrasoundRegions": item(**region, PhysicalDeltaY=0.05, PhysicalDeltaX=0.025)},
+        ]
+    ):
+        spacing = read_header(save_dicom(tmp_path / f"{number}.dcm", **tags)).spacing
+        assert (spacing.width, spacing.aspect, spacing.unit) == (0.25, 2, "mm")
+    assert read_header(save_dicom(tmp_path / "none.dcm")).spacing is None
+
+
+def test_dicom_opens_deflated_and_without_a_suffix(tmp_path):
+    save_dicom(tmp_path / "IM0001", syntax="1.2.840.10008.1.2.1.99")
+    save_dicom(tmp_path / "1.2.840.17")
+    save_dicom(tmp_path / "DICOMDIR")
+    write(tmp_path / "README", "not an image" * 20)
+    assert find_images(tmp_path) == ["1.2.840.17", "IM0001"]
+    for name in find_images(tmp_path):
+        np.testing.assert_array_equal(load_image(tmp_path / name), RAMP, strict=True)
 
 
 def test_dicom_frames_are_rescaled(tmp_path):

@@ -1,8 +1,9 @@
 import shutil
 import sqlite3
+import sys
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from tests.data.killing import kill_while_editing
 from tests.files import draw, write
 from workbench import WorkbenchError
 from workbench.api import Contour, Example, ImageSet, Key, Scheme, State
-from workbench.data.database import ReadOnlyError
+from workbench.data.database import ReadOnlyError, file_uri
 from workbench.data.history import Change
 from workbench.data.project import FILE_NAME, Project
 
@@ -73,6 +74,50 @@ def test_a_version_1_project_always_opens(tmp_path):
     assert saved(path) == (SCHEME, EXAMPLES)
     with closing(Project(path)) as project:
         assert (project.root, project.fetch("note")) == (tmp_path, b"kept")
+
+
+def version(path):
+    with closing(sqlite3.connect(path)) as sql:
+        return sql.execute("PRAGMA user_version").fetchone()[0]
+
+
+def test_a_version_1_project_is_migrated_by_its_first_edit(tmp_path):
+    original = Path(__file__).with_name("version-1.aamproj")
+    path = Path(shutil.copy(original, tmp_path))
+    saved(path)
+    assert path.read_bytes() == original.read_bytes()
+    richer = replace(FULL, aspect=1.5, foreign={"coco": '{"id": 7}'})
+    with closing(Project(path)) as project:
+        project.check_writable()
+        with pytest.raises(WorkbenchError, match="follow the scheme"):
+            project.apply(Change("Spoil", {FULL.key: (FULL, Example.blank(FULL.key, 2))}))
+        assert version(path) == 1
+        project.apply(Change("Edit", {FULL.key: (FULL, richer)}))
+        assert project.fetch("note") == b"kept"
+    assert version(path) == 2
+    assert saved(path) == (SCHEME, (*EXAMPLES[:2], richer))
+
+
+def test_a_project_on_a_windows_share_has_a_uri_that_sqlite_takes(project):
+    assert file_uri(PureWindowsPath(r"\\server\lab\a b.aamproj")) == "file:////server/lab/a%20b.aamproj"
+    assert file_uri(PureWindowsPath(r"C:\lab\a.aamproj")) == "file:///C:/lab/a.aamproj"
+    if sys.platform == "linux":  # where //tmp/x is /tmp/x
+        share = PureWindowsPath(f"/{project.path}")
+        with closing(sqlite3.connect(f"{file_uri(share)}?mode=rw", uri=True)) as sql:
+            assert sql.execute("SELECT count(*) FROM examples").fetchone() == (3,)
+
+
+def test_a_copy_of_a_study_reads_its_own_images(tmp_path):
+    draw(tmp_path / "study/img", A.image)
+    Project.create(tmp_path / "study" / FILE_NAME, ImageSet(tmp_path / "study/img", SCHEME, EXAMPLES)).close()
+    copy = shutil.copytree(tmp_path / "study", tmp_path / "copy")
+    with closing(Project(copy / FILE_NAME)) as project:
+        assert project.root == copy / "img"
+        project.check_writable()
+    # Moved alone, even beside another img folder, it keeps to the copy's images.
+    draw(tmp_path / "other/img", "unrelated.png")
+    with closing(Project((copy / FILE_NAME).rename(tmp_path / "other" / FILE_NAME))) as project:
+        assert project.root.samefile(copy / "img")
 
 
 @pytest.mark.parametrize("doubt", [np.float32(0.5), float("inf"), float("nan")])
@@ -177,7 +222,7 @@ def test_blobs(project):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        ("PRAGMA user_version = 2", "newer format 2"),
+        ("PRAGMA user_version = 3", "newer format 3"),
         ("PRAGMA application_id = 0", "is not a project"),
         ("CREATE TRIGGER t AFTER INSERT ON examples BEGIN DELETE FROM examples; END", "damaged"),
         ("UPDATE examples SET states = x'0101090101'", "damaged"),

@@ -13,10 +13,12 @@ from workbench.api import Holds, Key, ReadOptions, State
 from workbench.cli.convert import convert
 from workbench.cli.reading import FLAGS
 from workbench.data.tables import write_table
-from workbench.exchange.export import export_set, write_fits
-from workbench.exchange.parsing import formats, named_format
+from workbench.exchange.export import export_set
+from workbench.exchange.outputs import OverwriteError, SourceError, output_format
+from workbench.exchange.parsing import named_format
+from workbench.exchange.proposals import Proposal, ProposalFile
 
-WRITERS = [format.name for format in formats() if format.can_write()]
+WRITERS = ["csv", "wide", "tps", "pts", "asf", "ljson", "dlib", "coco", "dlc"]
 
 
 def round_trip(images, name):
@@ -24,10 +26,6 @@ def round_trip(images, name):
     out = images.root.parent / ("out" if format.per_image else "out" + format.suffixes[0])
     losses = export_set(images, out, name)
     return open_set(out, images=str(images.root) * format.per_image).annotated(), " ".join(losses)
-
-
-def test_the_formats_that_can_be_written():
-    assert {*WRITERS} == {"csv", "wide", "tps", "pts", "asf", "ljson", "dlib", "coco", "dlc"}
 
 
 @pytest.mark.parametrize("name", WRITERS)
@@ -87,7 +85,8 @@ def test_fits_read_back_as_proposals_without_labels(tmp_path):
     images = leaves(tmp_path)
     fits = images.subset(each.blank(each.key, 12).with_proposal(each.points) for each in images)
     radii = np.array([np.nan, *range(11)], np.float32)
-    write_fits(tmp_path / "fits.csv", fits, [{"status": "ok", "doubt": 0.5, "radius90": radii}] * 2)
+    columns = {"status": "ok", "doubt": 0.5, "radius90": radii}
+    ProposalFile(tmp_path / "fits.csv").write(fits.scheme, (Proposal(each, columns) for each in fits))
     rows = list(csv.DictReader((tmp_path / "fits.csv").read_text("utf-8").splitlines()))
     assert [row["radius90"] for row in rows[:3]] == ["", "0.0", "1.0"]
     assert open_set(tmp_path / "fits.csv").examples == tuple(replace(each, doubt=0.5) for each in fits)
@@ -124,6 +123,98 @@ def test_a_failed_export_leaves_what_was_there(tmp_path, monkeypatch, out, name)
     with pytest.raises(WorkbenchError, match=f"{out} cannot be written: No space"):
         export_set(images, tmp_path / out, name)
     assert {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")} == before
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_an_export_replaces_an_earlier_one_unless_a_point_would_go(tmp_path, name):
+    images = leaves(tmp_path / "images")
+    format = named_format(name)
+    out = tmp_path / ("out" if format.per_image else "out" + format.suffixes[0])
+    export_set(images.subset(images[:1]), out, name)
+    export_set(images, out, name)
+    export_set(images.subset(replace(each, points=each.points + 3) for each in images), out, name)
+    before = contents(tmp_path)
+    if format.per_image:
+        scheme = images.scheme.with_landmarks(images.scheme.names[:5])
+        less = replace(images, scheme=scheme).subset(each.rearranged(np.arange(5)) for each in images)
+    else:
+        less = images.subset(images[:1])
+    with pytest.raises(OverwriteError, match=r"would be lost.*--overwrite"):
+        export_set(less, out, name)
+    assert contents(tmp_path) == before
+    export_set(less, out, name, overwrite=True)
+    assert contents(tmp_path) != before
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda each: each.with_points(2, each.points[2], State.PROPOSED),
+        lambda each: each.with_points(2, np.nan, State.MISSING),
+        lambda each: each.with_points(0, np.nan, State.UNPLACED),
+        lambda each: replace(each, labels={}),
+        lambda each: replace(each, key=each.key._replace(frame=1)),
+    ],
+)
+def test_points_decisions_and_labels_are_all_a_persons_work(tmp_path, spoil):
+    images = leaves(tmp_path / "images")
+    first = replace(images[0].with_points(0, np.nan, State.MISSING), labels={"species": "oak"})
+    export_set(images.subset([first]), tmp_path / "out.csv")
+    with pytest.raises(OverwriteError):
+        export_set(images.subset([spoil(first)]), tmp_path / "out.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("out.csv", "specimen,mass\nA,3.5\n"),
+        ("out.csv", "image,x1,y1,x2,y2\na.png,1,2,3,4\n"),
+        ("out.csv", "image,landmark,x,y\na.png,tip,twelve,3\n"),
+        ("out.tps", "LM=2\n1 2\n3 4\nIMAGE=elsewhere.jpg\n"),
+        ("out.json", '{"settings": 1}'),
+    ],
+)
+def test_any_other_file_is_kept(tmp_path, name, text):
+    with pytest.raises(OverwriteError, match=name):
+        export_set(leaves(tmp_path / "images"), write(tmp_path / name, text))
+    assert (tmp_path / name).read_text() == text
+
+
+def test_an_export_into_the_folder_that_it_reads_can_be_repeated(tmp_path):
+    draw(tmp_path, "a.png")
+    source = write(tmp_path / "t.csv", table("a.png"))
+    for _ in range(2):
+        export_set(open_set(tmp_path), tmp_path / "u.csv")
+    with pytest.raises(SourceError):
+        export_set(open_set(source), source, "wide", overwrite=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "asked", "preferred", "chosen"),
+    [
+        ("a.TPS", None, "csv", "tps"),
+        ("a.csv", None, "wide", "wide"),
+        ("a.csv", None, "tps", "csv"),
+        ("a.dat", None, "tps", "tps"),
+        ("a.dat", "tps", None, "tps"),
+        ("a.json", None, None, "coco"),
+    ],
+)
+def test_the_name_chooses_the_format(tmp_path, name, asked, preferred, chosen):
+    assert output_format(tmp_path / name, asked, preferred).name == chosen
+
+
+@pytest.mark.parametrize(
+    ("name", "asked", "cause"),
+    [("a.tps", "csv", "end it in .csv"), ("a.tem", None, "only be read"), ("a.dat", None, "does not tell")],
+)
+def test_a_name_that_would_mislead_is_refused(tmp_path, name, asked, cause):
+    with pytest.raises(WorkbenchError, match=cause):
+        output_format(tmp_path / name, asked)
 
 
 def test_convert_takes_the_read_flags(tmp_path):

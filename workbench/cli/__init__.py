@@ -9,9 +9,10 @@ import typer
 from workbench.cli.analysing import analyse
 from workbench.cli.convert import convert
 from workbench.cli.evaluating import check, evaluate
-from workbench.cli.fitting import fit, train
+from workbench.cli.fitting import fit
 from workbench.cli.opening import open_sample, open_source
 from workbench.cli.plugins import plugins
+from workbench.cli.training import train
 from workbench.errors import WorkbenchError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -31,7 +32,9 @@ def workbench(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    log, handler = logging.getLogger("workbench"), logging.StreamHandler()
+    """Run a command and exit. What the user can put right becomes one sentence and exit status 1."""
+    log = logging.getLogger("workbench")
+    handler = logging.StreamHandler()
     log.addHandler(handler)
     try:
         app(arguments, prog_name="aam-workbench")

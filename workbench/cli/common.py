@@ -1,4 +1,4 @@
-"""What several commands share: arguments, recipe flags, a progress bar and a guard on outputs."""
+"""What several commands share: arguments, recipe flags, a progress bar and tables."""
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator
@@ -15,8 +15,13 @@ if TYPE_CHECKING:
     from workbench.modelling.recipe import Recipe
     from workbench.parallel import Progress
 
+_PIPED_WIDTH = 250  # columns, so that a row sent to a file or a program stays on one line
+
 Source = Annotated[Path, typer.Argument(help="A folder, a project or an annotation file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace the output even if it holds a person's work.")
+]
 
 
 def _flag(name: str, metavar: str, help: str) -> Any:
@@ -52,15 +57,17 @@ def _recipe(
     }
     options = {}
     for setting in settings or []:
-        path, equals, options[setting.partition("=")[0].strip()] = setting.partition("=")
+        path, equals, value = setting.partition("=")
         if not equals or "." not in path:
             raise WorkbenchError(f"--set takes KIND.OPTION=VALUE, as in texture.modes=30, not '{setting}'.")
+        options[path.strip()] = value
     return recipe.using(**{kind: name for kind, name in names.items() if name}).set(options)
 
 
 def with_recipe_flags(command: Callable[..., Any]) -> Callable[..., Any]:
     """Replace a command's `recipe` parameter by the flags that build one."""
-    signature, flags = inspect.signature(command), inspect.signature(_recipe).parameters
+    signature = inspect.signature(command)
+    flags = inspect.signature(_recipe).parameters
     parameters = [*(each for each in signature.parameters.values() if each.name != "recipe"), *flags.values()]
 
     @wraps(command)
@@ -91,21 +98,8 @@ def progress_bar() -> Iterator["Progress"]:
         yield lambda share, text: bar.update(task, completed=share, description=text)
 
 
-def check_output(output: Path, inputs: Iterable[Path]) -> None:
-    """Refuse, before any long work, an output that cannot be written or would replace an input."""
-    from workbench.data.images import is_image
-    from workbench.data.project import SUFFIX
-
-    if not output.absolute().parent.is_dir() or output.is_dir():
-        raise WorkbenchError(f"{output} cannot be written: it must be a file in a folder that exists.")
-    is_input = output.exists() and any(each.exists() and output.samefile(each) for each in inputs)
-    if is_input or is_image(output) or output.suffix.lower() == SUFFIX:
-        raise WorkbenchError(
-            f"{output} is an input, an image or a project; choose another name for the output."
-        )
-
-
 def print_table(header: list[str], rows: Iterable[Iterable[str]]) -> None:
+    """Print text in columns on standard output. None of it is taken as markup."""
     from rich.console import Console
     from rich.table import Column, Table
 
@@ -113,5 +107,6 @@ def print_table(header: list[str], rows: Iterable[Iterable[str]]) -> None:
     table = Table(*(Column(title, overflow="fold") for title in header), box=None, pad_edge=False)
     for row in rows:
         table.add_row(*row)
-    console.width = console.width if console.is_terminal else 250
+    if not console.is_terminal:
+        console.width = _PIPED_WIDTH
     console.print(table)

@@ -6,12 +6,13 @@ from typing import Annotated, Any
 
 import typer
 
+from workbench.cli.common import Overwrite, Source
 from workbench.cli.reading import with_read_flags
 
 
 @with_read_flags
 def convert(
-    source: Annotated[Path, typer.Argument(help="A folder, a project or an annotation file.")],
+    source: Source,
     out: Annotated[Path, typer.Argument(help="The file to write; a folder if each image gets a file.")],
     reading: dict[str, Any],
     format: Annotated[
@@ -20,10 +21,11 @@ def convert(
     replace_source: Annotated[
         bool, typer.Option("--replace-source", help="Allow OUT to be a file that the annotations came from.")
     ] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write annotations in another format, and say what it could not hold."""
     from workbench.exchange.export import export_set
     from workbench.exchange.sources import open_set
 
-    for loss in export_set(open_set(source, **reading), out, format, replace_source):
+    for loss in export_set(open_set(source, **reading), out, format, replace_source, overwrite):
         logging.getLogger("workbench").warning("%s", loss)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from workbench.cli.common import AsJson, Source, check_output, print_table, progress_bar, with_recipe_flags
+from workbench.cli.common import AsJson, Overwrite, Source, print_table, progress_bar, with_recipe_flags
 from workbench.cli.reading import with_read_flags
 
 
@@ -28,17 +28,26 @@ def evaluate(
     seed: Annotated[int, typer.Option(help="Fixes the folds and the starts.")] = 0,
     as_json: AsJson = False,
     report: Annotated[Path | None, typer.Option(metavar="OUT.html", help="Also write a report.")] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Cross-validate a recipe."""
     import workbench
     from workbench.evaluation.results import comparison_table
+    from workbench.exchange.outputs import check_output, is_report
 
     images = workbench.open_set(source, **reading)
     if report:
-        check_output(report, [source, *images.sources])
+        check_output(report, [source, *images.sources], overwrite, is_report)
     with progress_bar() as progress:
         result = workbench.evaluate(
-            images, recipe, progress=progress, folds=folds, group_by=group_by, start=start, seed=seed
+            images,
+            recipe,
+            progress=progress,
+            skip_bad=reading.get("skip_bad", False),
+            folds=folds,
+            group_by=group_by,
+            start=start,
+            seed=seed,
         )
     for note in result.notes:
         logging.getLogger("workbench").warning("%s", note)
@@ -63,7 +72,7 @@ def check(source: Source, reading: dict[str, Any], as_json: AsJson = False) -> N
 
     images = open_set(source, **reading)
     with progress_bar() as progress:
-        suspects = checks.check(images, progress=progress)
+        suspects = checks.check(images, progress=progress, skip_bad=reading.get("skip_bad", False))
     if as_json:
         rows = [
             each.key._asdict() | {"reason": each.reason, "landmark": each.landmark, "score": each.score}

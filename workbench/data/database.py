@@ -1,11 +1,12 @@
 """The SQLite file of a project: its layout, its rows, and its errors as sentences."""
 
 import json
+import re
 import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from pydantic import BaseModel, ConfigDict
 from workbench.data.example import Example, Key, State
 from workbench.errors import WorkbenchError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"AAMW")
 LAYOUT = (
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
@@ -31,6 +32,11 @@ class ReadOnlyError(WorkbenchError):
     """The project's place cannot be written: it is read-only, full or gone."""
 
 
+def file_uri(path: PurePath) -> str:
+    """An absolute path as SQLite takes it. The server of a Windows share goes in the path, not before it."""
+    return re.sub(r"^file://(?!/)", "file:////", path.as_uri())
+
+
 class Database:
     """A connection that threads take turns on.
 
@@ -41,14 +47,13 @@ class Database:
     def __init__(self, path: Path, create: bool = False) -> None:
         self.path = path
         self._lock = threading.RLock()
-        uri = f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
+        uri = f"{file_uri(path.absolute())}?mode={'rwc' if create else 'rw'}"
         with self._explaining(create):
             self._sql = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
         try:
             with self.transaction(write=create) as sql:
                 if create:
                     sql.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                    sql.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
                     for table in LAYOUT:
                         sql.execute(table)
                 self._check_layout(sql)
@@ -59,17 +64,37 @@ class Database:
     def _check_layout(self, sql: sqlite3.Connection) -> None:
         if sql.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise WorkbenchError(f"{self.path} is not a project.")
-        if (version := sql.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
-            raise WorkbenchError(f"{self.path} has the newer format {version}; update aam-workbench.")
+        self._version(sql)
         # A view or trigger is code, which a file from elsewhere must not get to run.
         if {text for (text,) in sql.execute("SELECT sql FROM sqlite_master") if text} != set(LAYOUT):
             raise ValueError("its tables have been altered")
 
+    def _version(self, sql: sqlite3.Connection) -> int:
+        [version] = sql.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT_VERSION:
+            raise WorkbenchError(f"{self.path} has the newer format {version}; update aam-workbench.")
+        return int(version)
+
+    def _migrate(self, sql: sqlite3.Connection) -> None:
+        """Bring the file to the present format, within the transaction that is about to change it.
+
+        Format 2 adds `aspect` and `foreign` to an example's details, so rows of format 1 stand as they
+        are. The number keeps out a version that would drop the two when it saves an example.
+        """
+        if self._version(sql) < FORMAT_VERSION:
+            sql.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
     @contextmanager
-    def transaction(self, write: bool = False) -> Iterator[sqlite3.Connection]:
+    def transaction(self, write: bool = False, migrate: bool = True) -> Iterator[sqlite3.Connection]:
+        """A block that happens whole or not at all.
+
+        Writing migrates an older file, unless `migrate` is off because every format reads what is written.
+        """
         with self._lock, self._explaining(write):
             self._sql.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             with self._sql:  # commits, or rolls back
+                if write and migrate:
+                    self._migrate(self._sql)
                 yield self._sql
 
     @contextmanager
@@ -89,11 +114,14 @@ class Database:
             raise WorkbenchError(f"{self.path} is damaged: {str(error).splitlines()[0]}.") from error
 
     def close(self) -> None:
+        """Release the file, once any transaction under way has ended."""
         with self._lock:
             self._sql.close()
 
 
 class _Details(BaseModel):
+    """What an example has besides its key, points and states. It is stored as JSON, less the defaults."""
+
     model_config = ConfigDict(from_attributes=True)
 
     labels: dict[str, str] = {}
@@ -107,6 +135,7 @@ class _Details(BaseModel):
 
 
 def to_row(example: Example) -> tuple[Any, ...]:
+    """An example as a row of the table `examples`."""
     points = None if np.isnan(example.points).all() else example.points.astype("<f8").tobytes()
     details = _Details.model_validate(example).model_dump(exclude_defaults=True)
     image, frame, name = example.key
@@ -114,6 +143,7 @@ def to_row(example: Example) -> tuple[Any, ...]:
 
 
 def from_row(row: tuple[Any, ...], count: int) -> Example:
+    """The example in a row, which must have `count` landmarks. A damaged row raises ValueError."""
     image, frame, name, points, states, details = row
     if (type(image), type(frame), type(name), type(states)) != (str, int, str, bytes):
         raise ValueError("an example has no proper name")

@@ -10,6 +10,9 @@ from numpy.typing import ArrayLike
 
 from workbench.data.images import natural_order
 
+Curve = tuple[tuple[float, float], ...]
+"""A traced run of (row, column) points that are not landmarks."""
+
 
 class State(IntEnum):
     """How a point came to be. The numbers are stored in projects."""
@@ -29,9 +32,9 @@ class Key(NamedTuple):
     object: str = ""
 
     def __str__(self) -> str:
-        return (
-            self.image + f" [frame {self.frame}]" * bool(self.frame) + f" ({self.object})" * bool(self.object)
-        )
+        frame = f" [frame {self.frame}]" if self.frame else ""
+        name = f" ({self.object})" if self.object else ""
+        return self.image + frame + name
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +48,7 @@ class Example:
     scale: float | None = None  # units a pixel
     unit: str = ""
     mirrored: bool = False  # shows the mirror image of the object that the model describes
-    curves: tuple[
-        tuple[tuple[float, float], ...], ...
-    ] = ()  # traced (row, column) runs that are not landmarks
+    curves: tuple[Curve, ...] = ()
     doubt: float | None = None  # of the fit that proposed its points
     aspect: float = 1.0  # a pixel's height over its width; `scale` is its width
     foreign: Mapping[str, str] = field(default_factory=dict)  # by format: what only that format can use
@@ -55,7 +56,8 @@ class Example:
     def __post_init__(self) -> None:
         points = np.array(self.points, dtype=np.float64).reshape(-1, 2)
         states = np.array(self.states, dtype=np.uint8)
-        points.flags.writeable = states.flags.writeable = False
+        points.flags.writeable = False
+        states.flags.writeable = False
         object.__setattr__(self, "points", points)
         object.__setattr__(self, "states", states)
         if self.doubt is not None and np.isnan(self.doubt):  # it would make the example unequal to itself
@@ -63,6 +65,7 @@ class Example:
 
     @classmethod
     def blank(cls, key: Key, count: int) -> Self:
+        """An example with `count` landmarks, all unplaced."""
         return cls(key, np.full((count, 2), np.nan), np.zeros(count))
 
     @classmethod
@@ -93,12 +96,12 @@ class Example:
 
     @property
     def confirmed(self) -> np.ndarray:
-        """Which points a person placed or accepted."""
+        """Which points a person placed or accepted, as an (n,) mask."""
         return (self.states == State.PLACED) | (self.states == State.ACCEPTED)
 
     @property
     def truth(self) -> np.ndarray:
-        """The confirmed points, and NaN for the rest."""
+        """The confirmed points as (n, 2), with NaN for the rest."""
         return np.where(self.confirmed[:, None], self.points, np.nan)
 
     @property
@@ -118,8 +121,11 @@ class Example:
 
     def with_points(self, which: ArrayLike, points: ArrayLike, state: State) -> Self:
         """A copy in which the landmarks `which` (an index, indices or a mask) are set."""
-        new_points, new_states = self.points.copy(), self.states.copy()
-        new_points[np.asarray(which)], new_states[np.asarray(which)] = points, state
+        chosen = np.asarray(which)
+        new_points = self.points.copy()
+        new_points[chosen] = points
+        new_states = self.states.copy()
+        new_states[chosen] = state
         return replace(self, points=new_points, states=new_states)
 
     def with_proposal(self, points: np.ndarray, doubt: float | None = None) -> Self:

@@ -16,8 +16,10 @@ class Change:
 
     @property
     def empty(self) -> bool:
+        """Whether applying it would change nothing."""
         return not self.examples and self.scheme is None
 
     def inverse(self) -> "Change":
+        """The change that undoes this one."""
         examples = {key: (after, before) for key, (before, after) in self.examples.items()}
         return Change(self.title, examples, None if self.scheme is None else self.scheme[::-1])

@@ -31,6 +31,7 @@ class ImageSet:
         return self.examples[index]
 
     def path(self, key: Key) -> Path:
+        """The file that holds an example's image."""
         return self.root / key.image
 
     def pixels(self, example: Example) -> np.ndarray:
@@ -38,6 +39,7 @@ class ImageSet:
         return load_image(self.path(example.key), example.key.frame)
 
     def subset(self, examples: Iterable[Example]) -> "ImageSet":
+        """A set of other examples, with the same folder and scheme."""
         return replace(self, examples=tuple(examples))
 
     def annotated(self) -> "ImageSet":

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -21,14 +22,31 @@ DECODERS: dict[str, decoders.Decoder] = {
     **dict.fromkeys((".tif", ".tiff"), decoders.Tiff()),
     **dict.fromkeys((".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm"), _VIDEO),
     **dict.fromkeys((".mts", ".m2ts", ".mpg", ".mpeg", ".wmv", ".h264"), _VIDEO),
-    **dict.fromkeys((".dcm", ".dicom"), _DICOM),
+    **dict.fromkeys((".dcm", ".dicom", ".ima"), _DICOM),
 }
 MAX_FRAMES = 1_000_000
 
-# What makes each EXIF orientation upright: swap the axes, then reverse the rows, then the columns.
-_TURNS = {2: (0, 0, 1), 3: (0, 1, 1), 4: (0, 1, 0), 5: (1, 0, 0), 6: (1, 0, 1), 7: (1, 1, 1), 8: (1, 1, 0)}
 _STRAY = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "~$")
 _DIGITS = re.compile(r"([0-9]{1,30})")
+
+
+class _Turn(NamedTuple):
+    """What makes stored pixels upright, in this order."""
+
+    transpose: bool = False
+    flip_rows: bool = False
+    flip_columns: bool = False
+
+
+_TURNS = {  # by EXIF orientation
+    2: _Turn(flip_columns=True),
+    3: _Turn(flip_rows=True, flip_columns=True),
+    4: _Turn(flip_rows=True),
+    5: _Turn(transpose=True),
+    6: _Turn(transpose=True, flip_columns=True),
+    7: _Turn(transpose=True, flip_rows=True, flip_columns=True),
+    8: _Turn(transpose=True, flip_rows=True),
+}
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:
@@ -39,6 +57,7 @@ def natural_order(name: str) -> tuple[list[str | int], str]:
 
 
 def suffix_of(name: str | Path) -> str:
+    """A name's suffix, with its dot, in lower case."""
     return os.path.splitext(name)[1].lower()  # noqa: PTH122 (a Path for each of 50,000 names is slow)
 
 
@@ -84,6 +103,7 @@ def find_files(folder: Path) -> list[str]:
 
 
 def find_images(folder: Path) -> list[str]:
+    """Relative paths of the images, stacks and videos at any depth, in natural order."""
     return images_among(folder, find_files(folder))
 
 
@@ -91,9 +111,15 @@ def load_image(path: Path, frame: int = 0) -> np.ndarray:
     """One frame, upright, as (rows, columns) or (rows, columns, 3) of uint8, uint16 or finite float32."""
     with _decoding(path) as decoder:
         pixels, orientation = decoder.read(Path(path), frame)
-        swap, flip_rows, flip_columns = _TURNS.get(orientation, (0, 0, 0))
-        pixels = _plain(pixels.swapaxes(0, 1) if swap else pixels)
-        return np.ascontiguousarray(pixels[:: -1 if flip_rows else 1, :: -1 if flip_columns else 1])
+        turn = _TURNS.get(orientation, _Turn())
+        pixels = _plain(pixels)
+        if turn.transpose:
+            pixels = pixels.swapaxes(0, 1)
+        if turn.flip_rows:
+            pixels = pixels[::-1]
+        if turn.flip_columns:
+            pixels = pixels[:, ::-1]
+        return np.ascontiguousarray(pixels)
 
 
 def frame_count(path: Path) -> int:
@@ -108,7 +134,7 @@ def read_header(path: Path) -> Header:
     """An image's size as stored, its orientation, and the spacing and layout that it states."""
     with _decoding(path) as decoder:
         header = decoder.header(Path(path))
-    if header.spacing and 5 <= header.orientation <= 8:
+    if header.spacing and _TURNS.get(header.orientation, _Turn()).transpose:
         turned = header.spacing._replace(height=header.spacing.width, width=header.spacing.height)
         return header._replace(spacing=turned)
     return header
@@ -116,13 +142,15 @@ def read_header(path: Path) -> Header:
 
 def upright_size(header: Header) -> tuple[int, int]:
     """(rows, columns) of the image as it is shown."""
-    return (header.columns, header.rows) if 5 <= header.orientation <= 8 else (header.rows, header.columns)
+    turn = _TURNS.get(header.orientation, _Turn())
+    return (header.columns, header.rows) if turn.transpose else (header.rows, header.columns)
 
 
 def upright_points(points: np.ndarray, header: Header) -> np.ndarray:
     """Where (row, column) points on the stored pixels fall in the upright image."""
-    swap, *flips = _TURNS.get(header.orientation, (0, 0, 0))
-    points = points[:, ::-1] if swap else points
+    turn = _TURNS.get(header.orientation, _Turn())
+    points = points[:, ::-1] if turn.transpose else points
+    flips = (turn.flip_rows, turn.flip_columns)
     return np.where(flips, np.array(upright_size(header)) - 1 - points, points)
 
 
@@ -156,6 +184,6 @@ def _plain(pixels: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
         pixels = pixels.astype(np.float32)
     if not (finite := np.isfinite(pixels)).all():
-        low, high = (pixels[finite].min(), pixels[finite].max()) if finite.any() else (0, 0)
-        np.nan_to_num(pixels, copy=False, nan=low, neginf=low, posinf=high)
+        known = pixels[finite] if finite.any() else np.zeros(1)
+        np.nan_to_num(pixels, copy=False, nan=known.min(), neginf=known.min(), posinf=known.max())
     return pixels

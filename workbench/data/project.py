@@ -26,6 +26,12 @@ class ConflictError(WorkbenchError):
     """Another window changed what an edit was about to change. The project has been reloaded."""
 
 
+def _ways_to(root: Path, project: Path) -> dict[str, str]:
+    """The settings by which a project file finds its image folder."""
+    way = relative_path(root, project.parent)
+    return {"relative root": way, "root": way if way == "." else str(root.resolve())}
+
+
 class Project:
     """An open project. Read `scheme` and `examples` freely; change them only through `apply`."""
 
@@ -54,12 +60,7 @@ class Project:
         """Make a new project file, whole or not at all."""
         if path.exists():
             raise WorkbenchError(f"{path} exists already; a project is never replaced.")
-        way = relative_path(images.root, path.parent)
-        settings = {
-            "scheme": images.scheme.model_dump_json(),
-            "relative root": way,
-            "root": way if way == "." else str(images.root.resolve()),
-        }
+        settings = {"scheme": images.scheme.model_dump_json(), **_ways_to(images.root, path)}
         try:
             with (
                 replacing(path) as draft,
@@ -80,15 +81,22 @@ class Project:
         return cls(path)
 
     def reload(self) -> None:
+        """Read the scheme and the examples from the file again."""
         with self._database.transaction() as sql:
             settings = dict(sql.execute("SELECT * FROM settings"))
             scheme = Scheme.model_validate_json(settings["scheme"])
             examples = in_order(from_row(row, len(scheme)) for row in sql.execute("SELECT * FROM examples"))
             self.sources = dict(sql.execute("SELECT * FROM sources"))
-            # A project kept away from its images finds them if it has moved alone, or along with them.
-            places = [self.path.parent / settings[name] for name in ("root", "relative root")]
-        self.root = next(filter(Path.is_dir, places), places[0])
-        self.scheme, self.examples = scheme, {example.key: example for example in examples}
+            places = [self.path.parent / settings[name] for name in ("relative root", "root")]
+        self.scheme = scheme
+        self.examples = {example.key: example for example in examples}
+        # The relative way comes first, so that a copy of a whole study reads its own images. The absolute
+        # one serves a project that has moved alone.
+        folders = [place for place in places if place.is_dir()]
+        self.root = next(filter(self._holds_images, folders), folders[0] if folders else places[-1])
+
+    def _holds_images(self, folder: Path) -> bool:
+        return any((folder / key.image).exists() for key in self.examples)
 
     def image_set(self) -> ImageSet:
         """The project as it is now. Later edits do not reach it."""
@@ -104,7 +112,10 @@ class Project:
                 if change.scheme is not None:
                     sql.execute("REPLACE INTO settings VALUES ('scheme', ?)", [scheme.model_dump_json()])
                 for key, (_, after) in change.examples.items():
-                    sql.execute(*((f"DELETE {_ONE}", key) if after is None else (_SAVE, to_row(after))))
+                    if after is None:
+                        sql.execute(f"DELETE {_ONE}", key)
+                    else:
+                        sql.execute(_SAVE, to_row(after))
         if not expected:
             self.reload()
             raise ConflictError(
@@ -122,6 +133,7 @@ class Project:
             self.examples = {example.key: example for example in in_order(self.examples.values())}
 
     def _expected(self, sql: sqlite3.Connection, change: Change) -> bool:
+        """Whether the file holds what `change` takes as its starting point."""
         [text] = sql.execute("SELECT value FROM settings WHERE name = 'scheme'").fetchone()
         saved = Scheme.model_validate_json(text)
         if saved != self.scheme or (change.scheme is not None and saved != change.scheme[0]):
@@ -147,11 +159,15 @@ class Project:
                 raise WorkbenchError(f"'{change.title}' was not saved: {key} would not follow the scheme.")
 
     def check_writable(self) -> None:
-        """Raise ReadOnlyError now, rather than at the first edit."""
-        with self._database.transaction(write=True) as sql:
+        """Raise ReadOnlyError now, rather than at the first edit; and note where the images now are."""
+        with self._database.transaction(write=True, migrate=False) as sql:
             sql.execute("REPLACE INTO settings SELECT * FROM settings WHERE name = 'root'")
+            # Otherwise the project of a copied study would, if moved, go back to the original's images.
+            if self._holds_images(self.root):
+                sql.executemany("REPLACE INTO settings VALUES (?, ?)", _ways_to(self.root, self.path).items())
 
     def remember_sources(self, digests: Mapping[str, str]) -> None:
+        """Note annotation files as taken in: their SHA-256 digests, by path from `root`."""
         with self._database.transaction(write=True) as sql:
             sql.executemany("REPLACE INTO sources VALUES (?, ?)", digests.items())
         self.sources.update(digests)
@@ -162,20 +178,24 @@ class Project:
             sql.execute("REPLACE INTO blobs VALUES (?, ?)", (name, data))
 
     def fetch(self, name: str) -> bytes | None:
+        """What was stored under a name, if anything."""
         with self._database.transaction() as sql:
             row = sql.execute("SELECT CAST(data AS BLOB) FROM blobs WHERE name = ?", [name]).fetchone()
         return row[0] if row else None
 
     def stored(self, prefix: str = "") -> list[str]:
+        """The stored names that start with `prefix`, in order."""
         with self._database.transaction() as sql:
             names = sql.execute("SELECT name FROM blobs WHERE instr(name, ?) = 1 ORDER BY name", [prefix])
             return [name for (name,) in names]
 
     def discard(self, name: str) -> None:
+        """Forget what was stored under a name."""
         with self._database.transaction(write=True) as sql:
             sql.execute("DELETE FROM blobs WHERE name = ?", [name])
 
     def absent_images(self) -> set[str]:
+        """The images that have examples but no file."""
         return {image for image in {key.image for key in self.examples} if not (self.root / image).exists()}
 
     def relink(self, old_image: str, new_image: str) -> Change:
@@ -187,10 +207,12 @@ class Project:
         old = [example for key, example in self.examples.items() if key.image == old_image != new_image]
         for example in old:
             target = example.key._replace(image=new_image)
+            labels = example.labels
             if blank := self.examples.get(target._replace(object="")):
                 moves.setdefault(blank.key, (blank, None))
+                labels = {**blank.labels, **labels}
             moves[example.key] = (example, None)
-            moves[target] = (self.examples.get(target), replace(example, key=target))
+            moves[target] = (self.examples.get(target), replace(example, key=target, labels=labels))
         return Change(f"Relink {old_image}", moves)
 
     def copy_to(self, path: Path) -> "Project":
@@ -199,4 +221,5 @@ class Project:
         return Project.create(Path(path), self.image_set(), self.sources, blobs)
 
     def close(self) -> None:
+        """Release the file. Every edit has been saved already."""
         self._database.close()

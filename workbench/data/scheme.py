@@ -63,6 +63,7 @@ class Scheme(BaseModel, frozen=True):
 
     @cached_property
     def index(self) -> dict[str, int]:
+        """Each landmark's place in the order, by name."""
         return {name: index for index, name in enumerate(self.names)}
 
     def edges(self) -> np.ndarray:
@@ -70,7 +71,7 @@ class Scheme(BaseModel, frozen=True):
         pairs = [
             (self.index[a], self.index[b])
             for path in self.paths
-            for a, b in pairwise(path.landmarks + path.landmarks[: path.closed])
+            for a, b in pairwise(path.landmarks + path.landmarks[:1] if path.closed else path.landmarks)
         ]
         return np.array(pairs, dtype=np.intp).reshape(-1, 2)
 
@@ -80,7 +81,8 @@ class Scheme(BaseModel, frozen=True):
             return None
         order = np.arange(len(self))
         for a, b in self.mirror_pairs:
-            order[[self.index[a], self.index[b]]] = self.index[b], self.index[a]
+            order[self.index[a]] = self.index[b]
+            order[self.index[b]] = self.index[a]
         return order
 
     def with_landmarks(self, names: Sequence[str], renamed: dict[str, str] | None = None) -> "Scheme":

@@ -1,12 +1,8 @@
 """Writing a set in a format, and saying what the format could not hold."""
 
 import posixpath
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from workbench.contracts.component import errors_attributed_to
 from workbench.contracts.formats import Format, Holds, Record
@@ -15,14 +11,14 @@ from workbench.data.example import Example, State
 from workbench.data.files import relative_path, replacing, replacing_in
 from workbench.data.image_set import ImageSet
 from workbench.data.images import read_header, upright_size
+from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
 from workbench.exchange.coordinates import needs_size, to_file
 from workbench.exchange.earlier_work import check_nothing_lost, same_bytes
 from workbench.exchange.losses import fit_to
 from workbench.exchange.outputs import SourceError, check_name, output_format
-from workbench.exchange.parsing import formats
 
-__all__ = ["SourceError", "export_set", "write_fits"]
+__all__ = ["SourceError", "export_set", "to_record", "write_records"]
 
 
 def export_set(
@@ -61,10 +57,16 @@ def export_set(
             target = path / name
             draft = drafts / name
             records = [
-                _record(images, each, target.parent, writer, headers.get(each.key.image)) for each in examples
+                to_record(
+                    each,
+                    relative_path(images.path(each.key), target.parent),
+                    writer,
+                    headers.get(each.key.image),
+                )
+                for each in examples
             ]
             draft.parent.mkdir(parents=True, exist_ok=True)
-            _write(writer, draft, images, records)
+            write_records(writer, draft, images.scheme, records)
             if target.exists() and target.resolve() in sources:
                 if not replace_source and not same_bytes(target, draft):
                     raise SourceError(f"{target} is where the annotations came from")
@@ -73,24 +75,12 @@ def export_set(
     return losses
 
 
-def write_fits(path: str | Path, images: ImageSet, columns: Sequence[Mapping[str, Any]]) -> None:
-    """The native table with more columns: for each example, a name to one value or one a landmark."""
-    path = Path(path)
-    writer = formats()[0]
-    check_name(path)
-    records = []
-    for example, extra in zip(images, columns, strict=True):
-        values = {name: list(np.broadcast_to(value, len(images.scheme))) for name, value in extra.items()}
-        records.append(replace(_record(images, example, path.parent, writer, None), columns={**values}))
-    with replacing(path) as draft:
-        _write(writer, draft, images, records)
-
-
-def _write(writer: Format, path: Path, images: ImageSet, records: list[Record]) -> None:
+def write_records(writer: Format, path: Path, scheme: Scheme, records: Sequence[Record]) -> None:
+    """Have a format write one file. Its faults are reported under its name, and the disk's are not."""
     failure = None
     with errors_attributed_to(writer):
         try:
-            writer.write(path, images.scheme, records)
+            writer.write(path, scheme, records)
         except OSError as error:  # a full disk is not the format's fault
             failure = error
     if failure:
@@ -122,11 +112,10 @@ def _file_names(examples: list[Example], writer: Format) -> dict[str, list[Examp
     return files
 
 
-def _record(
-    images: ImageSet, example: Example, folder: Path, writer: Format, header: Header | None
-) -> Record:
+def to_record(example: Example, image: str, writer: Format, header: Header | None = None) -> Record:
+    """An example in a format's coordinates. `image` is its image's path from the file being written."""
     return Record(
-        relative_path(images.path(example.key), folder),
+        image,
         to_file(example.points, writer, header).tolist(),
         states=list(map(State, example.states)) if Holds.STATES in writer.holds else None,
         frame=example.key.frame,

@@ -1,6 +1,7 @@
 """What an output's name means, and when a file that is there already may be replaced."""
 
 import json
+import os
 import zipfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -65,6 +66,8 @@ def check_name(path: Path) -> None:
     """Refuse what no flag allows: an image, a project, a workbook, or anything but a plain file."""
     if path.exists() and not path.is_file():
         raise WorkbenchError(f"{path} cannot be written: it is a folder or a device, not a file.")
+    if path.exists() and not os.access(path, os.W_OK):  # renaming a draft over it would still succeed
+        raise WorkbenchError(f"{path} cannot be written: it is marked read-only.")
     if is_image_file(path) or path.suffix.lower() in (SUFFIX, ".xlsx"):
         raise WorkbenchError(f"{path.name} is the name of an image, project or workbook; choose another.")
 
@@ -79,6 +82,8 @@ def check_output(
     """
     if not path.absolute().parent.is_dir():
         raise WorkbenchError(f"{path} cannot be written: it must be a file in a folder that exists.")
+    if not os.access(path.absolute().parent, os.W_OK):
+        raise WorkbenchError(f"{path} cannot be written: its folder is read-only.")
     check_name(path)
     if not path.exists():
         return

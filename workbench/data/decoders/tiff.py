@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from workbench.data.decoders.common import (
     Header,
@@ -25,6 +24,8 @@ from workbench.data.decoders.common import (
 
 _SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _RESOLUTION_UNITS = {2: "inch", 3: "cm"}
+_YCBCR = 6  # as a photometric interpretation
+_JPEG = (6, 7, 33007, 34892)  # the compressions whose decoder turns YCbCr into RGB itself
 _SCREEN_DPI = 72  # what programs write when they know no resolution
 _MICRONS = ("um", "micron", "microns", "μm")
 
@@ -67,6 +68,8 @@ class Tiff:
             check_size(
                 page.imagelength, page.imagewidth * page.imagedepth * math.ceil(page.samplesperpixel / 4)
             )
+            if page.photometric == _YCBCR and page.compression not in _JPEG:
+                return _from_ycbcr(path, frame, page), 1
             if start is None:
                 samples = page.asarray()
             else:
@@ -122,6 +125,13 @@ def _orientation(page: Any) -> int:
     return int(page.tags.valueof("Orientation", 1))
 
 
+def _from_ycbcr(path: Path, frame: int, page: Any) -> np.ndarray:
+    """RGB by libtiff, as tifffile neither converts these colours nor undoes their subsampling."""
+    if _orientation(page) != 1:  # libtiff would do half of the turn
+        raise ValueError("it is both turned and in YCbCr; save it as RGB")
+    return import_module("imagecodecs").tiff_decode(path.read_bytes(), index=frame, asrgb=True)
+
+
 def _as_seen(samples: np.ndarray, page: Any) -> np.ndarray:
     """A page's samples as grey or RGB values in which zero is black."""
     kind = getattr(page.photometric, "name", "")  # an unknown code stays a number
@@ -141,9 +151,6 @@ def _as_seen(samples: np.ndarray, page: Any) -> np.ndarray:
         white = np.iinfo(samples.dtype).max
         light = (white - samples[..., :3]) * ((white - samples[..., 3:4]) / np.float32(white))
         return np.rint(light).astype(samples.dtype)
-    if kind == "YCBCR" and "JPEG" not in page.compression.name:  # the JPEG decoder gives RGB itself
-        size = (page.imagewidth, page.imagelength)
-        return np.asarray(Image.frombytes("YCbCr", size, samples.tobytes()).convert("RGB"))
     return samples
 
 

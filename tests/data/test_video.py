@@ -1,0 +1,123 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from workbench import WorkbenchError
+from workbench.data.decoders import packets, video
+from workbench.data.images import frame_count, load_image
+
+av = pytest.importorskip("av")
+
+FRAMES = 50
+SCENE = np.random.default_rng(0).integers(0, 255, (6, 20, 3), dtype=np.uint8).repeat(8, 0).repeat(8, 1)
+OPEN_GOP = {"x264-params": "open-gop=1:bframes=3:b-adapt=0:keyint=10:scenecut=0"}
+REFRESH = {"x264-params": "intra-refresh=1:keyint=8"}
+
+
+def film(path, codec, options, first=0):
+    with av.open(path, "w") as file:
+        stream = file.add_stream(codec, rate=25, width=64, height=48, options={"g": "10", **options})
+        for number in range(FRAMES):
+            picture = av.VideoFrame.from_ndarray(SCENE[:, number : number + 64].copy())
+            picture.pts = first + number
+            file.mux(stream.encode(picture))
+        file.mux(stream.encode())
+    return path
+
+
+def from_the_start(path):
+    with av.open(path) as file:
+        return [picture.to_ndarray(format="rgb24") for picture in file.decode(video=0)]
+
+
+def forget():
+    video._index.cache_clear()
+    video._player.cache_clear()
+
+
+@pytest.fixture(params=["counted from packets", "decoded whole"])
+def either_way(request, monkeypatch):
+    """These videos are so small that they would all be decoded whole, and then mostly be remembered."""
+    if request.param == "counted from packets":
+        monkeypatch.setattr(video, "SHORT_VIDEO_PIXELS", 0)
+    monkeypatch.setattr(video, "_MOST_RECENT_FRAMES", 2)
+    forget()
+    yield
+    forget()
+
+
+def check(path):
+    truth = from_the_start(path)
+    assert frame_count(path) == len(truth)
+    order = np.random.default_rng(0).permutation(len(truth))[:30].tolist()
+    for frame in order[:3]:
+        forget()
+        np.testing.assert_array_equal(load_image(path, frame), truth[frame])
+    with ThreadPoolExecutor(2) as pool:
+        for frame, pixels in zip(order, pool.map(lambda frame: load_image(path, frame), order), strict=True):
+            np.testing.assert_array_equal(pixels, truth[frame])
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "options"),
+    [
+        ("a.mkv", "libx264", {"bf": "2"}),
+        ("a.avi", "libx264", OPEN_GOP),
+        ("a.h264", "libx264", OPEN_GOP),
+        ("a.mts", "libx264", OPEN_GOP),
+        ("a.mp4", "libx264", REFRESH),
+        ("a.avi", "mpeg4", {"bf": "2"}),
+        ("a.mpg", "mpeg2video", {"bf": "2"}),
+        ("a.wmv", "wmv2", {}),
+        ("a.webm", "libvpx", {}),
+    ],
+)
+def test_a_frame_is_what_decoding_from_the_start_gives(tmp_path, either_way, name, codec, options):
+    check(film(tmp_path / name, codec, options))
+
+
+def test_frames_that_an_edit_list_hides_are_not_counted(tmp_path, either_way):
+    check(path := film(tmp_path / "a.mp4", "libx264", {}, first=-7))
+    assert frame_count(path) == FRAMES - 7
+
+
+def test_a_recording_that_starts_between_keyframes(tmp_path, either_way):
+    path = film(tmp_path / "a.ts", "mpeg2video", {"bf": "2"})
+    data = path.read_bytes()
+    (tmp_path / "a.mts").write_bytes(data[len(data) // 188 // 4 * 188 :])
+    check(tmp_path / "a.mts")
+    assert frame_count(tmp_path / "a.mts") < FRAMES
+
+
+def test_a_jump_decodes_only_from_a_nearby_keyframe(tmp_path, monkeypatch):
+    monkeypatch.setattr(video, "SHORT_VIDEO_PIXELS", 0)
+    path = film(tmp_path / "a.avi", "libx264", OPEN_GOP)
+    frame_count(path)
+    fed = []
+    numbered = packets._numbered
+    monkeypatch.setattr(
+        packets, "_numbered", lambda *given: (fed.append(each.pts) or each for each in numbered(*given))
+    )
+    load_image(path, 45)
+    assert min(fed) > 30
+    fed.clear()
+    load_image(path, 43)  # a step back is remembered
+    assert not fed
+
+
+def test_a_damaged_frame_keeps_its_place(tmp_path, either_way):
+    path = film(tmp_path / "a.avi", "mpeg4", {"g": "1"})
+    truth = from_the_start(path)
+    with av.open(path) as file:
+        spoilt = bytes(list(file.demux(video=0))[30])
+    path.write_bytes(path.read_bytes().replace(spoilt, b"\xff" * len(spoilt)))
+    with pytest.raises(WorkbenchError, match="frame 30 is damaged"):
+        load_image(path, 30)
+    for frame in (31, 29, 49):
+        np.testing.assert_array_equal(load_image(path, frame), truth[frame])
+
+
+def test_real_videos_that_seek_badly(shared, either_way):
+    for name in ("opengop.avi", "refresh.mp4", "remux_mpeg4b.mp4", "xvid.avi"):
+        check(shared / "cases/video-seek" / name)

@@ -1,0 +1,82 @@
+"""Writing a model's points, in a file that says that they are a model's."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from workbench.contracts.formats import Holds, Record
+from workbench.data.example import Example
+from workbench.data.files import explaining_write, replacing
+from workbench.data.image_set import ImageSet
+from workbench.data.scheme import Scheme
+from workbench.data.spool import Spool
+from workbench.errors import WorkbenchError
+from workbench.exchange.earlier_work import check_nothing_lost
+from workbench.exchange.export import export_set, to_record, write_records
+from workbench.exchange.outputs import check_output, output_format
+from workbench.exchange.parsing import formats
+
+
+class Proposal(NamedTuple):
+    """A fit as it is written. The example's image is named from the output's folder."""
+
+    example: Example
+    columns: Mapping[str, Any]  # for the native table: a name to one value, or to one for each landmark
+
+
+class ProposalFile:
+    """A file for proposals. Making one refuses a wrong format or a person's work, before any is fitted."""
+
+    def __init__(
+        self, path: Path, format: str | None = None, inputs: Iterable[Path] = (), overwrite: bool = False
+    ) -> None:
+        self._path = path
+        self._inputs = list(inputs)
+        self._overwrite = overwrite
+        self._format = output_format(path, format, preferred=formats()[0].name)
+        if Holds.STATES not in self._format.holds:
+            able = ", ".join(
+                each.name for each in formats() if each.can_write() and Holds.STATES in each.holds
+            )
+            raise WorkbenchError(
+                f"The format '{self._format.name}' cannot mark the points of {path.name} as proposals, so they"
+                f" would pass for a person's. Write a format that can ({able}), accept the points in the window"
+                f" or set their state to accepted, and then convert that file to '{self._format.name}'."
+            )
+        self._check()
+
+    def _check(self) -> None:
+        check_output(self._path, self._inputs, self._overwrite, self._holds_only_proposals)
+
+    def _holds_only_proposals(self, path: Path) -> bool:
+        check_nothing_lost(path, self._format)
+        return True
+
+    def write(self, scheme: Scheme, proposals: Iterable[Proposal]) -> list[str]:
+        """Write the file, unless there are no proposals. Returns what the format could not hold."""
+        folder = self._path.absolute().parent
+        if not self._format.native:
+            images = ImageSet(folder, scheme, tuple(each.example for each in proposals))
+            return (
+                export_set(images, self._path, self._format.name, overwrite=self._overwrite) if images else []
+            )
+        # The table's columns depend on all of its rows, which wait on disk meanwhile.
+        with explaining_write(self._path), TemporaryFile(dir=folder) as file:
+            records = Spool[Record](file)
+            for example, extra in proposals:
+                columns = {name: _for_each_point(value, len(scheme)) for name, value in extra.items()}
+                record = to_record(example, example.key.image, self._format)
+                records.append(replace(record, columns=columns))
+            if records:
+                self._check()  # a person may have worked in the file during a long run
+                with replacing(self._path) as draft:
+                    write_records(self._format, draft, scheme, records)
+        return []
+
+
+def _for_each_point(value: Any, count: int) -> Any:
+    return value if isinstance(value, np.ndarray) else [value] * count

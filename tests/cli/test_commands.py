@@ -184,6 +184,8 @@ def test_skip_bad_leaves_out_an_unreadable_image(run, spot_folder, tmp_path):
     code, _, said = run("check", spot_folder, "--skip-bad")
     assert code == 0
     assert "s1.png" in said
+    _, _, said = run("train", spot_folder, "--preset", "paper", "-o", tmp_path / "m.aam", "--skip-bad")
+    assert "Trained on 4 examples" in said
 
 
 def test_tracking_follows_a_sequence(run, tmp_path):
@@ -248,5 +250,5 @@ def test_bad_input_gets_one_sentence(run, spot_folder, tmp_path, spoil, cause):
 
 
 def test_help_loads_nothing_heavy():
-    code = "import sys, workbench.cli; sys.exit(bool({'numpy', 'pydantic', 'napari'} & set(sys.modules)))"
+    code = "import sys, workbench.cli; sys.exit(bool({'numpy', 'PIL', 'napari'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

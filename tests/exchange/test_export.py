@@ -11,7 +11,6 @@ from tests.files import draw, leaves, table, write, xy
 from workbench import WorkbenchError, open_set
 from workbench.api import Holds, Key, ReadOptions, State
 from workbench.cli.convert import convert
-from workbench.cli.reading import FLAGS
 from workbench.data.tables import write_table
 from workbench.exchange.export import export_set
 from workbench.exchange.outputs import OverwriteError, SourceError, output_format
@@ -226,6 +225,30 @@ def test_convert_takes_the_read_flags(tmp_path):
     assert xy(open_set(out, format="wide")[0])[0] == (10, 80)
 
 
-def test_the_flags_mirror_the_read_options():
-    described = {name: field.description for name, field in ReadOptions.model_fields.items()}
-    assert {name: help for name, (*_, help) in FLAGS.items()} == described
+def test_every_read_option_has_a_flag():
+    (app := typer.Typer()).command()(convert)
+    helps = {getattr(each, "help", None) for each in typer.main.get_command(app).params}
+    assert {field.description for field in ReadOptions.model_fields.values()} <= helps
+
+
+def test_oblong_pixels_lose_a_scale_that_would_be_wrong(tmp_path):
+    images = leaves(tmp_path / "images")
+    images = images.subset([replace(images[0], scale=0.5, aspect=2, unit="mm")])
+    back, losses = round_trip(images, "tps")
+    assert back[0].scale is None
+    assert "not square" in losses
+
+
+def test_a_formats_own_details_go_back_to_it_alone(tmp_path, monkeypatch):
+    images = leaves(tmp_path / "images")
+    images = images.subset([replace(images[0], foreign={"tps": "mine", "gone": "another's"})])
+
+    def write_foreign(self, path, scheme, records):
+        path.write_text(records[0].foreign)
+        return ["A remark."]
+
+    monkeypatch.setattr(type(named_format("tps")), "write", write_foreign)
+    losses = " ".join(export_set(images, tmp_path / "out.tps"))
+    assert (tmp_path / "out.tps").read_text() == "mine"
+    assert "details from 'gone'" in losses and "A remark." in losses
+    assert "from 'tps'" not in losses

@@ -8,14 +8,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from workbench.data.decoders import Spacing
+from workbench.data.decoders import Header
 from workbench.data.example import Example, Key, State
 from workbench.data.files import relative_path
 from workbench.data.images import frame_count, read_header
 from workbench.errors import WorkbenchError
 from workbench.exchange.earlier_work import PREDICTED
 from workbench.exchange.proposals import Proposal
-from workbench.exchange.sources import read_points
+from workbench.exchange.reading import may_state_spacing, with_spacing
+from workbench.exchange.side_tables import read_points
 from workbench.geometry.pins import Pins
 from workbench.modelling.batch import Done, Task, fit_all
 from workbench.modelling.model import Model
@@ -39,7 +40,7 @@ class FitRun:
         self._track = track
         self._names: dict[Path, str] = {}
         self._frames: dict[Path, int] = {}
-        self._spacings: dict[Path, Spacing | None] = {}
+        self._headers: dict[Path, Header] = {}
         for path in paths:
             self._admit(path, root)
         self._starts = read_points(start, model.scheme, paths) if start else {}
@@ -62,6 +63,8 @@ class FitRun:
         name = relative_path(path, root)
         try:
             name.encode()
+            if may_state_spacing(name):
+                self._headers[path] = read_header(path)
             self._frames[path] = frame_count(path)
         except UnicodeEncodeError:
             shown = os.fsencode(path).decode(errors="backslashreplace")
@@ -112,14 +115,8 @@ class FitRun:
             }
             if done.predicted:
                 columns[PREDICTED] = done.predicted
-            yield Proposal(self._blank(done.task).with_proposal(done.fit.points, columns["doubt"]), columns)
-
-    def _blank(self, task: Task) -> Example:
-        """A task's example without points, with the scale that its image states."""
-        blank = replace(Example.blank(task.key, len(self._model.scheme)), mirrored=task.mirrored)
-        if task.path not in self._spacings:
-            self._spacings[task.path] = read_header(task.path).spacing
-        spacing = self._spacings[task.path]
-        if spacing is None or spacing.nominal:
-            return blank
-        return replace(blank, scale=spacing.width, aspect=spacing.aspect, unit=spacing.unit)
+            blank = Example.blank(done.task.key, len(self._model.scheme))
+            example = replace(
+                blank.with_proposal(done.fit.points, columns["doubt"]), mirrored=done.fit.mirrored
+            )
+            yield Proposal(with_spacing(example, self._headers.get(done.task.path)), columns)

@@ -9,6 +9,7 @@ import typer
 
 from workbench.cli.common import Source
 from workbench.cli.reading import with_read_flags
+from workbench.contracts.read_options import ReadOptions
 from workbench.errors import WorkbenchError
 
 
@@ -21,8 +22,7 @@ def open_source(
     ] = None,
 ) -> None:
     """Open the window on a folder, a project or an annotation file."""
-    from workbench.contracts.component import parse_options
-    from workbench.contracts.formats import ReadOptions
+    from workbench.contracts.options import parse_options
     from workbench.exchange.projects import ReadOnlyError, open_project
 
     options = parse_options(ReadOptions, reading)

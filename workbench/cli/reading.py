@@ -7,44 +7,39 @@ from typing import Annotated, Any
 
 import typer
 
-# These mirror ReadOptions, which is too slow to import for --help. A test keeps the two alike.
-FLAGS: dict[str, tuple[str, str | None, str]] = {
-    "format": ("--from", "NAME", "The format's name, or auto to recognise it."),
-    "flip_y": ("--flip-y", None, "Count y from the other edge than the format usually does."),
-    "one_based": ("--one-based", None, "The first pixel is 1, in a format that counts from 0."),
-    "zero_based": ("--zero-based", None, "The first pixel is 0, in a format that counts from 1."),
-    "missing": ("--missing", "MARKER", "What stands for a missing point, such as -999."),
-    "exif": (
-        "--exif",
-        "upright|stored",
-        "On rotated photographs, whether points refer to the upright or stored pixels.",
-    ),
-    "decimal": ("--decimal", "point|comma", "The decimal mark."),
-    "encoding": ("--encoding", "NAME", "The text encoding, if not UTF-8, UTF-16 or Windows-1252."),
-    "point_set": ("--point-set", "NAME", "Which group or category to read, if the file has several."),
-    "images": ("--images", "PATH", "The folder or stack of images, if not beside the annotations."),
-    "skip_bad": ("--skip-bad", None, "Leave out bad records and take the rest."),
-}
+from workbench.contracts.read_options import ReadOptions
+
+
+def _flag(name: str) -> inspect.Parameter:
+    """The command line's parameter for a field of ReadOptions."""
+    field = ReadOptions.model_fields[name]
+    hints: Any = field.json_schema_extra or {}
+    option = typer.Option(
+        hints.get("flag") or "--" + name.replace("_", "-"),
+        metavar=hints.get("metavar"),
+        help=field.description,
+        rich_help_panel="Reading annotations",
+    )
+    switch = field.annotation is bool
+    return inspect.Parameter(
+        f"read_{name}",
+        inspect.Parameter.KEYWORD_ONLY,
+        default=False if switch else None,
+        annotation=Annotated[bool, option] if switch else Annotated[str | None, option],
+    )
 
 
 def with_read_flags(command: Callable[..., Any]) -> Callable[..., Any]:
     """Replace a command's `reading` parameter by the flags. It receives those given, as a dict."""
     signature = inspect.signature(command, eval_str=True)
     parameters = [each for each in signature.parameters.values() if each.name != "reading"]
-    for name, (flag, metavar, help) in FLAGS.items():
-        option = typer.Option(flag, metavar=metavar, help=help, rich_help_panel="Reading annotations")
-        parameters.append(
-            inspect.Parameter(
-                f"read_{name}",
-                inspect.Parameter.KEYWORD_ONLY,
-                default=None if metavar else False,
-                annotation=Annotated[str | None, option] if metavar else Annotated[bool, option],
-            )
-        )
+    parameters += map(_flag, ReadOptions.model_fields)
 
     @wraps(command)
     def with_flags(*arguments: Any, **keywords: Any) -> Any:
-        given = {name: value for name in FLAGS if (value := keywords.pop(f"read_{name}", None))}
+        given = {
+            name: value for name in ReadOptions.model_fields if (value := keywords.pop(f"read_{name}", None))
+        }
         return command(*arguments, **keywords, reading=given)
 
     vars(with_flags)["__signature__"] = signature.replace(parameters=parameters)

@@ -30,5 +30,6 @@ def train(
     model.save(output)
     for note in model.notes:
         logging.getLogger("workbench").warning("%s", note)
-    count = len(images.annotated())
-    typer.echo(f"Trained on {count} examples of {len(model.scheme)} landmarks: {output}", err=True)
+    typer.echo(
+        f"Trained on {model.example_count} examples of {len(model.scheme)} landmarks: {output}", err=True
+    )

@@ -22,7 +22,7 @@ DECODERS: dict[str, decoders.Decoder] = {
     **dict.fromkeys((".tif", ".tiff"), decoders.Tiff()),
     **dict.fromkeys((".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm"), _VIDEO),
     **dict.fromkeys((".mts", ".m2ts", ".mpg", ".mpeg", ".wmv", ".h264"), _VIDEO),
-    **dict.fromkeys((".dcm", ".dicom", ".ima"), _DICOM),
+    **dict.fromkeys((".dcm", ".dicom"), _DICOM),
 }
 MAX_FRAMES = 1_000_000
 
@@ -77,9 +77,9 @@ def images_among(folder: Path, names: Iterable[str]) -> list[str]:
 
 
 def _is_bare(name: str | Path) -> bool:
-    """Whether a name has no suffix. The last number of a UID, as in 1.2.840.17, is none."""
+    """Whether a name is as scanners give them: IM0001, a UID such as 1.2.840.17, or Siemens' 0001.IMA."""
     suffix = suffix_of(name)
-    return not suffix or suffix[1:].isdigit()
+    return suffix in ("", ".ima") or suffix[1:].isdigit()
 
 
 def _is_bare_dicom(path: Path) -> bool:

@@ -7,7 +7,8 @@ import filecmp
 import math
 import posixpath
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from workbench.contracts.formats import AnnotationFile, Format, ReadOptions, Rec
 from workbench.data.example import Key, State
 from workbench.errors import WorkbenchError
 from workbench.exchange.outputs import OverwriteError
+from workbench.exchange.sources import read_annotations
 
 PREDICTED = "predicted"  # the column in which `fit` gives the class; it reads back as a label
 
@@ -30,18 +32,46 @@ def check_nothing_lost(path: Path, format: Format, draft: Path | None = None) ->
 
     With no `draft`, the new file is taken to hold only proposals. A point may move, but not go.
     """
-    if not path.exists() or not path.stat().st_size or (draft and same_bytes(path, draft)):
+    if not path.stat().st_size:
         return
     old = _contents(path, format)
     new = (_contents(draft, format) if draft else None) or _Contents([], partly_read=False)
     if old is None:
         raise OverwriteError(f"{path} exists, and does not read as an earlier output in '{format.name}'")
-    kept = set(new.work)
-    if lost := [each for each in old.work if each not in kept]:
-        key, what = lost[0]
-        raise OverwriteError(f"{path} holds a person's work that would be lost, such as {what} of {key}")
+    _compare(path, old.work, new.work)
     if old.partly_read and not new.partly_read and old.work:
         raise OverwriteError(f"{path} may hold more of a person's work than could be read from it")
+
+
+def check_bundle(folder: Path, draft: Path, changed: Sequence[Path]) -> None:
+    """As `check_nothing_lost`, for a folder with its own images, in which the files `changed` would differ."""
+    # At the top is the other program's configuration, which people edit and no reader accounts for.
+    if settings := [path for path in changed if path.parent == folder]:
+        raise OverwriteError(f"{settings[0]} exists, and differs from the one that would be written")
+    old = _points_in_folder(folder)
+    if not old:
+        raise OverwriteError(f"{changed[0]} exists, and {folder} does not read as an earlier output")
+    _compare(folder, old, _points_in_folder(draft))
+
+
+def _points_in_folder(folder: Path) -> list[tuple[Key, str]]:
+    """A person's points in a folder; none unless all of it can be read."""
+    try:
+        reading = read_annotations(folder, ReadOptions(exif="upright"))
+    except WorkbenchError:
+        return []
+    return [
+        (example.key, f"the point '{name}'")
+        for example in (() if reading.problems else reading.images)
+        for name in compress(reading.images.scheme.names, example.confirmed)
+    ]
+
+
+def _compare(path: Path, old: list[tuple[Key, str]], new: list[tuple[Key, str]]) -> None:
+    kept = set(new)
+    for key, what in old:
+        if (key, what) not in kept:
+            raise OverwriteError(f"{path} holds a person's work that would be lost, such as {what} of {key}")
 
 
 def same_bytes(path: Path, draft: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from workbench.contracts.component import errors_attributed_to
@@ -14,7 +15,7 @@ from workbench.data.images import read_header, upright_size
 from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
 from workbench.exchange.coordinates import needs_size, to_file
-from workbench.exchange.earlier_work import check_nothing_lost, same_bytes
+from workbench.exchange.earlier_work import check_bundle, check_nothing_lost, same_bytes
 from workbench.exchange.losses import fit_to
 from workbench.exchange.outputs import SourceError, check_name, output_format
 
@@ -40,55 +41,74 @@ def export_set(
         raise WorkbenchError(
             " ".join([f"{images.name or 'The set'} has nothing to write to {path}.", *losses])
         )
-    as_folder = writer.per_image and (path.is_dir() or path.suffix.lower() not in writer.suffixes)
+    headers = _headers(images, kept, writer)
+    if any(header.orientation != 1 for header in headers.values()):
+        losses.append("Some images have an EXIF rotation; their points are written for the upright picture.")
+    as_folder = writer.bundle or (
+        writer.per_image and (path.is_dir() or path.suffix.lower() not in writer.suffixes)
+    )
     if writer.per_image and not as_folder and len(kept) > 1:
         raise WorkbenchError(
             f"{path.name} can hold one image, not {len(kept)}; name a folder, with --format {writer.name}."
         )
-    headers = _headers(images, kept, writer)
-    if any(header and header.orientation != 1 for header in headers.values()):
-        losses.append("Some images have an EXIF rotation; their points are written for the upright picture.")
-    files = _file_names(kept, writer) if as_folder else {"": kept}
-    sources = {source.resolve() for source in images.sources}
-    for name in files:
-        check_name(path / name)
-    with replacing_in(path) if as_folder else replacing(path) as drafts:
+    if not as_folder:
+        check_name(path)
+    elif path.exists() and not path.is_dir():
+        raise WorkbenchError(f"{path} is a file, and the format '{writer.name}' is written as a folder.")
+    files = _file_names(kept, writer) if as_folder and not writer.bundle else {"": kept}
+    with replacing_in(path) if as_folder else replacing(path) as draft:
         for name, examples in files.items():
-            target = path / name
-            draft = drafts / name
-            records = [
-                to_record(
-                    each,
-                    relative_path(images.path(each.key), target.parent),
-                    writer,
-                    headers.get(each.key.image),
+            folder = path if writer.bundle else (path / name).parent
+            records = []
+            for example in examples:
+                source = images.path(example.key).absolute()
+                record = to_record(
+                    example, relative_path(source, folder), writer, headers.get(example.key.image)
                 )
-                for each in examples
-            ]
-            draft.parent.mkdir(parents=True, exist_ok=True)
-            write_records(writer, draft, images.scheme, records)
-            if target.exists() and target.resolve() in sources:
-                if not replace_source and not same_bytes(target, draft):
-                    raise SourceError(f"{target} is where the annotations came from")
-            elif not overwrite:
-                check_nothing_lost(target, writer, draft)
-    return losses
+                records.append(replace(record, source=source))
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            losses += write_records(writer, draft / name, images.scheme, records)
+        _guard(path, draft, writer, images.sources, replace_source, overwrite)
+    return list(dict.fromkeys(losses))
 
 
-def write_records(writer: Format, path: Path, scheme: Scheme, records: Sequence[Record]) -> None:
-    """Have a format write one file. Its faults are reported under its name, and the disk's are not."""
-    failure = None
+def _guard(
+    path: Path, draft: Path, writer: Format, sources: Sequence[Path], replace_source: bool, overwrite: bool
+) -> None:
+    """Refuse a draft, which may be a folder, that would change a source or lose a person's work."""
+    resolved = {source.resolve() for source in sources}
+    at_risk = []
+    for new in sorted(draft.rglob("*")) if draft.is_dir() else [draft]:
+        old = path / new.relative_to(draft)
+        if new.is_dir() or not old.exists() or same_bytes(old, new):
+            continue
+        check_name(old)
+        if old.resolve() not in resolved:
+            at_risk.append((old, new))
+        elif not replace_source:
+            raise SourceError(f"{old} is where the annotations came from")
+    if overwrite or not at_risk:
+        return
+    if writer.bundle:
+        check_bundle(path, draft, [old for old, _ in at_risk])
+    else:
+        for old, new in at_risk:
+            check_nothing_lost(old, writer, new)
+
+
+def write_records(writer: Format, path: Path, scheme: Scheme, records: Sequence[Record]) -> list[str]:
+    """Have a format write, and return its remarks. Its faults are reported under its name; the disk's are not."""
     with errors_attributed_to(writer):
         try:
-            writer.write(path, scheme, records)
+            return list(writer.write(path, scheme, records) or ())
         except OSError as error:  # a full disk is not the format's fault
             failure = error
-    if failure:
-        raise failure
+    raise failure
 
 
-def _headers(images: ImageSet, examples: list[Example], writer: Format) -> dict[str, Header | None]:
-    headers: dict[str, Header | None] = {}
+def _headers(images: ImageSet, examples: list[Example], writer: Format) -> dict[str, Header]:
+    """The headers that can be read, by image. The native table has no use for them."""
+    headers = {}
     for image in () if writer.native else dict.fromkeys(example.key.image for example in examples):
         try:
             headers[image] = read_header(images.root / image)
@@ -126,5 +146,7 @@ def to_record(example: Example, image: str, writer: Format, header: Header | Non
         mirrored=example.mirrored,
         curves=[to_file(curve, writer, header).tolist() for curve in example.curves],
         doubt=example.doubt,
+        aspect=example.aspect,
+        foreign=example.foreign.get(writer.name, ""),
         size=upright_size(header)[::-1] if header else None,
     )

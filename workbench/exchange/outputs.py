@@ -13,6 +13,7 @@ from workbench.data.project import SUFFIX
 from workbench.errors import WorkbenchError
 from workbench.exchange.parsing import formats, named_format
 
+_ANY_TEXT = ".txt"  # it promises no format in particular
 _REPORT_MARKS = (b'<meta name="generator" content="aam-workbench">', b"<h2>Versions</h2><p>aam-workbench")
 
 
@@ -39,13 +40,15 @@ def output_format(path: Path, name: str | None = None, preferred: str | None = N
     one that gives way to the suffix, such as a dialog's filter or a command's default.
     """
     suffix = path.suffix.lower()
-    claimants = [] if path.is_dir() else [each for each in formats() if suffix in each.suffixes]
+    claimants = (
+        [] if path.is_dir() else [each for each in formats() if suffix in each.suffixes and not each.bundle]
+    )
     writers = [each for each in claimants if each.can_write()]
     choices = ", ".join(each.name for each in formats() if each.can_write())
     if name:
         chosen = named_format(name)
         usual = [each.name for each in writers if each.suffixes[0] == suffix]
-        if usual and chosen.can_write() and suffix not in chosen.suffixes:
+        if usual and suffix != _ANY_TEXT and chosen.can_write() and suffix not in chosen.suffixes:
             raise WorkbenchError(
                 f"{path.name} is a name for the format '{usual[0]}', not '{name}';"
                 f" end it in {chosen.suffixes[0]}."
@@ -59,6 +62,8 @@ def output_format(path: Path, name: str | None = None, preferred: str | None = N
         raise WorkbenchError(f"{path.name} does not tell the format; choose --format from {choices}.")
     if not chosen.can_write():
         raise WorkbenchError(f"The format '{chosen.name}' can only be read; choose --format from {choices}.")
+    if chosen.folder_form and (path.is_dir() or suffix not in chosen.suffixes):
+        return named_format(chosen.folder_form)
     return chosen
 
 

@@ -1,6 +1,7 @@
 """The manual's code runs, its tables are current, and its links lead somewhere."""
 
 import os
+import pkgutil
 import re
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from scripts import option_tables
+from workbench.testing import checks_for
 
 ROOT = Path(__file__).parents[1]
 
@@ -73,3 +75,22 @@ def test_the_library_example_runs(tmp_path):
         r"```python\n(.*?)```", (ROOT / "docs/command-line.md").read_text(encoding="utf-8"), re.DOTALL
     )
     assert "point_error_mean" in python(tmp_path, "-c", code)
+
+
+def test_the_general_fitter_is_short_and_conforms():
+    text = (ROOT / "docs/plugins.md").read_text(encoding="utf-8")
+    code = re.search(r"### A general fitter.*?```python\n(.*?)```", text, re.DOTALL)[1]
+    assert len(code.splitlines()) < 40
+    exec(code, defined := {"__name__": "manual"})
+    for check in checks_for(defined["PixelRegression"]):
+        check(defined["PixelRegression"])
+
+
+def test_the_ways_through_the_code_name_what_is_there():
+    text = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    places = re.findall(r"`([\w/]+)\.py:([\w.]+)`", text)
+    assert len(places) > 20
+    for path, name in places:
+        package = "workbench_builtins" if path.startswith(("locators/", "fitters/")) else "workbench"
+        module = f"{package}.{path.removesuffix('/__init__').replace('/', '.')}"
+        assert pkgutil.resolve_name(f"{module}:{name}")

@@ -1,6 +1,6 @@
 """Fitting many images: each is read when a core is free for it, and a bad one stops no other."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,7 +37,7 @@ class Done:
     fault: str = ""  # why there is no fit
 
 
-def fit_all(model: Model, tasks: Sequence[Task], track: bool = False) -> Iterator[Done]:
+def fit_all(model: Model, tasks: Iterable[Task], track: bool = False) -> Iterator[Done]:
     """Yield each task's result, in order. With `track`, each starts where its object last was."""
     last: dict[str, np.ndarray] = {}
 

@@ -21,7 +21,7 @@ _MANY_OUTSIDE = 1 / 3  # of an example's points; halving an image leaves about t
 _COMPARED = 12  # examples, which show a flip as clearly as hundreds do
 _SIZE = 80  # pixels across the object, at which a patch holds a landmark's own structure and little else
 _BORDER = 8  # pixels, for the patches of the outermost landmarks
-# Flipping is clearly better when patches then agree between images by this much more, in correlation,
+# Another reading is clearly better when patches then agree between images by this much more, in correlation,
 _CLEAR_GAIN = 0.1
 _CHANCE_GAIN = 1.5  # by more than chance gives, which is under this over the root of the pairs compared,
 _CLEAR_RATIO = 1.5  # and by this factor, both in correlation and in the contrast that they share.
@@ -38,10 +38,11 @@ class Placement:
     key: Key
     image_size: tuple[int, int]  # (rows, columns)
     outside: float  # the share of its known points that lie outside the image
-    points: np.ndarray  # (n, 2) in the two thumbnails, NaN where unknown
+    points: np.ndarray  # (n, 2) in the thumbnails, NaN where unknown
     mirrored: bool
     as_given: np.ndarray  # a small grey picture of what lies under the points
     flipped: np.ndarray  # and of what would, were y measured up from the bottom
+    halved: np.ndarray  # and were the image twice as large when it was annotated
 
     @classmethod
     def of(cls, example: Example, pixels: np.ndarray) -> Self:
@@ -65,6 +66,7 @@ class Placement:
             example.mirrored,
             as_image(crop(image, pose, (height, width))),
             as_image(crop(image, flip @ pose, (height, width))),
+            as_image(crop(image, make_pose(0.5) @ pose, (height, width))),
         )
 
 
@@ -81,7 +83,7 @@ def check_placement(images: ImageSet) -> None:
 
 
 def judge_placements(placements: Sequence[Placement], name: str) -> None:
-    """Raise `MisplacedPointsError` if most examples of the set `name` lie outside, or y is upside down."""
+    """Raise `MisplacedPointsError` if most examples of the set `name` lie outside, or are misread."""
     astray = [each for each in placements if each.outside > _MANY_OUTSIDE]
     if 2 * len(astray) > len(placements):
         rows, columns = astray[0].image_size
@@ -90,12 +92,18 @@ def judge_placements(placements: Sequence[Placement], name: str) -> None:
             f"{astray[0].key} lie outside its {columns}×{rows} pixels. Were the images resized or cropped after "
             "they were annotated, or are the points in other units?"
         )
-    if len(placements) > 1 and _flipping_fits_better(
-        [placements[index] for index in _spread(len(placements))]
-    ):
+    if len(placements) < 2:
+        return
+    as_given, flipped, halved = _patches([placements[index] for index in _spread(len(placements))])
+    if _clearly_better(flipped, as_given):
         raise MisplacedPointsError(
             f"The landmarks in {name} fit their images clearly better upside down, so y is being measured from "
             "the wrong edge. Read the file with --flip-y, or without it if it was given."
+        )
+    if _clearly_better(halved, as_given):
+        raise MisplacedPointsError(
+            f"The landmarks in {name} fit their images clearly better at half their coordinates. Were the images "
+            "resized after they were annotated?"
         )
 
 
@@ -104,27 +112,29 @@ def _spread(count: int) -> list[int]:
     return [index * count // chosen for index in range(chosen)]
 
 
-def _flipping_fits_better(placements: Sequence[Placement]) -> bool:
-    """A landmark looks alike from image to image only if the points are on it."""
+def _patches(placements: Sequence[Placement]) -> np.ndarray:
+    """The patches (3, count, n, length) in each of the thumbnails; zero where a point is unknown."""
     seen = np.isfinite([each.points[:, 0] for each in placements]).any(axis=0)
     prior = ShapePrior.learn(np.array([reflected(each.points[seen], each.mirrored) for each in placements]))
     patches = []
     for each in placements:
         points = prior.complete(each.points[seen], each.mirrored)
-        known = np.isfinite(each.points[seen, :1])
-        pictures = (each.as_given, each.flipped)
-        both = [landmark_patches(picture, points, prior.mean, _SIZE, each.mirrored) for picture in pictures]
-        pair = np.where(known, both, 0)
-        patches.append(pair / (np.linalg.norm(pair) + 1e-12))
-    as_given, flipped = np.swapaxes(patches, 0, 1)
-    # Smooth background correlates well too, so the patches must also share more contrast.
-    given_correlation = _agreement(unit_length(as_given))
-    shown = np.isfinite([each.points[:, 0] for each in placements]).sum(axis=0)
+        pictures = (each.as_given, each.flipped, each.halved)
+        found = [landmark_patches(picture, points, prior.mean, _SIZE, each.mirrored) for picture in pictures]
+        known = np.where(np.isfinite(each.points[seen, :1]), found, 0)
+        patches.append(known / (np.linalg.norm(known) + 1e-12))  # so that each image counts the same
+    return np.swapaxes(patches, 0, 1)
+
+
+def _clearly_better(other: np.ndarray, as_given: np.ndarray) -> bool:
+    """Of two readings' patches (count, n, length). A landmark looks alike between images only if it is hit."""
+    shown = other.any(axis=2).sum(axis=0)
     pairs = max(float((shown * (shown - 1)).sum()) / 2, 1)
     gain = max(_CLEAR_GAIN, _CHANCE_GAIN / np.sqrt(pairs))
-    needed = max(given_correlation + gain, _CLEAR_RATIO * given_correlation)
-    more_alike = _agreement(unit_length(flipped)) > needed
-    return more_alike and _agreement(flipped) > _CLEAR_RATIO * _agreement(as_given)
+    correlation = _agreement(unit_length(as_given))
+    more_alike = _agreement(unit_length(other)) > max(correlation + gain, _CLEAR_RATIO * correlation)
+    # Smooth background correlates well too, so the patches must also share more contrast.
+    return more_alike and _agreement(other) > _CLEAR_RATIO * _agreement(as_given)
 
 
 def _agreement(patches: np.ndarray) -> float:

@@ -8,10 +8,10 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -45,19 +45,35 @@ def map_on_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> list[
         return list(pool.map(work, items))
 
 
+def set_blas_threads(count: int) -> Callable[[], None]:
+    """Set the process's number of BLAS threads. Returns what restores it, which any thread may call."""
+    libraries = ThreadpoolController()
+    # From threadpoolctl 3.8, a thread that sets a limit shuts out all others until it leaves a `with` block.
+    # A block over no library gives up that claim, and restores nothing.
+    no_library = libraries.select(user_api=[])
+    with no_library.limit():
+        limit = libraries.limit(limits=count)
+
+    def restore() -> None:
+        with no_library.limit():
+            limit.restore_original_limits()
+
+    return restore
+
+
 class _BlasLimit:
     """The limit is the whole process's, so the first block to begin sets it and the last to end lifts it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._holders = 0
-        self._limit = ExitStack()
+        self._restore: Callable[[], None] = lambda: None
 
     @contextmanager
     def held(self) -> Iterator[None]:
         with self._lock:
             if not self._holders:
-                self._limit.enter_context(threadpool_limits(1))
+                self._restore = set_blas_threads(1)
             self._holders += 1
         try:
             yield
@@ -65,7 +81,7 @@ class _BlasLimit:
             with self._lock:
                 self._holders -= 1
                 if not self._holders:
-                    self._limit.close()
+                    self._restore()
 
 
 one_blas_thread = _BlasLimit().held

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import tifffile
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_info
 
 import workbench
 from workbench import Recipe
@@ -24,11 +24,15 @@ from workbench.api import (
     PreparedImage,
     Scheme,
     Step,
+    align,
     flip_columns,
+    object_size,
+    perturb_pose,
     similarity,
 )
 from workbench.appearance.learning import LevelLearner
 from workbench.appearance.model import NoAppearanceError
+from workbench.parallel import set_blas_threads
 from workbench.testing import harness
 
 QUICK = Recipe.preset().set({"fitter.effort": 0.3})
@@ -75,9 +79,13 @@ def model(spots):
 def test_a_fitter_without_certainty_is_calibrated_without_an_appearance_model(spots, monkeypatch):
     monkeypatch.delattr(LevelLearner, "level")
     model = workbench.train(spots, STILL)
-    near = model.fit(PIXELS, TRUTH + 1)
-    assert near.status == "ok"
-    assert 3 < near.radius90.mean() < 7  # held-out starts are up to 5% of 55 px off in shift, turn and scale
+    rng = np.random.default_rng(0)
+    within = []
+    for pixels, truth in map(harness.draw, range(100, 130)):
+        fit = model.fit(pixels, perturb_pose(align(model.prior.mean, truth), object_size(truth), rng))
+        within.append(np.linalg.norm(fit.points - truth, axis=1) <= fit.radius90)
+    assert 0.8 < np.mean(within) < 0.99
+    assert model.fit(PIXELS, TRUTH + 1).status == "ok"
     assert model.fit(PIXELS, TRUTH + 14).status == "diverged"
 
 
@@ -234,7 +242,7 @@ def test_float_images_in_their_own_units_are_rebuilt_and_synthesised(spots, mode
     assert found.error < 1e-3
 
 
-def test_overlapping_trainings_restore_the_blas_threads(spots):
+def test_overlapping_trainings_restore_the_blas_threads(spots, request):
     """The first to begin is the first to end, which is the order that a plain nested limit gets wrong."""
     inside = [threading.Event(), threading.Event()]
     first_ended = threading.Event()
@@ -250,7 +258,8 @@ def test_overlapping_trainings_restore_the_blas_threads(spots):
         workbench.train(spots.subset(spots.examples[:2]), STILL, progress)
         first_ended.set()
 
-    with threadpool_limits(2), ThreadPoolExecutor(2) as pool:
+    request.addfinalizer(set_blas_threads(2))
+    with ThreadPoolExecutor(2) as pool:
         first = pool.submit(run, 0)
         assert inside[0].wait(60)
         pool.submit(run, 1).result()

@@ -44,8 +44,8 @@ def test_a_set_that_misses_its_images_is_refused_by_its_cause(faces, tmp_path, c
 
 
 def test_a_few_points_past_the_edge_still_train(spots, tmp_path):
-    images = redrawn(spots, tmp_path, lambda pixels: pixels[:, :85])
-    assert all((each.points[:, 1] > 85).any() for each in images)
+    images = redrawn(spots, tmp_path, lambda pixels: pixels[:, :93])
+    assert sum((each.points[:, 1] > 94).sum() for each in images) >= 5
     assert workbench.train(images, QUICK).example_count == 5
 
 

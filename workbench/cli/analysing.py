@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar
 
 import typer
 
-from workbench.cli.common import AsJson, Source, print_table, progress_bar
+from workbench.cli.common import AsJson, Overwrite, Source, print_table, progress_bar
 from workbench.cli.reading import with_read_flags
 from workbench.errors import WorkbenchError
 
@@ -56,7 +56,7 @@ def analyse(
         Path | None, typer.Option(metavar="OUT.html", help="Write every table and figure as a report.")
     ] = None,
     as_json: AsJson = False,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a file that is there.")] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Shape statistics of annotations. It needs no images."""
     from workbench.analysing.report import write_report

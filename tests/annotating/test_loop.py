@@ -92,12 +92,61 @@ def test_a_late_proposal_lands_neither_elsewhere_nor_over_an_edit(opened):
     session.go_to(Key("s6.png"))
     workspace.tools.click(np.array([5.0, 5.0]))  # before the proposal is delivered
     workspace.jobs.finish()
-    assert session.saved.states.tolist() == [State.PLACED] + [State.UNPLACED] * 7
+    assert session.saved.states.tolist() == [State.PLACED] + [State.PROPOSED] * 7
+    assert session.saved.points[0].tolist() == [5, 5]
     session.go_to(Key("s7.png"))
     session.go_to(Key("s0.png"))
     workspace.jobs.finish()
     assert not session.project.examples[Key("s7.png")].states.any()
     assert np.array_equal(session.saved.points, harness.draw(0)[1])
+
+
+def test_a_proposal_survives_an_early_click_a_drag_and_their_undo(opened):
+    workspace = opened()
+    session, tools, truth = workspace.session, workspace.tools, harness.draw(6)[1]
+    session.go_to(Key("s6.png"))
+    tools.click(truth[0] + 1)
+    tools.begin_drag(0, truth[0] + 1)
+    workspace.jobs.finish()  # it arrives in mid-drag
+    tools.drag(truth[0])
+    tools.end_drag()
+    for placed in (1, 1, 0):
+        workspace.jobs.finish()
+        assert session.saved.count(State.PROPOSED) == 8 - placed
+        assert np.abs(session.saved.points - truth).mean() < 1
+        session.undo()
+
+
+def test_labels_set_meanwhile_do_not_discard_proposals_for_all(opened):
+    workspace = opened()
+    workspace.assistant.propose_all()
+    labels = {key: {"kind": "odd"} for key in workspace.project.examples}
+    assert details.labels_replaced(workspace.session, labels) == 3
+    details.set_labels(workspace.session, labels)
+    workspace.jobs.finish()
+    example = workspace.project.examples[Key("s7.png")]
+    assert (example.count(State.PROPOSED), example.labels) == (8, {"kind": "odd"})
+
+
+def test_a_scale_allows_for_pixels_that_are_not_square(opened):
+    session = opened().session
+    session.edit("Spacing", replace(session.saved, scale=1.0, aspect=2.0))
+    details.set_scale(session, np.array([[0, 0], [15, 40]]), 5, "mm", everywhere=False)
+    details.add_object(session)
+    assert session.saved.pixel_size.tolist() == [0.2, 0.1]
+
+
+def test_a_trained_model_knows_when_its_points_were_corrected(opened):
+    workspace = opened()
+    workspace.adopt(workspace.assistant.learned, workspace.project.image_set().annotated())
+    details.set_labels(workspace.session, {workspace.session.key: {"sex": "f"}})
+    workspace.close()
+    again = opened()
+    assert not again.model_is_outdated()
+    drag(again.tools, 0, (1, 1))
+    assert again.model_is_outdated()
+    again.adopt(again.model)  # as if from a file, of which the project knows nothing
+    assert not again.model_is_outdated()
 
 
 def test_propose_for_all_sorts_by_doubt_and_is_one_step(spot_folder, opened):

@@ -1,6 +1,9 @@
 """The model that learns as work is accepted, and the proposals that it makes."""
 
 import logging
+import math
+from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 from psygnal import Signal
@@ -22,6 +25,7 @@ PROPOSING_ALL = "Proposing for all"
 SUGGESTING = "Choosing an image"
 _MOST_EXAMPLES = 400  # for the model that retrains by itself
 _CANDIDATES = 60  # that "Suggest next" weighs
+_RETRAIN_EVERY = 30  # a large set retrains once more than one in this many of its examples is new
 
 log = logging.getLogger("workbench")
 
@@ -41,21 +45,27 @@ class Assistant:
         self.refits = True
         self.sequence = False
         self.proposal: Proposal | None = None  # behind the current example's proposed points
-        self._taught: dict[Key, AnnotationDigest] = {}
+        self.learned_from: Mapping[Key, AnnotationDigest] = {}  # what `learned` was trained on
+        self._taught: dict[Key, AnnotationDigest] = {}  # the same, for the latest training to start
         self._taught_scheme: tuple[object, ...] = ()
         self._cache = CropCache()
         self._made: dict[Key, tuple[Example, int]] = {}  # untouched proposals, and which model's they are
         self._generation = 0
+        self._after_drag: list[bool] = []  # `afresh` of a proposal that arrived during a drag
         self._usable = self._trainable()  # kept up to date, since a project can be too large to look through
         session.opened.connect(self._on_opened)
         session.edited.connect(self._on_edited)
+        session.changed.connect(self._on_changed)
+        session.proposal_undone.connect(self.propose)
         self.learn()
 
     @property
     def model(self) -> Model | None:
+        """The model that proposes, if there is one yet."""
         return self.own or self.learned
 
     def use(self, model: Model | None) -> None:
+        """Propose with this model; with None, go back to the one that learns."""
         self.own = model
         self._generation = self._generation + 1
         if model and LEARNING in self.jobs.running:
@@ -69,6 +79,10 @@ class Assistant:
         self.proposal = None
         self.learn()
         self.propose()
+
+    def _on_changed(self) -> None:
+        if self._after_drag and not self.session.draft:
+            self.propose(*self._after_drag)
 
     def _on_edited(self, change: Change) -> None:
         if change.scheme:
@@ -97,7 +111,8 @@ class Assistant:
             return
         session = self.session
         scheme = self.session.scheme
-        spread = list(self._usable.values())[:: -(-len(self._usable) // _MOST_EXAMPLES) or 1]
+        stride = max(math.ceil(len(self._usable) / _MOST_EXAMPLES), 1)
+        spread = list(self._usable.values())[::stride]
         # An image that is being worked on waits until it is finished or left.
         examples = [
             each
@@ -107,7 +122,7 @@ class Assistant:
         digests = {each.key: annotation_digest(each) for each in examples}
         news = len({key for key, _ in digests.items() ^ self._taught.items()})
         layout = scheme.names, scheme.paths, scheme.mirror_pairs
-        if not examples or (news <= len(examples) // 30 and self._taught_scheme == layout):
+        if not examples or (news <= len(examples) // _RETRAIN_EVERY and self._taught_scheme == layout):
             return
         self._taught = digests
         self._taught_scheme = layout
@@ -119,10 +134,11 @@ class Assistant:
         self.jobs.start(
             LEARNING,
             lambda progress: train(images, self.recipe, progress, cache, skip_bad=True),
-            self._on_learned,
+            partial(self._on_learned, digests),
         )
 
-    def _on_learned(self, model: Model) -> None:
+    def _on_learned(self, digests: Mapping[Key, AnnotationDigest], model: Model) -> None:
+        self.learned_from = digests
         self.learned = model
         self._generation = self._generation + 1
         self.updated.emit()
@@ -151,7 +167,7 @@ class Assistant:
         example = session.saved
         pixels = session.pixels
         scheme = session.scheme
-        self.jobs.cancel(PROPOSING)
+        self.cancel_proposal()
         if not model or pixels is None or not is_open(example) or not (self.proposes or afresh):
             return
         made, generation = self._made.get(example.key, (None, 0))
@@ -160,12 +176,13 @@ class Assistant:
         start = example.points if keep.any() else self._start_for(example)
 
         def land(proposal: Proposal) -> None:
-            if (
-                session.key != example.key
-                or session.saved is not example
-                or session.draft
-                or session.scheme is not scheme
-            ):
+            if session.key != example.key:
+                return
+            if session.draft:
+                self._after_drag = [afresh]
+                return
+            if session.saved is not example or session.scheme is not scheme:
+                self.propose(afresh)  # again, with the new work as pins
                 return
             self.proposal = proposal
             if not keep.any() or (example.states == State.UNPLACED).any():
@@ -180,6 +197,11 @@ class Assistant:
             lambda _: Proposal.make(model, scheme, example, pixels, start, track=not keep.any()),
             land,
         )
+
+    def cancel_proposal(self) -> None:
+        """Stop a proposal that is on its way to the current example."""
+        self.jobs.cancel(PROPOSING)
+        self._after_drag = []
 
     def refit(self, example: Example, start: np.ndarray | None) -> Example:
         """`example` with its proposed points following its pins. Quick enough for each step of a drag."""
@@ -198,6 +220,7 @@ class Assistant:
         )
 
     def required_model(self) -> Model:
+        """The model that proposes, or an error that says how to get one."""
         if not self.model:
             raise WorkbenchError(
                 "There is no model yet; finish one image first, and it will learn from that."
@@ -212,18 +235,18 @@ class Assistant:
         sequence = self.sequence
 
         def land(found: list[tuple[Example, Proposal]]) -> None:
-            if session.scheme is images.scheme:
-                busy = session.draft and session.key
-                fresh = [
-                    (each, new)
-                    for each, new in found
-                    if session.project.examples.get(each.key) is each and each.key != busy
-                ]
-                session.edit(
-                    "Propose for all", *(each.with_proposal(new.points, new.doubt) for each, new in fresh)
-                )
-                session.sort(lambda each: -1 if each.finished else each.doubt or 0, reverse=True)
-                self.propose()
+            if session.scheme.names != images.scheme.names:
+                raise WorkbenchError("The landmarks changed while proposals were being made; propose again.")
+            proposed = []
+            for fitted, proposal in found:
+                # A label or a scale may have changed meanwhile, and the proposal is none the worse for it.
+                now = session.project.examples.get(fitted.key)
+                dragged = session.draft and session.key == fitted.key
+                if now and _same_points(now, fitted) and not dragged:
+                    proposed.append(now.with_proposal(proposal.points, proposal.doubt))
+            session.edit("Propose for all", *proposed)
+            session.sort(lambda each: -1 if each.finished else each.doubt or 0, reverse=True)
+            self.propose()
 
         self.jobs.start(
             PROPOSING_ALL,
@@ -251,3 +274,11 @@ class Assistant:
             lambda progress: propose_many(model, images, [waiting[i] for i in chosen], None, progress),
             land,
         )
+
+
+def _same_points(one: Example, other: Example) -> bool:
+    return (
+        one.mirrored == other.mirrored
+        and np.array_equal(one.states, other.states)
+        and np.array_equal(one.points, other.points, equal_nan=True)
+    )

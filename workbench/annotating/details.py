@@ -24,9 +24,20 @@ def set_labels(session: Session, labels: Mapping[Key, Mapping[str, str]]) -> Non
     session.edit("Edit labels", *edited)
 
 
+def labels_replaced(session: Session, labels: Mapping[Key, Mapping[str, str]]) -> int:
+    """How many of the project's labels `set_labels` would change or remove."""
+    examples = session.project.examples
+    return sum(
+        examples[key].labels.get(name, value.strip()) != value.strip()
+        for key, new in labels.items()
+        for name, value in new.items()
+    )
+
+
 def set_scale(session: Session, ends: np.ndarray, length: float, unit: str, everywhere: bool) -> None:
     """From two clicked points and the length between them: here, and `everywhere` on images with no scale."""
-    distance = float(np.linalg.norm(ends[1] - ends[0]))
+    aspect = session.saved.aspect
+    distance = float(np.linalg.norm((ends[1] - ends[0]) * (aspect, 1)))  # in pixel widths
     if not (distance >= 1 and 0 < length < np.inf):
         raise WorkbenchError("A scale needs two points a pixel or more apart, and a length above zero.")
     examples = session.project.examples.values()
@@ -34,7 +45,8 @@ def set_scale(session: Session, ends: np.ndarray, length: float, unit: str, ever
         each for each in examples if each.key.image == session.key.image or (everywhere and not each.scale)
     ]
     session.edit(
-        "Set the scale", *(replace(each, scale=length / distance, unit=unit.strip()) for each in chosen)
+        "Set the scale",
+        *(replace(each, scale=length / distance, unit=unit.strip(), aspect=aspect) for each in chosen),
     )
 
 
@@ -50,14 +62,16 @@ def add_object(session: Session) -> None:
     """Start another example on the current image."""
     keys = (session.key._replace(object=str(number)) for number in count(2))
     key = next(key for key in keys if key not in session.project.examples)
+    current = session.saved
+    blank = Example.blank(key, len(session.scheme))
     session.edit(
-        "Add an object",
-        replace(Example.blank(key, len(session.scheme)), scale=session.saved.scale, unit=session.saved.unit),
+        "Add an object", replace(blank, scale=current.scale, unit=current.unit, aspect=current.aspect)
     )
     session.go_to(key)
 
 
 def remove_object(session: Session) -> None:
+    """Remove the current example, unless it is the only one on an image that can be read."""
     others = [key for key in session.project.examples if key != session.key]
     if not others or (session.pixels is not None and not any(key[:2] == session.key[:2] for key in others)):
         raise WorkbenchError("This is the only object on its image; delete its points instead.")
@@ -65,6 +79,7 @@ def remove_object(session: Session) -> None:
 
 
 def status(session: Session, example: Example) -> str:
+    """The word that the image list shows for an example."""
     if example.key.image in session.faults:
         return "unreadable" if (session.project.root / example.key.image).exists() else "absent"
     if example.finished:

@@ -16,6 +16,8 @@ log = logging.getLogger("workbench")
 
 @dataclass
 class Job:
+    """One piece of background work, its progress, and what to call when it ends."""
+
     done: Callable[[Any], object]
     failed: Callable[[WorkbenchError], object]
     share: float = 0.0
@@ -26,6 +28,7 @@ class Job:
     thread: threading.Thread = field(init=False)
 
     def report(self, share: float, text: str) -> None:
+        """The job's `Progress`, which is also where a cancelled job stops."""
         if self.cancelled:
             raise Cancelled
         self.share = share
@@ -46,6 +49,7 @@ class Jobs:
         done: Callable[[Result], object],
         failed: Callable[[WorkbenchError], object] = lambda error: log.error("%s", error),
     ) -> None:
+        """Run `work` on a thread, in place of any job of this name. `deliver` later calls `done` or `failed`."""
         self.cancel(name)
         job = self.running[name] = Job(done, failed)
 
@@ -59,6 +63,7 @@ class Jobs:
         job.thread.start()
 
     def cancel(self, name: str) -> None:
+        """Stop the job of this name, if there is one, at its next report of progress."""
         if job := self.running.pop(name, None):
             job.cancelled = True
             self._leaving = [job, *(each for each in self._leaving if each.thread.is_alive())]
@@ -83,6 +88,7 @@ class Jobs:
             self.deliver()
 
     def close(self) -> None:
+        """Cancel every job, and wait until their threads have ended."""
         for name in list(self.running):
             self.cancel(name)
         for job in self._leaving:

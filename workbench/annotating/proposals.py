@@ -18,6 +18,7 @@ from workbench.modelling.model import Model, Status
 from workbench.parallel import Progress, map_on_cores
 
 _FAR = 0.2  # of the object's size: a pin moved this far says that the proposal is no use as a start
+_FEWEST_SHARED = 3  # landmark names; fewer, and a larger model is probably of something else
 
 log = logging.getLogger("workbench")
 
@@ -42,29 +43,36 @@ class Proposal:
         track: bool = False,
     ) -> Self:
         """Fit with the example's confirmed points as pins. With `track`, `start` is from the frame before."""
-        if len(model.scheme.index.keys() & scheme.names) < 3:
-            raise WorkbenchError("The model shares fewer than three landmark names with this project.")
+        if len(model.scheme.index.keys() & scheme.names) < min(_FEWEST_SHARED, len(model.scheme)):
+            raise WorkbenchError("The model shares too few landmark names with this project.")
         pins = Pins.where_known(model.scheme.take(scheme, example.truth))
         if start is not None:
-            start = model.scheme.take(scheme, start)
-            usable = object_size(start) >= 1 and overlaps(start, pixels.shape)
-            gaps = np.linalg.norm(start[pins.indices] - pins.positions, axis=1)
-            if (
-                usable
-                and len(pins) > 1
-                and object_size(pins.positions) > 1
-                and (gaps > _FAR * object_size(start)).any()
-            ):
-                start = model.start_from(
-                    dict(zip(pins.indices.tolist(), pins.positions, strict=True)), example.mirrored
-                )
-            start = start if usable and overlaps(start, pixels.shape) and object_size(start) >= 1 else None
+            start = _usable_start(
+                model, model.scheme.take(scheme, start), pins, example.mirrored, pixels.shape
+            )
         fit = (model.track if track else model.fit)(pixels, start, pins, example.mirrored)
         radii = np.nan_to_num(scheme.take(model.scheme, fit.radius90))
         return cls(scheme.take(model.scheme, fit.points), radii, fit.doubt, fit.status)
 
 
+def _usable_start(
+    model: Model, start: np.ndarray, pins: Pins, mirrored: bool, shape: tuple[int, ...]
+) -> np.ndarray | None:
+    """`start`, or one through the pins if they are far from it; None if that is no place to search from."""
+
+    def usable(points: np.ndarray) -> bool:
+        return object_size(points) >= 1 and overlaps(points, shape)
+
+    if not usable(start):
+        return None
+    gaps = np.linalg.norm(start[pins.indices] - pins.positions, axis=1)
+    if len(pins) > 1 and object_size(pins.positions) > 1 and (gaps > _FAR * object_size(start)).any():
+        start = model.start_from(dict(zip(pins.indices.tolist(), pins.positions, strict=True)), mirrored)
+    return start if usable(start) else None
+
+
 def is_open(example: Example) -> bool:
+    """Whether any landmark still waits for a person."""
     return example.count(State.UNPLACED, State.PROPOSED) > 0
 
 
@@ -75,9 +83,8 @@ def propose_many(
     runs: dict[object, list[Example]] = {}
     for example in examples:
         key = example.key
-        runs.setdefault(key if sequence is None else (key.object, "" if sequence else key.image), []).append(
-            example
-        )
+        run = key if sequence is None else (key.object, "" if sequence else key.image)
+        runs.setdefault(run, []).append(example)
     found: list[tuple[Example, Proposal]] = []
     total = sum(map(is_open, examples))
 

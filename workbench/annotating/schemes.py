@@ -15,6 +15,8 @@ from workbench.errors import WorkbenchError
 from workbench.evaluation.figures.fits import object_picture
 from workbench.geometry.pose import transform
 
+_REFERENCE_SIDE = 320  # pixels: enough for the panel, and small in a saved scheme
+
 
 def _change(session: Session, title: str, scheme: Scheme, renamed: dict[str, str] | None = None) -> Change:
     old = session.scheme
@@ -38,11 +40,13 @@ def add_landmark(session: Session, position: np.ndarray | None = None) -> None:
 
 
 def remove_landmarks(session: Session, indices: Sequence[int]) -> None:
+    """Remove landmarks from the scheme, and their points from every example."""
     names = [name for index, name in enumerate(session.scheme.names) if index not in indices]
     session.apply(_change(session, "Remove landmarks", session.scheme.with_landmarks(names)))
 
 
 def rename_landmark(session: Session, index: int, name: str) -> None:
+    """Rename a landmark, in its paths and mirror pair too."""
     names = list(session.scheme.names)
     renamed = {names[index]: name.strip()}
     if names[index] != name.strip():
@@ -53,6 +57,7 @@ def rename_landmark(session: Session, index: int, name: str) -> None:
 
 
 def move_landmark(session: Session, index: int, step: int) -> None:
+    """Move a landmark `step` places along the scheme's order."""
     names = list(session.scheme.names)
     if 0 <= index + step < len(names):
         names.insert(index + step, names.pop(index))
@@ -65,6 +70,7 @@ def _update(session: Session, title: str, **parts: object) -> None:
 
 
 def add_path(session: Session, indices: Sequence[int], closed: bool) -> None:
+    """Join landmarks, in this order, into an open or closed path."""
     if len(indices) < 2:
         raise WorkbenchError("A path needs two landmarks or more.")
     path = Contour(landmarks=tuple(session.scheme.names[index] for index in indices), closed=closed)
@@ -72,6 +78,7 @@ def add_path(session: Session, indices: Sequence[int], closed: bool) -> None:
 
 
 def remove_path(session: Session, index: int) -> None:
+    """Remove the scheme's path number `index`, and keep its landmarks."""
     _update(session, "Remove a path", paths=session.scheme.paths[:index] + session.scheme.paths[index + 1 :])
 
 
@@ -85,6 +92,7 @@ def pair(session: Session, indices: Sequence[int]) -> None:
 
 
 def unpair(session: Session, index: int) -> None:
+    """Remove the scheme's mirror pair number `index`, and keep its landmarks."""
     pairs = session.scheme.mirror_pairs
     _update(session, "Remove a mirror pair", mirror_pairs=pairs[:index] + pairs[index + 1 :])
 
@@ -115,7 +123,7 @@ def reference_picture(images: ImageSet) -> Reference | None:
     if best.confirmed.sum() <= max(1, len(own.points) if own else 0):
         return own
     try:
-        picture, pose = object_picture(images.pixels(best), best.truth, 320)
+        picture, pose = object_picture(images.pixels(best), best.truth, _REFERENCE_SIDE)
     except WorkbenchError:
         return own
     picture.save(file := io.BytesIO(), "PNG", compress_level=1)

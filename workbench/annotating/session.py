@@ -25,6 +25,7 @@ class Session:
     changed = Signal()  # the current example, its draft or the selection
     edited = Signal(Change)  # saved work, on any example
     reordered = Signal()
+    proposal_undone = Signal()  # undo or redo took along a proposal that was no part of that step
 
     def __init__(self, project: Project) -> None:
         self.project = project
@@ -40,10 +41,12 @@ class Session:
 
     @property
     def scheme(self) -> Scheme:
+        """The project's landmarks, paths and mirror pairs."""
         return self.project.scheme
 
     @property
     def saved(self) -> Example:
+        """The current example, as the project holds it."""
         return self.project.examples[self.key]
 
     @property
@@ -52,6 +55,7 @@ class Session:
         return self.draft or self.saved
 
     def go_to(self, key: Key) -> None:
+        """Make an example current, and read its image. An image that cannot be read is noted in `faults`."""
         if key not in self.project.examples:
             raise WorkbenchError(f"{key} is no longer in the project.")
         self.key = key
@@ -68,73 +72,74 @@ class Session:
         self.changed.emit()
 
     def neighbour(self, step: int) -> Key | None:
+        """The example `step` places on in the list, if there is one."""
         index = self.order.index(self.key) + step
         return self.order[index] if 0 <= index < len(self.order) else None
 
     def step(self, step: int) -> None:
+        """Go `step` places on in the list, unless that is past its end."""
         if key := self.neighbour(step):
             self.go_to(key)
 
     def next_unfinished(self) -> Key | None:
+        """The next other example with work to do, going round the end of the list."""
         index = self.order.index(self.key)
-        return next(
-            (
-                key
-                for key in self.order[index + 1 :] + self.order[:index]
-                if not self.project.examples[key].finished
-            ),
-            None,
-        )
+        onward = self.order[index + 1 :] + self.order[:index]
+        return next((key for key in onward if not self.project.examples[key].finished), None)
 
     def sort(self, by: Callable[[Example], Any] | None, reverse: bool = False) -> None:
+        """Order the list by a key of each example, or by name with None."""
         examples = list(self.project.examples.values())
-        examples = sorted(examples, key=by, reverse=reverse) if by else examples[:: -1 if reverse else 1]
+        if by:
+            examples.sort(key=by, reverse=reverse)
+        elif reverse:
+            examples.reverse()
         self.order = [example.key for example in examples]
         self.reordered.emit()
 
     def next_unplaced(self, after: int = -1) -> int | None:
+        """The index of the first unplaced landmark past `after`, going round the end."""
         unplaced = np.flatnonzero(self.example.states == State.UNPLACED)
         return int(min(unplaced, key=lambda index: (index <= after, index))) if len(unplaced) else None
 
     def select(self, active: int | None, selection: Iterable[int] = ()) -> None:
+        """Set the active landmark and the selection, by index."""
         self.active = active
         self.selection = set(selection)
         self.changed.emit()
 
     def show_draft(self, draft: Example | None) -> None:
+        """Show an unsaved version of the current example; with None, the saved one again."""
         self.draft = draft
         self.changed.emit()
 
     def edit(self, title: str, *examples: Example, undoable: bool = True) -> None:
         """Save new versions of examples."""
         current = self.project.examples
-        self.apply(
-            Change(
-                title,
-                {
-                    each.key: (current.get(each.key), each)
-                    for each in examples
-                    if each != current.get(each.key)
-                },
-            ),
-            undoable,
-        )
+        pairs = {
+            each.key: (current.get(each.key), each) for each in examples if each != current.get(each.key)
+        }
+        self.apply(Change(title, pairs), undoable)
 
     def apply(self, change: Change, undoable: bool = True) -> None:
+        """Save a change, then show it."""
         if change.empty:
-            return self.show_draft(None) if self.draft and undoable else None
+            if self.draft and undoable:
+                self.show_draft(None)
+            return
         key = self.key
         self._save(change)
         if undoable:
             self._undo.append((change, key))
             self._redo.clear()
-        return self._announce(change)
+        self._announce(change)
 
     def undo(self) -> str:
         """Take back the last action, on whichever image it was. Returns its title."""
         return self._replay(self._undo, self._redo, backward=True)
 
     def redo(self) -> str:
+        """Do again what was last undone. Returns its title."""
         return self._replay(self._redo, self._undo, backward=False)
 
     def _replay(
@@ -146,7 +151,9 @@ class Session:
         change = recorded.inverse() if backward else recorded
         # Proposals arrive outside the history, so what is there now may differ from what was left.
         now = {each: (self.project.examples.get(each), after) for each, (_, after) in change.examples.items()}
-        self._save(change := replace(change, examples=now))
+        proposed_since = self.key in now and now[self.key][0] != change.examples[self.key][0]
+        change = replace(change, examples=now)
+        self._save(change)
         target.append(source.pop())
         if key != self.key and key in self.project.examples:
             self.key = key
@@ -154,6 +161,8 @@ class Session:
         else:
             self.active = self.next_unplaced()
             self._announce(change)
+            if proposed_since:
+                self.proposal_undone.emit()
         return change.title
 
     def _save(self, change: Change) -> None:
@@ -182,9 +191,8 @@ class Session:
             self.draft = None
             self.active = None
             self.selection = set()
-        if (reopen and change.scheme) or any(
-            before is None or after is None for before, after in change.examples.values()
-        ):
+        added_or_removed = any(before is None or after is None for before, after in change.examples.values())
+        if added_or_removed or (reopen and change.scheme):
             self.sort(None)
         self.edited.emit(change)
         if reopen:
@@ -193,6 +201,7 @@ class Session:
             self.changed.emit()
 
     def record_finished(self) -> None:
+        """Note that the current example is the latest to be finished."""
         keys = [key for key in self._finished_keys() if key != self.key]
         self.project.store(_FINISHED, json.dumps([*keys, self.key]).encode())
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
+from scipy.spatial.distance import cdist
 
 from workbench.annotating import schemes
 from workbench.annotating.assistant import Assistant
@@ -14,6 +15,8 @@ from workbench.geometry.pose import as_complex, make_pose, transform
 from workbench.modelling.model import Status
 
 NOWHERE = (np.nan, np.nan)
+_LEAST_SCALING = 0.05  # a drag through the centre must not collapse the shape
+_CURVE_SAMPLES = 1000  # along a path, to measure its length
 
 
 def dragged_pose(points: np.ndarray, origin: np.ndarray, position: np.ndarray, turn: bool) -> np.ndarray:
@@ -23,7 +26,7 @@ def dragged_pose(points: np.ndarray, origin: np.ndarray, position: np.ndarray, t
     centre = np.nanmean(points, axis=0)
     before, after = as_complex(np.array([origin, position]) - centre)
     factor = after / before if abs(before) > 1e-6 else 1
-    return make_pose(max(abs(factor), 0.05), float(np.angle(factor)), about=centre)
+    return make_pose(max(abs(factor), _LEAST_SCALING), float(np.angle(factor)), about=centre)
 
 
 class Tools:
@@ -49,6 +52,7 @@ class Tools:
 
     @property
     def restarting(self) -> bool:
+        """Whether the next clicks restart the proposal."""
         return bool(self._restart)
 
     def instruction(self) -> str:
@@ -60,10 +64,10 @@ class Tools:
         if session.pixels is None:
             return session.faults[session.key.image]
         if self.defining:
-            done = " Press Enter when all are placed." * (len(session.scheme) >= 3)
+            done = " Press Enter when all are placed." if len(session.scheme) >= 2 else ""
             return f"Click landmark {len(session.scheme) + 1}. These first clicks define the landmarks.{done}"
         if active is not None and example.states[active] in (State.UNPLACED, State.MISSING):
-            restart = " Two clicks restart the proposal." * self.restarting
+            restart = " Two clicks restart the proposal." if self.restarting else ""
             return f"Click landmark {session.scheme.names[active]}, or press M if it is missing.{restart}"
         if (example.states == State.PROPOSED).any():
             if proposal and proposal.status is not Status.OK:
@@ -79,6 +83,7 @@ class Tools:
         return sorted(session.selection) or ([] if session.active is None else [session.active])
 
     def nearest(self, position: np.ndarray, within: float) -> int | None:
+        """The index of the point nearest to a (row, column), if it is within so many image pixels."""
         distances = np.nan_to_num(np.linalg.norm(self.session.example.points - position, axis=1), nan=np.inf)
         return int(distances.argmin()) if len(distances) and distances.min() <= within else None
 
@@ -145,10 +150,12 @@ class Tools:
         self.session.show_draft(base)
 
     def drag(self, position: np.ndarray) -> None:
+        """Show the drag as far as this (row, column), unsaved."""
         if self._drag and self.session.draft:  # any other edit, such as an undo, ends the drag
             self.session.show_draft(self._drag(position))
 
     def end_drag(self) -> None:
+        """Save the drag, if it changed anything."""
         draft = self.session.draft
         self._drag = None
         if draft and draft != self.session.saved:
@@ -157,6 +164,7 @@ class Tools:
             self.session.show_draft(None)
 
     def select_box(self, corner: np.ndarray, opposite: np.ndarray) -> None:
+        """Select the points in the box between two (row, column) corners."""
         points = self.session.example.points
         inside = ((points >= np.minimum(corner, opposite)) & (points <= np.maximum(corner, opposite))).all(
             axis=1
@@ -164,12 +172,14 @@ class Tools:
         self.session.select(None, np.flatnonzero(inside).tolist())
 
     def nudge(self, rows: float, columns: float) -> None:
+        """Move the chosen points by so many pixels, which pins them."""
         base = self.session.saved
         if moved := [index for index in self.chosen() if np.isfinite(base.points[index, 0])]:
             nudged = base.with_points(moved, base.points[moved] + (rows, columns), State.PLACED)
             self.session.edit("Nudge", self.assistant.refit(nudged, base.points))
 
     def mark_missing(self) -> None:
+        """Say that the chosen landmarks are absent or hidden, and go on to the next."""
         if chosen := self.chosen():
             self.session.edit(
                 "Mark as missing", self.session.saved.with_points(chosen, NOWHERE, State.MISSING)
@@ -177,6 +187,7 @@ class Tools:
             self._advance(chosen[-1])
 
     def delete(self) -> None:
+        """Make the chosen landmarks unplaced."""
         if chosen := self.chosen():
             self.session.edit("Delete", self.session.saved.with_points(chosen, NOWHERE, State.UNPLACED))
             self.session.select(chosen[0])
@@ -189,6 +200,7 @@ class Tools:
             self.session.edit("Release", self.assistant.refit(released, base.points))
 
     def step_landmark(self, step: int) -> None:
+        """Make the next (1) or previous (-1) landmark active."""
         if count := len(self.session.scheme):
             active = self.session.active
             self.session.select((min(step, 0) if active is None else active + step) % count)
@@ -208,21 +220,19 @@ class Tools:
         """Drop the proposal, and ask for landmarks that lie far apart; two place the model anew."""
         session = self.session
         model = self.assistant.required_model()
+        self.assistant.cancel_proposal()
         cleared = session.saved.with_points(session.saved.states == State.PROPOSED, NOWHERE, State.UNPLACED)
         session.edit("Restart", replace(cleared, doubt=None))
         positions = session.scheme.positions_in(model.scheme)
         free = np.flatnonzero((cleared.states == State.UNPLACED) & (positions >= 0)).tolist()
-        taken = [model.prior.mean[index] for index in positions[cleared.confirmed & (positions >= 0)]]
+        mean = session.scheme.take(model.scheme, model.prior.mean)
+        taken = list(mean[cleared.confirmed & (positions >= 0)])
         self._restart = []
         while free:
-            index = max(
-                free,
-                key=lambda i: np.linalg.norm(
-                    model.prior.mean[positions[i]] - (taken or [(0, 0)]), axis=1
-                ).min(),
-            )
-            taken.append(model.prior.mean[positions[index]])
-            free.remove(index)
+            # The mean shape is centred, so the first choice is the farthest from its middle.
+            gaps = cdist(mean[free], taken or [(0, 0)]).min(axis=1)
+            index = free.pop(int(gaps.argmax()))
+            taken.append(mean[index])
             self._restart.append(index)
         self._advance(-1)
 
@@ -270,14 +280,17 @@ class Tools:
         if not indices:
             raise WorkbenchError("Select a landmark on a path first.")
         ends = [indices.index(index) for index in chosen]
-        run = indices[min(ends) : max(ends) + 1] if len(chosen) > 1 else indices + indices[:closed]
+        if len(chosen) > 1:
+            run = indices[min(ends) : max(ends) + 1]
+        else:
+            run = [*indices, indices[0]] if closed else indices
         through = base.points[run][np.isfinite(base.points[run, 0])]
         through = through[np.r_[True, np.diff(through, axis=0).any(axis=1)][: len(through)]]
         if np.isnan(base.points[[run[0], run[-1]]]).any() or len(through) < 2:
             raise WorkbenchError("Place both ends of the path first.")
         periodic = "periodic" if run[0] == run[-1] and len(through) > 3 else None
         spline = make_interp_spline(_lengths(through), through, k=min(3, len(through) - 1), bc_type=periodic)
-        curve = spline(np.linspace(0, _lengths(through)[-1], 1000))
+        curve = spline(np.linspace(0, _lengths(through)[-1], _CURVE_SAMPLES))
         stops = np.linspace(0, _lengths(curve)[-1], len(run))[1:-1]
         points = np.column_stack([np.interp(stops, _lengths(curve), axis) for axis in curve.T])
         present = base.states[run[1:-1]] != State.MISSING

@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PIL import Image
+from workbench.contracts.image import PreparedImage
 
 import workbench
 from workbench.annotating import details, schemes
@@ -147,6 +148,37 @@ def test_a_trained_model_knows_when_its_points_were_corrected(opened):
     assert again.model_is_outdated()
     again.adopt(again.model)  # as if from a file, of which the project knows nothing
     assert not again.model_is_outdated()
+
+
+@pytest.mark.parametrize("landmarks", [[0, 4], [0, 2, 4]])
+def test_the_loop_works_with_two_landmarks_or_a_line_of_them(spot_folder, opened, landmarks):
+    def truth(seed):
+        return np.linspace(*harness.draw(seed)[1][[0, 4]], len(landmarks))
+
+    (spot_folder / "landmarks.csv").unlink()
+    workspace = opened()
+    workspace.assistant.proposes = False
+    for seed in range(3):
+        for point in truth(seed):
+            workspace.tools.click(point)
+        workspace.tools.accept()
+    workspace.jobs.finish()
+    workspace.assistant.propose(afresh=True)
+    workspace.jobs.finish()
+    drag(workspace.tools, 0, truth(3)[0])
+    assert np.abs(workspace.session.saved.points - truth(3)).max() < 3
+
+
+def test_a_proposal_and_a_drag_share_one_prepared_image(opened, monkeypatch):
+    workspace = opened()
+    prepared = []
+    prepare = PreparedImage.__init__
+    monkeypatch.setattr(
+        PreparedImage, "__init__", lambda self, pixels: prepared.append(prepare(self, pixels))
+    )
+    truth = visit(workspace, 6)
+    drag(workspace.tools, 0, truth[0] + 1, truth[0] + 2)
+    assert len(prepared) == 1
 
 
 def test_propose_for_all_sorts_by_doubt_and_is_one_step(spot_folder, opened):

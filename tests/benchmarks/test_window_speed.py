@@ -12,6 +12,11 @@ from workbench.data.project import FILE_NAME, Project
 from workbench.gui.application import add_workbench
 from workbench.testing import harness
 
+# In milliseconds: a frame at 60 and at 30 a second, and the longest wait that feels immediate.
+FRAME = 17
+SLOW_FRAME = 33
+IMMEDIATE = 100
+
 
 def milliseconds(work, items):
     times = []
@@ -41,6 +46,9 @@ def test_the_window(shared, tmp_path, user):  # noqa: F811
         lambda value: (panel.sliders[0].setValue(value), panel.view.repaint()), range(-30, 30)
     )
     print(f"\ndrag step {drag:.1f} ms; next image {step:.0f} ms; slider step, painted, {slide:.1f} ms")
+    assert drag < SLOW_FRAME
+    assert step < IMMEDIATE
+    assert slide < FRAME
 
 
 def test_a_project_of_50000_images(tmp_path, new_viewer):  # noqa: F811
@@ -57,7 +65,12 @@ def test_a_project_of_50000_images(tmp_path, new_viewer):  # noqa: F811
     workspace.jobs.finish()
     workspace.session.select(0)
     edit = milliseconds(lambda _: workspace.tools.nudge(0, 1), range(20))
+    assert np.allclose(workspace.project.examples[keys[0]].points[0], spots[0].points[0] + (0, 20))
+    step = milliseconds(workspace.session.step, [1] * 9)
+    assert workspace.session.key == keys[9]
     print(
-        f"\nopens in {opening / 1000:.1f} s; an edit is saved and shown in {edit:.1f} ms; "
-        f"next image {milliseconds(workspace.session.step, [1] * 9):.0f} ms"
+        f"\nopens in {opening / 1000:.1f} s; an edit is saved and shown in {edit:.1f} ms; next image {step:.0f} ms"
     )
+    assert opening < 5000
+    assert edit < SLOW_FRAME
+    assert step < IMMEDIATE

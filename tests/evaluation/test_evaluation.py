@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from PIL import Image
 
 import workbench
 from workbench import Recipe, WorkbenchError
@@ -16,6 +17,7 @@ from workbench.evaluation.crossvalidation import evaluate_model, hold_out
 from workbench.evaluation.figures import errors
 from workbench.evaluation.figures.fits import object_picture
 from workbench.evaluation.figures.style import save_figure
+from workbench.evaluation.inspection import Inspection
 from workbench.evaluation.results import Evaluation, comparison_table
 from workbench.evaluation.subjects import subject_pattern
 from workbench.modelling.model import Status
@@ -211,6 +213,55 @@ def test_good_corrections_among_accepted_points_are_not_suspects(leaves):
     shapes = np.array([each.points for each in examples])
     suspects = checks._diagnose_all(leaves.subset(examples), shapes, fitted, np.ones(30, bool))
     assert [index for index, each in enumerate(suspects) if each.score >= 5] == [4, 20]
+
+
+def test_check_names_points_that_miss_their_images(spots):
+    with pytest.raises(WorkbenchError, match="outside their images"):
+        checks.check(
+            spots.subset(replace(each, points=2 * each.points) for each in spots), PAPER, skip_bad=True
+        )
+    one_lost = spots.subset([replace(spots[0], points=spots[0].points + 500), *spots.examples[1:6]])
+    worst = checks.check(one_lost, PAPER)[0]
+    assert (worst.key, worst.reason) == (spots[0].key, "points outside the image")
+
+
+def test_two_landmarks_are_evaluated_checked_and_reported(spots, tmp_path):
+    pair = np.array([0, 4])
+    scheme = spots.scheme.with_landmarks([spots.scheme.names[index] for index in pair])
+    images = replace(spots.subset(each.rearranged(pair) for each in spots), scheme=scheme)
+    recipe = Recipe.preset().set({"fitter.effort": 0.5})
+    result = workbench.evaluate(images, recipe, folds=2)
+    assert result.summary()["point_error_mean"] < 2
+    assert result.summary()["appearance_error_mean"] is None
+    report.write_report(tmp_path / "r.html", images, [result])
+    assert "<td>none</td>" in (tmp_path / "r.html").read_text()
+    planted = images[3].with_points(1, images[3].points[1] + 15, State.PLACED)
+    [worst] = checks.check(images.subset([*images.examples[:3], planted, *images.examples[4:]]), recipe)
+    assert (worst.key, worst.landmark) == (planted.key, scheme.names[1])
+
+
+@pytest.mark.parametrize(("dtype", "gain", "offset"), [(np.float32, 8, -1000), (np.uint16, 16, 0)])
+def test_a_reconstruction_matches_the_canvas_at_any_range(spots, tmp_path, dtype, gain, offset):
+    for example in spots:
+        pixels = spots.pixels(example).astype(dtype) * gain + offset
+        Image.fromarray(pixels).save((tmp_path / example.key.image).with_suffix(".tif"))
+    examples = [replace(each, key=Key(each.key.image.replace(".png", ".tif"))) for each in spots]
+    images = replace(spots.subset(examples), root=tmp_path)
+    pixels = images.pixels(images[0])
+    partly = accepting(images[0], np.arange(1, 8))
+    found = Inspection.run(workbench.train(images, PAPER), pixels, images[0].points, partly)
+    picture, pose = found.overlay(-1, residual=False)
+    top, left = pose[:2, 2].astype(int)
+    shown = ((pixels - pixels.min()) / np.ptp(pixels))[top:, left:][: len(picture), : picture.shape[1]]
+    assert np.nanmean(np.abs(picture[..., 0] - shown)) < 0.05
+    assert found.curves["Error (px)"][-1] == pytest.approx(
+        np.linalg.norm(found.fit.points[0] - partly.points[0])
+    )
+
+
+def test_options_that_change_nothing_are_not_swept():
+    assert "search.levels" in sweeps.suggestions(PAPER)
+    assert "search.levels" not in sweeps.suggestions(Recipe.preset())
 
 
 def test_the_numbers_behind_the_plots(result):

@@ -4,14 +4,14 @@ import threading
 import numpy as np
 import pytest
 from PIL import Image
-from qtpy.QtCore import QMimeData, QPointF, Qt, QUrl
-from qtpy.QtGui import QDragEnterEvent, QDropEvent
+from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QApplication, QDialog, QFileDialog
+from qtpy.QtWidgets import QDialog, QFileDialog
 
 import workbench
 from tests.gui.user import LEFT, PLAIN
 from workbench.api import Key, State
+from workbench.appearance.model import Appearance
 from workbench.contracts.component import parse_options
 from workbench.exchange.export import export_set
 from workbench.gui.dialogs import ImportDialog, PluginsDialog
@@ -63,6 +63,12 @@ def test_correcting_with_mouse_and_keys(user, spot_folder):
     me.wait()
     proposal, centre = me.session.saved, me.viewer.scene.camera.center
     assert (proposal.key.image, set(proposal.states)) == ("s5.png", {State.PROPOSED})
+    jitter = 2 / me.viewer.scene.camera.zoom
+    me.drag(proposal.points[3], proposal.points[3] + jitter)
+    assert (me.session.active, me.session.saved) == (3, proposal)
+    me.key("R")
+    assert not len(me.viewer.layers["Landmarks"].data)  # and none is piled in a corner
+    me.key("Ctrl+Z")
     me.drag(proposal.points[0], proposal.points[0] + 6)
     assert np.allclose(me.session.saved.points[0], proposal.points[0] + 6, atol=0.3)
     assert me.viewer.scene.camera.center == centre  # a grabbed point does not pan
@@ -97,6 +103,12 @@ def test_correcting_with_mouse_and_keys(user, spot_folder):
     for index in (0, 1, 2, 0):
         me.click(me.session.saved.points[index])
     assert me.session.scheme.edges().tolist() == [[0, 1], [1, 2], [2, 0]]
+    for path, key in (((3, 4), "Return"), ((5, 6), "Esc")):
+        me.press("Draw a path")
+        for index in path:
+            me.click(me.session.saved.points[index])
+        me.key(key)
+    assert (me.session.key.image, me.session.scheme.edges().tolist()[3:]) == ("s4.png", [[3, 4]])
     panel.landmarks.item(0, 0).setText("{tip} <b>")
     assert me.workbench.canvas.layers.points.text.values[0] == "{tip} <b>"
 
@@ -136,20 +148,75 @@ def test_a_dropped_file_is_previewed_then_imported_and_can_be_undone(user, spot_
         images.subset([before.with_points(np.arange(8), before.points * (-1, 1) + (128, 0), State.PLACED)]),
         spot_folder / "x.tps",
     )
-    (mime := QMimeData()).setUrls([QUrl.fromLocalFile(str(spot_folder / "x.tps"))])
-    target, copy = me.viewer.window._qt_viewer, Qt.DropAction.CopyAction
-    QApplication.sendEvent(target, QDragEnterEvent(QPointF(9, 9), copy, mime, LEFT, PLAIN))
-    QApplication.sendEvent(target, QDropEvent(QPointF(9, 9), copy, mime, LEFT, PLAIN))
+    me.drop(spot_folder / "x.tps")
     dialog = me.workbench.findChild(ImportDialog)
     dialog.form.fields["flip_y"].value = True
     dialog.form.fields["one_based"].value = True
     shown = dialog.plot.figure.axes[0].collections[1].get_offsets()[:, ::-1]
     assert np.allclose(shown, before.points - 1, atol=0.01)
     assert me.session.saved == before
+    asked = me.will_answer("Replace them")
     me.press("Import", dialog)
+    assert "8 of the points" in asked[0]
     assert np.allclose(me.session.saved.points, shown)
     me.press("Undo")
     assert me.session.saved == before
+
+    for answer in ("Cancel", "Keep mine, and fill the gaps"):
+        me.drop(spot_folder / "x.tps")
+        asked = me.will_answer(answer)
+        me.press("Import", me.workbench.findChildren(ImportDialog)[-1])
+        assert asked
+        assert np.array_equal(me.session.saved.points, before.points)
+
+
+def test_a_drop_changes_project_only_when_that_is_agreed(user, spot_folder, tmp_path):
+    me, other = user(spot_folder), another_folder(tmp_path)
+    me.drop(spot_folder / "s3.png")
+    assert me.session.key.image == "s3.png"
+    assert me.workbench.files.action_for_drop(other / "a.png") is None  # napari's to open, as a layer
+    asked = me.will_answer("Cancel")
+    me.drop(other)
+    assert "writes landmarks.aamproj" in asked[0]
+    assert (me.session.key.image, [each.name for each in other.iterdir()]) == ("s3.png", ["a.png"])
+    me.will_answer("Open")
+    me.drop(other)
+    assert me.session.key.image == "a.png"
+
+
+def test_what_is_saved_is_what_its_name_says_and_replaces_no_work(user, spot_folder, monkeypatch):
+    me, source = user(spot_folder), (spot_folder / "landmarks.csv").read_bytes()
+
+    def choose(name, kind=""):
+        monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(spot_folder / name), kind))
+
+    choose("out.tps")
+    me.press("Export…")
+    first = (spot_folder / "out.tps").read_text()
+    assert first.startswith("LM=8")
+    choose("many", "pts (*)")
+    me.press("Export…")
+    assert len(list((spot_folder / "many").glob("*.pts"))) == 5
+
+    me.session.select(0)
+    me.key("Del")
+    for name in ("out.tps", "landmarks.csv"):
+        choose(name)
+        asked = me.will_answer("Cancel")
+        me.press("Export…")
+        assert name in asked[0]
+    with pytest.raises(workbench.WorkbenchError, match="annotation files"):
+        me.workbench.panels["Explore"]._export_morphometrics()
+    choose("out.tps")
+    me.workbench.panels["Explore"]._export_morphometrics()
+    assert (spot_folder / "out.tps.csv").exists()
+    choose("s1.png")
+    with pytest.raises(workbench.WorkbenchError, match="images"):
+        me.workbench.panels["Explore"].plot.save(me.session.project)
+    assert ((spot_folder / "out.tps").read_text(), (spot_folder / "landmarks.csv").read_bytes()) == (
+        first,
+        source,
+    )
 
 
 def test_sweep_compare_and_open_the_worst_fit(user, spot_folder, tmp_path, monkeypatch):
@@ -205,9 +272,22 @@ def test_sweep_compare_and_open_the_worst_fit(user, spot_folder, tmp_path, monke
     ]
 
 
-def test_exploring_a_model(user, spot_folder):
+def test_exploring_a_model(user, spot_folder, monkeypatch):
+    built_on, build = [], Appearance.__init__
+
+    def spy(*arguments, **keywords):
+        built_on.append(threading.current_thread())
+        build(*arguments, **keywords)
+
+    monkeypatch.setattr(Appearance, "__init__", spy)
     me = user(spot_folder)
+    dock = me.workbench.images.parentWidget()
+    QTest.mouseClick(dock.titleBarWidget().close_button, LEFT)
+    me.tab("Train")
+    assert not dock.isVisible()
+    assert built_on == []
     panel = me.tab("Explore")
+    assert built_on and threading.main_thread() not in built_on
     space = panel.model.appearance.whole.shape
     panel.sliders[0].setFocus()
     for _ in range(4):
@@ -220,6 +300,46 @@ def test_exploring_a_model(user, spot_folder):
     example, found = panel.interpreted[3]
     me.click_plot(panel.plot, *(found.shape / np.sqrt(space.variances))[:2])
     assert me.session.key == example.key
+    me.tab("Annotate")
+    assert dock.isVisible()
+
+
+def test_explore_shows_the_points_as_they_are_now(user, spot_folder):
+    me = user(spot_folder)
+    me.session.edit("Plant", me.session.saved.with_points(6, me.session.saved.points[6] + 25, State.PLACED))
+    me.choose(me.tab("Train").editor.preset, "paper")
+    me.press("Train")
+    me.wait()
+    assert "Trained on 5 images" in me.message
+    panel = me.tab("Explore")
+    spoiled = panel.model.appearance.whole.shape.variances[0]
+    me.key("Ctrl+Z")
+    me.wait()
+    right = workbench.train(me.session.project.image_set(), workbench.Recipe.preset("paper"))
+    shown = panel.model.appearance.whole.shape.variances
+    assert np.allclose(shown, right.appearance.whole.shape.variances)
+    assert shown[0] < spoiled / 2
+
+
+def test_every_tab_works_with_two_landmarks(user, spot_folder):
+    rows = (spot_folder / "landmarks.csv").read_text().splitlines()
+    (spot_folder / "landmarks.csv").write_text("\n".join([rows[0], *rows[1::4]]))
+    me = user(spot_folder)
+    for tab, title in (("Train", "Train"), ("Check", "Check"), ("Compare", "Run"), ("Fit", "Fit")):
+        me.press(title, me.tab(tab))
+        me.wait()
+    fit, compare = me.workbench.panels["Fit"], me.workbench.panels["Compare"]
+    assert np.abs(fit.inspection.fit.points - me.session.saved.points).max() < 2
+    for name in ("Errors", "Mesh", "Residual"):
+        me.press(name)
+    for panel in (fit, compare):
+        me.tab(panel.title)
+        for index in range(panel.figure.count()):
+            me.choose(panel.figure, panel.figure.itemText(index))
+            me.wait()
+    assert compare.gallery.count() == 5
+    assert me.workbench.panels["Check"].about.text() == "Nothing looks wrong."
+    assert "no texture" in me.tab("Explore").plot.figure.texts[0].get_text()
 
 
 def test_a_suspect_opens_at_its_point(user, spot_folder):
@@ -232,6 +352,8 @@ def test_a_suspect_opens_at_its_point(user, spot_folder):
     me.click_row(panel.table, 0)
     assert (me.session.key.image, me.session.active) == ("s0.png", 6)
     assert np.allclose(me.viewer.scene.camera.center[-2:], (110, 20))
+    me.type("Right")
+    assert me.session.saved.points[6].tolist() == [110, 21]
 
 
 def test_cancelling_and_closing_in_mid_run_leave_nothing_behind(user, spot_folder):
@@ -282,6 +404,9 @@ def test_an_untouched_panel_gives_the_defaults(qtbot):
         assert parse_options(entry.component, form.values()) == entry.component()
     qtbot.addWidget(editor := RecipeEditor())
     assert editor.recipe() == workbench.Recipe.preset()
+    assert editor.forms["search"].fields["tolerance"].native.isHidden()  # the default fitter ignores it
+    editor.show_recipe(workbench.Recipe.preset("paper"))
+    assert not editor.forms["search"].fields["tolerance"].native.isHidden()
     editor.forms["search"].fields["tolerance"].value = "1e-5"
     assert editor.recipe().search.tolerance == 1e-5
 

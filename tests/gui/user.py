@@ -3,10 +3,10 @@
 import time
 
 import numpy as np
-from qtpy.QtCore import QEvent, QPoint, QPointF, Qt
-from qtpy.QtGui import QKeySequence, QMouseEvent
+from qtpy.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QTimer, QUrl
+from qtpy.QtGui import QDragEnterEvent, QDropEvent, QKeySequence, QMouseEvent
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QAbstractButton, QApplication
+from qtpy.QtWidgets import QAbstractButton, QApplication, QMessageBox
 
 from workbench.gui.application import add_workbench
 
@@ -75,6 +75,33 @@ class User:
         self.canvas.setFocus()
         QApplication.processEvents()
         QTest.keySequence(self.canvas, QKeySequence(keys))
+
+    def type(self, keys):
+        """To whatever has the keyboard."""
+        QTest.keySequence(QApplication.focusWidget(), QKeySequence(keys))
+
+    def drop(self, path):
+        mime = QMimeData()
+        mime.setUrls([QUrl.fromLocalFile(str(path))])
+        for event in (QDragEnterEvent, QDropEvent):
+            dropped = event(QPointF(9, 9), Qt.DropAction.CopyAction, mime, LEFT, PLAIN)
+            QApplication.sendEvent(self.viewer.window._qt_viewer, dropped)
+        self.pause(0.05)
+
+    def will_answer(self, title):
+        """Press this button of the next question. Returns a list that then holds the question."""
+        asked = []
+
+        def answer():
+            box = QApplication.activeModalWidget()
+            if isinstance(box, QMessageBox):
+                timer.stop()
+                asked.append(box.text())
+                self.press(title, box)
+
+        timer = QTimer(self.window, interval=20, timeout=answer)
+        timer.start()
+        return asked
 
     def tab(self, title):
         bar = self.workbench.tabs.tabBar()

@@ -165,10 +165,12 @@ class Assistant:
         session = self.session
         model = self.model
         example = session.saved
-        pixels = session.pixels
         scheme = session.scheme
         self.cancel_proposal()
-        if not model or pixels is None or not is_open(example) or not (self.proposes or afresh):
+        if not model or not is_open(example) or not (self.proposes or afresh):
+            return
+        image = session.prepared_image()
+        if image is None:
             return
         made, generation = self._made.get(example.key, (None, 0))
         outdated = afresh or (made is example and generation != self._generation)
@@ -194,7 +196,7 @@ class Assistant:
 
         self.jobs.start(
             PROPOSING,
-            lambda _: Proposal.make(model, scheme, example, pixels, start, track=not keep.any()),
+            lambda _: Proposal.make(model, scheme, example, image, start, track=not keep.any()),
             land,
         )
 
@@ -206,11 +208,11 @@ class Assistant:
     def refit(self, example: Example, start: np.ndarray | None) -> Example:
         """`example` with its proposed points following its pins. Quick enough for each step of a drag."""
         model = self.model
-        pixels = self.session.pixels
-        if not (self.refits and model and pixels is not None and (example.states == State.PROPOSED).any()):
+        image = self.session.prepared_image()
+        if not (self.refits and model and image and (example.states == State.PROPOSED).any()):
             return example
         try:
-            self.proposal = Proposal.make(model, self.session.scheme, example, pixels, start)
+            self.proposal = Proposal.make(model, self.session.scheme, example, image, start)
         except WorkbenchError as error:  # the person's own edit must still go through
             log.error("%s", error)
             return example

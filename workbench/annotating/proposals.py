@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from workbench.contracts.image import ImageLike
 from workbench.data.example import Example, State
 from workbench.data.image_set import ImageSet
 from workbench.data.scheme import Scheme
@@ -38,7 +39,7 @@ class Proposal:
         model: Model,
         scheme: Scheme,
         example: Example,
-        pixels: np.ndarray,
+        image: ImageLike,
         start: np.ndarray | None,
         track: bool = False,
     ) -> Self:
@@ -48,9 +49,9 @@ class Proposal:
         pins = Pins.where_known(model.scheme.take(scheme, example.truth))
         if start is not None:
             start = _usable_start(
-                model, model.scheme.take(scheme, start), pins, example.mirrored, pixels.shape
+                model, model.scheme.take(scheme, start), pins, example.mirrored, image.shape
             )
-        fit = (model.track if track else model.fit)(pixels, start, pins, example.mirrored)
+        fit = (model.track if track else model.fit)(image, start, pins, example.mirrored)
         radii = np.nan_to_num(scheme.take(model.scheme, fit.radius90))
         return cls(scheme.take(model.scheme, fit.points), radii, fit.doubt, fit.status)
 

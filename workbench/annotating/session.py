@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from psygnal import Signal
 
+from workbench.contracts.image import PreparedImage
 from workbench.data.example import Example, Key, State
 from workbench.data.history import Change
 from workbench.data.images import load_image
@@ -35,6 +36,7 @@ class Session:
         self.active: int | None = None  # the landmark that the next click or key acts on
         self.selection: set[int] = set()
         self.pixels: np.ndarray | None = None
+        self._prepared: PreparedImage | None = None
         self._undo: list[tuple[Change, Key]] = []
         self._redo: list[tuple[Change, Key]] = []
         self.go_to(self.order[0])
@@ -54,11 +56,18 @@ class Session:
         """The current example, as it is shown."""
         return self.draft or self.saved
 
+    def prepared_image(self) -> PreparedImage | None:
+        """The current image for fitting. Its proposal and every step of a drag share what is computed from it."""
+        if self._prepared is None and self.pixels is not None:
+            self._prepared = PreparedImage(self.pixels)
+        return self._prepared
+
     def go_to(self, key: Key) -> None:
         """Make an example current, and read its image. An image that cannot be read is noted in `faults`."""
         if key not in self.project.examples:
             raise WorkbenchError(f"{key} is no longer in the project.")
         self.key = key
+        self._prepared = None
         self.draft = None
         self.selection = set()
         try:

@@ -282,8 +282,10 @@ class Tools:
         ends = [indices.index(index) for index in chosen]
         if len(chosen) > 1:
             run = indices[min(ends) : max(ends) + 1]
+        elif closed:
+            run = [*indices, indices[0]]
         else:
-            run = [*indices, indices[0]] if closed else indices
+            run = indices
         through = base.points[run][np.isfinite(base.points[run, 0])]
         through = through[np.r_[True, np.diff(through, axis=0).any(axis=1)][: len(through)]]
         if np.isnan(base.points[[run[0], run[-1]]]).any() or len(through) < 2:

@@ -6,7 +6,7 @@ neighbours err together. A mistake is a simple repair that makes those differenc
 
 import logging
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 from typing import NamedTuple
@@ -25,6 +25,7 @@ from workbench.geometry.procrustes import align, procrustes_mean, thinness
 from workbench.geometry.shape_prior import smooth_covariance
 from workbench.modelling.crops import CropCache
 from workbench.modelling.model import Fit, Model
+from workbench.modelling.placement import check_placement
 from workbench.modelling.recipe import Recipe
 from workbench.modelling.training import train
 from workbench.parallel import Progress, map_on_cores, part_of, silent
@@ -34,6 +35,7 @@ _FOLDS = 3
 _REPORTED = 5.0  # standard deviations
 _GROSS = 7.0  # such an image is kept out of the second round's training
 _ROUNDS = 2
+_MANY_OUTSIDE = 1 / 3  # of an example's points; fewer may be an object that the image's edge cuts off
 _ALWAYS_TRUSTED = 0.75  # this share of the images is trained on, however odd the set
 _ODD_SHAPE = 3.0  # times the median distance from the mean shape; so odd a shape would spoil a model
 _GOOD_MISMATCH = 0.15  # a fit from the points that is this good needs no search, and wins by this margin
@@ -77,11 +79,13 @@ def check(
 ) -> list[Suspect]:
     """Annotations that look wrong, most suspect first.
 
+    Raises MisplacedPointsError, which names the cause, if the whole set's points miss their images.
     With `skip_bad`, an image that cannot be used is left out and named in the log.
     """
     images = images.annotated()
+    check_placement(images)
     if skip_bad:
-        images, notes = without_bad(images, progress)
+        images, notes = without_bad(images, progress, keep_outside=True)
         for note in notes:
             log.warning("%s", note)
     if len(images) < FEWEST_IMAGES:
@@ -95,7 +99,10 @@ def check(
 def _compare_with_fits(images: ImageSet, recipe: Recipe, progress: Progress) -> list[Suspect]:
     """The best repair of every example. If the models learned from gross mistakes, a second round omits them."""
     shapes = np.array([reflected(example.truth, example.mirrored) for example in images])
-    trusted = _ordinary(shapes)
+    astray = np.array(map_on_cores(partial(_misses_image, images, progress), images))
+    trusted = _ordinary(shapes) & ~astray
+    if trusted.sum() < 2:
+        raise WorkbenchError(f"Too few annotations in {images.name} lie on their images to check any.")
     cache = CropCache()
     suspects: list[Suspect] = []
     for number in range(_ROUNDS):
@@ -107,8 +114,18 @@ def _compare_with_fits(images: ImageSet, recipe: Recipe, progress: Progress) -> 
         cleaner = scores <= max(_GROSS, np.quantile(scores, _ALWAYS_TRUSTED))
         if not (trusted & ~cleaner).any():
             break
-        trusted = cleaner
-    return suspects
+        trusted = cleaner & ~astray
+    return [
+        replace(each, reason="points outside the image", score=max(each.score, _GROSS)) if outside else each
+        for each, outside in zip(suspects, astray, strict=True)
+    ]
+
+
+def _misses_image(images: ImageSet, progress: Progress, example: Example) -> bool:
+    progress(0.0, "Reading images")
+    edges = np.array(images.pixels(example).shape[:2]) - 0.5
+    points = example.points[example.confirmed]
+    return bool(((points < -0.5) | (points > edges)).any(axis=1).mean() > _MANY_OUTSIDE)
 
 
 def _ordinary(shapes: np.ndarray) -> np.ndarray:

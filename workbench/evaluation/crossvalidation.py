@@ -21,6 +21,7 @@ from workbench.geometry.pose import object_size, perturb_pose, reflected
 from workbench.geometry.procrustes import align
 from workbench.modelling.crops import CropCache
 from workbench.modelling.model import Model
+from workbench.modelling.placement import check_placement
 from workbench.modelling.recipe import Recipe
 from workbench.modelling.training import train
 from workbench.parallel import Progress, map_on_cores, one_blas_thread, part_of, silent
@@ -48,6 +49,7 @@ def evaluate(
     images = images.annotated()
     notes: list[str] = []
     if skip_bad:
+        check_placement(images)  # first, or most of a misplaced set would be skipped and the rest scored
         images, notes = without_bad(images, progress)
 
     groups = _groups(images, protocol.group_by)
@@ -197,6 +199,9 @@ def _test(
         began = time.thread_time()
         fit = model.fit(pixels, start, mirrored=example.mirrored)
         seconds = time.thread_time() - began
+        appearance_error = np.nan
+        if model.has_appearance:
+            appearance_error = model.appearance.interpret(pixels, fit.points, example.mirrored).error
         return Outcome(
             key=example.key,
             mirrored=example.mirrored,
@@ -209,7 +214,7 @@ def _test(
             radius90=in_set_order(fit.radius90),
             status=fit.status,
             doubt=fit.doubt,
-            appearance_error=model.appearance.interpret(pixels, fit.points, example.mirrored).error,
+            appearance_error=appearance_error,
             seconds=seconds,
         )
 

@@ -8,8 +8,13 @@ from workbench.modelling.crops import overlaps
 from workbench.parallel import Progress, map_on_cores
 
 
-def without_bad(images: ImageSet, progress: Progress) -> tuple[ImageSet, list[str]]:
-    """The usable examples, and a note on each of the others. Raises if none is usable."""
+def without_bad(
+    images: ImageSet, progress: Progress, keep_outside: bool = False
+) -> tuple[ImageSet, list[str]]:
+    """The usable examples, and a note on each of the others. Raises if none is usable.
+
+    With `keep_outside`, an example whose points miss its image counts as usable.
+    """
 
     def fault_of(index: int) -> str:
         progress(0.0, "Reading images")
@@ -18,7 +23,7 @@ def without_bad(images: ImageSet, progress: Progress) -> tuple[ImageSet, list[st
             height, width = images.pixels(example).shape[:2]
         except WorkbenchError as error:
             return str(error)
-        if not overlaps(example.truth, (height, width)):
+        if not keep_outside and not overlaps(example.truth, (height, width)):
             return f"The landmarks of {example.key} lie outside its {width}×{height} image."
         if object_size(example.truth) < 1:
             return f"The landmarks of {example.key} are all in one place."

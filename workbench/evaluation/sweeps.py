@@ -16,10 +16,13 @@ def sweep(recipe: Recipe, path: str, values: Sequence[Any]) -> list[Recipe]:
 
 
 def suggestions(recipe: Recipe) -> dict[str, list[str]]:
-    """What can be swept in a recipe, with values that it accepts and that are worth a try."""
+    """What can be swept in a recipe, with values that it accepts and that are worth a try; not idle options."""
     found = {kind: installed().names(kind) for kind in COMPONENT_KINDS}
+    idle = recipe.idle_options()
     for kind, part in recipe.parts().items():
         for name, field in type(part).model_fields.items():
+            if f"{kind}.{name}" in idle:
+                continue
             value = getattr(part, name)
             tries = list[Any]()
             if get_origin(field.annotation) is Literal:

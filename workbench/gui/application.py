@@ -3,11 +3,16 @@
 from pathlib import Path
 
 import napari
+from qtpy.QtCore import QRect, QSize
 
-from workbench.contracts.formats import ReadOptions
+from workbench.contracts.read_options import ReadOptions
 from workbench.data.project import Project
+from workbench.gui.questions import TITLE
 from workbench.gui.widgets import attempt
-from workbench.gui.window import TITLE, Workbench
+from workbench.gui.window import Workbench
+
+_LEAST_WIDTH = 1300  # of a window that has room for the list, the image and the tabs
+_USUAL_SIZE = QSize(1600, 950)
 
 
 def add_workbench(viewer: napari.Viewer) -> Workbench:
@@ -20,12 +25,13 @@ def add_workbench(viewer: napari.Viewer) -> Workbench:
 
 
 def run(source: Path, options: ReadOptions, opened: tuple[Project, Path | None] | None) -> None:
+    """Show the window until it is closed: on `opened`, which is from `open_project`, or else on `source`."""
     viewer = napari.Viewer(title=TITLE, show=False)
     viewer.window.show()  # first, since showing restores the docks of napari's last run
     window = viewer.window._qt_window
     screen = window.screen().availableGeometry()
-    if window.width() < 1300:
-        window.setGeometry(screen.x(), screen.y(), min(screen.width(), 1600), min(screen.height(), 950))
+    if window.width() < _LEAST_WIDTH:
+        window.setGeometry(QRect(screen.topLeft(), _USUAL_SIZE.boundedTo(screen.size())))
     workbench = add_workbench(viewer)
     if opened:
         attempt(workbench.show_project, *opened)

@@ -1,8 +1,8 @@
 """The image and its annotation on napari's canvas, and what the mouse does there."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,40 +10,79 @@ from workbench.annotating.workspace import Workspace
 from workbench.data.example import State
 from workbench.geometry.pose import object_size
 from workbench.gui.layers import Layers, Lines
-from workbench.gui.widgets import attempt
+from workbench.gui.widgets import Action, attempt
 
 Gesture = Callable[[Any], Iterator[None]]
 """A napari drag callback: it is given the press, and resumes at each move and at the release.
 
 The release counts as a move, since napari drops some of a quick drag's."""
 
+
+class Look(NamedTuple):
+    """How a point in some state is drawn, and named in lists."""
+
+    colour: str
+    symbol: str
+    caption: str
+
+
+class Picking(NamedTuple):
+    """A task that takes the clicks for a while, such as drawing a path, and what Enter and Esc do to it."""
+
+    click: Callable[[np.ndarray], object]
+    finish: Action
+    cancel: Action
+
+
 LOOKS = {
-    State.UNPLACED: ("#9a9a9a", "disc", "○ to place"),
-    State.PLACED: ("#12c978", "disc", "● placed"),
-    State.ACCEPTED: ("#3d9be9", "square", "■ accepted"),
-    State.PROPOSED: ("#ff9d00", "diamond", "◆ proposed"),
-    State.MISSING: ("#e5484d", "x", "✕ missing"),
+    State.UNPLACED: Look("#9a9a9a", "disc", "○ to place"),
+    State.PLACED: Look("#12c978", "disc", "● placed"),
+    State.ACCEPTED: Look("#3d9be9", "square", "■ accepted"),
+    State.PROPOSED: Look("#ff9d00", "diamond", "◆ proposed"),
+    State.MISSING: Look("#e5484d", "x", "✕ missing"),
 }
 _PATH = "#19b5d9b0"
 _CHOSEN = "#ff5fa2"
 _DOUBT = "#ff9d00b0"
-_GRAB = 10
-_CLICK = 4  # screen pixels
+_GRAB = 10  # screen pixels within which a press takes a point
+_JITTER = 4  # screen pixels; a hand that moves less than this meant to click
+_RING = 9  # screen pixels, around a chosen point
+_VIEW_SHARE = 0.97  # of the canvas that a whole image fills
+_CLOSE_UP = 1.5  # the object's size over the canvas's, when the view follows a landmark
+_MOST_ZOOM = 12  # screen pixels an image pixel, in such a view
+_DOUBTFUL_RATIO = 1.3  # a point is circled if its radius is this many times the median,
+_DOUBTFUL_SHARE = 0.06  # or this share of the object's size
 _NAMED_UP_TO = 60  # letters; more would hide the image, so only the chosen landmarks are named
 _CIRCLE = np.exp(2j * np.pi * np.add.outer(np.arange(28), [0, 1]) / 28)
 _CIRCLE = np.stack([_CIRCLE.real, _CIRCLE.imag], axis=-1)
 
 
 def circles(centres: np.ndarray, radii: np.ndarray | float) -> np.ndarray:
+    """Segments (count, 2 ends, 2) that draw a circle about each of `centres` (n, 2)."""
     return (centres[:, None, None] + np.reshape(radii, (-1, 1, 1, 1)) * _CIRCLE).reshape(-1, 2, 2)
 
 
 def position(event: Any) -> np.ndarray:
+    """A mouse event's (row, column) in the image."""
     return np.array(event.position[-2:], dtype=np.float64)
 
 
+def follow_drag(event: Any, move: Callable[[np.ndarray], object]) -> Generator[None, None, bool]:
+    """Call `move` with each new (row, column), once the mouse has gone too far for a click. Returns whether it did."""
+    pressed = np.array(event.pos)
+    last = position(event)
+    dragging = False
+    while event.type != "mouse_release":
+        yield
+        dragging = dragging or bool(np.abs(event.pos - pressed).max() >= _JITTER)
+        if dragging and (position(event) != last).any():
+            last = position(event)
+            attempt(move, last)
+    return dragging
+
+
 class Canvas:
-    """Shows the session, unless a panel has borrowed the canvas for something else."""
+    """Shows the session, unless a panel has taken the canvas for something else."""
 
     def __init__(self, layers: Layers, workspace: Workspace) -> None:
         self.layers = layers
@@ -51,8 +90,8 @@ class Canvas:
         self.session = workspace.session
         self.tools = workspace.tools
         self.assistant = workspace.assistant
-        self.borrower: Gesture | None = None  # takes the mouse, and draws for itself
-        self.on_click: Callable[[np.ndarray], object] | None = None  # takes clicks, as for a scale or a path
+        self.panel_gesture: Gesture | None = None  # takes the mouse, and draws for itself
+        self.picking: Picking | None = None
         self.marks: Lines = (np.zeros((0, 2, 2)), _CHOSEN)
         self.all_names = sum(map(len, self.session.scheme.names)) <= _NAMED_UP_TO
         self._shape: tuple[int, ...] = ()
@@ -65,10 +104,12 @@ class Canvas:
         self.redraw()
 
     def release(self) -> None:
+        """Let go of the viewer, which outlives the project."""
         self.viewer.mouse_drag_callbacks.remove(self._on_press)
 
     @property
     def zoom(self) -> float:
+        """Screen pixels for each image pixel."""
         return float(self.viewer.scene.camera.zoom)
 
     def _show_image(self) -> None:
@@ -79,11 +120,12 @@ class Canvas:
             self.fit_view()
 
     def fit_view(self) -> None:
+        """Show the whole image."""
         if self._shape:
             camera = self.viewer.scene.camera
             self._looked = False
             camera.center = (0, *((np.array(self._shape) - 1) / 2))
-            camera.zoom = 0.97 * (np.array(self.viewer.canvas.size) / self._shape).min()
+            camera.zoom = _VIEW_SHARE * (np.array(self.viewer.canvas.size) / self._shape).min()
 
     def look_at_active(self) -> None:
         """Bring the active landmark to the centre, close enough to correct it."""
@@ -93,13 +135,13 @@ class Canvas:
             camera = self.viewer.scene.camera
             self._looked = True
             camera.center = (0, *points[active])
-            camera.zoom = max(
-                self.zoom, min(1.5 * min(self.viewer.canvas.size) / max(object_size(points), 1), 12)
-            )
+            close_up = _CLOSE_UP * min(self.viewer.canvas.size) / max(object_size(points), 1)
+            camera.zoom = max(self.zoom, min(close_up, _MOST_ZOOM))
             self.redraw()
 
     def redraw(self) -> None:
-        if self.borrower:
+        """Draw the current example's points, paths and circles of doubt."""
+        if self.panel_gesture:
             return
         example = self.session.example
         scheme = self.session.scheme
@@ -111,7 +153,7 @@ class Canvas:
         if proposal and len(proposal.points) == len(points):
             points[states == State.MISSING] = proposal.points[states == State.MISSING]
             doubtful = proposal.radius90 > min(
-                1.3 * np.median(proposal.radius90), 0.06 * object_size(proposal.points)
+                _DOUBTFUL_RATIO * np.median(proposal.radius90), _DOUBTFUL_SHARE * object_size(proposal.points)
             )
             radii = np.where((states == State.PROPOSED) & doubtful, proposal.radius90, np.nan)
         ringed = points[chosen] if chosen else np.full((1, 2), np.nan)  # keeps the layer's size
@@ -123,20 +165,31 @@ class Canvas:
             [
                 (np.concatenate([paths, *curves]), _PATH),
                 (circles(points, radii), _DOUBT),
-                (circles(ringed, 9 / self.zoom), _CHOSEN),
+                (circles(ringed, _RING / self.zoom), _CHOSEN),
                 self.marks,
             ]
         )
         names = [name if self.all_names or index in chosen else "" for index, name in enumerate(scheme.names)]
         self.layers.show_points(
-            points, names, [LOOKS[each][0] for each in states], [LOOKS[each][1] for each in states]
+            points, names, [LOOKS[each].colour for each in states], [LOOKS[each].symbol for each in states]
         )
 
     def mark(self, segments: np.ndarray) -> None:
+        """Draw segments (count, 2 ends, 2) over the annotation, in place of the last ones."""
         self.marks = segments.reshape(-1, 2, 2), _CHOSEN
         self.redraw()
 
+    def stop_picking(self) -> None:
+        """Give clicks back to the tools, and clear the marks of the task that had them."""
+        self.picking = None
+        self.mark(np.zeros(0))
+
+    def take_keyboard(self) -> None:
+        """Make the keys act on the image again, after a click on something else."""
+        self.viewer.window._qt_viewer.canvas.native.setFocus()
+
     def near(self, place: np.ndarray) -> int | None:
+        """The landmark that a press at this (row, column) takes, if any."""
         return self.tools.nearest(place, _GRAB / self.zoom)
 
     @contextmanager
@@ -153,9 +206,9 @@ class Canvas:
             return
         origin = position(event)
         shift = "Shift" in event.modifiers
-        index = None if self.on_click else self.near(origin)
-        if self.borrower:
-            yield from self.borrower(event)
+        index = None if self.picking else self.near(origin)
+        if self.panel_gesture:
+            yield from self.panel_gesture(event)
         elif "Control" in event.modifiers or "Meta" in event.modifiers:
             self.tools.begin_transform(origin, turn=shift)
             yield from self._drag(event)
@@ -165,34 +218,28 @@ class Canvas:
             self.tools.begin_drag(index, origin)
             yield from self._drag(event)
         else:
-            pressed = np.array(event.pos)
-            travel = 0
-            while event.type != "mouse_release":
-                yield
-                travel = max(travel, np.abs(event.pos - pressed).max())
-            if travel < _CLICK:  # any further, and it was a pan
-                attempt(self.on_click or self.tools.click, origin)
+            panned = yield from follow_drag(event, lambda _: None)
+            if not panned:
+                attempt(self.picking.click if self.picking else self.tools.click, origin)
 
     def _drag(self, event: Any) -> Iterator[None]:
-        last = position(event)
         with self.holding_still():
-            while event.type != "mouse_release":
-                yield
-                if (position(event) != last).any():
-                    attempt(self.tools.drag, last := position(event))
+            yield from follow_drag(event, self.tools.drag)
         attempt(self.tools.end_drag)
 
     def _select(self, event: Any, index: int | None) -> Iterator[None]:
         origin = position(event)
+
+        def show_box(place: np.ndarray) -> None:
+            top, left = origin
+            bottom, right = place
+            corners = np.array([(top, left), (top, right), (bottom, right), (bottom, left)])
+            self.mark(np.stack([corners, np.roll(corners, 1, axis=0)], axis=1))
+
         with self.holding_still():
-            while event.type != "mouse_release":
-                yield
-                (top, left) = origin
-                (bottom, right) = position(event)
-                corners = np.array([(top, left), (top, right), (bottom, right), (bottom, left)])
-                self.mark(np.stack([corners, np.roll(corners, 1, axis=0)], axis=1))
+            boxed = yield from follow_drag(event, show_box)
         self.mark(np.zeros(0))
-        if np.abs(position(event) - origin).max() * self.zoom >= _CLICK:
+        if boxed:
             self.tools.select_box(origin, position(event))
         elif index is not None:
             chosen = set(self.tools.chosen()) ^ {index}

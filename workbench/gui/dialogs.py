@@ -8,7 +8,7 @@ import napari
 from qtpy.QtWidgets import QDialog, QSpinBox, QWidget
 
 from workbench.contracts.component import parse_options
-from workbench.contracts.formats import ReadOptions
+from workbench.contracts.read_options import ReadOptions
 from workbench.data.image_set import ImageSet
 from workbench.errors import WorkbenchError
 from workbench.evaluation.figures.fits import annotation
@@ -17,6 +17,8 @@ from workbench.gui.forms import OptionsForm
 from workbench.gui.plot import Plot
 from workbench.gui.widgets import Table, button, column, row, scrolling, text
 from workbench.registry import describe_options, installed, summary
+
+_MOST_LINES = 20  # of notes, and of problems; a file can have thousands
 
 
 class ImportDialog(QDialog):
@@ -29,15 +31,16 @@ class ImportDialog(QDialog):
         path: Path,
         images: ImageSet | None,
         take: Callable[[Reading, ReadOptions], object],
+        options: ReadOptions | None = None,
     ) -> None:
         super().__init__(parent, windowTitle=f"Import {path.name}")
         self._path = path
         self._images = images
         self._take = take
         self.reading: Reading | None = None
-        self.form = OptionsForm(
-            ReadOptions(), self._read, without=("skip_bad", *("images",) * (images is not None))
-        )
+        # Bad records are listed and left out, and an open project's images are not a choice.
+        fixed = ["skip_bad"] if images is None else ["skip_bad", "images"]
+        self.form = OptionsForm(options or ReadOptions(), self._read, without=fixed)
         self.plot = Plot(viewer)
         self.report = text()
         self.example = QSpinBox(minimum=1, valueChanged=self._preview)
@@ -61,7 +64,11 @@ class ImportDialog(QDialog):
             found = f"{len(reading.images)} examples of {len(reading.images.scheme)} landmarks."
             self.report.setText(
                 "\n".join(
-                    [found, *reading.notes[:20], *(f"Left out: {each}" for each in reading.problems[:20])]
+                    [
+                        found,
+                        *reading.notes[:_MOST_LINES],
+                        *(f"Left out: {each}" for each in reading.problems[:_MOST_LINES]),
+                    ]
                 )
             )
             self.example.setMaximum(max(len(reading.images), 1))
@@ -116,4 +123,5 @@ class PluginsDialog(QDialog):
         self.resize(1150, 620)
 
     def showEvent(self, event: object) -> None:
+        """Rows can be sized only once the columns have their widths."""
         self.table.resizeRowsToContents()

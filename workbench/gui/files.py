@@ -1,44 +1,58 @@
 """Opening, importing and exporting from the window."""
 
 import logging
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from qtpy.QtWidgets import QBoxLayout, QFileDialog
+import napari
+from qtpy.QtWidgets import QBoxLayout, QFileDialog, QWidget
 
 import workbench_samples
 from workbench.annotating.workspace import Workspace
-from workbench.contracts.formats import ReadOptions
-from workbench.data.project import FILE_NAME, SUFFIX
+from workbench.contracts.read_options import OptionNeeded, ReadOptions
+from workbench.data.database import ReadOnlyError
+from workbench.data.example import Key
+from workbench.data.files import relative_path
+from workbench.data.project import FILE_NAME, SUFFIX, Project
 from workbench.errors import WorkbenchError
-from workbench.exchange.export import SourceError, export_set
-from workbench.exchange.parsing import formats
-from workbench.exchange.projects import ReadOnlyError, import_change, mark_imported, open_project
-from workbench.exchange.samples import sample_folder
+from workbench.exchange.export import export_set
+from workbench.exchange.outputs import OverwriteError, SourceError, output_format
+from workbench.exchange.parsing import formats, recognises
+from workbench.exchange.projects import mark_imported, open_project, plan_import, sample_folder
 from workbench.exchange.sources import Reading
 from workbench.gui.dialogs import ImportDialog, PluginsDialog
-from workbench.gui.widgets import (
-    Action,
-    ask_to_open,
-    ask_to_save,
-    button,
-    confirm,
-    log,
-    menu_button,
-    row,
-)
+from workbench.gui.questions import ask, ask_for_name, ask_to_open, confirm
+from workbench.gui.widgets import Action, button, log, menu_button, row
 from workbench.modelling.model_file import load_model
 
-if TYPE_CHECKING:
-    from workbench.gui.window import Workbench
+_MODEL_SUFFIX = ".aam"
+_REPLACE = "Replace them"
+_KEEP = "Keep mine, and fill the gaps"
+
+
+def is_source(path: Path) -> bool:
+    """Whether a path is a folder, a project or an annotation file."""
+    return path.is_dir() or path.suffix.lower() == SUFFIX or recognises(path)
 
 
 class Files:
-    def __init__(self, window: "Workbench") -> None:
-        self.window = window
+    """The commands that take or give a file. `show_project` is how the window takes a newly opened project."""
+
+    def __init__(
+        self,
+        window: QWidget,
+        viewer: napari.Viewer,
+        workspace: Callable[[], Workspace | None],
+        show_project: Callable[[Project, Path | None], object],
+    ) -> None:
+        self._window = window
+        self._viewer = viewer
+        self._workspace = workspace
+        self._show_project = show_project
 
     def buttons(self) -> QBoxLayout:
+        """The row at the top of the window."""
         opening: dict[str, Action] = {
             "A folder of images…": self._choose_folder,
             "A project or annotation file…": self._choose_file,
@@ -50,89 +64,142 @@ class Files:
         return row(
             menu_button("Open", opening),
             button("Import…", self._choose_import),
-            button("Export…", self._export),
+            button("Export…", self._choose_export),
             None,
-            button("Plugins", lambda: PluginsDialog(self.window).open()),
+            button("Plugins", lambda: PluginsDialog(self._window).open()),
         )
 
-    def take(self, path: Path) -> None:
-        """Whatever was dropped: a model is loaded, annotations are imported, and a folder or project is opened."""
-        if self.window.workspace and path.suffix.lower() == ".aam":
-            self.window.workspace.adopt(load_model(path))
+    def action_for_drop(self, path: Path) -> Action | None:
+        """What to do with a dropped path; None if it is nothing of ours, and so napari's to open."""
+        workspace = self._workspace()
+        if not workspace:
+            return partial(self.open, path) if is_source(path) else None
+        if path.suffix.lower() == _MODEL_SUFFIX:
+            return partial(self._offer_model, path)
+        if path.is_dir() or path.suffix.lower() == SUFFIX:
+            return partial(self._offer_project, path)
+        key = Key(relative_path(path, workspace.project.root))
+        if key in workspace.project.examples:
+            return partial(workspace.session.go_to, key)
+        return partial(self.offer_import, path) if recognises(path) else None
+
+    def _offer_model(self, path: Path) -> None:
+        workspace = self._required()
+        model = load_model(path)
+        if not workspace.models or confirm(self._window, f"Replace the working model with {path.name}?"):
+            workspace.adopt(model)
             log.info("%s is now the working model.", path.name)
-        elif (
-            self.window.workspace
-            and path.is_file()
-            and any(path.suffix.lower() in each.suffixes for each in formats())
-        ):
-            self.offer_import(path)
-        else:
+
+    def _offer_project(self, path: Path) -> None:
+        question = f"Close {self._required().project.root.name}, and open {path.name}?"
+        if path.is_dir() and not (path / FILE_NAME).exists():
+            question += f" This writes {FILE_NAME} in that folder."
+        if confirm(self._window, question, "Open"):
             self.open(path)
 
+    def take(self, source: Path) -> None:
+        """What napari's Open menu gives: annotations for the open project, or else a source to open."""
+        if self._workspace() and source.is_file() and source.suffix.lower() != SUFFIX:
+            self.offer_import(source)
+        else:
+            self.open(source)
+
     def open(self, source: Path, options: ReadOptions | None = None, place: Path | None = None) -> None:
+        """Open or create a source's project, at `place` if given, and ask for whatever that turns out to need."""
         try:
-            self.window.show_project(*open_project(source, place, options))
+            self._show_project(*open_project(source, place, options))
         except ReadOnlyError as error:
             log.error("%s", error)
             title = "This folder cannot be written. Where shall the project be kept?"
-            if chosen := ask_to_save(self.window, title, Path.home() / FILE_NAME, {"Project": SUFFIX}):
-                self.open(source, options, chosen[0])
-        except WorkbenchError as error:
-            if options or "--" not in str(error):
-                raise
-            # It names a switch, which the preview offers.
+            if chosen := ask_for_name(self._window, title, Path.home() / FILE_NAME, {"Project": SUFFIX}):
+                self.open(source, options, chosen[0].with_suffix(SUFFIX))
+        except OptionNeeded as error:
             log.error("%s", error)
-            ImportDialog(
-                self.window, self.window.viewer, source, None, lambda _, chosen: self.open(source, chosen)
-            ).open()
+            dialog = ImportDialog(
+                self._window,
+                self._viewer,
+                source,
+                None,
+                lambda _, chosen: self.open(source, chosen, place),
+                options,
+            )
+            dialog.open()
+            dialog.form.focus_on(error.option)
 
     def _required(self) -> Workspace:
-        if not self.window.workspace:
+        workspace = self._workspace()
+        if not workspace:
             raise WorkbenchError("Open a folder of images first.")
-        return self.window.workspace
+        return workspace
 
     def _open_sample(self, name: str) -> None:
         self.open(sample_folder(name))
 
     def _choose_folder(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self.window, "Open a folder of images"):
+        if folder := QFileDialog.getExistingDirectory(self._window, "Open a folder of images"):
             self.open(Path(folder))
 
     def _choose_file(self) -> None:
-        if path := ask_to_open(self.window, "Open a project or annotation file", Path.cwd()):
+        if path := ask_to_open(self._window, "Open a project or annotation file", Path.cwd()):
             self.open(path)
 
     def _choose_import(self) -> None:
-        if path := ask_to_open(self.window, "Import annotations", self._required().project.root):
+        if path := ask_to_open(self._window, "Import annotations", self._required().project.root):
             self.offer_import(path)
 
     def offer_import(self, path: Path) -> None:
-        workspace = self._required()
-
-        def take(reading: Reading, options: ReadOptions) -> None:
-            workspace.session.apply(import_change(workspace.project, reading.images))
-            mark_imported(workspace.project, reading.images)
-            workspace.session.go_to(workspace.session.key)
-            log.info("Imported %d examples from %s. Undo takes it back.", len(reading.images), path.name)
-
-        ImportDialog(self.window, self.window.viewer, path, workspace.project.image_set(), take).open()
-
-    def _export(self) -> None:
-        kinds = {each.name: each.suffixes[0] for each in formats() if each.can_write()}
-        if chosen := ask_to_save(
-            self.window, "Export the annotations", self._required().project.root / "export", kinds
-        ):
-            self.export(*chosen)
-
-    def export(self, path: Path, format: str | None = None) -> bool:
+        """Preview a file's annotations on the project's images, and import them if the user agrees."""
         images = self._required().project.image_set()
-        try:
-            losses = export_set(images, path, format)
-        except SourceError:
-            if not confirm(self.window, f"{path.name} is where the annotations came from. Replace it?"):
-                return False
-            losses = export_set(images, path, format, replace_source=True)
-        log.log(
-            logging.WARNING if losses else logging.INFO, "%s", " ".join([f"Exported {path.name}.", *losses])
-        )
+        ImportDialog(
+            self._window, self._viewer, path, images, lambda read, _: self._import(path, read)
+        ).open()
+
+    def _import(self, path: Path, reading: Reading) -> None:
+        workspace = self._required()
+        plan = plan_import(workspace.project, reading.images)
+        change = plan.replacing
+        if plan.replaced:
+            question = (
+                f"{path.name} would move or remove {plan.replaced} of the points that are in this project, "
+                f"on {len(plan.replaced_in)} of its images."
+            )
+            answer = ask(self._window, question, [_REPLACE, _KEEP])
+            if answer is None:
+                return
+            change = plan.replacing if answer == _REPLACE else plan.adding
+        workspace.session.apply(change)
+        mark_imported(workspace.project, reading.images)
+        workspace.session.go_to(workspace.session.key)
+        if change.empty:
+            log.info("%s has nothing new.", path.name)
+        else:
+            log.info("Imported %d examples from %s. Undo takes it back.", len(change.examples), path.name)
+
+    def _choose_export(self) -> None:
+        # A name with no suffix is a folder, for the formats that write several files.
+        kinds = {
+            each.name: "" if each.per_image or each.bundle else each.suffixes[0]
+            for each in formats()
+            if each.can_write()
+        }
+        suggestion = self._required().project.root / "export"
+        if chosen := ask_for_name(self._window, "Export the annotations", suggestion, kinds):
+            path, kind = chosen
+            self.export(path if path.suffix else path.with_suffix(kinds[kind]), kind)
+
+    def export(self, path: Path, preferred: str | None = None) -> bool:
+        """Write the project in the format that the name says, or else `preferred`. False if the user declines."""
+        images = self._required().project.image_set()
+        format_name = output_format(path, preferred=preferred).name
+        allowed: dict[str, bool] = {}
+        while True:
+            try:
+                losses = export_set(images, path, format_name, **allowed)
+                break
+            except OverwriteError as error:
+                if not confirm(self._window, f"{error.reason} Replace it?"):
+                    return False
+                allowed["replace_source" if isinstance(error, SourceError) else "overwrite"] = True
+        level = logging.WARNING if losses else logging.INFO
+        log.log(level, "%s", " ".join([f"Exported {path.name}.", *losses]))
         return True

@@ -24,6 +24,8 @@ _COLOURS = OVERLAYS | {OTHER: "#d783ff"}
 
 
 class Outline(NamedTuple):
+    """A shape to draw. `role` is the name of the overlay that shows it."""
+
     points: np.ndarray
     scheme: Scheme
     role: str
@@ -37,7 +39,7 @@ def show_fit(
     if found:
         points = found.shapes[step]
         outlines = [*outlines, Outline(points, found.model.scheme, "Result")]
-        if "Mesh" in shown:
+        if "Mesh" in shown and found.interpretations:
             lines.append((points[found.model.appearance.whole.frame.edges()], RESULT + "80"))
         if "Errors" in shown and found.truth is not None:
             lines.append((_arrows(points, found.truth), _COLOURS["Errors"]))
@@ -48,7 +50,7 @@ def show_fit(
     colours = [_COLOURS[each.role] for each in outlines for _ in each.points]
     everything = np.vstack([np.zeros((0, 2)), *(each.points for each in outlines)])
     layers.show_points(everything, [""] * len(colours), colours, ["disc"] * len(colours))
-    if found and ("Reconstruction" in shown or "Residual" in shown):
+    if found and found.interpretations and ("Reconstruction" in shown or "Residual" in shown):
         layers.show_overlay(*found.overlay(step, residual="Residual" in shown))
     else:
         layers.show_overlay(None)

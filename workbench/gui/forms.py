@@ -1,6 +1,7 @@
 """Forms made from typed options, and the recipe editor that is made of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from typing import Any, Literal, get_args, get_origin
 
 from magicgui.widgets import CheckBox, ComboBox, LineEdit, SpinBox
@@ -9,6 +10,7 @@ from pydantic.fields import FieldInfo
 from qtpy.QtWidgets import QComboBox, QFormLayout, QToolButton, QWidget
 
 from workbench.contracts.component import Options
+from workbench.errors import WorkbenchError
 from workbench.gui.widgets import attempt, choice, column, row
 from workbench.modelling.recipe import COMPONENT_KINDS, SETTINGS, Recipe
 from workbench.registry import installed, summary
@@ -50,7 +52,18 @@ class OptionsForm(QWidget):
         self._shown = self.values()
 
     def values(self) -> dict[str, Any]:
+        """Each field's value as its box holds it, which for a float is text."""
         return {name: widget.value for name, widget in self.fields.items()}
+
+    def focus_on(self, name: str) -> None:
+        """Give the keyboard to an option's box, if it has one."""
+        if name in self.fields:
+            self.fields[name].native.setFocus()
+
+    def show_only(self, names: Collection[str]) -> None:
+        """Hide every other row. A hidden row keeps its value."""
+        for name, widget in self.fields.items():
+            self.layout().setRowVisible(widget.native, name in names)
 
     def edits(self) -> dict[str, Any]:
         """What the user has changed."""
@@ -87,9 +100,11 @@ class RecipeEditor(QWidget):
         self._fill()
 
     def recipe(self) -> Recipe:
+        """The recipe on show. Raises WorkbenchError if a value is not allowed."""
         return self._base.updated({kind: form.edits() for kind, form in self.forms.items()})
 
     def show_recipe(self, recipe: Recipe) -> None:
+        """Show this recipe, in place of any edits."""
         self._base = recipe
         self._fill()
         self._changed()
@@ -108,11 +123,23 @@ class RecipeEditor(QWidget):
             if old := self.forms.get(kind):
                 old.hide()
                 old.deleteLater()
-            form = self.forms[kind] = OptionsForm(part)
+            form = self.forms[kind] = OptionsForm(part, self._on_option)
             self._slots[kind].addWidget(form)
-            form.setVisible(self.toggles[kind].isChecked())
-            self.toggles[kind].setEnabled(bool(form.fields))
             self.toggles[kind].setToolTip(summary(type(part)))
             if box := self.choices.get(kind):
                 box.setCurrentText(getattr(self._base, kind).name)
                 box.setToolTip(summary(type(part)))
+        self._hide_idle(self._base)
+
+    def _on_option(self) -> None:
+        with suppress(WorkbenchError):  # a value that is half typed; Train says what is wrong with it
+            self._hide_idle(self.recipe())
+
+    def _hide_idle(self, recipe: Recipe) -> None:
+        """An option that cannot change the result is not shown."""
+        idle = recipe.idle_options()
+        for kind, form in self.forms.items():
+            shown = [name for name in form.fields if f"{kind}.{name}" not in idle]
+            form.show_only(shown)
+            form.setVisible(bool(shown) and self.toggles[kind].isChecked())
+            self.toggles[kind].setEnabled(bool(shown))

@@ -14,11 +14,13 @@ from workbench.data.files import relative_path
 from workbench.data.history import Change
 from workbench.data.images import natural_order, read_header
 from workbench.errors import WorkbenchError
-from workbench.exchange.labels import read_labels
+from workbench.exchange.side_tables import read_labels
 from workbench.gui.canvas import LOOKS
-from workbench.gui.widgets import as_list, ask_to_open, attempt, button, column, log, menu_button, row, text
+from workbench.gui.questions import ask_to_open, confirm
+from workbench.gui.widgets import as_list, attempt, button, column, log, menu_button, row, text
 
 _FIXED = ("Image", "Status", "Doubt")
+_IMAGE, _STATUS, _DOUBT = range(len(_FIXED))
 _COLOURS = {
     "done": State.PLACED,
     "begun": State.ACCEPTED,
@@ -48,23 +50,23 @@ class _Rows(QAbstractTableModel):
         return [*_FIXED, *self.labels][section] if horizontal else None
 
     def cell(self, example: Example, place: int) -> str:
-        if place == 0:
-            return str(example.key) + " ⇄" * example.mirrored
-        if place == 1:
+        if place == _IMAGE:
+            return f"{example.key} ⇄" if example.mirrored else str(example.key)
+        if place == _STATUS:
             return details.status(self.session, example)
-        if place == 2:
+        if place == _DOUBT:
             return "" if example.doubt is None or example.finished else f"{example.doubt:.1f}"
         return example.labels.get(self.labels[place - len(_FIXED)], "")
 
     def data(self, index: QModelIndex, role: int = 0) -> Any:
         wanted = role in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.EditRole)
-        coloured = role == Qt.ItemDataRole.ForegroundRole and index.column() == 1
+        coloured = role == Qt.ItemDataRole.ForegroundRole and index.column() == _STATUS
         if not (wanted or coloured) or not (
             example := self.session.project.examples.get(self.keys[index.row()])
         ):
             return None
         content = self.cell(example, index.column())
-        return content if wanted else QColor(LOOKS[_COLOURS.get(content, State.UNPLACED)][0])
+        return content if wanted else QColor(LOOKS[_COLOURS.get(content, State.UNPLACED)].colour)
 
     def flags(self, index: QModelIndex) -> Qt.ItemFlag:
         flags = super().flags(index)
@@ -80,16 +82,16 @@ class _Rows(QAbstractTableModel):
 
     def sort(self, place: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
         def rank(example: Example) -> Any:
-            return (
-                (not example.finished and example.doubt) or -1
-                if place == 2
-                else natural_order(self.cell(example, place))
-            )
+            if place != _DOUBT:
+                return natural_order(self.cell(example, place))
+            return -1 if example.finished or example.doubt is None else example.doubt
 
-        self.session.sort(rank if place > 0 else None, reverse=order == Qt.SortOrder.DescendingOrder)
+        self.session.sort(rank if place > _IMAGE else None, reverse=order == Qt.SortOrder.DescendingOrder)
 
 
 class ImageList(QWidget):
+    """Every example in the session's order. Its current row is the current example."""
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.session = session
@@ -156,7 +158,10 @@ class ImageList(QWidget):
         examples = self.session.project.examples
         for key in examples.keys() | self._finished if change.scheme else change.examples:
             done = key in examples and examples[key].finished
-            (self._finished.add if done else self._finished.discard)(key)
+            if done:
+                self._finished.add(key)
+            else:
+                self._finished.discard(key)
         self._add_columns([name for _, after in change.examples.values() if after for name in after.labels])
         self._follow()
 
@@ -170,7 +175,13 @@ class ImageList(QWidget):
         if path := ask_to_open(
             self, "Import labels", self.session.project.root, "Tables (*.csv *.tsv *.txt *.xlsx)"
         ):
-            details.set_labels(self.session, labels := read_labels(path, self.session.project.image_set()))
+            labels = read_labels(path, self.session.project.image_set())
+            replaced = details.labels_replaced(self.session, labels)
+            if replaced and not confirm(
+                self, f"{path.name} would change {replaced} of this project's labels."
+            ):
+                return
+            details.set_labels(self.session, labels)
             log.info("Labelled %d examples.", len(labels))
 
     def _relink(self) -> None:

@@ -12,6 +12,7 @@ from workbench.annotating.workspace import Workspace
 from workbench.gui.canvas import Canvas
 from workbench.gui.widgets import Action, attempt, log
 
+_LONG_NUDGE = 5  # pixels
 KEYS = {
     "Enter": "Accept and go on",
     "N / B": "Next / previous image",
@@ -48,8 +49,20 @@ def bind_keys(owner: QWidget, widgets: Sequence[QWidget], workspace: Workspace, 
         canvas.all_names = not canvas.all_names
         canvas.redraw()
 
+    def enter() -> None:
+        if canvas.picking:
+            canvas.picking.finish()
+        else:
+            tools.accept()
+
+    def escape() -> None:
+        if canvas.picking:
+            canvas.picking.cancel()
+        else:
+            session.select(None)
+
     def editing(action: Action) -> None:
-        if not canvas.borrower:  # the points that it would change are not on show
+        if not canvas.panel_gesture:  # the points that it would change are not on show
             action()
 
     anywhere: dict[str, Action] = {
@@ -58,7 +71,7 @@ def bind_keys(owner: QWidget, widgets: Sequence[QWidget], workspace: Workspace, 
         "H": canvas.fit_view,
     }
     annotating: dict[str, Action] = {
-        "Return;Enter": tools.accept,
+        "Return;Enter": enter,
         ".": partial(following, partial(tools.step_landmark, 1)),
         ",": partial(following, partial(tools.step_landmark, -1)),
         "D": partial(following, tools.most_doubtful),
@@ -71,14 +84,14 @@ def bind_keys(owner: QWidget, widgets: Sequence[QWidget], workspace: Workspace, 
         "F": partial(details.toggle_mirrored, session),
         "G": workspace.assistant.suggest,
         "T": toggle_names,
-        "Esc": partial(session.select, None),
+        "Esc": escape,
         "Ctrl+Z": partial(replay, session.undo, "Undone"),
         "Ctrl+Shift+Z": partial(replay, session.redo, "Redone"),
     }
     nudges: dict[str, Action] = {
         shift + name: partial(tools.nudge, rows * size, columns * size)
         for name, (rows, columns) in {"Up": (-1, 0), "Down": (1, 0), "Left": (0, -1), "Right": (0, 1)}.items()
-        for shift, size in (("", 1), ("Shift+", 5))
+        for shift, size in (("", 1), ("Shift+", _LONG_NUDGE))
     }
     for keys, action in (anywhere | annotating | nudges).items():
         made = QAction(owner, shortcutContext=Qt.ShortcutContext.WidgetShortcut)

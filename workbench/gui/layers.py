@@ -1,7 +1,8 @@
 """napari layers that only show: the image, points and lines. Edits go through the session."""
 
 from collections.abc import Sequence
-from typing import Any
+from itertools import compress
+from typing import Any, NamedTuple
 
 import napari
 import numpy as np
@@ -9,13 +10,25 @@ from matplotlib.colors import to_rgba
 from napari.layers import Image, Layer, Points, Vectors
 from qtpy.QtCore import QObject, QTimer
 
+from workbench.evaluation.display import display_limits
+
 Lines = tuple[np.ndarray, str]
 """Segments (count, 2 ends, 2) and their colour."""
 
+# In screen pixels, at any zoom.
 _LINE_WIDTH = 1.5
-_POINT_SIZE = 8  # on the screen, at any zoom
+_POINT_SIZE = 8
+_NAME_OFFSET = np.array([-13, 7])
 _NAME_ON_DARK = "#ff9cc6"
 _NAME_ON_BRIGHT = "#94003f"
+
+
+class _PointStyle(NamedTuple):
+    """What the points layer was last given. None is not known."""
+
+    names: tuple[str, ...] | None = None  # and their colour
+    colours: tuple[str, ...] | None = None
+    symbols: tuple[str, ...] | None = None
 
 
 class Landmarks(Points):
@@ -65,7 +78,7 @@ class Layers(QObject):
         )
         self.all: list[Layer] = [self.grey, self.colour, self.overlay, self.lines, self.points]
         self._line_colours: list[tuple[int, str]] = []
-        self._point_style: tuple[Any, ...] = ()
+        self._point_style = _PointStyle()
         self._name_colour = _NAME_ON_DARK
         self._restoring = QTimer(self, singleShot=True, interval=0, timeout=self._restore)
         self._zooming = QTimer(self, singleShot=True, interval=40, timeout=self._match_zoom)
@@ -95,21 +108,20 @@ class Layers(QObject):
         zoom = self.viewer.scene.camera.zoom
         self.lines.edge_width = _LINE_WIDTH / zoom
         self.points.size = _POINT_SIZE / zoom
-        self.points.text.translation = np.array([-13, 7]) / zoom
+        self.points.text.translation = _NAME_OFFSET / zoom
 
     def release(self) -> None:
+        """Let go of the viewer. The layers stay in it."""
         self.viewer.layers.events.removed.disconnect(self._on_removed)
         self.viewer.scene.camera.events.zoom.disconnect(self._on_zoom)
         self._restoring.stop()
         self._zooming.stop()
 
     def show_image(self, pixels: np.ndarray | None) -> None:
+        """Show a grey or RGB image, or with None no image."""
         shown = None if pixels is None else self.colour if pixels.ndim == 3 else self.grey
         if shown is not None and pixels is not None:
-            limits = (0.0, 255.0)
-            if pixels.dtype != np.uint8:
-                some = pixels[:: max(1, len(pixels) // 500)]
-                limits = float(some.min()), max(float(some.max()), float(some.min()) + 1e-6)
+            limits = display_limits(pixels)
             bright = np.median(pixels[:: max(1, len(pixels) // 30), ::8]) > np.mean(limits)
             self._name_colour = _NAME_ON_BRIGHT if bright else _NAME_ON_DARK
             shown.data = pixels
@@ -151,31 +163,32 @@ class Layers(QObject):
         self, points: np.ndarray, names: Sequence[str], colours: Sequence[str], symbols: Sequence[str]
     ) -> None:
         """Points with a NaN are hidden. Only what has changed is set, since each setting redraws."""
+        # They are left out of the layer, since napari ignores `shown` in two dimensions.
         layer = self.points
         shown = np.isfinite(points[:, 0])
-        style = (*names, self._name_colour), tuple(colours), tuple(symbols), tuple(shown)
-        old = self._point_style if len(layer.data) == len(points) and self._point_style else (None,) * 4
+        points = points[shown]
+        names, colours, symbols = (list(compress(each, shown)) for each in (names, colours, symbols))
+        style = _PointStyle((*names, self._name_colour), tuple(colours), tuple(symbols))
+        old = self._point_style if len(layer.data) == len(points) else _PointStyle()
         if len(layer.data) != len(points):
             layer.text = {"string": {"constant": ""}, "visible": False}
-            layer.data = np.nan_to_num(points)
+            layer.data = points
             layer.selected_data = set()
             layer.size = _POINT_SIZE / self.viewer.scene.camera.zoom
         with layer._block_refresh():
-            layer.data[:] = np.nan_to_num(points)
-            if len(points) and style[3] != old[3]:
-                layer.shown = shown
-            if len(points) and style[2] != old[2]:
+            layer.data[:] = points
+            if len(points) and style.symbols != old.symbols:
                 layer.symbol = list(symbols)
-            if len(points) and style[1] != old[1]:
+            if len(points) and style.colours != old.colours:
                 layer.face_color = np.array([to_rgba(colour) for colour in colours])
         layer.refresh(thumbnail=False, extent=False, highlight=False)
-        if len(points) and style[0] != old[0]:
+        if len(points) and style.names != old.names:
             layer.text = {
                 "string": {"array": list(names)},  # as values: a name is never read as a format
                 "size": 9,
                 "color": self._name_colour,
                 "anchor": "lower_left",
-                "translation": np.array([-13, 7]) / self.viewer.scene.camera.zoom,
+                "translation": _NAME_OFFSET / self.viewer.scene.camera.zoom,
                 "visible": any(names),
             }
         self._point_style = style

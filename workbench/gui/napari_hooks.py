@@ -6,10 +6,8 @@ from typing import Any
 
 import napari
 
-from workbench.contracts.formats import AnnotationFile, ReadOptions
-from workbench.data.project import SUFFIX
 from workbench.errors import WorkbenchError
-from workbench.exchange.parsing import choose_format
+from workbench.gui.files import is_source
 from workbench.gui.widgets import attempt
 from workbench.gui.window import Workbench
 
@@ -21,14 +19,8 @@ def _docked() -> Workbench | None:
 
 
 def get_reader(path: str | list[str]) -> Callable[[str], list[tuple[None]]] | None:
-    if not isinstance(path, str):
-        return None
-    if not (Path(path).is_dir() or path.lower().endswith(SUFFIX)):
-        try:
-            choose_format(AnnotationFile(Path(path), ReadOptions()))
-        except WorkbenchError:
-            return None
-    return _read
+    """napari's question of whether we can open a path: the reader if so, or else None."""
+    return _read if isinstance(path, str) and is_source(Path(path)) else None
 
 
 def _read(path: str) -> list[tuple[None]]:

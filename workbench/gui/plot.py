@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import napari
@@ -14,8 +13,10 @@ from qtpy.QtCore import QSize
 from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import QSizePolicy
 
+from workbench.data.project import Project
 from workbench.evaluation.figures.style import FILE_TYPES, Drawing, Targets, Theme, save_figure, say, styled
-from workbench.gui.widgets import ask_to_save, attempt, log
+from workbench.gui.questions import ask_to_save
+from workbench.gui.widgets import attempt, log
 
 # A dock passes through tiny sizes as it is resized, and napari would show this as a notification.
 warnings.filterwarnings("ignore", "constrained_layout not applied")
@@ -38,6 +39,7 @@ class Plot(FigureCanvasQTAgg):
         self.show_drawing(self.drawing)
 
     def sizeHint(self) -> QSize:
+        """As small as may be, so that a figure never widens its dock."""
         return self.minimumSize()
 
     def _theme(self) -> Theme:
@@ -45,10 +47,12 @@ class Plot(FigureCanvasQTAgg):
         return Theme(theme.background.as_hex(format="long"), theme.text.as_hex(format="long"))
 
     def show_drawing(self, drawing: Drawing) -> None:
+        """Show this figure now, or when the plot is next seen."""
         self.drawing = drawing
         self._render()
 
     def say(self, text: str) -> None:
+        """Show a sentence in place of a figure."""
         self.show_drawing(partial(say, text=text))
 
     def _render(self) -> None:
@@ -61,10 +65,12 @@ class Plot(FigureCanvasQTAgg):
             self.draw_idle()
 
     def draw(self) -> None:
+        """Paint in the viewer's theme."""
         with styled(self._theme()):  # ticks are made as they are drawn
             super().draw()
 
     def showEvent(self, event: QShowEvent) -> None:
+        """Catch up with a figure that was given while the plot was hidden."""
         super().showEvent(event)
         if self._stale:
             self._render()
@@ -76,12 +82,13 @@ class Plot(FigureCanvasQTAgg):
                 return attempt(self._opens, targets[min(details.get("ind", [0])[0], len(targets) - 1)])
         return None
 
-    def save(self, folder: Path) -> None:
-        if chosen := ask_to_save(
-            self, "Save the figure", folder / "figure", {each.upper(): f".{each}" for each in FILE_TYPES}
-        ):
-            save_figure(self.drawing, chosen[0])
-            log.info("Saved %s.", chosen[0].name)
+    def save(self, project: Project) -> None:
+        """Ask for a name, and save the figure on white."""
+        kinds = {each.upper(): f".{each}" for each in FILE_TYPES}
+        # Outside the project's folder, where a PNG would join the images to annotate.
+        if path := ask_to_save(self, "Save the figure", project, f"../{project.root.name}-figure", kinds):
+            save_figure(self.drawing, path)
+            log.info("Saved %s.", path.name)
 
     def release(self) -> None:
         """Let go of the viewer, and of a draw that is still to come, before the widget is deleted."""

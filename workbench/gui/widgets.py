@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, TypeAlias
 
 from qtpy.QtCore import Qt, QTimer
@@ -11,12 +10,10 @@ from qtpy.QtWidgets import (
     QBoxLayout,
     QCheckBox,
     QComboBox,
-    QFileDialog,
     QHBoxLayout,
     QLabel,
     QLayout,
     QMenu,
-    QMessageBox,
     QProgressBar,
     QPushButton,
     QScrollArea,
@@ -51,6 +48,7 @@ def text(content: str = "") -> QLabel:
 
 
 def heading(content: str) -> QLabel:
+    """A bold label, for our own words only."""
     label = QLabel(content)
     label.setStyleSheet("font-weight: bold; margin-top: 4px")
     return label
@@ -64,6 +62,7 @@ def button(title: str, action: Action, tip: str = "") -> QPushButton:
 
 
 def menu_button(title: str, actions: Mapping[str, Action]) -> QPushButton:
+    """A button that drops down a menu of {title: action}."""
     made = QPushButton(title, focusPolicy=Qt.FocusPolicy.TabFocus)
     made.setStyleSheet("padding-right: 16px")
     made.setMenu(menu := QMenu(made))
@@ -73,6 +72,7 @@ def menu_button(title: str, actions: Mapping[str, Action]) -> QPushButton:
 
 
 def checkbox(title: str, checked: bool, action: Callable[[bool], object], tip: str = "") -> QCheckBox:
+    """A box that calls back, with its new state, only when the user clicks."""
     made = QCheckBox(title, checked=checked, toolTip=tip, focusPolicy=Qt.FocusPolicy.TabFocus)
     made.clicked.connect(lambda: attempt(action, made.isChecked()))
     return made
@@ -119,16 +119,19 @@ def row(*parts: Part) -> QBoxLayout:
 
 
 def column(*parts: Part) -> QBoxLayout:
+    """Parts one above another, given as for `row`."""
     return _fill(QVBoxLayout(), parts)
 
 
 def boxed(layout: QLayout) -> QWidget:
+    """A widget that holds a layout."""
     widget = QWidget()
     widget.setLayout(layout)
     return widget
 
 
 def scrolling(layout: QLayout) -> QScrollArea:
+    """A layout that scrolls when it has too little room."""
     area = QScrollArea(widgetResizable=True, frameShape=QScrollArea.Shape.NoFrame)
     area.setWidget(boxed(layout))
     return area
@@ -149,16 +152,18 @@ def as_list(view: QTableView) -> None:
 
 
 class Table(QTableWidget):
-    """Rows of plain text."""
+    """Rows of plain text. A click on one leaves the keyboard with the image."""
 
     def __init__(self, header: Sequence[str] = ()) -> None:
         super().__init__()
         as_list(self)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.show_rows([], header)
 
     def show_rows(
         self, rows: Sequence[Sequence[str]], header: Sequence[str] = (), editable: int = -1
     ) -> None:
+        """Replace the rows, and the header if one is given. `editable` is a column's index."""
         blocked = self.blockSignals(True)
         if header:
             self.setColumnCount(len(header))
@@ -183,11 +188,10 @@ class Table(QTableWidget):
 class JobBar(QWidget):
     """Progress and Cancel for whichever of some jobs is running; hidden when none is."""
 
-    def __init__(self, jobs: Jobs, *names: str, on_cancel: Action = lambda: None) -> None:
+    def __init__(self, jobs: Jobs, *names: str) -> None:
         super().__init__()
         self._jobs = jobs
         self._names = names
-        self._on_cancel = on_cancel
         self._bar = QProgressBar(textVisible=False)
         self._text = text()
         self.cancel = button("Cancel", self._cancel)
@@ -204,36 +208,7 @@ class JobBar(QWidget):
             self._text.setText(job.text)
 
     def _cancel(self) -> None:
-        self._on_cancel()
         for name in self._names:
             self._jobs.cancel(name)
         self._refresh()
         log.info("Cancelled.")
-
-
-def ask_to_open(parent: QWidget, title: str, folder: Path, kinds: str = "") -> Path | None:
-    name = QFileDialog.getOpenFileName(parent, title, str(folder), kinds)[0]
-    return Path(name) if name else None
-
-
-def ask_to_save(
-    parent: QWidget, title: str, suggestion: Path, kinds: dict[str, str]
-) -> tuple[Path, str] | None:
-    """A path and the chosen kind, from {kind: suffix}. The dialog asks before a file is replaced."""
-    filters = {f"{kind} (*{suffix})": kind for kind, suffix in kinds.items()}
-    name, chosen = QFileDialog.getSaveFileName(parent, title, str(suggestion), ";;".join(filters))
-    if not name:
-        return None
-    path = Path(name)
-    kind = filters.get(chosen, next(iter(kinds)))
-    if not path.suffix:
-        path = path.with_suffix(kinds[kind])
-        if path.exists() and not confirm(parent, f"{path.name} exists. Replace it?"):
-            return None
-    return path, kind
-
-
-def confirm(parent: QWidget, question: str) -> bool:
-    box = QMessageBox(parent, text=question, textFormat=Qt.TextFormat.PlainText, windowTitle="AAM Workbench")
-    box.setStandardButtons(QMessageBox.StandardButton.Yes | QMessageBox.StandardButton.No)
-    return box.exec() == QMessageBox.StandardButton.Yes

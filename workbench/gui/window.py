@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from workbench.gui.panels.panel import Panel
 from workbench.gui.panels.scheme import SchemePanel
 from workbench.gui.panels.train import TrainPanel
 from workbench.gui.plot import Plot
+from workbench.gui.questions import TITLE
 from workbench.gui.widgets import (
     attempt,
     boxed,
@@ -35,10 +37,13 @@ from workbench.gui.widgets import (
 )
 from workbench.parallel import one_blas_thread
 
-TITLE = "AAM Workbench"
 _PANELS = (AnnotatePanel, SchemePanel, CheckPanel, TrainPanel, FitPanel, ExplorePanel, ComparePanel)
-_NARROW = 430
+# Widths, in screen pixels.
+_NARROW = 430  # of a tab beside the image
 _LIST = 270
+_WIDE = 1090  # at which Compare's table shows every column
+_LEAST_CANVAS = 250
+_WIDE_SHARE = 0.72  # of a large window
 
 
 class _Messages(logging.Handler):
@@ -51,6 +56,8 @@ class _Messages(logging.Handler):
 
 
 class Workbench(QWidget):
+    """The dock that holds the tabs, and at most one open project."""
+
     said = Signal(str, int)
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
@@ -70,7 +77,7 @@ class Workbench(QWidget):
 
         self.message = text()
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.files = Files(self)
+        self.files = Files(self, self.viewer, lambda: self.workspace, self.show_project)
         self._body: QWidget = boxed(
             column(
                 text("Open a folder of images, or drop one on the window. Or try a sample, under Open."), None
@@ -104,20 +111,26 @@ class Workbench(QWidget):
             attempt(self.workspace.jobs.deliver)
 
     def eventFilter(self, watched: QObject, event: Any) -> bool:
+        """Take the drops that are ours, and notice that napari's window has closed."""
         if event.type() == QEvent.Type.Drop and (urls := event.mimeData().urls()) and urls[0].isLocalFile():
-            attempt(self.files.take, Path(urls[0].toLocalFile()))
-            return True
+            action = self.files.action_for_drop(Path(urls[0].toLocalFile()))
+            if action:
+                # Later, since the program that the file came from waits for as long as a drop lasts.
+                QTimer.singleShot(0, partial(attempt, action))
+            return action is not None
         # Closing can still be refused when it is asked for; a window that then hides has closed.
         if event.type() == QEvent.Type.Hide and watched is self._window and not event.spontaneous():
             self.shut_down()
         return False
 
     def event(self, event: QEvent) -> bool:
+        """Notice that our dock was closed."""
         if event.type() == QEvent.Type.ParentChange and self.parent() is None:  # its dock was closed
             self.shut_down()
         return bool(super().event(event))
 
     def shut_down(self) -> None:
+        """Close the project, and let go of the viewer. It may be called again."""
         if not self._closed:
             self._closed = True
             self._delivery.stop()
@@ -139,6 +152,7 @@ class Workbench(QWidget):
                 plot.release()
 
     def show_project(self, project: Project, to_import: Path | None = None) -> None:
+        """Work on this project in place of the last, and offer to import a file if one is given."""
         if not project.examples:
             project.close()
             raise WorkbenchError(f"{project.path.name} holds no images.")
@@ -170,6 +184,8 @@ class Workbench(QWidget):
         self._list_dock = self.viewer.window.add_dock_widget(
             self.images, name="Images", area="left", add_vertical_stretch=False
         )
+        # napari's close button deletes a dock. This one only hides, and the Window menu brings it back.
+        self._list_dock.destroyOnClose = self._list_dock.close
         self.viewer.title = f"{project.root.name} – {TITLE}"
         self._wide = True
         self._on_tab()
@@ -186,7 +202,7 @@ class Workbench(QWidget):
         for each in self.panels.values():  # only the tab on show may set the dock's least size
             policy = QSizePolicy.Policy.Preferred if each is panel else QSizePolicy.Policy.Ignored
             each.setSizePolicy(policy, policy)
-        self._qt_viewer.canvas.native.setFocus()
+        self.canvas.take_keyboard()
         if panel.wide != self._wide:
             self._wide = panel.wide
             self._list_dock.setVisible(not panel.wide)
@@ -195,7 +211,7 @@ class Workbench(QWidget):
     def _resize_docks(self) -> None:
         if self.workspace and self.parentWidget():
             width = (
-                max(int(0.72 * self._window.width()), min(1090, self._window.width() - 250))
+                max(int(_WIDE_SHARE * self._window.width()), min(_WIDE, self._window.width() - _LEAST_CANVAS))
                 if self._wide
                 else _NARROW
             )
@@ -209,6 +225,7 @@ class Workbench(QWidget):
             self.canvas.fit_view()
 
     def show_tab(self, title: str) -> Any:
+        """Bring a tab to the front, and return its panel."""
         self.tabs.setCurrentWidget(self.panels[title])
         return self.panels[title]
 

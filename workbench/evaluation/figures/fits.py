@@ -9,7 +9,16 @@ from PIL import Image, ImageDraw
 
 from workbench.data.example import Example
 from workbench.data.scheme import Scheme
-from workbench.evaluation.figures.style import RESULT, SERIES, TRUTH, say, show_picture, show_shape
+from workbench.evaluation.display import display_limits, stretched
+from workbench.evaluation.figures.style import (
+    NO_TEXTURE,
+    RESULT,
+    SERIES,
+    TRUTH,
+    say,
+    show_picture,
+    show_shape,
+)
 from workbench.evaluation.inspection import Inspection
 from workbench.geometry.pose import make_pose, transform
 from workbench.geometry.sampling import COLOUR, as_image, crop
@@ -17,6 +26,9 @@ from workbench.geometry.sampling import COLOUR, as_image, crop
 
 def search_curves(figure: Figure, inspection: Inspection) -> None:
     """The residual, the error if the truth is known, and the fitter's own figures, against iteration."""
+    if not inspection.curves:
+        say(figure, "This search has nothing to plot until some of the image's points are placed.")
+        return
     panels = figure.subplots(len(inspection.curves), 1, sharex=True, squeeze=False)[:, 0]
     for number, (axes, (name, values)) in enumerate(zip(panels, inspection.curves.items(), strict=True)):
         axes.plot(values, ".-", markersize=4, color=SERIES[number % len(SERIES)])
@@ -29,14 +41,16 @@ def search_curves(figure: Figure, inspection: Inspection) -> None:
 def reconstructions(figure: Figure, inspection: Inspection) -> None:
     """What the model makes of the fitted points, and of the true ones: a poor second row is a weak model,
     and a poor first row alone is a lost search."""
+    if not inspection.interpretations:
+        say(figure, NO_TEXTURE)
+        return
     frame = inspection.model.appearance.whole.frame
     rows = {"fit": inspection.interpretations[-1]} | (
         {"truth": inspection.at_truth} if inspection.at_truth else {}
     )
     for (name, found), panels in zip(rows.items(), figure.subplots(len(rows), 3, squeeze=False), strict=True):
-        low = found.observed.min()
-        high = found.observed.max()
-        observed, rebuilt = ((each - low) / (high - low + 1e-9) for each in (found.observed, found.rebuilt))
+        low, high = display_limits(found.observed)
+        observed, rebuilt = ((each - low) / (high - low) for each in (found.observed, found.rebuilt))
         titles = f"Image at {name}", "Rebuilt", f"Residual {1000 * found.error:.2f}×10⁻³"
         for axes, texture, title in zip(
             panels, (observed, rebuilt, 0.5 + observed - rebuilt), titles, strict=True
@@ -48,6 +62,8 @@ def reconstructions(figure: Figure, inspection: Inspection) -> None:
 
 def component_margins(figure: Figure, inspection: Inspection) -> None:
     """How far each texture component fell short of the winner."""
+    if not inspection.interpretations:
+        return say(figure, NO_TEXTURE)
     scores = inspection.log_likelihoods
     if len(scores) < 2:
         return say(figure, "This model has one texture component. Train with the texture mppca for more.")
@@ -72,9 +88,9 @@ def annotation(figure: Figure, pixels: np.ndarray, example: Example, scheme: Sch
     """An example's numbered points on its image, wherever they fall."""
     axes = figure.add_subplot()
     step = max(1, max(pixels.shape) // 1000)
-    small = pixels[::step, ::step].astype(np.float32)
+    small = stretched(pixels[::step, ::step], display_limits(pixels))
     extent = -0.5, pixels.shape[1] - 0.5, pixels.shape[0] - 0.5, -0.5
-    axes.imshow((small - small.min()) / (np.ptp(small) + 1e-12), cmap="gray", extent=extent)
+    axes.imshow(small, cmap="gray", vmin=0, vmax=1, extent=extent)
     show_shape(axes, example.points, scheme.edges(), RESULT, size=18)
     for name, point in list(zip(scheme.names, example.points, strict=True))[:: 1 + len(scheme) // 25]:
         axes.annotate(name, point[::-1], (4, 4), textcoords="offset points", color="#ff5fa2")
@@ -89,7 +105,7 @@ def object_picture(pixels: np.ndarray, points: np.ndarray, side: int) -> tuple[I
     pose = make_pose(scale, shift=(low + high) / 2 - scale * (side - 1) / 2)
     picture = crop(as_image(pixels), pose, (side, side), COLOUR)
     if pixels.dtype != np.uint8:
-        picture = (picture - picture.min()) / (np.ptp(picture) + 1e-12)
+        picture = np.nan_to_num(stretched(picture, display_limits(picture)))
     # A crop repeats the image's edge, which would show as streaks.
     rows, columns = (
         np.abs(pose[axis, 2] + scale * np.arange(side) - (length - 1) / 2) > length / 2

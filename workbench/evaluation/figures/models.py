@@ -11,6 +11,7 @@ from scipy.interpolate import RBFInterpolator
 from workbench.appearance.model import Interpretation
 from workbench.appearance.modes import Modes
 from workbench.data.example import Example, Key
+from workbench.evaluation.display import display_limits, stretched
 from workbench.evaluation.figures.style import (
     RESULT,
     SERIES,
@@ -58,6 +59,7 @@ def mode_extremes(figure: Figure, model: Model, modes: Modes, first: int = 0, gr
 
 
 def variance_explained(figure: Figure, model: Model) -> None:
+    """The cumulative share of variance, against the number of modes of each family."""
     axes = figure.add_subplot()
     whole = model.appearance.whole
     kinds = {
@@ -108,12 +110,17 @@ def mixture(figure: Figure, model: Model, interpreted: Interpreted) -> Targets:
         for axes in row[1:]:
             axes.set_axis_off()
         for (example, found), axes in zip(members[:: max(1, len(members) // shown)], row[1:], strict=False):
-            picture = np.where(frame.mask[..., None], frame.picture(found.observed), np.nan)
+            picture = np.where(
+                frame.mask[..., None],
+                frame.picture(stretched(found.observed, display_limits(found.observed))),
+                np.nan,
+            )
             targets[show_picture(axes, picture, example.key.image[-14:])] = [example.key]
     return targets
 
 
 def random_samples(figure: Figure, model: Model, seed: int) -> None:
+    """Nine synthetic images drawn from the model; the same ones for the same seed."""
     rng = np.random.default_rng(seed)
     for axes in figure.subplots(3, 3).flat:
         show_picture(axes, model.appearance.sample(rng)[0])

@@ -15,7 +15,7 @@ from workbench.contracts.component import Options, parse_options
 from workbench.data.example import State
 from workbench.data.scheme import Reference
 from workbench.evaluation.figures import errors
-from workbench.gui.canvas import LOOKS, Canvas, circles
+from workbench.gui.canvas import LOOKS, Canvas, Picking, circles
 from workbench.gui.forms import OptionsForm
 from workbench.gui.keys import KEYS, replay
 from workbench.gui.panels.panel import Panel
@@ -24,6 +24,8 @@ from workbench.gui.widgets import JobBar, Table, attempt, button, checkbox, colu
 
 
 class Scale(Options):
+    """What the Set scale dialog asks."""
+
     length: float = Field(1.0, gt=0, description="The real distance between the two clicks.")
     unit: str = "mm"
     for_all_without_a_scale: bool = False
@@ -40,11 +42,13 @@ class ReferenceView(QWidget):
         self._picture = QPixmap()
 
     def show_reference(self, reference: Reference | None) -> None:
+        """Show this picture, or with None a sentence on what will come."""
         self.reference = reference
         self._picture.loadFromData(reference.png if reference else b"")
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
+        """Paint the picture as large as fits, with its points."""
         with QPainter(self) as painter:
             if not self.reference or self._picture.isNull():
                 painter.drawText(
@@ -65,12 +69,14 @@ class ReferenceView(QWidget):
             for name, (down, across) in self.reference.points.items():
                 radius = 7 if name == self.wanted else 1
                 painter.setPen(
-                    QPen(QColor("#ff2d87" if name == self.wanted else LOOKS[State.PLACED][0]), 2.5)
+                    QPen(QColor("#ff2d87" if name == self.wanted else LOOKS[State.PLACED].colour), 2.5)
                 )
                 painter.drawEllipse(QPointF(across + 0.5, down + 0.5) * scale, radius, radius)
 
 
 class AnnotatePanel(Panel):
+    """The prompt, the landmarks of this image, and the switches of the model's help."""
+
     title = "Annotate"
 
     def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
@@ -94,6 +100,7 @@ class AnnotatePanel(Panel):
         )
         self.plot = Plot(self.viewer)
         self.plot.setMinimumSize(200, 110)
+        self._scaling = False
         self._scale_ends: list[np.ndarray] = []
         self._shown: tuple[object, ...] = ()
         self._counts: list[int] | None = None
@@ -180,6 +187,7 @@ class AnnotatePanel(Panel):
             self.touch()
 
     def refresh(self) -> None:
+        """Show the current example's landmarks, what to do next, and the state of the model."""
         session = self.session
         assistant = self.assistant
         names = session.scheme.names
@@ -187,10 +195,10 @@ class AnnotatePanel(Panel):
         if (shown := (names, states.tobytes())) != self._shown:
             self._shown = shown
             self.landmarks.show_rows(
-                [(name, LOOKS[state][2]) for name, state in zip(names, states, strict=True)]
+                [(name, LOOKS[state].caption) for name, state in zip(names, states, strict=True)]
             )
             for index, state in enumerate(states):
-                self.landmarks.item(index, 1).setForeground(QColor(LOOKS[state][0]))
+                self.landmarks.item(index, 1).setForeground(QColor(LOOKS[state].colour))
         if session.active is None:
             self.landmarks.clearSelection()
         else:
@@ -198,33 +206,36 @@ class AnnotatePanel(Panel):
         self.reference.wanted = "" if session.active is None else names[session.active]
         self.reference.update()
         self.prompt.setText(
-            "Click two points whose distance you know." if self.canvas.on_click else self.tools.instruction()
+            "Click two points whose distance you know." if self._scaling else self.tools.instruction()
         )
         self.own.setEnabled(bool(self.workspace.models))
         self.own.setChecked(assistant.own is not None)
         status = "No model yet: it learns from the first image that you finish."
         if assistant.model:
-            count = len(assistant.model.fingerprints)
-            status = f"The model has learned from {count} image{'s' * (count != 1)}."
+            count = assistant.model.example_count
+            status = f"The model has learned from {count} {'image' if count == 1 else 'images'}."
         if LEARNING in self.jobs.running:
             status = f"{status} Learning more…" if assistant.model else "Learning from the finished images…"
-        scale = session.saved.scale
-        self.model_status.setText(
-            status + (f" Scale: {scale:.4g} {session.saved.unit or 'units'} a pixel." if scale else "")
-        )
+        if (pixel_size := session.saved.pixel_size) is not None:
+            height, width = pixel_size
+            sides = f"{width:.4g}" if height == width else f"{width:.4g} wide and {height:.4g} high, in"
+            status += f" A pixel is {sides} {session.saved.unit or 'units'}."
+        self.model_status.setText(status)
 
     def _begin_scale(self) -> None:
         self._scale_ends = []
-        self.canvas.on_click = self._on_scale_click
+        self._scaling = True
+        self.canvas.picking = Picking(self._on_scale_click, finish=self.refresh, cancel=self._end_scale)
         self.refresh()
 
     def _end_scale(self) -> None:
-        if self.canvas.on_click == self._on_scale_click:
-            self.canvas.on_click = None
-            self.canvas.mark(np.zeros(0))
+        if self._scaling:
+            self._scaling = False
+            self.canvas.stop_picking()
             self.touch()
 
     def hideEvent(self, event: object) -> None:
+        """Give up a scale that is half set."""
         self._end_scale()
 
     def _on_scale_click(self, place: np.ndarray) -> None:

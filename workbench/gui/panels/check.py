@@ -12,6 +12,8 @@ CHECKING = "Checking"
 
 
 class CheckPanel(Panel):
+    """Ranks the suspects, and opens each at its point."""
+
     title = "Check"
 
     def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
@@ -26,7 +28,9 @@ class CheckPanel(Panel):
         self.setLayout(column(self.about, self.run, JobBar(self.jobs, CHECKING), (self.table, 1)))
 
     def _check(self) -> None:
-        self.jobs.start(CHECKING, partial(check, self.session.project.image_set(), None), self._show)
+        self.jobs.start(
+            CHECKING, partial(check, self.session.project.image_set(), None, skip_bad=True), self._show
+        )
 
     def _show(self, suspects: list[Suspect]) -> None:
         self.suspects = suspects
@@ -40,3 +44,4 @@ class CheckPanel(Panel):
         self.session.go_to(suspect.key)
         self.session.select(self.session.scheme.index.get(suspect.landmark))
         self.canvas.look_at_active()
+        self.canvas.take_keyboard()

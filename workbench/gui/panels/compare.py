@@ -19,10 +19,10 @@ from workbench.gui.canvas import Canvas
 from workbench.gui.forms import OptionsForm, RecipeEditor
 from workbench.gui.panels.panel import Panel
 from workbench.gui.plot import Plot
+from workbench.gui.questions import ask_to_save
 from workbench.gui.widgets import (
     JobBar,
     Table,
-    ask_to_save,
     attempt,
     button,
     choice,
@@ -48,10 +48,14 @@ _FIGURES = (
     "Error by landmark",
     "Gallery, worst to best",
 )
-_GALLERY = 60
+_GALLERY_FIGURE = len(_FIGURES) - 1
+_GALLERY = 60  # pictures
+_NOTE_LINES = 4
 
 
 class ComparePanel(Panel):
+    """A queue of recipes, their table of errors, and figures that open single fits."""
+
     title = "Compare"
     wide = True
     opens_fit = Signal(Evaluation, Outcome)
@@ -93,6 +97,9 @@ class ComparePanel(Panel):
 
         self.table = Table()
         self.shared = text()
+        self.notes = text()
+        notes = scrolling(column(self.notes, None))
+        notes.setFixedHeight(_NOTE_LINES * self.fontMetrics().lineSpacing())
         self.table.itemSelectionChanged.connect(self._show_figure)
         self.table.cellDoubleClicked.connect(lambda: attempt(self._open_worst))
         self.figure = choice(_FIGURES, self._show_figure)
@@ -108,7 +115,7 @@ class ComparePanel(Panel):
         self._stack.addWidget(self.gallery)
         saving = {
             "Report…": self._write_report,
-            "This figure…": lambda: self.plot.save(self.session.project.root),
+            "This figure…": lambda: self.plot.save(self.session.project),
             "Results of each image…": self._export,
         }
         self.worst = button("Open the worst fit", self._open_worst)
@@ -124,7 +131,13 @@ class ComparePanel(Panel):
                 left,
                 (
                     column(
-                        self.progress, self.shared, (self.table, 2), actions, self.figure, (self._stack, 4)
+                        self.progress,
+                        self.shared,
+                        (self.table, 2),
+                        notes,
+                        actions,
+                        self.figure,
+                        (self._stack, 4),
                     ),
                     1,
                 ),
@@ -163,7 +176,11 @@ class ComparePanel(Panel):
             self._set_queue(self.queue or [self.editor.recipe()])
             self._run_next(
                 partial(
-                    evaluate, self.session.project.image_set(), cache=CropCache(), **protocol.model_dump()
+                    evaluate,
+                    self.session.project.image_set(),
+                    cache=CropCache(),
+                    skip_bad=True,
+                    **protocol.model_dump(),
                 ),
                 0,
             )
@@ -180,8 +197,6 @@ class ComparePanel(Panel):
             self._run_next(run, finished + 1)
             if isinstance(result, WorkbenchError):
                 return log.error("%s: %s", recipe.title(), result)
-            if result.notes:
-                log.info("%s", " ".join(result.notes))
             return self.workspace.keep(result)
 
         def work(progress: Progress) -> Evaluation:
@@ -192,6 +207,7 @@ class ComparePanel(Panel):
         self.jobs.start(COMPARING, work, ended, ended)
 
     def refresh(self) -> None:
+        """Show the project's evaluations."""
         header, rows = comparison_table(list(self.workspace.evaluations.values()))
         # What all recipes share is said once, which leaves room for the figures beside them.
         parts = [cells[0].split(", ") for cells in rows]
@@ -216,14 +232,16 @@ class ComparePanel(Panel):
 
     def _show_figure(self) -> None:
         index = self.figure.currentIndex()
-        self._stack.setCurrentIndex(int(index == 4 and bool(self.workspace.evaluations)))
+        self._stack.setCurrentIndex(int(index == _GALLERY_FIGURE and bool(self.workspace.evaluations)))
         if not self.workspace.evaluations:
+            self.notes.clear()
             return self.plot.say(
                 "Queue a recipe or a sweep on the left, then press Run.\n"
                 "Every error shown here is of an image that its model never saw."
             )
         chosen = self._selected()
-        if index == 4:
+        self.notes.setText(" ".join(dict.fromkeys(note for each in chosen for note in each.notes)))
+        if index == _GALLERY_FIGURE:
             return self._show_gallery(chosen[0])
         drawings: list[Any] = [
             partial(errors.cumulative, evaluations=chosen),
@@ -243,7 +261,8 @@ class ComparePanel(Panel):
 
         def done(pictures: list[bytes]) -> None:
             for outcome, data in zip(outcomes, pictures, strict=True):
-                (picture := QPixmap()).loadFromData(data)
+                picture = QPixmap()
+                picture.loadFromData(data)
                 self.gallery.addItem(
                     QListWidgetItem(
                         QIcon(picture), f"{outcome.key}\n{outcome.error:.2f} px, {outcome.status}"
@@ -275,15 +294,18 @@ class ComparePanel(Panel):
     def _write_report(self) -> None:
         evaluations = self._selected()
         images = self.session.project.image_set()
-        if chosen := ask_to_save(self, "Save the report", images.root / "report.html", {"Web page": ".html"}):
-            report.write_report(
-                chosen[0], images, evaluations
-            )  # here, since matplotlib's styles are not for threads
-            log.info("Saved %s.", chosen[0].name)
+        if path := ask_to_save(
+            self, "Save the report", self.session.project, "report.html", {"Web page": ".html"}
+        ):
+            # Not in the background, since matplotlib's styles are not for threads.
+            report.write_report(path, images, evaluations)
+            log.info("Saved %s.", path.name)
 
     def _export(self) -> None:
         evaluations = self._selected()
         images = self.session.project.image_set()
-        if chosen := ask_to_save(self, "Save the results", images.root / "results.csv", {"Table": ".csv"}):
-            tables.write_results(chosen[0], images, evaluations)
-            log.info("Saved %s.", chosen[0].name)
+        if path := ask_to_save(
+            self, "Save the results", self.session.project, "results.csv", {"Table": ".csv"}
+        ):
+            tables.write_results(path, images, evaluations)
+            log.info("Saved %s.", path.name)

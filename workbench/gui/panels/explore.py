@@ -10,19 +10,20 @@ from qtpy.QtWidgets import QFormLayout, QSizePolicy, QSlider, QSpinBox, QWidget
 
 from workbench.annotating.workspace import Workspace
 from workbench.appearance.identity import Identity
-from workbench.appearance.model import Interpretation
 from workbench.appearance.modes import Modes, families
-from workbench.data.example import Example, Key
+from workbench.data.example import Key
+from workbench.data.history import Change
 from workbench.errors import WorkbenchError
 from workbench.evaluation import tables
 from workbench.evaluation.figures import models
+from workbench.evaluation.figures.models import Interpreted
 from workbench.evaluation.figures.style import RESULT, Drawing
 from workbench.gui.canvas import Canvas
 from workbench.gui.panels.panel import NO_MODEL, Panel
 from workbench.gui.plot import Plot
+from workbench.gui.questions import ask_to_save
 from workbench.gui.widgets import (
     JobBar,
-    ask_to_save,
     boxed,
     button,
     checkbox,
@@ -33,12 +34,24 @@ from workbench.gui.widgets import (
     refill,
     row,
     scrolling,
+    text,
 )
 from workbench.modelling.model import Model
+from workbench.modelling.training import train
+from workbench.parallel import Progress
 
 MEASURING = "Measuring"
 _SLIDERS = 12
+_STEPS = 10  # of a slider, in a standard deviation
+_REACH = 3 * _STEPS
 _NO_LABEL = "no label"
+_EXTREMES = "Modes at ±3 SD"
+_GRIDS = "Modes as deformation grids"
+_VARIANCE = "Variance explained"
+_SAMPLES = "Random samples"
+_ALIGNED = "Aligned shapes"
+_MIXTURE = "Mixture components"
+_SCATTER = "Images on two modes"
 
 
 class SynthesisView(QWidget):
@@ -51,6 +64,7 @@ class SynthesisView(QWidget):
         self.points = np.zeros((0, 2))
 
     def paintEvent(self, event: QPaintEvent) -> None:
+        """Paint the picture as large as fits, with its points."""
         if self.picture is None:
             return
         rows, columns, _ = self.picture.shape
@@ -72,18 +86,23 @@ class SynthesisView(QWidget):
 
 
 class ExplorePanel(Panel):
+    """Shows a model's modes, and the annotated images in its terms."""
+
     title = "Explore"
     wide = True
 
     def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
         super().__init__(workspace, canvas)
-        self.model: Model | None = None
+        self.model: Model | None = None  # on show, with its appearance model built
+        self._working: Model | None = None  # the workspace's, when it was last looked at
+        self._absence = NO_MODEL  # why there is no model on show
         self.modes: dict[str, Modes] = {}
         self.amounts: dict[str, np.ndarray] = {}  # every family's sliders add up
-        self.interpreted: list[tuple[Example, Interpretation]] = []
+        self.interpreted: Interpreted = []
         self._seed = 0
         self._edited = True
 
+        self.about = text()
         self.view = SynthesisView()
         self.plot = Plot(self.viewer, self._open)
         self.family = choice([], self._on_family)
@@ -91,22 +110,21 @@ class ExplorePanel(Panel):
         self.landmarks = checkbox("Landmarks", True, lambda _: self._synthesise())
         form = QFormLayout(verticalSpacing=2)
         self.sliders = [
-            QSlider(Qt.Orientation.Horizontal, minimum=-30, maximum=30, pageStep=5) for _ in range(_SLIDERS)
+            QSlider(Qt.Orientation.Horizontal, minimum=-_REACH, maximum=_REACH, pageStep=_STEPS // 2)
+            for _ in range(_SLIDERS)
         ]
         for index, slider in enumerate(self.sliders):
             slider.valueChanged.connect(partial(self._on_slider, index))
             form.addRow(" ", slider)
         self._form = form
         self._drawings: dict[str, Callable[[Model], Drawing]] = {
-            "Modes at ±3 SD": lambda model: self._extremes(model, grid=False),
-            "Modes as deformation grids": lambda model: self._extremes(model, grid=True),
-            "Variance explained": lambda model: partial(models.variance_explained, model=model),
-            "Random samples": lambda model: partial(models.random_samples, model=model, seed=self._seed),
-            "Aligned shapes": self._aligned,
-            "Mixture components": lambda model: partial(
-                models.mixture, model=model, interpreted=self.interpreted
-            ),
-            "Images on two modes": self._scatter,
+            _EXTREMES: lambda model: self._extremes(model, grid=False),
+            _GRIDS: lambda model: self._extremes(model, grid=True),
+            _VARIANCE: lambda model: partial(models.variance_explained, model=model),
+            _SAMPLES: lambda model: partial(models.random_samples, model=model, seed=self._seed),
+            _ALIGNED: self._aligned,
+            _MIXTURE: lambda model: partial(models.mixture, model=model, interpreted=self.interpreted),
+            _SCATTER: self._scatter,
         }
         self.figure = choice(list(self._drawings), self._show_figure)
         self.first, self.second = (
@@ -114,11 +132,12 @@ class ExplorePanel(Panel):
         )
         self.again = button("Draw again", self._resample)
         saving = {
-            "This figure…": lambda: self.plot.save(self.session.project.root),
+            "This figure…": lambda: self.plot.save(self.session.project),
             "Model parameters of each image…": self._export_parameters,
             "Procrustes coordinates and centroid size…": self._export_morphometrics,
         }
         left = column(
+            self.about,
             (self.view, 3),
             row("Modes", (self.family, 1), "Label", (self.label, 1)),
             (scrolling(form), 2),
@@ -134,26 +153,48 @@ class ExplorePanel(Panel):
         workspace.assistant.updated.connect(self.touch)
         self.session.edited.connect(self._on_edited)
 
-    def _on_edited(self) -> None:
-        self._edited = True
+    def _on_edited(self, change: Change) -> None:
+        # A proposal is no part of a model, and arrives whenever an image is opened.
+        if change.scheme or any(
+            each and each.trainable for pair in change.examples.values() for each in pair
+        ):
+            self._edited = True
+            self.touch()
 
     def refresh(self) -> None:
-        model = self.workspace.model
-        images = self.session.project.image_set()
-        if model is self.model and not self._edited:
+        """Show a model of the points as they are now; one that learned from others is trained again for this."""
+        working = self.workspace.model
+        if working is self._working and not self._edited and (self.model or MEASURING in self.jobs.running):
             return
-        if model is not self.model:
-            self.model = model
-            self.interpreted = []
-            self.amounts = {}
+        self._working = working
         self._edited = False
+        images = self.session.project.image_set()
         refill(self.label, [*dict.fromkeys(name for each in images for name in each.labels), _NO_LABEL])
-        self._find_modes()
-        if model:
-            self.jobs.start(MEASURING, partial(tables.interpret_all, model, images), self._on_measured)
+        self.jobs.cancel(MEASURING)
+        if not working:
+            self._show_nothing(NO_MODEL)
+            return
+        outdated = self.workspace.model_is_outdated()
 
-    def _on_measured(self, interpreted: list[tuple[Example, Interpretation]]) -> None:
-        self.interpreted = interpreted
+        def work(progress: Progress) -> tuple[Model, Interpreted]:
+            model = train(images, working.recipe, progress, skip_bad=True) if outdated else working
+            _ = model.appearance  # built here, off the main thread
+            return model, tables.interpret_all(model, images, progress)
+
+        def done(found: tuple[Model, Interpreted]) -> None:
+            self.model, self.interpreted = found
+            again = ", trained again because points have changed" if outdated else ""
+            self.about.setText(f"A model of {self.model.example_count} images{again}.")
+            self._find_modes()
+
+        self._show_nothing("Learning shape and texture…")
+        self.jobs.start(MEASURING, work, done, lambda error: self._show_nothing(str(error)))
+
+    def _show_nothing(self, reason: str) -> None:
+        self.model = None
+        self.interpreted = []
+        self._absence = reason
+        self.about.clear()
         self._find_modes()
 
     def _find_modes(self) -> None:
@@ -164,7 +205,8 @@ class ExplorePanel(Panel):
         )
         self.modes = families(self.model.appearance.whole, identity) if self.model else {}
         self.amounts = {name: self.amounts.get(name, np.zeros(_SLIDERS)) for name in self.modes}
-        refill(self.family, list(self.modes))
+        if self.modes:  # the choice outlasts a spell with no model
+            refill(self.family, list(self.modes))
         self._on_family()
 
     def _on_family(self) -> None:
@@ -172,7 +214,7 @@ class ExplorePanel(Panel):
         for index, slider in enumerate(self.sliders):
             self._form.setRowVisible(index, name in self.modes and index < len(self.modes[name]))
             slider.blockSignals(True)
-            slider.setValue(round(10 * self.amounts[name][index]) if name in self.amounts else 0)
+            slider.setValue(round(_STEPS * self.amounts[name][index]) if name in self.amounts else 0)
             slider.blockSignals(False)
             self._caption(index)
         self._synthesise()
@@ -180,10 +222,10 @@ class ExplorePanel(Panel):
 
     def _caption(self, index: int) -> None:
         label = self._form.labelForField(self.sliders[index])
-        label.setText(f"{index + 1}: {self.sliders[index].value() / 10:+.1f} SD")
+        label.setText(f"{index + 1}: {self.sliders[index].value() / _STEPS:+.1f} SD")
 
     def _on_slider(self, index: int, value: int) -> None:
-        self.amounts[self.family.currentText()][index] = value / 10
+        self.amounts[self.family.currentText()][index] = value / _STEPS
         self._caption(index)
         self._synthesise()
 
@@ -197,6 +239,8 @@ class ExplorePanel(Panel):
             shape, texture = (np.sum(each, axis=0) for each in zip(*parts, strict=True))
             self.view.picture, points = self.model.appearance.synthesise(shape, texture)
             self.view.points = points if self.landmarks.isChecked() else points[:0]
+        else:
+            self.view.picture = None
         self.view.update()
 
     def _resample(self) -> None:
@@ -204,18 +248,18 @@ class ExplorePanel(Panel):
         self._show_figure()
 
     def _show_figure(self) -> None:
-        index = self.figure.currentIndex()
-        self.first.setVisible(index in (0, 1, 6))
-        self.second.setVisible(index == 6)
-        self.again.setVisible(index == 3)
+        name = self.figure.currentText()
+        self.first.setVisible(name in (_EXTREMES, _GRIDS, _SCATTER))
+        self.second.setVisible(name == _SCATTER)
+        self.again.setVisible(name == _SAMPLES)
         if not self.model:
-            self.plot.say(NO_MODEL)
-        elif index > 3 and not self.interpreted:
+            self.plot.say(self._absence)
+        elif name in (_ALIGNED, _MIXTURE, _SCATTER) and not self.interpreted:
             self.plot.say(
-                "This figure shows annotated images that have the model's landmarks, once they are measured."
+                "This figure shows annotated images that have the model's landmarks, and there are none."
             )
         else:
-            self.plot.show_drawing(self._drawings[self.figure.currentText()](self.model))
+            self.plot.show_drawing(self._drawings[name](self.model))
 
     def _extremes(self, model: Model, grid: bool) -> Drawing:
         modes = self.modes[self.family.currentText()]
@@ -252,19 +296,20 @@ class ExplorePanel(Panel):
 
     def _export_parameters(self) -> None:
         if not self.model:
-            raise WorkbenchError(NO_MODEL)
-        if chosen := ask_to_save(
-            self, "Save model parameters", self.session.project.root / "parameters.csv", {"Table": ".csv"}
+            raise WorkbenchError(self._absence)
+        if path := ask_to_save(
+            self, "Save model parameters", self.session.project, "parameters.csv", {"Table": ".csv"}
         ):
-            tables.write_parameters(chosen[0], self.interpreted)
-            log.info("Saved %s.", chosen[0].name)
+            tables.write_parameters(path, self.interpreted)
+            log.info("Saved %s.", path.name)
 
     def _export_morphometrics(self) -> None:
-        if chosen := ask_to_save(
+        if path := ask_to_save(
             self,
             "Save Procrustes coordinates",
-            self.session.project.root / "procrustes.csv",
+            self.session.project,
+            "procrustes.csv",
             {"Table": ".csv"},
         ):
-            tables.write_morphometrics(chosen[0], self.session.project.image_set())
-            log.info("Saved %s.", chosen[0].name)
+            tables.write_morphometrics(path, self.session.project.image_set())
+            log.info("Saved %s.", path.name)

@@ -10,13 +10,14 @@ from qtpy.QtWidgets import QGridLayout, QSlider
 
 from workbench.annotating.tools import dragged_pose
 from workbench.annotating.workspace import Workspace
+from workbench.data.history import Change
 from workbench.errors import WorkbenchError
 from workbench.evaluation.crossvalidation import evaluate_model, start_near
 from workbench.evaluation.figures import errors, fits
 from workbench.evaluation.inspection import Inspection
 from workbench.evaluation.results import Evaluation, Outcome
 from workbench.geometry.pose import make_pose, object_size, perturb_pose, reflected, transform
-from workbench.gui.canvas import Canvas, position
+from workbench.gui.canvas import Canvas, follow_drag, position
 from workbench.gui.fit_view import OTHER, OVERLAYS, Outline, show_fit
 from workbench.gui.panels.panel import NO_MODEL, Panel
 from workbench.gui.plot import Plot
@@ -35,9 +36,13 @@ _FIGURES = {
     "Mixture components": fits.component_margins,
 }
 _HELD_OUT = "Held-out errors"
+_START_SHARE = 0.6  # of the image, for a start with no annotation to go by
+_SAME_FIT = 0.01  # pixels
 
 
 class FitPanel(Panel):
+    """Takes over the canvas while it is on show, to draw one fit and its search."""
+
     title = "Fit"
 
     def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
@@ -48,7 +53,7 @@ class FitPanel(Panel):
         self.held_out: Evaluation | None = None
         self._tested: Model | None = None
         self._fold: tuple[Evaluation, int, Model] | None = None  # the last fold model that was rebuilt
-        self._guest: Model | None = None  # stands in for the working model on this image
+        self._fold_model: Model | None = None  # stands in for the working model on this image
         self._seen: Model | None = None
 
         self.about = text()
@@ -88,19 +93,31 @@ class FitPanel(Panel):
                 switches,
                 row("Beside it", (self.second, 1), button("Use as proposal", self._propose)),
                 self.verdict,
-                row((self.figure, 1), button("Save…", lambda: self.plot.save(self.session.project.root))),
+                row((self.figure, 1), button("Save…", lambda: self.plot.save(self.session.project))),
                 (self.plot, 1),
             )
         )
         self.session.opened.connect(self._reset)
+        self.session.edited.connect(self._on_edited)
         workspace.model_changed.connect(self._reset)
 
     @property
     def model(self) -> Model | None:
-        return self._guest or self.workspace.model
+        """The model that Fit uses: a fold's, on the image that it was opened for, or else the working one."""
+        return self._fold_model or self.workspace.model
+
+    def _on_edited(self, change: Change) -> None:
+        """Errors against points that have since been corrected must not stay on show."""
+        pairs = change.examples.items()
+        corrected = {key for key, pair in pairs if any(each and each.confirmed.any() for each in pair)}
+        if corrected:
+            self.jobs.cancel(TESTING)
+            self._tested = None
+        if self.session.key in corrected and self.canvas.panel_gesture is None:
+            self._forget_fit()
 
     def _reset(self) -> None:
-        self._guest = self.start = None
+        self._fold_model = self.start = None
         self._forget_fit()
         self.jobs.cancel(REBUILDING)
         self.touch()
@@ -111,8 +128,9 @@ class FitPanel(Panel):
         self.inspection = self.other = None
 
     def hideEvent(self, event: Any) -> None:
+        """Give the canvas back."""
         if not event.spontaneous():
-            self.canvas.borrower = None
+            self.canvas.panel_gesture = None
             if self._player.isActive():  # or a step on the way would pass for the result
                 self._player.stop()
                 self.slider.setValue(self.slider.maximum())
@@ -120,13 +138,14 @@ class FitPanel(Panel):
             self.canvas.redraw()
 
     def refresh(self) -> None:
+        """Take the canvas, and show the fit if there is one."""
         model = self.model
         if model is not self._seen:  # the model that learns by itself has moved on
             self._seen = model
             self.start = None
             self._forget_fit()
-        self.canvas.borrower = self._move_start
-        origin = "The fold's model, which never saw this image" if self._guest else "Model"
+        self.canvas.panel_gesture = self._move_start
+        origin = "The fold's model, which never saw this image" if self._fold_model else "Model"
         self.about.setText(f"{origin}: {model.recipe.title()}." if model else NO_MODEL)
         refill(
             self.second,
@@ -174,7 +193,9 @@ class FitPanel(Panel):
         else:
             mean = reflected(model.prior.mean, mirrored)
             size = np.array(pixels.shape[:2])
-            self.start = transform(make_pose(0.6 * (size / np.ptp(mean, axis=0)).min(), shift=size / 2), mean)
+            self.start = transform(
+                make_pose(_START_SHARE / (np.ptp(mean, axis=0) / size).max(), shift=size / 2), mean
+            )
         self._forget_fit()
         self.shown["Start"].setChecked(True)
         self.refresh()
@@ -190,26 +211,28 @@ class FitPanel(Panel):
         turn = "Shift" in event.modifiers
         if base is None or not (turn or ((base.min(axis=0) <= origin) & (origin <= base.max(axis=0))).all()):
             return
+
+        def move(place: np.ndarray) -> None:
+            self._forget_fit()
+            self.start = transform(dragged_pose(base, origin, place, turn), base)
+            self.redraw()
+
         with self.canvas.holding_still():
-            while event.type != "mouse_release":
-                yield
-                if (position(event) != origin).any():
-                    self._forget_fit()
-                    self.start = transform(dragged_pose(base, origin, position(event), turn), base)
-                    self.redraw()
+            yield from follow_drag(event, move)
         self.refresh()
 
-    def fit(self) -> None:
+    def fit(self, expected: np.ndarray | None = None) -> None:
+        """Fit the current image in the background. `expected` is where a stored result says that it ends."""
         model, pixels = self._ready()
         start = self.start
-        truth = self._truth(model)
         example = self.session.saved
         scheme = self.session.scheme
+        order = model.scheme.positions_in(scheme)
         other = [None, *self._others()][max(self.second.currentIndex(), 0)]
 
         def work(progress: Progress) -> tuple[Inspection, np.ndarray | None]:
             try:
-                inspection = Inspection.run(model, pixels, start, truth, example.mirrored)
+                inspection = Inspection.run(model, pixels, start, example.rearranged(order))
                 if other is None:
                     return inspection, None
                 begun = None if start is None else other.scheme.take(model.scheme, start)
@@ -221,6 +244,10 @@ class FitPanel(Panel):
 
         def done(found: tuple[Inspection, np.ndarray | None]) -> None:
             self.inspection, self.other = found
+            if expected is not None and np.abs(found[0].fit.points - expected).max() > _SAME_FIT:
+                log.warning(
+                    "This is not quite the fit that was scored: an image or the program has changed since."
+                )
             if self.isVisible():
                 self.refresh()
                 self.play()
@@ -228,6 +255,7 @@ class FitPanel(Panel):
         self.jobs.start(FITTING, work, done)
 
     def play(self) -> None:
+        """Run the slider through the search, from its start."""
         self.slider.setValue(0)
         self._player.start()
 
@@ -237,7 +265,8 @@ class FitPanel(Panel):
             self._player.stop()
 
     def redraw(self) -> None:
-        if self.canvas.borrower != self._move_start:
+        """Draw the chosen overlays, at the slider's iteration."""
+        if self.canvas.panel_gesture != self._move_start:
             return
         shown = {name for name, box in self.shown.items() if box.isChecked()}
         step = self.slider.value()
@@ -276,7 +305,8 @@ class FitPanel(Panel):
             self.plot.show_drawing(partial(errors.histogram, evaluations=[self.held_out]))
         else:
             self.plot.say(
-                "This model was trained on every annotated image. Train with some held out, or cross-validate in Compare."
+                "This model was trained on every annotated image that has a placed point. "
+                "Train with some held out, or cross-validate in Compare."
             )
 
     def _open_held_out(self, target: tuple[Evaluation, Outcome]) -> None:
@@ -296,13 +326,15 @@ class FitPanel(Panel):
         images = evaluation.training_set(self.session.project.root, outcome.fold)
         recipe = Recipe.from_dict(evaluation.recipe)
         self.verdict.setText("Rebuilding the model of this image's fold…")
-        return self.jobs.start(REBUILDING, partial(train, images, recipe), done)
+        return self.jobs.start(REBUILDING, partial(train, images, recipe, skip_bad=True), done)
 
     def _fit_outcome(self, evaluation: Evaluation, outcome: Outcome, model: Model | None) -> None:
-        self._guest = model
+        self._fold_model = model
         self._seen = self._ready()[0]
         self.start = self._seen.scheme.take(evaluation.scheme, outcome.start)
-        self.fit()
+        if evaluation.protocol.start == "auto":
+            self.start = None  # the search for the object is part of the fit
+        self.fit(self._seen.scheme.take(evaluation.scheme, outcome.points))
 
     def _propose(self) -> None:
         if not self.inspection:

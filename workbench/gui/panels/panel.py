@@ -34,5 +34,6 @@ class Panel(QWidget):
             self.refresh()
 
     def showEvent(self, event: QShowEvent) -> None:
+        """Catch up with what happened while the tab was hidden."""
         super().showEvent(event)
         self.refresh()

@@ -1,22 +1,21 @@
 """The Scheme tab: landmarks, paths and mirror pairs."""
 
 import numpy as np
+from qtpy.QtGui import QHideEvent
 from qtpy.QtWidgets import QTableWidgetItem
 
 from workbench.annotating import schemes
 from workbench.annotating.workspace import Workspace
 from workbench.exchange.parsing import load_scheme, save_scheme
-from workbench.gui.canvas import Canvas, circles
+from workbench.gui.canvas import Canvas, Picking, circles
 from workbench.gui.panels.panel import Panel
+from workbench.gui.questions import ask_to_open, ask_to_save, confirm
 from workbench.gui.widgets import (
     Table,
-    ask_to_open,
-    ask_to_save,
     attempt,
     button,
     checkbox,
     column,
-    confirm,
     log,
     row,
     text,
@@ -24,6 +23,8 @@ from workbench.gui.widgets import (
 
 
 class SchemePanel(Panel):
+    """Edits the scheme, each change as one step of undo."""
+
     title = "Scheme"
 
     def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
@@ -39,7 +40,7 @@ class SchemePanel(Panel):
             self._toggle_drawing,
             "Click its landmarks in order; click the first again to close it",
         )
-        self._path: list[int] = []
+        self._path: list[str] | None = None  # the names so far of a path that is being drawn
         self._shown: object = None
         self.setLayout(
             column(
@@ -64,8 +65,10 @@ class SchemePanel(Panel):
             )
         )
         session.changed.connect(self.touch)
+        session.opened.connect(self._mark_path)
 
     def refresh(self) -> None:
+        """Show the scheme, with the session's chosen landmarks selected."""
         scheme = self.session.scheme
         self.adding.setChecked(self.workspace.tools.defining)
         if scheme is not self._shown:
@@ -86,8 +89,10 @@ class SchemePanel(Panel):
                 self.landmarks.item(index, 0).setSelected(True)
             self.landmarks.blockSignals(False)
 
-    def hideEvent(self, event: object) -> None:
-        self._stop_drawing()
+    def hideEvent(self, event: QHideEvent) -> None:
+        """Leaving the tab keeps a path that is being drawn."""
+        if self._path is not None and not event.spontaneous() and self.isEnabled():
+            attempt(self._finish_path if len(self._path) > 1 else self._stop_drawing)
 
     def _set_adding(self, on: bool) -> None:
         self.workspace.tools.defining = on
@@ -102,6 +107,7 @@ class SchemePanel(Panel):
         self._shown = None
         attempt(schemes.rename_landmark, self.session, index, name)
         self.refresh()
+        self.canvas.take_keyboard()
 
     def _move(self, step: int) -> None:
         if self.session.active is not None:
@@ -111,7 +117,8 @@ class SchemePanel(Panel):
         chosen = self.workspace.tools.chosen()
         placed = sum(each.confirmed[chosen].any() for each in self.session.project.examples.values())
         if chosen and (
-            placed <= 1 or confirm(self, f"This removes points that were placed on {placed} images. Go on?")
+            placed <= 1
+            or confirm(self, f"This removes points that were placed on {placed} images.", "Remove")
         ):
             schemes.remove_landmarks(self.session, chosen)
 
@@ -124,35 +131,45 @@ class SchemePanel(Panel):
                 schemes.unpair(self.session, index - paths)
 
     def _toggle_drawing(self) -> None:
-        if self.canvas.on_click:
-            return self._finish_path(closed=False)
+        if self._path is not None:
+            self._finish_path()
+            return
         self._path = []
-        self.canvas.on_click = self._on_path_click
+        self.canvas.picking = Picking(self._on_path_click, self._finish_path, self._stop_drawing)
         self.draw.setText("Finish the path")
-        return log.info("Click the path's landmarks in order. Click the first again to close it.")
+        log.info(
+            "Click the path's landmarks in order. Press Enter to finish, or click the first again to close it."
+        )
+
+    def _path_indices(self) -> list[int]:
+        """The path so far, in the scheme as it is now."""
+        index = self.session.scheme.index
+        return [index[name] for name in self._path or () if name in index]
 
     def _on_path_click(self, place: np.ndarray) -> None:
         index = self.canvas.near(place)
-        if len(self._path) > 2 and index == self._path[0]:
+        path = self._path_indices()
+        if len(path) > 2 and index == path[0]:
             self._finish_path(closed=True)
-        elif index is not None and index not in self._path:
-            self._path.append(index)
-            points = self.session.example.points[self._path]
-            self.canvas.mark(
-                np.vstack(
-                    [circles(points, 7 / self.canvas.zoom), np.stack([points[:-1], points[1:]], axis=1)]
-                )
-            )
+        elif index is not None and index not in path:
+            self._path = [self.session.scheme.names[each] for each in (*path, index)]
+            self._mark_path()
 
-    def _finish_path(self, closed: bool) -> None:
+    def _mark_path(self) -> None:
+        if path := self._path_indices():
+            points = self.session.example.points[path]
+            segments = np.stack([points[:-1], points[1:]], axis=1)
+            self.canvas.mark(np.vstack([circles(points, 7 / self.canvas.zoom), segments]))
+
+    def _finish_path(self, closed: bool = False) -> None:
+        path = self._path_indices()
         self._stop_drawing()
-        schemes.add_path(self.session, self._path, closed)
+        schemes.add_path(self.session, path, closed)
 
     def _stop_drawing(self) -> None:
-        if self.canvas.on_click == self._on_path_click:
-            self.canvas.on_click = None
-            self.canvas.mark(np.zeros(0))
-            self.draw.setText("Draw a path")
+        self._path = None
+        self.canvas.stop_picking()
+        self.draw.setText("Draw a path")
 
     def _load(self) -> None:
         if path := ask_to_open(self, "Load a scheme", self.session.project.root, "Schemes (*.json)"):
@@ -161,11 +178,13 @@ class SchemePanel(Panel):
 
     def _save(self) -> None:
         project = self.session.project
-        if chosen := ask_to_save(self, "Save the scheme", project.root / "scheme.json", {"Scheme": ".json"}):
+        if path := ask_to_save(
+            self, "Save the scheme", self.session.project, "scheme.json", {"Scheme": ".json"}
+        ):
             save_scheme(
                 project.scheme.model_copy(
                     update={"reference": schemes.reference_picture(project.image_set())}
                 ),
-                chosen[0],
+                path,
             )
-            log.info("Saved %s, with a small picture of one finished image.", chosen[0].name)
+            log.info("Saved %s, with a small picture of one finished image.", path.name)

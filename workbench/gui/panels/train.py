@@ -11,10 +11,9 @@ from workbench.evaluation.crossvalidation import hold_out
 from workbench.gui.canvas import Canvas
 from workbench.gui.forms import RecipeEditor
 from workbench.gui.panels.panel import NO_MODEL, Panel
+from workbench.gui.questions import ask_to_open, ask_to_save
 from workbench.gui.widgets import (
     JobBar,
-    ask_to_open,
-    ask_to_save,
     button,
     column,
     heading,
@@ -28,11 +27,15 @@ from workbench.modelling.model import Model
 from workbench.modelling.model_file import load_model
 from workbench.modelling.recipe import Recipe
 from workbench.modelling.training import train
+from workbench.parallel import Progress
 
 TRAINING = "Training"
+SAVING = "Saving the model"
 
 
 class TrainPanel(Panel):
+    """Edits a recipe, and trains, saves and loads the working model."""
+
     title = "Train"
 
     def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
@@ -41,11 +44,14 @@ class TrainPanel(Panel):
         self.summary = text()
         self.editor = RecipeEditor(self.refresh)
         self.held_out = QSpinBox(
-            value=20, maximum=90, suffix=" %", toolTip="Images kept back, for the errors that Fit shows"
+            value=0,
+            maximum=90,
+            suffix=" %",
+            toolTip="Images kept out of the model, for the errors that Fit shows",
         )
         self.held_out.setMinimumWidth(100)
         self.start = button("Train", lambda: self.train(self.editor.recipe(), self.held_out.value() / 100))
-        self.progress = JobBar(self.jobs, TRAINING)
+        self.progress = JobBar(self.jobs, TRAINING, SAVING)
         recipes = menu_button("Recipe", {"Load…": self._load_recipe, "Save…": self._save_recipe})
         self.setLayout(
             column(
@@ -61,48 +67,66 @@ class TrainPanel(Panel):
         workspace.assistant.updated.connect(self.touch)
 
     def refresh(self) -> None:
-        fitter = self.editor.recipe().fitter
-        model = self.workspace.model
-        idle = [kind for kind in ("shape", "texture", "feature", "warp") if kind not in fitter.uses]
-        self.hint.setText(
-            f"With the fitter {fitter.name}, these change reconstructions but not landmarks: {', '.join(idle)}."
-            if idle
-            else ""
+        """Say what the recipe's choices will not change, and what the working model is."""
+        recipe = self.editor.recipe()
+        unused = ", ".join(recipe.unused_kinds())
+        hint = (
+            f"With the fitter {recipe.fitter.name}, these change reconstructions but not landmarks: {unused}."
         )
-        if not model:
-            return self.summary.setText("None yet. Annotate a few images, then press Train.")
-        whole = model.appearance.whole
-        origin = "" if self.workspace.models else " It learned by itself from your annotation."
-        sizes = f"{len(whole.shape.modes)} shape modes, {len(whole.texture.basis)} texture modes"
-        return self.summary.setText(
-            " ".join(
-                [f"{model.recipe.title()}: {len(model.fingerprints)} images, {sizes}.{origin}", *model.notes]
-            )
+        self.hint.setText(hint if unused else "")
+        model = self.workspace.model
+        self.summary.setText(
+            self._describe(model) if model else "None yet. Annotate a few images, then press Train."
         )
 
+    def _describe(self, model: Model) -> str:
+        sentences = [f"{model.recipe.title()}: {model.example_count} images."]
+        if not self.workspace.models:
+            # To count this one's modes would build its appearance model.
+            sentences.append("It learned by itself from your annotation.")
+        else:
+            if model.has_appearance:
+                whole = model.appearance.whole
+                sentences.append(
+                    f"It has {len(whole.shape.modes)} shape and {len(whole.texture.basis)} texture modes."
+                )
+            if self.workspace.model_is_outdated():
+                sentences.append("Some of the points that it learned from have changed since.")
+        return " ".join([*sentences, *model.notes])
+
     def train(self, recipe: Recipe, held_out: float = 0.0) -> None:
+        """Train the working model in the background, without the share `held_out` of the images."""
         images = self.session.project.image_set()
         used = hold_out(images, held_out)
 
         def done(model: Model) -> None:
-            self.workspace.adopt(model)
+            self.workspace.adopt(model, used)
             rest = len(images.annotated()) - len(used)
             log.info(
                 "Trained on %d images%s. Try it in Fit.",
-                len(model.fingerprints),
+                model.example_count,
                 f", with {rest} held out" if rest else "",
             )
 
-        self.jobs.start(TRAINING, lambda progress: train(used, recipe, progress, skip_bad=True), done)
+        def work(progress: Progress) -> Model:
+            model = train(used, recipe, progress, skip_bad=True)
+            if model.has_appearance:
+                _ = model.appearance  # built here, or storing the model would build it on the main thread
+            return model
+
+        self.jobs.start(TRAINING, work, done)
 
     def _save(self) -> None:
         if not (model := self.workspace.model):
             raise WorkbenchError(NO_MODEL)
-        if chosen := ask_to_save(
-            self, "Save the model", self.session.project.root / "model.aam", {"Model": ".aam"}
-        ):
-            model.save(chosen[0])
-            log.info("Saved %s, which was trained on %d images.", chosen[0].name, len(model.fingerprints))
+        if path := ask_to_save(self, "Save the model", self.session.project, "model.aam", {"Model": ".aam"}):
+            self.jobs.start(
+                SAVING,
+                lambda _: model.save(path),
+                lambda _: log.info(
+                    "Saved %s, which was trained on %d images.", path.name, model.example_count
+                ),
+            )
 
     def _load(self) -> None:
         if path := ask_to_open(self, "Load a model", self.session.project.root, "Models (*.aam)"):
@@ -114,8 +138,8 @@ class TrainPanel(Panel):
 
     def _save_recipe(self) -> None:
         recipe = self.editor.recipe()
-        if chosen := ask_to_save(
-            self, "Save the recipe", self.session.project.root / "recipe.json", {"Recipe": ".json"}
+        if path := ask_to_save(
+            self, "Save the recipe", self.session.project, "recipe.json", {"Recipe": ".json"}
         ):
-            with replacing(chosen[0]) as draft:
+            with replacing(path) as draft:
                 draft.write_text(json.dumps(recipe.to_dict(), indent=1), encoding="utf-8")

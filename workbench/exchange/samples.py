@@ -1,5 +1,0 @@
-"""Moved to `projects`."""
-
-from workbench.exchange.projects import sample_folder
-
-__all__ = ["sample_folder"]

@@ -4,12 +4,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PIL import Image
-from workbench.contracts.image import PreparedImage
 
 import workbench
 from workbench.annotating import details, schemes
 from workbench.annotating.jobs import Jobs
 from workbench.api import Key, Scheme, State, WorkbenchError, flip_columns
+from workbench.contracts.image import PreparedImage
 from workbench.data.project import ConflictError
 from workbench.testing import harness
 

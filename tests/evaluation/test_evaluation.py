@@ -20,7 +20,7 @@ from workbench.evaluation.figures.style import save_figure
 from workbench.evaluation.inspection import Inspection
 from workbench.evaluation.results import Evaluation, comparison_table
 from workbench.evaluation.subjects import subject_pattern
-from workbench.modelling.model import Status
+from workbench.modelling.fit import Status
 
 PAPER = Recipe.preset("paper")
 
@@ -243,7 +243,7 @@ def test_two_landmarks_are_evaluated_checked_and_reported(spots, tmp_path):
 @pytest.mark.parametrize(("dtype", "gain", "offset"), [(np.float32, 8, -1000), (np.uint16, 16, 0)])
 def test_a_reconstruction_matches_the_canvas_at_any_range(spots, tmp_path, dtype, gain, offset):
     for example in spots:
-        pixels = spots.pixels(example).astype(dtype) * gain + offset
+        pixels = spots.pixels(example)[..., 1].astype(dtype) * gain + offset
         Image.fromarray(pixels).save((tmp_path / example.key.image).with_suffix(".tif"))
     examples = [replace(each, key=Key(each.key.image.replace(".png", ".tif"))) for each in spots]
     images = replace(spots.subset(examples), root=tmp_path)

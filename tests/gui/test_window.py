@@ -12,7 +12,7 @@ import workbench
 from tests.gui.user import LEFT, PLAIN
 from workbench.api import Key, State
 from workbench.appearance.model import Appearance
-from workbench.contracts.component import parse_options
+from workbench.contracts.options import parse_options
 from workbench.exchange.export import export_set
 from workbench.gui.dialogs import ImportDialog, PluginsDialog
 from workbench.gui.forms import OptionsForm, RecipeEditor

@@ -15,7 +15,8 @@ from workbench.errors import WorkbenchError
 from workbench.geometry.pins import Pins
 from workbench.geometry.pose import object_size
 from workbench.modelling.crops import overlaps
-from workbench.modelling.model import Model, Status
+from workbench.modelling.fit import Status
+from workbench.modelling.model import Model
 from workbench.parallel import Progress, map_on_cores
 
 _FAR = 0.2  # of the object's size: a pin moved this far says that the proposal is no use as a start

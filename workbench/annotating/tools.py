@@ -12,7 +12,7 @@ from workbench.annotating.assistant import Assistant
 from workbench.data.example import Example, State
 from workbench.errors import WorkbenchError
 from workbench.geometry.pose import as_complex, make_pose, transform
-from workbench.modelling.model import Status
+from workbench.modelling.fit import Status
 
 NOWHERE = (np.nan, np.nan)
 _LEAST_SCALING = 0.05  # a drag through the centre must not collapse the shape

@@ -24,7 +24,8 @@ from workbench.geometry.pose import object_size, reflected, similarity, transfor
 from workbench.geometry.procrustes import align, procrustes_mean, thinness
 from workbench.geometry.shape_prior import smooth_covariance
 from workbench.modelling.crops import CropCache
-from workbench.modelling.model import Fit, Model
+from workbench.modelling.fit import Fit
+from workbench.modelling.model import Model
 from workbench.modelling.placement import check_placement
 from workbench.modelling.recipe import Recipe
 from workbench.modelling.training import train

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from workbench.appearance.identity import class_of
-from workbench.contracts.component import parse_options
+from workbench.contracts.options import parse_options
 from workbench.data.example import Example, State
 from workbench.data.image_set import ImageSet
 from workbench.errors import WorkbenchError

@@ -10,13 +10,13 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field
 
-from workbench.contracts.component import Options
+from workbench.contracts.options import Options
 from workbench.data.example import Example, Key, State
 from workbench.data.image_set import ImageSet
 from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
 from workbench.geometry.pose import object_size
-from workbench.modelling.model import Status
+from workbench.modelling.fit import Status
 
 FAILURE_SHARE = 0.05  # of the object's size
 _BOOTSTRAP_DRAWS = 2000  # enough to fix the interval's ends to about 3% of its width

@@ -7,7 +7,7 @@ from pathlib import Path
 import napari
 from qtpy.QtWidgets import QDialog, QSpinBox, QWidget
 
-from workbench.contracts.component import parse_options
+from workbench.contracts.options import parse_options
 from workbench.contracts.read_options import ReadOptions
 from workbench.data.image_set import ImageSet
 from workbench.errors import WorkbenchError

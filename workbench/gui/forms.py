@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from pydantic.fields import FieldInfo
 from qtpy.QtWidgets import QComboBox, QFormLayout, QToolButton, QWidget
 
-from workbench.contracts.component import Options
+from workbench.contracts.options import Options
 from workbench.errors import WorkbenchError
 from workbench.gui.widgets import attempt, choice, column, row
 from workbench.modelling.recipe import COMPONENT_KINDS, SETTINGS, Recipe

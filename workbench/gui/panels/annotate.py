@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QDialog, QGridLayout, QLabel, QSizePolicy, QTabWidget
 from workbench.annotating import details, schemes
 from workbench.annotating.assistant import LEARNING, PROPOSING_ALL, SUGGESTING
 from workbench.annotating.workspace import Workspace
-from workbench.contracts.component import Options, parse_options
+from workbench.contracts.options import Options, parse_options
 from workbench.data.example import State
 from workbench.data.scheme import Reference
 from workbench.evaluation.figures import errors

@@ -9,7 +9,7 @@ from qtpy.QtGui import QIcon, QPixmap
 from qtpy.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QStackedWidget
 
 from workbench.annotating.workspace import Workspace
-from workbench.contracts.component import parse_options
+from workbench.contracts.options import parse_options
 from workbench.errors import WorkbenchError
 from workbench.evaluation import report, sweeps, tables
 from workbench.evaluation.crossvalidation import evaluate

@@ -1,6 +1,7 @@
 """Small files for the tests of formats, exchange and the project store."""
 
 import numpy as np
+import tifffile
 from PIL import Image
 
 from workbench.api import Contour, Example, ImageSet, Key, Scheme
@@ -15,6 +16,15 @@ def draw(folder, *names, size=(200, 100), orientation=1):
     for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         Image.new("L", size).save(folder / name, **({"exif": exif} if orientation != 1 else {}))
+
+
+def stack(path, frames=3, **imagej):
+    """A blank TIFF of 200 × 100 pixels, with ImageJ's description if any is given."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    shape = (*np.atleast_1d(frames), 100, 200)
+    details = {"imagej": True, **imagej} if imagej else {"photometric": "minisblack"}
+    tifffile.imwrite(path, np.zeros(shape, np.uint8), **details)
+    return path
 
 
 def write(path, text):

@@ -10,8 +10,9 @@ from workbench.api import Key, ReadOptions, State
 from workbench.data.history import Change
 from workbench.data.project import FILE_NAME
 from workbench.exchange.export import export_set
-from workbench.exchange.projects import ReadOnlyError, import_change, mark_imported, open_project
+from workbench.exchange.projects import ReadOnlyError, mark_imported, open_project, plan_import
 from workbench.exchange.sources import read_annotations
+from workbench_builtins.formats.native import NativeTable
 
 A, B = Key("a.png"), Key("b.png")
 
@@ -41,9 +42,8 @@ def move(project, key):
 
 
 def importing(project, path, text):
-    return import_change(
-        project, read_annotations(write(path, text), ReadOptions(), project.image_set()).images
-    )
+    reading = read_annotations(write(path, text), ReadOptions(), project.image_set())
+    return plan_import(project, reading.images).replacing
 
 
 @pytest.mark.parametrize("order", list(permutations(["", "t.csv", "b.png"])))
@@ -110,7 +110,7 @@ def test_a_new_file_is_offered_until_it_is_imported(folder, caplog):
     assert offered(later) == later
     with opened(folder) as project:
         assert "later.csv has points that the project" in caplog.text
-        project.apply(import_change(project, open_set(later)))
+        project.apply(plan_import(project, open_set(later)).replacing)
         mark_imported(project, open_set(later))
         move(project, B)
         with pytest.raises(WorkbenchError, match="--replace-source"):
@@ -144,3 +144,37 @@ def test_unnamed_points_are_matched_by_order_or_refused(folder):
         assert list(project.examples) == [A, Key("b.png", 0, "1"), Key("b.png", 0, "2")]
         with pytest.raises(WorkbenchError, match="cannot be matched"):
             importing(project, folder / "t.tps", "LM=1\n5 6\nIMAGE=b.png\n")
+
+
+def test_a_second_pass_is_counted_and_can_leave_the_first_alone(folder, tmp_path):
+    second = write(tmp_path / "second.csv", table("a.png", "b.png", x=11))
+    with opened(folder) as project:
+        plan = plan_import(project, read_annotations(second, ReadOptions(), project.image_set()).images)
+        assert (plan.replaced, plan.replaced_in) == (1, (A,))
+        assert xy(plan.replacing.examples[A][1])[0] == (11, 20)
+        assert list(plan.adding.examples) == [B]
+        assert plan_import(project, open_set(folder / "t.csv")).replaced == 0
+
+
+@pytest.mark.parametrize("edited", [A, B])
+def test_a_file_says_when_its_project_has_newer_work(folder, caplog, edited):
+    with opened(folder) as project:
+        open_set(folder / "t.csv")
+        assert not caplog.text
+        move(project, edited)
+        export_set(project.image_set(), folder / "fresh.csv")
+    open_set(folder / "fresh.csv")
+    assert not caplog.text
+    assert xy(open_set(folder / "t.csv")[0])[0] == (10, 20)
+    assert f"newer work on 1 example(s), such as {edited}" in caplog.text
+
+
+def test_a_file_is_parsed_once_on_its_way_into_a_project(folder, monkeypatch):
+    parsed = []
+    read = NativeTable.read
+    monkeypatch.setattr(
+        NativeTable, "read", lambda self, file: parsed.append(file.path.name) or read(self, file)
+    )
+    offered(folder / "t.csv")
+    offered(write(folder / "later.csv", table("b.png")))
+    assert parsed == ["t.csv"]

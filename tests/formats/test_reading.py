@@ -8,7 +8,8 @@ import tifffile
 
 from tests.files import HEADER, draw, table, write, xy
 from workbench import WorkbenchError, open_set
-from workbench.api import Key, State
+from workbench.api import Key, OptionNeeded, State
+from workbench.data.tables import decode
 
 POINTS = [(10, 20), (30.5, 40), (50, 60.25)]
 TPS = "LM=3\n10 80\n30.5 60\n50 39.75\nIMAGE=a.png\n"
@@ -19,6 +20,7 @@ COCO = {
     "categories": [{"id": 1, "name": "leaf", "keypoints": [], "skeleton": [[1, 2]]}],
     "annotations": [{"image_id": 4, "category_id": 1, "keypoints": [10, 20, 1, 30.5, 40, 2.0, 50, 60.25, 1]}],
 }
+KEY_POINTS = [{"x": x / 2, "y": y, "width": 1, "keypointlabels": [f"p{y}"]} for x, y in POINTS]
 CLEAN = {
     "native.csv": table("a.png"),
     "wide.csv": "id,x1,y1,x2,y2,x3,y3\na.png,10,20,30.5,40,50,60.25\n",
@@ -43,6 +45,50 @@ CLEAN = {
     "<image file='a.png'><box/><box>"
     "<part name='10' x='50' y='60.25'/><part name='1' x='10' y='20'/><part name='2' x='30.5' y='40'/>"
     "</box></image></images></dataset>",
+    "a_landmarks.txt": "10\t20\n30.5\t40\n50\t60.25\n",
+    "a.csv": "X;Y\n10;20\n30,5;40\n50;60,25\n",
+    "a.nts": '"a\n1 3 2 0 dim=2\n10 80\n30.5 60\n50 39.75\n',
+    "all.nts": "' wings\n1 1L 6L 1 -999 DIM=2\na\nx1 y1 x2 y2 x3 y3\n10 80 30.5\n60 50 39.75\n",
+    "morphoj.txt": "a\t10\t20\t30.5\t40\t50\t60.25\n",
+    "exported.txt": "Id\t"
+    + "\t".join(f"RawCoord{n}" for n in range(1, 7))
+    + "\na\t10\t20\t30.5\t40\t50\t60.25\n",
+    "shapes/a.txt": "<shapes type=list>\n\t<scaling type=logical >NA</scaling>\n\t<landmarks.pixel type=matrix nrow=3 >\n"
+    "\t\tleaf tip\t10\t20\n\t\tbase\t30.5\t40\n\t\tside\t50\t60.25\n\t</landmarks.pixel>\n"
+    "\t<curves.pixel type=list>\n\t\t<edge type=matrix >\n\t\t\t1\t2\n\t\t\t3\t4\n\t\t</edge>\n\t</curves.pixel>\n</shapes>\n",
+    "yolo/a.txt": "0 0.15 0.4 0.3 0.5 0.05 0.2 2 0.1525 0.4 1 0.25 0.6025 2\n",
+    "sleap.csv": "track,frame_idx,instance.score,p.x,p.y,p.score,q.x,q.y,q.score,r.x,r.y,r.score\n"
+    ",0,nan,10,20,,30.5,40,,50,60.25,\n",
+    "nodes.csv": "frame_idx,node,x,y,track,score\n0,p,10,20,,\n0,q,30.5,40,,\n0,r,50,60.25,,\n",
+    "cvat.xml": '<?xml version="1.0" encoding="utf-8"?>\n<annotations><image name="a.png" width="200" height="100">\n'
+    '<points label="leaf" points="10,20;30.5,40;50,60.25"/><box label="pot"/></image></annotations>',
+    "skeleton.xml": "<annotations><meta><task><labels><label><name>leaf</name><svg>"
+    '&lt;line data-node-from="1" data-node-to="2"&gt;&lt;circle data-node-id="1" data-label-name="q"&gt;'
+    '&lt;circle data-node-id="2" data-label-name="r"&gt;</svg></label>'
+    + "".join(f"<label><name>{name}</name><parent>leaf</parent></label>" for name in "pqr")
+    + '</labels></task></meta><track id="0" label="leaf"><skeleton frame="0" keyframe="1">'
+    + "".join(
+        f'<points label="{name}" outside="0" points="{x},{y}"/>'
+        for name, (x, y) in zip("pqr", POINTS, strict=True)
+    )
+    + "</skeleton></track></annotations>",
+    "a.json": json.dumps(
+        {
+            "imagePath": "..\\\\old name.png",
+            "imageWidth": 200,
+            "imageHeight": 100,
+            "shapes": [{"label": f"p{x}", "points": [[x, y]], "shape_type": "point"} for x, y in POINTS],
+        }
+    ),
+    "studio.json": json.dumps(
+        [
+            {
+                "data": {"img": "/data/upload/3/0a1b2c3d-a.png"},
+                "annotations": [{"result": [{"value": each} for each in KEY_POINTS]}],
+            }
+        ]
+    ),
+    "studio-min.json": json.dumps([{"img": "/data/local-files/?d=set%5Ca.png", "kp": KEY_POINTS}]),
 }
 NATIVE = table("Flügel 1.png")
 SAVED = {
@@ -66,9 +112,9 @@ def read(folder, name, text, **options):
 
 
 @pytest.mark.parametrize("name", CLEAN)
-@pytest.mark.parametrize("windows", [False, True])
-def test_each_format(tmp_path, name, windows):
-    text = "\ufeff" + CLEAN[name].replace("\n", "\r\n") if windows else CLEAN[name]
+@pytest.mark.parametrize(("encoding", "end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r")])
+def test_each_format(tmp_path, name, encoding, end):
+    text = CLEAN[name].replace("\n", end).encode(encoding)
     [example] = read(tmp_path, name, text)
     assert (example.key, xy(example), example.finished) == (Key("a.png"), POINTS, True)
 
@@ -79,6 +125,12 @@ def test_as_people_save_it(tmp_path, way):
     images = read(tmp_path, "t.csv", SAVED[way])
     assert images.scheme.names == ("tip", "base", "side")
     assert [(each.key, xy(each), each.labels) for each in images] == [(Key("Flügel 1.png"), POINTS, {})]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("text", ["", "é", "°", "€", "µm", "Flügel,Ærø\r\n", "“œil” – ½"])
+def test_short_text_reads_exactly(encoding, text):
+    assert decode(text.encode(encoding)) == text
 
 
 def test_another_encoding_is_named(tmp_path):
@@ -174,8 +226,9 @@ def test_switches(tmp_path, name, options, first):
     ],
 )
 def test_ambiguity_names_the_switch_that_settles_it(tmp_path, text, switch, options, first):
-    with pytest.raises(WorkbenchError, match=switch):
+    with pytest.raises(OptionNeeded, match=switch) as refusal:
         read(tmp_path, "t.csv", text)
+    assert refusal.value.option in options
     assert xy(read(tmp_path, "t.csv", text, **options)[0])[0] == first
 
 
@@ -201,6 +254,12 @@ def test_a_foreign_format_on_a_rotated_photograph_asks_which_frame(tmp_path):
         ("t.tps", TPS.replace("a.png", "gone.png"), r"size of gone\.png, which is absent"),
         ("t.csv", "a,b\n1,2\n", "no header with image, landmark, x and y"),
         ("t.csv", "", "is empty"),
+        ("t.nts", "1 2 3 0 dim=3\n1 2 3\n4 5 6", "3-D"),
+        ("t.nts", "1 2 4 0 dim=2\n1 2 3 4\n4 5 6 7", "names no images"),
+        ("t.txt", "<shapes>\n<landmarks type=matrix>\np 1 2 3\n</landmarks>\n</shapes>", "3-D"),
+        ("t.txt", "Id\tProcCoord1\tProcCoord2\na\t0.1\t0.2\n", "Procrustes"),
+        ("t.slp", "text", "cannot be read as a SLEAP project"),
+        ("t.roi", "text", "cannot be read as ImageJ's selections"),
         ("t.xlsx", "text", "cannot be read as a workbook"),
         ("t.tps", "LM=2001\n" + "5 6\n" * 2001 + "IMAGE=a.png", "limit of 2000"),
         ("a.ljson", '{"version": 2, "x": ' + "[" * 100_000, "recursion limit"),

@@ -3,13 +3,14 @@
 import json
 import re
 import shutil
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
 from tests.files import draw, xy
 from workbench import WorkbenchError, open_set
-from workbench.api import ReadOptions
+from workbench.api import ReadOptions, State
 from workbench.exchange.export import export_set
 from workbench.exchange.sources import read_annotations
 
@@ -48,6 +49,10 @@ def with_images(source, folder):
     if source.suffix == ".json":
         for image in json.loads(path.read_text())["images"]:
             draw(folder, image["file_name"], size=(image["width"], image["height"]))
+        return path
+    if source.suffix == ".xml":
+        for image in ElementTree.parse(path).iter("image"):
+            draw(folder, image.get("file"), size=(int(image.get("width")), int(image.get("height"))))
         return path
     first, *others = names or [f"{path.stem}.png"]
     draw(folder, first, size=(1000, HEIGHT))
@@ -95,3 +100,34 @@ def test_the_imm_faces_have_their_paths(shared):
     assert (len(faces.annotated()), len(faces.scheme)) == (240, 58)
     assert [path.closed for path in faces.scheme.paths] == [False, True, True, False, False, True, False]
     np.testing.assert_allclose(faces[0].points[0], (307.574, 228.887), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "state"),
+    [("data/flies/clip.slp", State.PLACED), ("formats/slp/clip.predictions.slp", State.PROPOSED)],
+)
+def test_the_flies_open_with_their_video_and_both_tracks(shared, name, state):
+    flies = open_set(shared / name, images="" if "flies" in name else shared / "data/flies")
+    assert {(each.key.image, each.key.object) for each in flies} == {
+        ("clip.mp4", "female"),
+        ("clip.mp4", "male"),
+    }
+    assert (len(flies), len(flies.scheme), len(flies.scheme.edges()), flies[0].states[0]) == (
+        3000,
+        13,
+        12,
+        state,
+    )
+    assert flies.pixels(flies[-1]).shape[:2] == (1024, 1024)
+
+
+@pytest.mark.parametrize(("name", "frames"), [("minimal_instance.slp", 1), ("dance.mp4.labels.slp", 450)])
+def test_sleap_projects_whose_videos_are_absent(shared, name, frames):
+    assert len({each.key.frame for each in open_set(shared / "formats/slp" / name)}) == frames
+
+
+def test_deeplabcuts_store_agrees_with_its_table_and_has_the_skeleton(shared):
+    store = open_set(shared / "formats/dlc_h5/CollectedData_Mackenzie.h5")
+    table = open_set(shared / "formats/dlc_csv/CollectedData_Mackenzie.csv")
+    assert [(each.key, xy(each)) for each in store] == [(each.key, xy(each)) for each in table]
+    assert store.scheme.edges().tolist() == [[0, 1], [3, 4]]

@@ -109,8 +109,7 @@ class AnnotationFile:
     @cached_property
     def _sheet(self) -> list[Row]:
         sheets = workbook_sheets(self.path)
-        largest = sorted(sheets, key=lambda name: -sum(len(row.cells) for row in sheets[name]))
-        return sheets[self.choose_point_set(largest)] if sheets else []
+        return sheets[self.choose_point_set(list(sheets))] if sheets else []
 
     @cached_property
     def head(self) -> list[Row]:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Flag, auto
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from workbench.contracts.annotation_file import AnnotationFile, Point, UnrelatedFile
 from workbench.contracts.component import Component
@@ -28,6 +28,7 @@ __all__ = [
     "Format",
     "Holds",
     "OptionNeeded",
+    "Point",
     "ReadOptions",
     "Record",
     "Row",
@@ -106,7 +107,8 @@ class Format(Component):
     y_up: ClassVar[bool] = False  # y is the height less the row
     first_pixel: ClassVar[int] = 0
     relative: ClassVar[bool] = False  # x and y are shares of the width and height
-    calibrated: ClassVar[bool] = False  # x and y are in the image's own units, where it has any
+    # Whether x and y are in the image's own units, where it has any.
+    calibrated: ClassVar[Literal["never", "usually", "perhaps"]] = "never"
     precision: ClassVar[float] = 0.01  # pixels that writing may move a point by
 
     def sniff(self, file: AnnotationFile) -> bool:

@@ -4,8 +4,9 @@ import codecs
 import os
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import Field, field_validator
 
+from workbench.contracts.options import Options
 from workbench.errors import WorkbenchError
 
 
@@ -14,10 +15,8 @@ def _valued(default: str, metavar: str, description: str, **command_line: str) -
     return Field(default, description=description, json_schema_extra={"metavar": metavar, **command_line})
 
 
-class ReadOptions(BaseModel):
+class ReadOptions(Options):
     """Switches for what an annotation file does not say about itself."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     format: str = _valued("auto", "NAME", "The format's name, or auto to recognise it.", flag="--from")
     flip_y: bool = Field(False, description="Count y from the other edge than the format usually does.")

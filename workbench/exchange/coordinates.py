@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.contracts.formats import Format, ReadOptions, Record
+from workbench.contracts.formats import AnnotationFile, Format, ReadOptions, Record
 from workbench.data.decoders import Header
 from workbench.data.images import upright_points, upright_size
 from workbench.data.numbers import BadRecord
@@ -66,24 +66,27 @@ def stretch_of(record: Record, format: Format, options: ReadOptions, header: Hea
     )
 
 
-def uncalibrate(records: list[Record], options: ReadOptions, header: Header) -> None:
+def uncalibrate(file: AnnotationFile, format: Format, records: list[Record], header: Header) -> None:
     """Turn the points of one image's records from the image's own units into pixels, in place.
 
     A person may have removed the scale before measuring. That is believed when the numbers fit the image
     only as pixels, or fall on whole and half pixels only as they stand.
     """
-    if header.spacing is None or options.units == "pixels":
+    if header.spacing is None or file.options.units == "pixels":
         return
     pixel = np.array([header.spacing.width, header.spacing.height])
     origin = header.spacing.origin[::-1]
     measured = np.array([point for record in records for point in record.points]).reshape(-1, 2)
     measured = measured[np.isfinite(measured).all(axis=1)]
     converted = measured / pixel + origin
-    if options.units == "auto":
-        fits = [_inside(xy, header) for xy in (measured, converted)]
-        on_grid = [_on_grid(measured, 0), _on_grid(converted, IMAGEJ_ROUNDING / pixel)]
-        if fits == [True, False] or (fits[0] and on_grid == [True, False]):
+    if file.options.units == "auto" and _inside(measured, header):
+        as_pixels = _on_grid(measured, 0)
+        as_units = _on_grid(converted, IMAGEJ_ROUNDING / pixel)
+        if not _inside(converted, header) or (as_pixels and not as_units) or np.allclose(measured, converted):
             return
+        if format.calibrated == "perhaps" and as_pixels == as_units:
+            choice = "say --units pixels or image"
+            raise file.refusal(f"may be in pixels or in its image's {header.spacing.unit}; {choice}", "units")
     for record in records:
         record.points = [np.divide(point, pixel) + origin for point in record.points]
 

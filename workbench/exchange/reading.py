@@ -35,7 +35,7 @@ class Reading:
 def read_file(file: AnnotationFile, format: Format, finder: ImageFinder) -> Reading:
     """Parse a file, and put its records on the images that `finder` knows."""
     records = parse(file, format)
-    if not format.calibrated:  # those are checked once they are pixels
+    if format.calibrated == "never":  # those are checked once they are pixels
         _check_pixels(file, format, records)
     scheme = scheme_of(file, format, records)
     examples = place_records(file, format, finder, records, scheme, format.partial)
@@ -58,13 +58,13 @@ def place_records(
 ) -> list[Example]:
     """Put records on their images, in `scheme` order. If `partial`, they may lack landmarks."""
     keyed = _keys(file, format, finder, records)
-    if format.calibrated:
+    if format.calibrated != "never":
         by_image = defaultdict(list)
         for key, record in keyed:
             by_image[key.image].append(record)
         for image, own in by_image.items():
             if header := finder.header(image):
-                uncalibrate(own, file.options, header)
+                uncalibrate(file, format, own, header)
         _check_pixels(file, format, records)
     markers = _possible_markers(file, format, records)
     examples: dict[Key, Example] = {}

@@ -30,9 +30,8 @@ from workbench.exchange.locating import ImageFinder
 from workbench.exchange.merging import merge, newer_work, plan_import, rebased
 from workbench.exchange.parsing import SCHEME_SUFFIX, candidates, choose_format, formats, sniff
 from workbench.exchange.reading import Reading, may_state_spacing, read_file, with_spacing
-from workbench.exchange.side_tables import read_points
 
-__all__ = ["Reading", "list_images", "open_points", "open_set", "read_annotations", "read_points"]
+__all__ = ["Reading", "list_images", "open_points", "open_set", "read_annotations"]
 
 MAX_WARNINGS = 20
 FILES_LOOKED_AT = 20  # when a project opens, in search of annotations that it lacks

@@ -9,10 +9,16 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from workbench.contracts.formats import Format
+from workbench.data.example import Example
 from workbench.errors import PluginError, WorkbenchError
 from workbench.exchange.export import export_set
 from workbench.exchange.sources import open_set
 from workbench.testing.harness import check, images, require
+
+
+def _name(example: Example) -> str:
+    """What an example is still known by when its image has been copied."""
+    return Path(example.key.image).stem
 
 
 @check
@@ -21,19 +27,19 @@ def check_round_trip(format: Format) -> None:
     with TemporaryDirectory() as scratch:
         original = replace(images(), root=Path(shutil.copytree(images().root, Path(scratch, "images"))))
         target = original.root if format.per_image else original.root / f"points{format.suffixes[0]}"
+        if format.bundle:
+            target = Path(scratch, "bundle")
         written = []
         for _ in range(2):
             export_set(original, target, format.name)
-            written.append(
-                [path.read_bytes() for path in sorted(original.root.glob(f"*{format.suffixes[0]}"))]
-            )
+            written.append({path: path.read_bytes() for path in Path(scratch).rglob("*") if path.is_file()})
         require(
             written[0] == written[1],
             "Writing the same records twice gave different files; leave out times and chance.",
         )
-        read = {example.key: example.points for example in open_set(target, format=format.name)}
+        read = {_name(example): example.points for example in open_set(target, format=format.name)}
     for example in original:
-        points = read.get(example.key, np.zeros((0, 2)))
+        points = read.get(_name(example), np.zeros((0, 2)))
         require(
             points.shape == example.points.shape
             and np.allclose(points, example.points, rtol=0, atol=format.precision),

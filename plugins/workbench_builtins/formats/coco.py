@@ -4,36 +4,46 @@ import json
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from workbench.api import AnnotationFile, BadRecord, Format, Holds, Record, Scheme
+from workbench.api import AnnotationFile, BadRecord, Format, Holds, Record, Scheme, State
+from workbench_builtins.formats.boxes import Detection
 from workbench_builtins.formats.edges import paths_from_edges
 
+ABSENT = 0  # the visibilities of a keypoint
+OCCLUDED = 1
+VISIBLE = 2
 
-class _Image(BaseModel):
+
+class _Image(BaseModel, extra="allow"):
     id: int | str
     file_name: str
+    width: float | None = None
+    height: float | None = None
 
 
-class _Category(BaseModel):
+class _Category(BaseModel, extra="allow"):
     id: int | str
     name: str = ""
     keypoints: list[str] = []
     skeleton: list[tuple[int, int]] = []
 
 
-class _Annotation(BaseModel):
+class _Annotation(BaseModel, extra="allow"):
     image_id: int | str
     category_id: int | str = 1
     keypoints: list[float] = []
+    bbox: list[float] | None = None
+    score: float | None = None
     attributes: dict[str, Any] = {}
     object: str = ""
 
 
-class _Dataset(BaseModel):
+class _Dataset(BaseModel, extra="allow"):
     images: list[_Image]
     categories: list[_Category] = []
     annotations: list[Any]  # checked one at a time, so that a bad one spares the rest
@@ -45,74 +55,103 @@ class Coco(Format):
     name = "coco"
     suffixes = (".json",)
     holds = Holds.NAMES | Holds.PATHS | Holds.MISSING | Holds.OBJECTS | Holds.OBJECT_NAMES | Holds.LABELS
+    own_details = "COCO's visibilities, boxes, categories and ids"
 
     def sniff(self, file: AnnotationFile) -> bool:
         return all(f'"{key}"' in file.text for key in ("images", "annotations", "keypoints"))
 
     def read(self, file: AnnotationFile) -> Iterator[Record]:
         dataset = _Dataset.model_validate_json(file.text)
-        images = {str(image.id): image.file_name for image in dataset.images}
+        images = {str(image.id): image for image in dataset.images}
         if len(images) < len(dataset.images):
             raise file.refusal("gives two images the same id")
-        annotations = {}
-        for number, raw in enumerate(dataset.annotations, 1):
-            try:
-                annotations[f"annotation {number}"] = _Annotation.model_validate(raw)
-            except ValidationError as error:
-                fault = error.errors()[0]
-                file.report(f"annotation {number}", f"{'/'.join(map(str, fault['loc']))}: {fault['msg']}")
-        annotations = {where: each for where, each in annotations.items() if any(each.keypoints[2::3])}
+        annotations = _annotations(file, dataset)
         categories = _categories(file, dataset, list(annotations.values()))
-        for where, annotation in annotations.items():
-            if (category := categories.get(str(annotation.category_id))) is None:
-                continue
+        wanted = {where: each for where, each in annotations.items() if str(each.category_id) in categories}
+        # What concerns the whole file goes with its first record.
+        whole = {
+            "dataset": dataset.model_extra,
+            "unused": [
+                each.model_dump(exclude_unset=True)
+                for each in dataset.categories
+                if str(each.id) not in categories
+            ],
+            "left_out": [
+                len(dataset.annotations) - len(wanted),
+                len(images.keys() - {str(each.image_id) for each in wanted.values()}),
+            ],
+        }
+        for where, annotation in wanted.items():
             with file.record(where):
                 if str(annotation.image_id) not in images:
                     raise BadRecord(f"there is no image with the id {annotation.image_id}")
-                if len(values := annotation.keypoints) % 3:
-                    raise BadRecord("the keypoints do not come in threes")
-                triples = zip(values[::3], values[1::3], values[2::3], strict=True)
-                labels = {"category": category.name} if len(categories) > 1 else {}
-                yield Record(
-                    images[str(annotation.image_id)],
-                    [(x, y) if visible else (math.nan, math.nan) for x, y, visible in triples],
-                    where,
-                    object=annotation.object,
-                    labels=labels | {name: str(value) for name, value in annotation.attributes.items()},
-                )
+                category = categories[str(annotation.category_id)]
+                record = _record(file, annotation, images[str(annotation.image_id)], category, whole)
+                record.where = where
+                if len(categories) > 1:
+                    record.labels.setdefault("category", category.name)
+                whole = {}
+                yield record
 
-    def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> None:
-        images: dict[str, dict[str, object]] = {}
+    def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> list[str]:
+        kept = [Detection.of(record) for record in records]
+        whole = next((each.rest for each in kept if "dataset" in each.rest), {})
+        images: dict[str, dict[str, Any]] = {}
+        categories: dict[str, dict[str, Any]] = {}
         annotations = []
-        for number, record in enumerate(records, 1):
-            size = dict(zip(("width", "height"), record.size or (), strict=False))
-            image = images.setdefault(
-                record.image, {"id": len(images) + 1, "file_name": record.image, **size}
+        links = []
+        crowds: Counter[str] = Counter()
+        totals = Counter(record.image for record in records)
+        for record, detection in zip(records, kept, strict=True):
+            image = {**detection.rest.get("image", {}), "file_name": record.image}
+            image.update(zip(("width", "height"), record.size or (), strict=False))
+            category = detection.rest.get("category", {"name": "object"})
+            name = record.labels.get("category") or category.get("name", "")
+            category = category if name == category.get("name", "") else {"name": name}
+            links.append(
+                (images.setdefault(record.image, image), categories.setdefault(name, dict(category)))
             )
-            left, top, width, height = record.box()
-            triples = [(0, 0, 0) if math.isnan(x) else (x, y, 2) for x, y in record.points]
-            ours = {"object": record.object, "attributes": record.labels}
-            annotations.append(
-                {
-                    "id": number,
-                    "image_id": image["id"],
-                    "category_id": 1,
-                    "keypoints": [value for triple in triples for value in triple],
-                    "num_keypoints": sum(visible > 0 for *_, visible in triples),
-                    "bbox": [left, top, width, height],
-                    "area": width * height,
-                    "iscrowd": 0,
-                    **{key: value for key, value in ours.items() if value},
-                }
-            )
-        category = {
-            "id": 1,
-            "name": "object",
-            "keypoints": scheme.names,
-            "skeleton": (scheme.edges() + 1).tolist(),
+            annotations.append(_annotation(record, detection, scheme))
+            crowds[record.image] += 1
+            # Reading numbers the objects of an image, so a name that is only that number need not be written.
+            if record.object and not (
+                record.object == str(crowds[record.image]) and totals[record.image] > 1
+            ):
+                annotations[-1]["object"] = record.object
+        for category in categories.values():
+            category.update(keypoints=scheme.names, skeleton=(scheme.edges() + 1).tolist())
+        every_category = [*categories.values(), *whole.get("unused", ())]
+        for entries in (list(images.values()), every_category, annotations):
+            _give_ids(entries)
+        for annotation, (image, category) in zip(annotations, links, strict=True):
+            annotation.update(image_id=image["id"], category_id=category["id"])
+        dataset = {
+            "info": {"description": path.stem},
+            "licenses": [],
+            **whole.get("dataset", {}),
+            "images": list(images.values()),
+            "categories": sorted(every_category, key=lambda each: str(each["id"]).zfill(20)),
+            "annotations": annotations,
         }
-        dataset = {"images": list(images.values()), "categories": [category], "annotations": annotations}
         path.write_text(json.dumps(dataset), encoding="utf-8")
+        if not any(left_out := whole.get("left_out", ())):
+            return []
+        return [
+            f"The COCO file that was read has {left_out[0]} annotation(s) and {left_out[1]} image(s) without"
+            " these keypoints, which were not kept."
+        ]
+
+
+def _annotations(file: AnnotationFile, dataset: _Dataset) -> dict[str, _Annotation]:
+    """The sound annotations that have any keypoint, by where they are."""
+    annotations = {}
+    for number, raw in enumerate(dataset.annotations, 1):
+        try:
+            annotations[f"annotation {number}"] = _Annotation.model_validate(raw)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            file.report(f"annotation {number}", f"{'/'.join(map(str, fault['loc']))}: {fault['msg']}")
+    return {where: each for where, each in annotations.items() if any(each.keypoints[2::3])}
 
 
 def _categories(
@@ -120,8 +159,8 @@ def _categories(
 ) -> dict[str, _Category]:
     """The categories to read, by id: the one chosen, or all that share the commonest one's keypoints."""
     declared = {str(category.id): category for category in dataset.categories}
-    counts = Counter(str(annotation.category_id) for annotation in annotations)
-    used = {id: declared.get(id, _Category(id=id)) for id, _ in counts.most_common()}
+    counts = Counter(annotation.category_id for annotation in annotations)
+    used = {str(id): declared.get(str(id), _Category(id=id)) for id, _ in counts.most_common()}
     if not used:
         return {}
     first = next(iter(used.values()))
@@ -132,7 +171,75 @@ def _categories(
     lengths = Counter(len(each.keypoints) // 3 for each in annotations if str(each.category_id) in used)
     names = tuple(first.keypoints) or Scheme.numbered(lengths.most_common(1)[0][0]).names
     base = 0 if any(0 in edge for edge in first.skeleton) else 1  # some tools count from 0 after all
-    file.scheme = Scheme(
-        names=names, paths=paths_from_edges(names, [(a - base, b - base) for a, b in first.skeleton])
-    )
+    edges = [(start - base, end - base) for start, end in first.skeleton]
+    file.scheme = Scheme(names=names, paths=paths_from_edges(names, edges))
     return used
+
+
+def _record(
+    file: AnnotationFile, annotation: _Annotation, image: _Image, category: _Category, whole: dict[str, Any]
+) -> Record:
+    values = annotation.keypoints
+    if len(values) % 3:
+        raise BadRecord("the keypoints do not come in threes")
+    visibilities = values[2::3]
+    triples = zip(values[::3], values[1::3], visibilities, strict=True)
+    record = Record(
+        image.file_name,
+        [(x, y) if visibility else (math.nan, math.nan) for x, y, visibility in triples],
+        object=annotation.object,
+        labels={name: str(value) for name, value in annotation.attributes.items()},
+    )
+    if image.width and image.height and math.isfinite(image.width + image.height):
+        record.size = (round(image.width), round(image.height))
+    # A network scores the object, or puts its confidence in the place of a visibility.
+    is_scored = annotation.score is not None and annotation.score != 1
+    if is_scored or not set(visibilities) <= {ABSENT, OCCLUDED, VISIBLE}:
+        record.states = [State.PROPOSED] * len(visibilities)
+    names = file.scheme.names if file.scheme else ()
+    detection = Detection(
+        occluded=[
+            name for name, visibility in zip(names, visibilities, strict=False) if visibility == OCCLUDED
+        ],
+        rest={
+            "annotation": annotation.model_extra,
+            "attributes": annotation.attributes,
+            "image": {"id": image.id, **(image.model_extra or {})},
+            "category": category.model_dump(exclude={"keypoints", "skeleton"}),
+            **whole,
+        },
+    )
+    return detection.keep(file, record, annotation.bbox)
+
+
+def _annotation(record: Record, detection: Detection, scheme: Scheme) -> dict[str, Any]:
+    """A record's annotation, as yet without the ids of its image and category."""
+    keypoints: list[float] = []
+    for name, (x, y) in zip(scheme.names, record.points, strict=True):
+        visibility = OCCLUDED if name in detection.occluded else VISIBLE
+        keypoints += (0, 0, ABSENT) if math.isnan(x) else (x, y, visibility)
+    box = detection.box_around(record) or record.box()
+    annotation = {"area": box[2] * box[3], "iscrowd": 0, **detection.rest.get("annotation", {})}
+    annotation.update(keypoints=keypoints, num_keypoints=sum(map(bool, keypoints[2::3])), bbox=box)
+    # A label is text; one that has not been edited goes back as the number or truth value that it was.
+    before = detection.rest.get("attributes", {})
+    labels = {name: value for name, value in record.labels.items() if name != "category" or name in before}
+    if detection.rest.get("category", {}).get("name") != record.labels.get("category"):
+        labels = record.labels
+    attributes = {
+        name: before[name] if str(before.get(name, "")) == value else value
+        for name, value in labels.items()
+        if value
+    }
+    return {**annotation, "attributes": attributes} if attributes else annotation
+
+
+def _give_ids(entries: list[dict[str, Any]]) -> None:
+    """Number the entries that have no id, or the id of an earlier one."""
+    wanted = {str(entry.get("id")) for entry in entries}
+    free = (number for number in count(1) if str(number) not in wanted)
+    taken = {"None"}
+    for entry in entries:
+        if str(entry.get("id")) in taken:
+            entry["id"] = next(free)
+        taken.add(str(entry["id"]))

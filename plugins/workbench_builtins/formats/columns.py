@@ -1,6 +1,7 @@
 """The columns that the long and the wide table share: which example a row is of, and its details."""
 
 import math
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -8,32 +9,56 @@ from workbench.api import AnnotationFile, BadRecord, Record, Row, is_image
 
 TABLES = (".csv", ".tsv", ".txt", ".xlsx")
 IMAGE_COLUMNS = ("image", "file", "filename", "file name", "file_name", "image name", "image_name", "path")
+VIDEO_COLUMNS = ("video", "video_path", "video_name", "movie", "stack")
+FRAME_COLUMNS = ("frame_idx", "frame_index", "frame_id", "frame_no", "frame_number", "frame number")
 ID_COLUMNS = ("id", "specimen", "specimen_id", "name", "label")
-DETAILS = ("frame", "object", "scale", "unit", "mirrored", "doubt")
+DETAILS = ("frame", "object", "scale", "unit", "aspect", "mirrored", "doubt")
+NO_SCORE = ("", "na", "nan")  # in a column of scores: a person placed the point
 LABEL_PREFIX = "label:"  # sets a label apart from a column of the same name
 
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
+_NUMBER = re.compile(r"[-+−]?([0-9][0-9.,]*|[.,][0-9]+)([eE][-+]?[0-9]+)?|NA|NaN|nan")
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell looks like a number, or the mark of a missing one. It is for recognising a file."""
+    return _NUMBER.fullmatch(cell) is not None
 
 
 class Columns:
     """Where a table keeps each detail. `taken` are the columns that the format reads itself."""
 
     def __init__(self, file: AnnotationFile, header: Row, rows: Sequence[Row], taken: set[int]) -> None:
-        self._file, self._width = file, header.width
+        self._file = file
+        self._width = header.width
         free = {index: name for index, name in enumerate(header.cells) if index not in taken}
         self._details = {name.casefold(): index for index, name in free.items() if name.casefold() in DETAILS}
         self.image = self._image_column(free, rows)
         # A column of words under one of our headings is the user's own, and so a label.
-        for name in ("scale", "doubt", "mirrored"):
-            values = (
-                {row.cell(self._details[name]) for row in rows} - {""} if name in self._details else set()
-            )
+        for name in self._details.keys() & {"scale", "aspect", "doubt", "mirrored"}:
+            values = {self._detail(row, name) for row in rows} - {""}
             if values and not any(each.casefold() in _TRUTH or each[-1].isdigit() for each in values):
                 del self._details[name]
+        if "scale" not in self._details:  # alone, it is more likely a wing's aspect ratio
+            self._details.pop("aspect", None)
+        if "frame" not in self._details and rows:
+            self._find_frames(free, rows[0].cell(self.image))
         used = {self.image, *self._details.values()}
         self.labels = {
             i: name.removeprefix(LABEL_PREFIX) for i, name in free.items() if name and i not in used
         }
+
+    @property
+    def has_frames(self) -> bool:
+        """Whether a column gives each row's frame."""
+        return "frame" in self._details
+
+    def _find_frames(self, free: dict[int, str], image: str) -> None:
+        """Take another tool's name for the frame column, unless the images are still pictures."""
+        others = [index for index, name in free.items() if name.casefold() in FRAME_COLUMNS]
+        is_video = free[self.image].casefold() in VIDEO_COLUMNS
+        if others and (is_video or self._file.frame_count(image) > 1):
+            self._details["frame"] = others[0]
 
     def _image_column(self, free: dict[int, str], rows: Sequence[Row]) -> int:
         by_name = {name.casefold(): index for index, name in reversed(free.items())}
@@ -47,15 +72,22 @@ class Columns:
             for index in order:
                 if any(test(row.cell(index)) for row in sample):
                     return index
+        for name in VIDEO_COLUMNS if self._file.on_images else (*VIDEO_COLUMNS, *ID_COLUMNS):
+            if name in by_name:
+                return by_name[name]
+        if order and not self._file.on_images:
+            return order[0]
         raise self._file.nameless()
 
     def identity(self, row: Row) -> tuple[str, str, str]:
+        """The row's image, frame and object, as written."""
         return row.cell(self.image), self._detail(row, "frame"), self._detail(row, "object")
 
     def _detail(self, row: Row, name: str) -> str:
         return row.cell(self._details.get(name))
 
     def check_width(self, row: Row) -> None:
+        """Raise BadRecord if the row runs past the headings, as when a name holds the delimiter."""
         if len(row.cells) > self._width:
             raise BadRecord(f"the row has {len(row.cells)} cells under {self._width} headings")
 
@@ -66,7 +98,9 @@ class Columns:
             raise BadRecord("the row names no image")
         if (mirrored := self._detail(row, "mirrored").casefold()) not in _TRUTH:
             raise BadRecord(f"mirrored is '{mirrored}', not true or false")
-        scale, doubt = self._file.number(self._detail(row, "scale")), math.nan
+        scale = self._file.number(self._detail(row, "scale"))
+        aspect = self._file.number(self._detail(row, "aspect"))
+        doubt = math.nan
         with suppress(BadRecord):  # a diverged fit's doubt has no bound
             doubt = self._file.number(self._detail(row, "doubt"))
         return Record(
@@ -77,6 +111,7 @@ class Columns:
             labels={label: row.cell(index) for index, label in self.labels.items()},
             scale=scale if scale > 0 else None,
             unit=self._detail(row, "unit"),
+            aspect=aspect if aspect > 0 else 1.0,
             mirrored=_TRUTH[mirrored],
             doubt=None if math.isnan(doubt) else doubt,
         )
@@ -85,12 +120,16 @@ class Columns:
 def detail_columns(records: Sequence[Record], reserved: Sequence[str]) -> dict[str, list[object]]:
     """The columns that some record needs, each with a value for every record."""
     columns: dict[str, list[object]] = {}
+    plain = Record("")
     for name in DETAILS:
         values = [getattr(record, name) for record in records]
-        if any(values) or (name == "doubt" and 0 in values):
+        is_paired = name == "scale" and any(record.aspect != 1 for record in records)
+        if is_paired or any(value != getattr(plain, name) for value in values):
             columns[name] = values
-    ours = {*IMAGE_COLUMNS, *DETAILS, *(name.casefold() for name in reserved)}
+    ours = {*IMAGE_COLUMNS, *FRAME_COLUMNS, *DETAILS, *(name.casefold() for name in reserved)}
     for label in dict.fromkeys(name for record in records for name in record.labels):
         clash = label.casefold() in ours or label.startswith(LABEL_PREFIX)
-        columns[LABEL_PREFIX * clash + label] = [record.labels.get(label, "") for record in records]
+        columns[LABEL_PREFIX + label if clash else label] = [
+            record.labels.get(label, "") for record in records
+        ]
     return columns

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from workbench.api import AnnotationFile, Format, Holds, Record, Scheme
 from workbench_builtins.formats.edges import paths_from_edges
 
-Point = list[float | None] | None  # (y, x)
+_Stored = list[float | None] | None  # (y, x)
 
 
 class _Label(BaseModel):
@@ -20,7 +20,7 @@ class _Label(BaseModel):
 
 
 class _Landmarks(BaseModel):
-    points: list[Point]
+    points: list[_Stored]
     connectivity: list[tuple[int, int]] | None = None
 
 
@@ -41,8 +41,10 @@ class _Version1(BaseModel):
     groups: list[_Part]
 
     def joined(self) -> _Group:
-        points: list[Point] = []
-        edges, labels = [], []
+        """All the parts as one group, as later versions have it."""
+        points: list[_Stored] = []
+        edges = []
+        labels = []
         for part in self.groups:
             first = len(points)
             points += [landmark.get("point") for landmark in part.landmarks]
@@ -71,12 +73,10 @@ class Ljson(Format):
         group = _group(file)
         points: list[Sequence[float]] = []
         for point in group.landmarks.points:
+            if point is not None and len(point) == 3:
+                raise file.three_dimensional()
             if point is not None and len(point) != 2:
-                raise (
-                    file.three_dimensional()
-                    if len(point) == 3
-                    else file.refusal("has a point that is not y, x")
-                )
+                raise file.refusal("has a point that is not y, x")
             y, x = point or (None, None)
             points.append((math.nan, math.nan) if x is None or y is None else (x, y))
         # A label on a single point is its name; one on just the points of a path is that path's.

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from workbench.api import AnnotationFile, BadRecord, Format, Holds, Record, Row, Scheme, State, write_rows
-from workbench_builtins.formats.columns import TABLES, Columns, detail_columns
+from workbench_builtins.formats.columns import NO_SCORE, TABLES, Columns, detail_columns
+from workbench_builtins.formats.sleap_table import is_sleap_header
 
-LANDMARK_COLUMNS = ("landmark", "landmark_id", "coord_id", "point", "keypoint", "bodypart", "lm")
-OWN_COLUMNS = (*LANDMARK_COLUMNS, "x", "y", "z", "state", "radius90")
+LANDMARK_COLUMNS = ("landmark", "landmark_id", "coord_id", "point", "keypoint", "bodypart", "lm", "node")
+OWN_COLUMNS = (*LANDMARK_COLUMNS, "x", "y", "z", "state", "radius90", "likelihood")
 STATES = {state.name.lower(): state for state in State}
 
 
@@ -23,6 +24,12 @@ def _is_header(cells: list[str]) -> bool:
     return {"x", "y"} <= headings and not headings.isdisjoint(LANDMARK_COLUMNS)
 
 
+def _looks_like_a_gap(point: Sequence[float]) -> bool:
+    """Whether a real point could be taken for a marker such as 0, 0, unless its state is written."""
+    x, y = point
+    return x == y and (x <= 0 or set(f"{x:g}") == {"9"})
+
+
 class NativeTable(Format):
     """The native table, with the columns image, landmark, x and y."""
 
@@ -32,7 +39,7 @@ class NativeTable(Format):
     holds = ~(Holds.PATHS | Holds.MIRROR_PAIRS | Holds.CURVES)
 
     def sniff(self, file: AnnotationFile) -> bool:
-        return file.header(_is_header) is not None
+        return file.header(_is_header) is not None and file.header(is_sleap_header) is None
 
     def read(self, file: AnnotationFile) -> Iterator[Record]:
         header = file.header(_is_header)
@@ -45,7 +52,7 @@ class NativeTable(Format):
         at = {name: index for index, name in enumerate(headings)}
         if "z" in at and len({row.cell(at["z"]) for row in rows}) > 1:
             raise file.three_dimensional()
-        own: dict[str, int] = {name: at[name] for name in ("x", "y", "radius90") if name in at}
+        own: dict[str, int] = {name: at[name] for name in ("x", "y", "radius90", "likelihood") if name in at}
         own["landmark"] = next(at[name] for name in LANDMARK_COLUMNS if name in at)
         if "state" in at and any(row.cell(at["state"]).casefold() in STATES for row in rows):
             own["state"] = at["state"]
@@ -64,9 +71,10 @@ class NativeTable(Format):
             if record := _record(file, columns, own, group):
                 record.names = [spellings[name] for name in record.names or ()]
                 for index, label in columns.labels.items():
-                    values = [*dict.fromkeys(filter(None, (row.cell(index) for row in group))), ""]
-                    record.labels[label] = values[0]
-                    varying.update([label] * (len(values) > 2))
+                    values = [*dict.fromkeys(filter(None, (row.cell(index) for row in group)))]
+                    record.labels[label] = values[0] if values else ""
+                    if len(values) > 1:
+                        varying.add(label)
                 yield record
         for label in sorted(varying):
             file.notes.append(
@@ -79,9 +87,10 @@ class NativeTable(Format):
         details = {name: values for name, values in details.items() if name not in extras}
         plain = {State.PLACED, State.MISSING}
         stated = bool(extras) or any({*(record.states or ())} - plain for record in records)
+        stated = stated or any(_looks_like_a_gap(point) for record in records for point in record.points)
 
         def rows() -> Iterator[list[object]]:
-            yield ["image", "landmark", "x", "y", *details, *["state"] * stated, *extras]
+            yield ["image", "landmark", "x", "y", *details, *(["state"] if stated else []), *extras]
             for number, record in enumerate(records):
                 shared = [values[number] for values in details.values()]
                 for index, name in enumerate(scheme.names):
@@ -103,7 +112,8 @@ def _spellings(objects: list[list[str]]) -> dict[str, str]:
 
 
 def _record(file: AnnotationFile, columns: Columns, own: dict[str, int], rows: list[Row]) -> Record | None:
-    row = rows[0]
+    """One object from its rows, or None once the first bad row is reported."""
+    row = max(rows, key=lambda each: len(each.cells))  # details may be on one row alone, wherever it sorts
     states: dict[str, State] = {}
     try:
         record = columns.record(row)
@@ -114,7 +124,8 @@ def _record(file: AnnotationFile, columns: Columns, own: dict[str, int], rows: l
                 raise BadRecord("the row names no landmark")
             if name in states:
                 raise BadRecord(f"{record.image} has '{name}' twice (an object column tells objects apart)")
-            state = STATES.get(row.cell(own.get("state")).casefold() or "placed")
+            usual = "proposed" if row.cell(own.get("likelihood")).casefold() not in NO_SCORE else "placed"
+            state = STATES.get(row.cell(own.get("state")).casefold() or usual)
             if state is None:
                 raise BadRecord(f"the state '{row.cell(own['state'])}' is not one of {', '.join(STATES)}")
             point = file.point(row.cell(own["x"]), row.cell(own["y"]))
@@ -123,5 +134,7 @@ def _record(file: AnnotationFile, columns: Columns, own: dict[str, int], rows: l
     except BadRecord as error:
         file.report(f"line {row.line}", error)
         return None
-    record.names, record.states = list(states), list(states.values())
+    record.where = f"line {rows[0].line}"
+    record.names = list(states)
+    record.states = list(states.values())
     return record

@@ -12,6 +12,7 @@ Line = tuple[int, str]
 
 
 def _content(file: AnnotationFile) -> list[Line]:
+    """The numbered lines that are not comments."""
     lines = [(number, text) for number, text in file.lines() if not text.startswith(("#", "//"))]
     if not lines:
         raise file.refusal("is empty")
@@ -70,6 +71,7 @@ class Asf(Format):
     holds = Holds.PATHS
 
     OPEN: ClassVar = 4  # the bit of a point's type that leaves its path open
+    MAX_SHARE: ClassVar = 10  # of the image's size; a coordinate past it must be in pixels
 
     def read(self, file: AnnotationFile) -> Iterator[Record]:
         first, *lines = _content(file)
@@ -77,7 +79,7 @@ class Asf(Format):
         body = [line for line in lines if re.match(r"[0-9]+\s+[0-9]+(\s+\S+){5}", line[1])]
         if not (record := _points(file, body, count, slice(2, 4))):
             return
-        if any(abs(value) > 10 for point in record.points for value in point):
+        if any(abs(value) > self.MAX_SHARE for point in record.points for value in point):
             raise file.refusal("has coordinates that are not shares of the image's width and height")
         # Files are copied and renamed along with their images, and the last line then goes stale.
         if lines and lines[-1] not in body and not file.has_image(record.image):
@@ -98,9 +100,8 @@ class Asf(Format):
         """A path is a run of consecutive points, which no other path shares."""
         first = scheme.index[path.landmarks[0]] if path.landmarks else 0
         others = {name for each in scheme.paths if each is not path for name in each.landmarks}
-        return path.landmarks == scheme.names[first : first + len(path.landmarks)] and not others & {
-            *path.landmarks
-        }
+        consecutive = path.landmarks == scheme.names[first : first + len(path.landmarks)]
+        return consecutive and others.isdisjoint(path.landmarks)
 
     def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> None:
         owners = {

@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from workbench.api import AnnotationFile, BadRecord, Format, Holds, Record, Scheme
-
-Point = Sequence[float]
+from workbench.api import AnnotationFile, BadRecord, Format, Holds, Point, Record, Scheme
+from workbench_builtins.formats.specimens import specimen_names
 
 LABELS = {"ID": "ID", "COMMENT": "comment", "VARIABLES": "variables"}
 _KEY = re.compile(r"([A-Za-z][A-Za-z0-9]*)\s*=\s*(.*)")
@@ -38,19 +37,36 @@ class Tps(Format):
         if widths.count(3) > len(widths) / 2:
             raise file.three_dimensional()
         records = [record for block in blocks if (record := _record(file, block))]
-        for record in records:
-            if not record.image and file.has_image(record.labels.get("ID", "")):
-                record.image = record.labels["ID"]
+        if file.on_images and _from_stereomorph(records):
+            raise file.refusal(
+                "counts y from each specimen's lowest point, as StereoMorph writes TPS, so the points' places"
+                " on the images are lost; open StereoMorph's folder of shape files instead"
+            )
+        for number, record in enumerate(records, 1):
+            name = record.labels.get("ID", "")
+            if not record.image and (file.has_image(name) or not file.on_images):
+                record.image = name or str(number)
+        if len(records) == 1 and not records[0].image:
+            records[0].image = file.namesake()
         if records and not any(record.image for record in records):
             raise file.nameless()
         return records
 
     def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> None:
-        lines = (line for number, record in enumerate(records) for line in _lines(number, record))
+        named = zip(specimen_names(records), records, strict=True)
+        lines = (line for name, record in named for line in _lines(name, record))
         path.write_text("".join(" ".join(line.splitlines()) + "\n" for line in lines), encoding="utf-8")
 
 
+def _from_stereomorph(records: list[Record]) -> bool:
+    """Whether no record names its image, and each has been shifted to rest on y = 0."""
+    heights = [[y for _, y in record.points if not math.isnan(y)] for record in records]
+    digitised = [ys for ys in heights if any(ys)]
+    return not any(record.image for record in records) and {min(ys) for ys in digitised} == {0}
+
+
 def _record(file: AnnotationFile, block: list[tuple[int, str, str]]) -> Record | None:
+    """One specimen from its (line, key, value) triples, or None once its first fault is reported."""
     record = Record("", where=f"line {block[0][0]}")
     runs: list[tuple[int, int, list[Point]]] = []  # the line of each count, the count, and its points
     try:
@@ -79,9 +95,10 @@ def _record(file: AnnotationFile, block: list[tuple[int, str, str]]) -> Record |
     return record
 
 
-def _lines(number: int, record: Record) -> Iterator[str]:
+def _lines(name: str, record: Record) -> Iterator[str]:
+    # Unless it is told otherwise, geomorph takes -1 -1 for a real point, and only NA for a missing one.
     def coordinates(points: list[Point]) -> Iterator[str]:
-        return ("-1 -1" if math.isnan(x) else f"{x:.5f} {y:.5f}" for x, y in points)
+        return ("NA NA" if math.isnan(x) else f"{x:.5f} {y:.5f}" for x, y in points)
 
     yield f"LM={len(record.points)}"
     yield from coordinates(record.points)
@@ -90,8 +107,14 @@ def _lines(number: int, record: Record) -> Iterator[str]:
     for curve in record.curves:
         yield f"POINTS={len(curve)}"
         yield from coordinates(curve)
-    yield f"IMAGE={record.image}"
-    labels = {"ID": str(number), **record.labels}
-    yield from (f"{key}={labels[label]}" for key, label in LABELS.items() if label in labels)
+    fields = {"IMAGE": record.image, "ID": record.labels.get("ID", name)}
     if record.scale:
-        yield f"SCALE={record.scale}"
+        fields["SCALE"] = str(record.scale)
+    # geomorph reads a key from the first line that has its letters, so ID= must come before IMAGE=SQUID.jpg.
+    for key in sorted(
+        fields, key=lambda key: not any(key in fields[other] for other in fields if other != key)
+    ):
+        yield f"{key}={fields[key]}"
+    for key in ("COMMENT", "VARIABLES"):
+        if LABELS[key] in record.labels:
+            yield f"{key}={record.labels[LABELS[key]]}"

@@ -1,7 +1,7 @@
 """Tables with a row an object and two columns a landmark."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -11,13 +11,16 @@ from workbench.api import (
     Format,
     Holds,
     Record,
+    Row,
     Scheme,
-    UnrelatedFile,
+    State,
     natural_order,
     write_rows,
 )
-from workbench_builtins.formats.columns import TABLES, Columns, detail_columns
+from workbench_builtins.formats.columns import NO_SCORE, TABLES, Columns, detail_columns
 
+_SAMPLE_ROWS = 20  # enough to tell aligned coordinates from pixels
+_SCORE = re.compile(r"(.+)[ _.-](?:likelihood|score|conf|confidence)", re.IGNORECASE)
 _SUMMARIES = ("total", "sum", "mean", "average", "sd", "min", "max")
 
 # x1, nose_x, x_nose, LM1x, noseX
@@ -52,6 +55,19 @@ def _is_header(cells: list[str]) -> bool:
     return len(_paired(_axes(cells))) >= 2
 
 
+def _score_columns(header: Row, names: list[str]) -> dict[str, int]:
+    """Where a network's score of each landmark is, as in nose_likelihood, if every landmark has one."""
+    found = {match[1]: index for index, cell in enumerate(header.cells) if (match := _SCORE.fullmatch(cell))}
+    return {name: found[name] for name in names} if found.keys() >= set(names) else {}
+
+
+def _check_frames(file: AnnotationFile, identities: list[tuple[str, str, str]]) -> None:
+    """Refuse rows that follow one another through a video with nothing to say which frame each is."""
+    for (image, _, _), count in Counter(identities).items():
+        if count > 1 and file.frame_count(image) > 1:
+            raise file.refusal(f"has {count} rows for {image}, and no frame column to tell them apart")
+
+
 class WideTable(Format):
     """A table with a row an object: x1, y1, x2 and so on, in any order."""
 
@@ -82,14 +98,19 @@ class WideTable(Format):
         for name in {header.cells[index] for index in taken}:
             if header.cells.count(name) > 1:
                 raise file.refusal(f"has two columns called {name}")
-        values = [row.cell(index) for row in rows[:20] for index in taken if row.cell(index)]
-        if values and all(re.match(r"-?0[.,]|.*[eE]-", value) for value in values):
-            raise UnrelatedFile(
-                f"{file.path.name} has coordinates that are not pixels: all lie between -1 and 1."
-            )
-        columns = Columns(file, header, rows, taken)
+        values = [row.cell(index) for row in rows[:_SAMPLE_ROWS] for index in taken if row.cell(index)]
+        if file.on_images and values and all(re.match(r"-?0[.,]|.*[eE]-", value) for value in values):
+            raise file.unrelated("has coordinates that are not pixels: all lie between -1 and 1")
+        scores = _score_columns(header, names)
+        columns = Columns(file, header, rows, taken | set(scores.values()))
+        if not columns.has_frames:
+            _check_frames(file, [columns.identity(row) for row in rows])
         file.scheme = Scheme(names=tuple(names))
-        if header.cells[:3] in (["id", "X0", "Y0"], ["id", "X1", "Y1"]) and not file.options.flip_y:
+        if (
+            file.on_images
+            and header.cells[:3] in (["id", "X0", "Y0"], ["id", "X1", "Y1"])
+            and not file.options.flip_y
+        ):
             file.notes.append(
                 f"If {file.path.name} is from ml-morph, y counts from the bottom: say --flip-y."
             )
@@ -102,18 +123,17 @@ class WideTable(Format):
                 if record.image.casefold() in _SUMMARIES and not file.has_image(record.image):
                     raise BadRecord(f"'{record.image}' sums up the table, and is not an image")
                 record.points = [file.point(row.cell(x), row.cell(y)) for x, y in pairs]
+                if scores:
+                    scored = (row.cell(scores[name]).casefold() not in NO_SCORE for name in names)
+                    record.states = [State.PROPOSED if each else State.PLACED for each in scored]
                 yield record
 
     def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> None:
         numbered = scheme.names == Scheme.numbered(len(scheme)).names
         headings = [axis + name if numbered else f"{name}_{axis}" for name in scheme.names for axis in "xy"]
         details = detail_columns(records, headings)
-        rows = (
-            [
-                record.image,
-                *(each for point in record.points for each in point),
-                *(row[n] for row in details.values()),
-            ]
-            for n, record in enumerate(records)
-        )
-        write_rows(path, [["image", *headings, *details], *rows])
+        rows: list[list[object]] = [["image", *headings, *details]]
+        for number, record in enumerate(records):
+            coordinates = [value for point in record.points for value in point]
+            rows.append([record.image, *coordinates, *(values[number] for values in details.values())])
+        write_rows(path, rows)

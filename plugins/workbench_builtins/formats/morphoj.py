@@ -1,0 +1,73 @@
+"""MorphoJ's text file: a row a specimen, with its name and then its coordinates."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from workbench.api import AnnotationFile, BadRecord, Format, Record, Row, Scheme, write_rows
+from workbench_builtins.formats.columns import is_number
+from workbench_builtins.formats.specimens import specimen_names
+
+MISSING = 9999  # as both coordinates, of either sign, it can only be a gap
+
+_COORDINATE = re.compile(r"(raw|proc)coord[0-9]+", re.IGNORECASE)
+
+
+def _header(file: AnnotationFile) -> Row | None:
+    return file.header(lambda cells: any(map(_COORDINATE.fullmatch, cells)))
+
+
+def _is_specimen(row: Row) -> bool:
+    return len(row.cells) > 3 and all(map(is_number, row.cells[1:]))
+
+
+class MorphoJ(Format):
+    """MorphoJ's rows of a name and coordinates, with or without its headings."""
+
+    name = "morphoj"
+    suffixes = (".txt", ".csv", ".tsv", ".xlsx")
+
+    def sniff(self, file: AnnotationFile) -> bool:
+        if _header(file):
+            return True
+        # With no headings, only the names show that these are coordinates.
+        rows = file.head
+        regular = bool(rows) and all(_is_specimen(row) and len(row.cells) % 2 for row in rows)
+        return regular and any(not is_number(row.cells[0]) or file.has_image(row.cells[0]) for row in rows)
+
+    def read(self, file: AnnotationFile) -> Iterator[Record]:
+        header = _header(file)
+        if header is None and file.head and not _is_specimen(file.head[0]):
+            header = file.head[0]  # MorphoJ passes over a first line that is not numbers
+        rows = list(file.rows(header))
+        headings = [cell.casefold() for cell in header.cells] if header else []
+        raw = [index for index, cell in enumerate(headings) if cell.startswith("rawcoord")]
+        aligned = [index for index, cell in enumerate(headings) if cell.startswith("proccoord")]
+        if aligned and not raw and file.on_images:
+            raise file.unrelated("has Procrustes coordinates, which are not pixels")
+        if rows and file.on_images and not any(file.has_image(row.cells[0]) for row in rows):
+            raise file.nameless()
+        columns = raw or aligned
+        labels = (
+            {i: header.cells[i] for i in range(1, columns[0]) if i not in aligned}
+            if header and columns
+            else {}
+        )
+        for row in rows:
+            with file.record(where := f"line {row.line}"):
+                cells = [row.cell(index) for index in columns] or row.cells[1:]
+                if len(cells) % 2:
+                    raise BadRecord(f"its {len(cells)} coordinates are not pairs of x and y")
+                points = [file.point(x, y) for x, y in zip(cells[::2], cells[1::2], strict=True)]
+                points = [(math.nan, math.nan) if abs(x) == abs(y) == MISSING else (x, y) for x, y in points]
+                yield Record(
+                    row.cells[0], points, where, labels={name: row.cell(i) for i, name in labels.items()}
+                )
+
+    def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> None:
+        rows: list[list[object]] = [["Id", *(f"RawCoord{number + 1}" for number in range(2 * len(scheme)))]]
+        for name, record in zip(specimen_names(records), records, strict=True):
+            values = (value for point in record.points for value in point)
+            rows.append([re.sub(r'[,;\t\r\n"]', "_", name), *values])  # MorphoJ splits at each of these
+        write_rows(path, rows)

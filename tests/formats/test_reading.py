@@ -55,7 +55,8 @@ CLEAN = {
     + "\na\t10\t20\t30.5\t40\t50\t60.25\n",
     "shapes/a.txt": "<shapes type=list>\n\t<scaling type=logical >NA</scaling>\n\t<landmarks.pixel type=matrix nrow=3 >\n"
     "\t\tleaf tip\t10\t20\n\t\tbase\t30.5\t40\n\t\tside\t50\t60.25\n\t</landmarks.pixel>\n"
-    "\t<curves.pixel type=list>\n\t\t<edge type=matrix >\n\t\t\t1\t2\n\t\t\t3\t4\n\t\t</edge>\n\t</curves.pixel>\n</shapes>\n",
+    "\t<curves.pixel type=list>\n\t\t<edge type=matrix >\n\t\t\t1\t2\n\t\t\t3\t4\n\t\t</edge>\n"
+    "\t</curves.pixel>\n</shapes>\n",
     "yolo/a.txt": "0 0.15 0.4 0.3 0.5 0.05 0.2 2 0.1525 0.4 1 0.25 0.6025 2\n",
     "sleap.csv": "track,frame_idx,instance.score,p.x,p.y,p.score,q.x,q.y,q.score,r.x,r.y,r.score\n"
     ",0,nan,10,20,,30.5,40,,50,60.25,\n",

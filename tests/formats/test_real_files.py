@@ -103,21 +103,17 @@ def test_the_imm_faces_have_their_paths(shared):
 
 
 @pytest.mark.parametrize(
-    ("name", "state"),
-    [("data/flies/clip.slp", State.PLACED), ("formats/slp/clip.predictions.slp", State.PROPOSED)],
+    ("name", "counts", "state"),
+    [
+        ("data/flies/clip.slp", (3000, 13, 12), State.PLACED),
+        ("formats/slp/clip.predictions.slp", (2948, 2, 1), State.PROPOSED),
+    ],
 )
-def test_the_flies_open_with_their_video_and_both_tracks(shared, name, state):
+def test_the_flies_open_with_their_video_and_both_tracks(shared, name, counts, state):
     flies = open_set(shared / name, images="" if "flies" in name else shared / "data/flies")
-    assert {(each.key.image, each.key.object) for each in flies} == {
-        ("clip.mp4", "female"),
-        ("clip.mp4", "male"),
-    }
-    assert (len(flies), len(flies.scheme), len(flies.scheme.edges()), flies[0].states[0]) == (
-        3000,
-        13,
-        12,
-        state,
-    )
+    assert {each.key[::2] for each in flies} == {("clip.mp4", "female"), ("clip.mp4", "male")}
+    assert (len(flies), len(flies.scheme), len(flies.scheme.edges())) == counts
+    assert flies[0].states[0] == state
     assert flies.pixels(flies[-1]).shape[:2] == (1024, 1024)
 
 

@@ -3,7 +3,7 @@
 import posixpath
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -18,12 +18,18 @@ def common_folder(records: Sequence[Record]) -> str:
     return "".join(f"{part}/" for part in shared)
 
 
-def specimen_names(records: Sequence[Record]) -> list[str]:
-    """A name for each record: its image's, with the folder, suffix or object that it takes to be unique."""
+def specimen_names(records: Sequence[Record], with_folders: bool = True) -> list[str]:
+    """A name for each record: its image's path from `common_folder`, less the suffix.
+
+    The suffix or object is added where it takes that to be unique. Unless `with_folders`, so is the folder.
+    """
     start = len(common_folder(records))
     paths = {record.image: record.image[start:] for record in records}
     names = {}
-    for spell in (str, lambda path: posixpath.splitext(path)[0], lambda path: Path(path).stem):
+    spellings: list[Callable[[str], str]] = [lambda path: posixpath.splitext(path)[0]]
+    if not with_folders:
+        spellings.append(lambda path: Path(path).stem)
+    for spell in spellings:  # each shorter than the last
         uses = Counter(spell(path).casefold() for path in paths.values())
         names |= {image: spell(path) for image, path in paths.items() if uses[spell(path).casefold()] == 1}
     crowds = Counter(record.image for record in records)

@@ -53,7 +53,7 @@ class Tps(Format):
         return records
 
     def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> None:
-        named = zip(specimen_names(records), records, strict=True)
+        named = zip(specimen_names(records, with_folders=False), records, strict=True)
         lines = (line for name, record in named for line in _lines(name, record))
         path.write_text("".join(" ".join(line.splitlines()) + "\n" for line in lines), encoding="utf-8")
 

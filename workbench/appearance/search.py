@@ -61,11 +61,11 @@ class AppearanceSearch(GeneralFitter):
         began = time.perf_counter()
         best = follow(arrays.branches[0])
         if len(arrays.branches) == 1:
-            return best.in_image(None)
+            return best.finished(None)
         spread = map_on_cores if time.perf_counter() - began > _WORTH_THREADS else map
         paths = [best, *spread(follow, arrays.branches[1:])]
         log_likelihoods = np.array([path.log_likelihood() for path in paths])
-        return paths[int(log_likelihoods.argmax())].in_image(log_likelihoods)
+        return paths[int(log_likelihoods.argmax())].finished(log_likelihoods)
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,8 @@ class _Path:
     """A search so far."""
 
     points: np.ndarray  # in the image
-    steps: Sequence[tuple[np.ndarray, Step]] = ()  # in their views, each with its pose to the image
+    steps: Sequence[Step] = ()  # likewise
+    certainty: Certainty | None = None  # the fitter's own, if its last step had one
     diverged: bool = False
     level: Level | None = None
     texture: np.ndarray | None = None  # under the last step, once a run of levels has ended
@@ -84,18 +85,14 @@ class _Path:
             return -np.inf
         return float(self.level.texture.log_likelihood(self.texture))
 
-    def in_image(self, log_likelihoods: np.ndarray | None) -> Iterator[Step]:
-        """The steps in the image's coordinates, ending on the result."""
-        for pose, step in self.steps[:-1]:
-            yield Step(transform(pose, step.points), step.figures)
-        pose, last = self.steps[-1] if self.steps else (np.eye(3), Step(self.points))
-        certainty = last.certainty
-        if certainty:
-            certainty = Certainty(certainty.radius90 * pose_scale(pose), certainty.mismatch)
+    def finished(self, log_likelihoods: np.ndarray | None) -> Iterator[Step]:
+        """The steps, ending on the result."""
+        yield from self.steps[:-1]
+        figures = self.steps[-1].figures if self.steps else {}
         assert self.level and self.texture is not None
         residual = self.level.texture.residual(self.texture)
         unexplained = float(residual @ residual) / len(residual)  # a share, as textures have unit variance
-        yield Step(self.points, last.figures, certainty, unexplained, self.diverged, log_likelihoods)
+        yield Step(self.points, figures, self.certainty, unexplained, self.diverged, log_likelihoods)
 
 
 @dataclass(frozen=True)
@@ -124,7 +121,9 @@ class _Descent:
         level = trained.level
         view = level.view(self.pixels, path.points, self.mirrored)
         points = view.points
-        steps = list(path.steps)
+        shapes = []
+        figures = []
+        certainty = None
         tolerance = self.tolerance if last else _COARSE_TOLERANCE * self.tolerance
         diverged = False
         search = self.fitter.search(level, trained.arrays, view, self.pins.moved(view.from_image))
@@ -139,15 +138,24 @@ class _Descent:
                 diverged = True
                 break
             points = proposed
-            steps.append((view.to_image, Step(points, step.figures, step.certainty)))
+            shapes.append(points)
+            figures.append(step.figures)
+            certainty = step.certainty
             if moved < tolerance:
                 break
         if not 1 / _WILD_SCALING < pose_scale(similarity(level.frame.landmarks, points)) < _WILD_SCALING:
             diverged = True
-        found = transform(view.to_image, points)
+
+        # All in one product, since the quickest fitters take little longer over a step than this does.
+        *shapes, found = transform(view.to_image, np.array([*shapes, points]))
+        steps = [*path.steps, *map(Step, shapes, figures)]
+        if certainty:
+            certainty = Certainty(certainty.radius90 * pose_scale(view.to_image), certainty.mismatch)
         if not self.fitter.solves_pins:
             found = self.prior.pull(found, self.pins, self.mirrored)
-        return _Path(found, steps, diverged, level, view.texture(points) if last or diverged else None)
+        return _Path(
+            found, steps, certainty, diverged, level, view.texture(points) if last or diverged else None
+        )
 
 
 @kernel

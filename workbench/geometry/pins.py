@@ -9,6 +9,8 @@ from scipy.linalg import block_diag
 
 from workbench.geometry.pose import transform
 
+_IDENTITY = np.eye(2)
+
 
 @dataclass(frozen=True)
 class Pins:
@@ -24,7 +26,7 @@ class Pins:
         return cls(
             np.array(list(positions), dtype=np.intp),
             np.array(list(positions.values()), dtype=np.float64).reshape(len(positions), 2),
-            np.tile(spread**2 * np.eye(2), (len(positions), 1, 1)),
+            np.full((len(positions), 1, 1), spread**2) * _IDENTITY,
         )
 
     @classmethod

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -88,8 +89,9 @@ def _measure(recipe: Recipe, examples: TrainingSet) -> tuple[np.ndarray, float, 
     mean = examples.prior.mean
     count = len(examples.images)
     blocks = np.arange(count) * min(count, 2 * _BLOCKS) // count % _BLOCKS
-    held = [examples.images[index] for index in np.flatnonzero(blocks == _BLOCKS // 2)]
-    rest = [examples.images[index] for index in np.flatnonzero(blocks != _BLOCKS // 2)]
+    is_held = blocks == _BLOCKS // 2
+    held = list(compress(examples.images, is_held))
+    rest = list(compress(examples.images, ~is_held))
     fitter = TrainedFitter.train(recipe, replace(examples, images=rest, weights=np.ones(len(rest))))
     templates = _templates(rest, mean)
     trials = min(_MOST_TRIALS, _TRIALS_AN_IMAGE * len(held))

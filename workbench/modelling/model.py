@@ -31,6 +31,7 @@ from workbench.parallel import one_blas_thread
 
 PinsLike = Mapping[int, Sequence[float] | np.ndarray] | Pins | None
 
+_NO_PINS = Pins.at({})
 _NEAR_TIE = 0.05  # of mismatch: two searches of one object differ by about this much
 
 
@@ -221,8 +222,10 @@ class Model:
         return detections
 
     def _checked_pins(self, pins: PinsLike) -> Pins:
+        if pins is None:
+            return _NO_PINS
         try:
-            pins = pins if isinstance(pins, Pins) else Pins.at(pins or {})
+            pins = pins if isinstance(pins, Pins) else Pins.at(pins)
         except (ValueError, TypeError) as error:
             raise WorkbenchError("Pins must be {landmark index: (row, column)}.") from error
         if len(pins) and not (

@@ -1,7 +1,8 @@
 """One search by any fitter. This is where the core holds it to its contract and to the pins."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from typing import Self
 
@@ -49,12 +50,14 @@ class TrainedFitter:
         if len(pins):
             start = Start.at(self._prior.pull(start.points, pins, mirrored), self._prior.mean, mirrored)
         with errors_attributed_to(self._named):
-            given = replace(start, points=start.points.copy())
+            given = Start(start.points.copy(), start.pose)
             steps = list(islice(self._fitter.search(self._unpacked, image, given, pins), _MOST_STEPS))
             steps = steps or [Step(start.points)]
             _check_steps(steps, start.points.shape)
         points = np.array(steps[-1].points, np.float64, order="C")
-        return Search(start, steps, self._prior.pull(points, pins.exact(), mirrored))
+        if len(pins):
+            points = self._prior.pull(points, pins.exact(), mirrored)
+        return Search(start, steps, points)
 
 
 def _check_steps(steps: Sequence[Step], shape: tuple[int, ...]) -> None:
@@ -62,9 +65,9 @@ def _check_steps(steps: Sequence[Step], shape: tuple[int, ...]) -> None:
         if step.points.shape != shape:
             raise ValueError(f"a step must hold {shape} points, not {step.points.shape}")
     last = steps[-1]
-    if not np.isfinite(last.points.sum() + (last.residual or 0)):
+    if not math.isfinite(last.points.sum() + (last.residual or 0)):
         raise ValueError("a step holds NaN")
     if last.certainty:
         radii = last.certainty.radius90
-        if radii.shape != shape[:1] or not np.isfinite(radii.sum() + last.certainty.mismatch):
+        if radii.shape != shape[:1] or not math.isfinite(radii.sum() + last.certainty.mismatch):
             raise ValueError(f"a certainty must hold {shape[0]} finite radii and a finite mismatch")

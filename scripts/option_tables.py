@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from workbench.contracts.component import Options
+from workbench.contracts.options import Options
 from workbench.modelling.recipe import SETTINGS
 from workbench.registry import KINDS, OWN_PACKAGE, describe_options, installed, summary
 

@@ -5,7 +5,8 @@ from os import PathLike, fspath
 from typing import Any, cast
 
 from workbench.contracts.analysis import Analysis, Findings, Study
-from workbench.contracts.component import errors_attributed_to, parse_options
+from workbench.contracts.component import errors_attributed_to
+from workbench.contracts.options import parse_options
 from workbench.data.image_set import ImageSet
 from workbench.errors import PluginError
 from workbench.exchange.sources import open_points

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pluggy
 
-from workbench.contracts.options import Options, parse_options  # noqa: F401
+from workbench.contracts.options import Options
 from workbench.errors import Cancelled, PluginError, WorkbenchError
 
 API_VERSION = 1

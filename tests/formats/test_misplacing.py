@@ -147,6 +147,13 @@ def test_what_cannot_be_placed_is_refused(tmp_path, text, cause):
         open_set(write(tmp_path / "t.csv", text))
 
 
+def test_a_row_that_sums_up_a_viewers_table_is_not_a_point(tmp_path):
+    summarised = " ,Label,X,Y\n1,,10,20\n2,,30.5,40\n3,,50,60.25\n4,Mean,30,40\n5,SD,20,20\n"
+    assert [xy(each) for each in read(tmp_path, "t.csv", summarised)] == [POINTS]
+    with pytest.raises(WorkbenchError, match="line 5: the row has no number"):
+        read(tmp_path, "t.csv", CLEAN["Points.csv"] + "Total,120,90\n")
+
+
 def test_stereomorphs_tps_is_refused(tmp_path):
     with pytest.raises(WorkbenchError, match="StereoMorph"):
         read(tmp_path, "t.tps", "LM=3\n40 80\n120 60\n80 0\nID=a\n")

@@ -265,3 +265,35 @@ def test_imagejs_selections(tmp_path):
         Key("a.tif", 2),
         (((6, 5), (8, 7)),),
     )
+
+
+def test_label_studio_points_belong_to_the_box_that_they_are_under_or_related_to(tmp_path):
+    boxes = [
+        {"id": name, "value": {"x": 1, "y": 1, "height": 9, "rectanglelabels": [name]}}
+        for name in ("ann", "bob")
+    ]
+    points = [
+        {"id": "1", "parentID": "ann", "value": {"x": 10, "y": 10, "keypointlabels": ["nose"]}},
+        {"id": "2", "value": {"x": 20, "y": 20, "keypointlabels": ["nose"]}},
+        {"from_id": "2", "to_id": "bob"},
+    ]
+    task = {"data": {"image": "a.png"}, "annotations": [{"result": boxes + points}]}
+    images = read(tmp_path, "t.json", json.dumps([task]))
+    assert [(each.key.object, xy(each)) for each in images] == [("ann", [(20, 10)]), ("bob", [(40, 20)])]
+
+
+@pytest.mark.parametrize(
+    "matrix",
+    [
+        "2L 4 1 -9\na b\n1 2 3 4\n-9 -9 7 8",
+        "2L 4 1 -9\na\n1 2 3 4\nb\n-9 -9 7 8",
+        "2e 4 0\n1,2,3,4,a\nNA,NA,7,8,b",
+    ],
+)
+def test_the_ways_of_labelling_an_ntsys_matrix(tmp_path, matrix):
+    draw(tmp_path, "b.png")
+    images = read(tmp_path, "t.nts", f"1 {matrix}")
+    assert [(each.key.image, xy(each)) for each in images] == [
+        ("a.png", [(1, 98), (3, 96)]),
+        ("b.png", [None, (7, 92)]),
+    ]

@@ -59,11 +59,6 @@ def open_project(
         raise
 
 
-def import_change(project: Project, images: ImageSet) -> Change:
-    """The edit that lays a set over the project."""
-    return plan_import(project, images).replacing
-
-
 def mark_imported(project: Project, images: ImageSet) -> None:
     """Note that the set's files have been taken in, so that they are not offered again."""
     project.remember_sources(_digests(images, project.root))

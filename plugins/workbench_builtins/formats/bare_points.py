@@ -8,21 +8,33 @@ from workbench_builtins.formats.columns import is_number
 
 Line = tuple[int, list[str]]
 
+_TITLE_LINES = 5  # among which headings are looked for
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)")  # but not a spreadsheet's error, such as #DIV/0!
+
 
 def _cells(text: str) -> list[str]:
     """A line's cells. A comma sets them apart only where nothing else does, as it may be a decimal mark."""
-    text = text.replace('"', "").strip(" ,;|\t")
-    separator = r"\s*[;|\t]\s*" if re.search(r"[;|\t]", text) else r",?\s+" if " " in text else ","
-    return re.split(separator, text)
+    text = text.strip(" ,;|\t")
+    if re.search(r"[;|\t]", text):
+        cells = re.split(r"[;|\t]+", text)
+    elif " " in text:
+        cells = [cell.rstrip(",") for cell in text.split()]
+    else:
+        cells = re.findall(r'"[^"]*"|[^,]+', text)
+    return [cell.strip(' "') for cell in cells]
 
 
 def _lines(file: AnnotationFile) -> list[Line]:
-    """The lines of points, less comments and a first line of headings or with their count."""
-    lines = [
-        (number, cells) for number, text in file.lines() if text[0] != "#" and any(cells := _cells(text))
-    ]
-    first = [cell.casefold() for cell in lines[0][1]] if lines else []
-    return lines[1:] if first[-2:] == ["x", "y"] or first == [str(len(lines) - 1)] else lines
+    """The lines of points, x first, less comments, headings and a first line with their count."""
+    lines = [(number, _cells(text)) for number, text in file.lines() if not _COMMENT.match(text)]
+    lines = [(number, cells) for number, cells in lines if any(cells)]
+    for place, (_, cells) in enumerate(lines[:_TITLE_LINES]):
+        headings = [cell.casefold() for cell in cells]
+        if headings == ["y", "x"]:
+            return [(number, cells[::-1]) for number, cells in lines[place + 1 :]]
+        if headings[-2:] == ["x", "y"]:
+            return lines[place + 1 :]
+    return lines[1:] if lines and lines[0][1] == [str(len(lines) - 1)] else lines
 
 
 def _is_point(cells: list[str], place: int) -> bool:
@@ -41,10 +53,10 @@ class BarePoints(Format):
 
     def sniff(self, file: AnnotationFile) -> bool:
         lines = _lines(file)
-        if not lines or not all(_is_point(cells, place) for place, (_, cells) in enumerate(lines)):
-            return False
-        # A name and two numbers could be any table, unless the file is an image's own.
-        return len(lines[0][1]) == 2 or bool(file.namesake())
+        widths = [len(cells) for place, (_, cells) in enumerate(lines) if _is_point(cells, place)]
+        # Anything but plain pairs could be any table, unless the file is an image's own.
+        is_plain = widths == [2] * len(lines)
+        return len(widths) > len(lines) / 2 and (is_plain or bool(file.namesake()))
 
     def read(self, file: AnnotationFile) -> Iterator[Record]:
         lines = _lines(file)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from workbench.api import AnnotationFile, BadRecord, Record, Row, is_image
@@ -13,6 +13,7 @@ VIDEO_COLUMNS = ("video", "video_path", "video_name", "movie", "stack")
 FRAME_COLUMNS = ("frame_idx", "frame_index", "frame_id", "frame_no", "frame_number", "frame number")
 ID_COLUMNS = ("id", "specimen", "specimen_id", "name", "label")
 DETAILS = ("frame", "object", "scale", "unit", "aspect", "mirrored", "doubt")
+SUMMARIES = ("total", "sum", "mean", "average", "sd", "min", "max")
 NO_SCORE = ("", "na", "nan")  # in a column of scores: a person placed the point
 LABEL_PREFIX = "label:"  # sets a label apart from a column of the same name
 
@@ -23,6 +24,30 @@ _NUMBER = re.compile(r"[-+−]?([0-9][0-9.,]*|[.,][0-9]+)([eE][-+]?[0-9]+)?|NA|N
 def is_number(cell: str) -> bool:
     """Whether a cell looks like a number, or the mark of a missing one. It is for recognising a file."""
     return _NUMBER.fullmatch(cell) is not None
+
+
+def check_not_summary(file: AnnotationFile, name: str) -> None:
+    """Raise BadRecord if the name at the start of a row is that of a total or a mean."""
+    if name.casefold() in SUMMARIES and not file.has_image(name):
+        raise BadRecord(f"'{name}' sums up the table, and is not an image")
+
+
+def numbered_rows(file: AnnotationFile, rows: Iterable[Row], column: int | None) -> list[Row]:
+    """Rows in the order of a column that numbers them, which sorting in a spreadsheet does not change.
+
+    Where most rows have a number, one that has none is reported.
+    """
+    rows = list(rows)
+    numbers = [re.fullmatch(r"([0-9]{1,9})([.,]0*)?", row.cell(column)) for row in rows]
+    numbered = [(int(number[1]), row) for number, row in zip(numbers, rows, strict=True) if number]
+    if len(numbered) <= len(rows) / 2:
+        return rows
+    for number, row in zip(numbers, rows, strict=True):
+        if not number:
+            file.report(f"line {row.line}", "the row has no number, as those of the points have")
+    if len(dict(numbered)) == len(numbered):  # tables that were pasted together count more than once
+        numbered.sort()
+    return [row for _, row in numbered]
 
 
 class Columns:

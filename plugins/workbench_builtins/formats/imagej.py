@@ -4,17 +4,18 @@ import io
 import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from workbench.api import AnnotationFile, BadRecord, Format, Point, Record, Row, is_image
-from workbench_builtins.formats.columns import IMAGE_COLUMNS, TABLES
+from workbench_builtins.formats.columns import IMAGE_COLUMNS, TABLES, numbered_rows
 from workbench_builtins.formats.marks import Mark, name_after_file, with_marks
 
 MAX_UNPACKED = 512 << 20  # bytes of a RoiSet.zip, as of any annotation file
 
 _AXES = {"ch": "channel", "slice": "slice", "frame": "time"}
+_SUMMARIES = {"Mean", "SD", "Min", "Max"}
 _EXTENTS = ("area", "perim.", "length", "feret", "major")  # a point has none of these
 _AUTOMATIC_NAME = re.compile(r"[0-9]+(-[0-9]+)+")  # the ROI Manager names a selection by its place
 
@@ -88,7 +89,11 @@ class ImageJ(Format):
         at = {cell.casefold(): index for index, cell in enumerate(header.cells)}
         if "z" in at:
             raise file.three_dimensional()
-        rows = in_numbered_order(file.rows(header), at.get(""))
+        # The Summarize command adds rows for the mean and its like.
+        measured = (
+            row for row in file.rows(header) if not _SUMMARIES & {row.cell(0), row.cell(at.get("label"))}
+        )
+        rows = numbered_rows(file, measured, at.get(""))
         if file.options.format != self.name and _measures_regions(file, at, rows):
             raise file.unrelated(
                 "measures regions, so its X and Y are the centroids of particles and not landmarks"
@@ -110,14 +115,6 @@ class ImageJ(Format):
                 spoilt.add(place)
         sound = {place: own for place, own in clicks.items() if place not in spoilt}
         return name_after_file(file, list(_records(sound)))
-
-
-def in_numbered_order(rows: Iterable[Row], column: int | None) -> list[Row]:
-    """Rows in the order of a column that numbers them, which a spreadsheet's sorting does not change."""
-    rows = list(rows)
-    numbers = [re.fullmatch(r"([0-9]{1,9})([.,]0*)?", row.cell(column)) for row in rows]
-    by_number = {int(number[1]): row for number, row in zip(numbers, rows, strict=True) if number}
-    return [by_number[number] for number in sorted(by_number)] if len(by_number) == len(rows) else rows
 
 
 def _measures_regions(file: AnnotationFile, at: dict[str, int], rows: list[Row]) -> bool:

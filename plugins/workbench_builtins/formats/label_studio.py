@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
@@ -22,6 +23,7 @@ class _Value(BaseModel):
     height: float | None = None  # a box has one, and a key point does not
     keypointlabels: list[str] = []
     labels: list[str] = []
+    rectanglelabels: list[str] = []
     choices: list[Any] = []
     points: list[tuple[float, float]] = []
 
@@ -29,6 +31,8 @@ class _Value(BaseModel):
 class _Result(BaseModel):
     id: str | int | None = None
     parentID: str | None = None
+    from_id: str | None = None  # a relation has these two
+    to_id: str | None = None
     from_name: str = ""
     original_width: int | None = None
     original_height: int | None = None
@@ -117,7 +121,10 @@ def _image(file: AnnotationFile, task: _Task) -> str:
 
 
 def _records(place: Record, results: list[_Result], proposed: bool) -> Iterator[Record]:
-    """An object for the key points under each parent region."""
+    """An object for the key points that are under each box, or are related to it."""
+    boxes = {each.id: each.value.rectanglelabels for each in results if each.value.height is not None}
+    links = [pair for each in results for pair in ((each.from_id, each.to_id), (each.to_id, each.from_id))]
+    owners: dict[object, str] = {point: box for point, box in links if point and box and box in boxes}
     groups: dict[str, dict[object, Mark]] = defaultdict(dict)
     for number, result in enumerate(results):
         value = result.value
@@ -125,15 +132,19 @@ def _records(place: Record, results: list[_Result], proposed: bool) -> Iterator[
             place.labels[result.from_name] = ", ".join(map(str, value.choices))
         if value.points:
             place.curves.append([(x / 100, y / 100) for x, y in value.points])
+        if value.keypointlabels and None in (value.x, value.y):
+            raise BadRecord(f"'{value.keypointlabels[0]}' lacks its x or its y")
         if value.x is None or value.y is None or value.height is not None:
             continue
         if result.original_width and result.original_height:
             place.size = (result.original_width, result.original_height)
         # A point and its label may be two results with one id.
-        marks = groups[result.parentID or ""]
+        marks = groups[result.parentID or owners.get(result.id, "")]
         region = result.id or number
         name = next(iter(value.keypointlabels + value.labels), marks[region].name if region in marks else "")
         marks[region] = Mark(name, (value.x / 100, value.y / 100), proposed)
-    for marks in groups.values():
-        yield with_marks(place, list(marks.values()))
+    titles = [", ".join(boxes.get(box, ())) for box in groups]
+    are_names = len(set(titles)) == len(titles) > 1  # and not a class that the boxes share
+    for title, marks in zip(titles, groups.values(), strict=True):
+        yield with_marks(replace(place, object=title if are_names else ""), list(marks.values()))
         place.curves = []

@@ -42,11 +42,12 @@ class Labelme(Format):
         curves = defaultdict(list)
         for shape in labelling.shapes:
             group = "" if shape.group_id is None else str(shape.group_id)
-            if shape.shape_type in ("point", "points"):
+            kind = (shape.shape_type or "").strip().casefold()
+            if kind == "points" or len(shape.points) == 1:
                 marks[group] += (
                     Mark(shape.label or "", point, shape.score is not None) for point in shape.points
                 )
-            elif shape.shape_type in ("linestrip", "line", "polygon", None):
+            elif kind in ("linestrip", "line", "polygon", ""):
                 curves[group].append(shape.points)
         # Files are renamed and copied along with their images, and the path inside then goes stale.
         stem = file.path.stem

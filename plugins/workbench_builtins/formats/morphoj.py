@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from workbench.api import AnnotationFile, BadRecord, Format, Record, Row, Scheme, write_rows
-from workbench_builtins.formats.columns import is_number
+from workbench_builtins.formats.columns import check_not_summary, is_number
 from workbench_builtins.formats.specimens import specimen_names
 
 MISSING = 9999  # as both coordinates, of either sign, it can only be a gap
@@ -32,13 +32,13 @@ class MorphoJ(Format):
         if _header(file):
             return True
         # With no headings, only the names show that these are coordinates.
-        rows = file.head
-        regular = bool(rows) and all(_is_specimen(row) and len(row.cells) % 2 for row in rows)
-        return regular and any(not is_number(row.cells[0]) or file.has_image(row.cells[0]) for row in rows)
+        names = [row.cells[0] for row in file.head if _is_specimen(row) and len(row.cells) % 2]
+        all_fit = len(names) == len(file.head) and not all(map(is_number, names))
+        return all_fit or (len(names) >= len(file.head) / 2 and any(map(file.has_image, names)))
 
     def read(self, file: AnnotationFile) -> Iterator[Record]:
         header = _header(file)
-        if header is None and file.head and not _is_specimen(file.head[0]):
+        if header is None and file.head and not any(map(is_number, file.head[0].cells[1:])):
             header = file.head[0]  # MorphoJ passes over a first line that is not numbers
         rows = list(file.rows(header))
         headings = [cell.casefold() for cell in header.cells] if header else []
@@ -57,7 +57,8 @@ class MorphoJ(Format):
         for row in rows:
             with file.record(where := f"line {row.line}"):
                 cells = [row.cell(index) for index in columns] or row.cells[1:]
-                if len(cells) % 2:
+                check_not_summary(file, row.cells[0])
+                if len(cells) % 2 or not cells:
                     raise BadRecord(f"its {len(cells)} coordinates are not pairs of x and y")
                 points = [file.point(x, y) for x, y in zip(cells[::2], cells[1::2], strict=True)]
                 points = [(math.nan, math.nan) if abs(x) == abs(y) == MISSING else (x, y) for x, y in points]

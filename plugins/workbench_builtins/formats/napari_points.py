@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from workbench.api import AnnotationFile, BadRecord, Format, Record, Row
-from workbench_builtins.formats.columns import TABLES
-from workbench_builtins.formats.imagej import in_numbered_order
+from workbench_builtins.formats.columns import TABLES, numbered_rows
 from workbench_builtins.formats.marks import Mark, name_after_file, with_marks
 
 NAME_COLUMNS = ("label", "landmark", "bodypart", "keypoint", "name", "labels", "part", "class")
@@ -39,7 +38,7 @@ def _records(file: AnnotationFile, header: Row) -> Iterator[Record]:
     *stack, y, x = (at[name] for name in sorted(at) if re.fullmatch(r"axis-[0-9]", name))
     if len(stack) > 1:
         raise file.three_dimensional()
-    rows = in_numbered_order(file.rows(header), at.get("index"))
+    rows = numbered_rows(file, file.rows(header), at.get("index"))
     label = next((at[name] for name in NAME_COLUMNS if name in at), None)
     owner = next((at[name] for name in OBJECT_COLUMNS if name in at), None)
     if len({row.cell(owner) for row in rows}) in (1, len(rows)):  # it tells no objects apart

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from workbench.api import AnnotationFile, BadRecord, Format, Holds, Point, Record, Scheme
+from workbench_builtins.formats.columns import is_number
 from workbench_builtins.formats.specimens import common_folder, specimen_names
 
 MISSING = -9999  # what we write for a gap; a file's header names its own
@@ -77,6 +78,10 @@ def _matrix(header: re.Match[str], lines: list[str]) -> tuple[list[str], list[li
     rows = int(header["rows"])
     columns = int(header["columns"])
     style = header["row_labels"].upper()
+    # Some programs put each label on a line above its own row, rather than all of them first.
+    if style == "L" and rows > 1 and not header["column_labels"] and len(lines) > 1:
+        first, second = (line.split() for line in lines[:2])
+        style = "B" if len(first) == 1 < len(second) and all(map(is_number, second)) else style
     leading = (rows if style == "L" else 0) + (columns if header["column_labels"] else 0)
     width = columns + 1 if style in ("B", "E") else columns  # a label begins or ends each row
     text = " ".join(lines).replace(";", " ")

@@ -17,11 +17,10 @@ from workbench.api import (
     natural_order,
     write_rows,
 )
-from workbench_builtins.formats.columns import NO_SCORE, TABLES, Columns, detail_columns
+from workbench_builtins.formats.columns import NO_SCORE, TABLES, Columns, check_not_summary, detail_columns
 
 _SAMPLE_ROWS = 20  # enough to tell aligned coordinates from pixels
 _SCORE = re.compile(r"(.+)[ _.-](?:likelihood|score|conf|confidence)", re.IGNORECASE)
-_SUMMARIES = ("total", "sum", "mean", "average", "sd", "min", "max")
 
 # x1, nose_x, x_nose, LM1x, noseX
 _SPELLINGS = [
@@ -86,7 +85,10 @@ class WideTable(Format):
         names = _paired(axes)
         if any("z" in axes[name] for name in names):
             raise file.three_dimensional()
-        if lone := [name for name in axes if name.isdigit() and name not in names]:
+        stems = {"", *(name.rstrip("0123456789") for name in names if name[-1].isdigit())}
+        if lone := [
+            name for name in axes if name not in names and name.rstrip("0123456789") in stems - {name}
+        ]:
             raise file.refusal(f"lacks the x or the y column of landmark {lone[0]}")
         # Numbers outrank the order of the columns, except in the spelling that we write for names.
         spelt_out = header.cells[axes[names[0]]["x"]].endswith("_x")
@@ -120,8 +122,7 @@ class WideTable(Format):
                 if row.width <= max(taken):
                     raise BadRecord(f"the row stops after {row.width} of {len(header.cells)} cells")
                 record = columns.record(row)
-                if record.image.casefold() in _SUMMARIES and not file.has_image(record.image):
-                    raise BadRecord(f"'{record.image}' sums up the table, and is not an image")
+                check_not_summary(file, record.image)
                 record.points = [file.point(row.cell(x), row.cell(y)) for x, y in pairs]
                 if scores:
                     scored = (row.cell(scores[name]).casefold() not in NO_SCORE for name in names)

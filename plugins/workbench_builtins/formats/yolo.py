@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from workbench.api import AnnotationFile, BadRecord, Format, Holds, Record, Scheme, State, natural_order
 from workbench_builtins.formats.boxes import Box, Detection
 from workbench_builtins.formats.documents import read_yaml, write_yaml
+from workbench_builtins.formats.edges import paths_from_edges
 from workbench_builtins.formats.specimens import copy_picture, distinct
 
 BOX_MARGIN = 0.1  # of the points' span on each side, since an object reaches past its landmarks
@@ -27,12 +28,14 @@ class _Description(BaseModel):
     kpt_shape: tuple[int, int]
     names: dict[int, str] | list[str] = []
     kpt_names: dict[str, list[str]] = {}
+    node_names: list[str] = []  # sleap-io's word for them
     flip_idx: list[int] = []
+    skeleton: list[tuple[int, int]] = []
     path: str = ""
 
     def scheme(self) -> Scheme:
         """The landmarks, and those that trade places in a flipped image."""
-        given = next(iter(self.kpt_names.values()), [])
+        given = next(iter(self.kpt_names.values()), self.node_names)
         if not 0 < self.kpt_shape[0] < 1 << 16 or self.kpt_shape[1] not in (2, 3):
             raise BadRecord("kpt_shape is not a count of keypoints, and 2 or 3")
         names = tuple(given) if len(given) == self.kpt_shape[0] else Scheme.numbered(self.kpt_shape[0]).names
@@ -42,7 +45,9 @@ class _Description(BaseModel):
             for one, other in twins.items()
             if one < other and twins.get(other) == one
         ]
-        return Scheme(names=names, mirror_pairs=tuple(pairs))
+        base = 1 if any(len(names) in edge for edge in self.skeleton) else 0  # some count as COCO does
+        paths = paths_from_edges(names, [(start - base, end - base) for start, end in self.skeleton])
+        return Scheme(names=names, paths=paths, mirror_pairs=tuple(pairs))
 
     def classes(self) -> dict[int, str]:
         """The name of each class."""
@@ -54,7 +59,7 @@ class Yolo(Format):
 
     name = "yolo"
     suffixes = (".yaml", ".yml", ".txt")
-    holds = Holds.NAMES | Holds.MIRROR_PAIRS | Holds.MISSING | Holds.FRAMES | Holds.OBJECTS
+    holds = Holds.NAMES | Holds.PATHS | Holds.MIRROR_PAIRS | Holds.MISSING | Holds.FRAMES | Holds.OBJECTS
     own_labels = ("category",)
     own_details = "YOLO's visibilities, boxes and classes"
     bundle = True
@@ -63,7 +68,7 @@ class Yolo(Format):
     def sniff(self, file: AnnotationFile) -> bool:
         if file.path.suffix.lower() != ".txt":
             return "kpt_shape" in file.text
-        lines = [text for _, text in file.lines()]
+        lines = [text for _, text in _lines(file)]
         if not lines or not all(map(_LINE.fullmatch, lines)):
             return False
         # An outline for segmentation looks the same as keypoints that have no visibilities.
@@ -80,7 +85,7 @@ class Yolo(Format):
         file.scheme = description.scheme() if description else None
         for part in parts:
             image = _image(file, part.path)
-            for number, text in part.lines():
+            for number, text in _lines(part):
                 with part.record(where := f"line {number}"):
                     record = _record(file, description, text.split())
                     record.image = image
@@ -114,6 +119,8 @@ class Yolo(Format):
         }
         if (twins := scheme.mirror_order()) is not None:
             description["flip_idx"] = twins.tolist()
+        if scheme.paths:
+            description["skeleton"] = scheme.edges().tolist()
         write_yaml(path / "data.yaml", description)
         said = (
             []
@@ -127,6 +134,10 @@ class Yolo(Format):
         ):
             said.append(f"YOLO refuses points outside their image: {outside} were written as missing.")
         return said
+
+
+def _lines(file: AnnotationFile) -> list[tuple[int, str]]:
+    return [(number, text) for number, text in file.lines() if not text.startswith("#")]
 
 
 def _described_by(file: AnnotationFile) -> _Description | None:

@@ -122,6 +122,25 @@ def test_other_work_is_replaced_only_with_overwrite(run, model, spot_folder, tmp
             assert run(*words)[0] == 0  # now it is an earlier output
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda text: text.replace("proposed", "accepted", 1),
+        lambda text: (
+            text.replace("radius90", "radius90,note").replace("\n", ",seen\n").replace("note,seen", "note")
+        ),
+    ],
+)
+def test_fit_spares_its_own_table_once_a_person_has_worked_in_it(run, model, spot_folder, tmp_path, edit):
+    out = tmp_path / "o.csv"
+    words = ("fit", model, spot_folder / "s6.png", "-o", out)
+    run(*words)
+    out.write_text(edited := edit(out.read_text()))
+    code, _, said = run(*words)
+    assert (code, out.read_text()) == (1, edited)
+    assert "a person's work" in said
+
+
 def test_fit_refuses_a_format_without_proposals_before_it_starts(run, tmp_path):
     for words in (("-o", tmp_path / "f.tps"), ("-o", tmp_path / "f.csv", "--format", "wide")):
         code, _, said = run("fit", "no such model.aam", tmp_path, *words)
@@ -164,14 +183,15 @@ def test_fit_gives_a_calibrated_image_its_scale(run, model, tmp_path):
 def test_the_fits_of_a_long_video_are_not_held_in_memory(tmp_path):
     def peak(frames):
         blanks = (Example.blank(Key("a.mp4", frame), 8) for frame in range(frames))
-        proposals = (Proposal(each.with_proposal(np.ones((8, 2))), {"status": "ok"}) for each in blanks)
-        file = ProposalFile(tmp_path / f"{frames}.csv")
+        proposals = (Proposal(each.with_proposal(np.ones((8, 2))), {"radius90": 1.0}) for each in blanks)
         tracemalloc.start()
-        file.write(harness.SCHEME, proposals)
+        ProposalFile(tmp_path / f"{frames}.csv").write(harness.SCHEME, proposals)
+        ProposalFile(tmp_path / f"{frames}.csv")  # as a second run checks it
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return most
 
+    peak(1)  # loads the formats
     assert peak(600) - peak(100) < 500 * 200  # a record takes over 2,000 bytes
     assert len(table(tmp_path / "600.csv")) == 600 * 8
 

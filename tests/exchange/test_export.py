@@ -231,9 +231,10 @@ def test_every_read_option_has_a_flag():
     assert {field.description for field in ReadOptions.model_fields.values()} <= helps
 
 
-def test_oblong_pixels_lose_a_scale_that_would_be_wrong(tmp_path):
+def test_oblong_pixels_keep_their_scale_only_where_it_can_be_right(tmp_path):
     images = leaves(tmp_path / "images")
     images = images.subset([replace(images[0], scale=0.5, aspect=2, unit="mm")])
+    assert round_trip(images, "csv")[0][0].pixel_size.tolist() == [1, 0.5]
     back, losses = round_trip(images, "tps")
     assert back[0].scale is None
     assert "not square" in losses

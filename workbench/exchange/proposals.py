@@ -1,5 +1,6 @@
 """Writing a model's points, in a file that says that they are a model's."""
 
+import csv
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -15,10 +16,15 @@ from workbench.data.image_set import ImageSet
 from workbench.data.scheme import Scheme
 from workbench.data.spool import Spool
 from workbench.errors import WorkbenchError
-from workbench.exchange.earlier_work import check_nothing_lost
+from workbench.exchange.earlier_work import PREDICTED, check_nothing_lost
 from workbench.exchange.export import export_set, to_record, write_records
 from workbench.exchange.outputs import check_output, output_format
 from workbench.exchange.parsing import formats
+
+_FIT_COLUMNS = {
+    *("image", "landmark", "x", "y", "frame", "object", "scale", "aspect", "unit", "mirrored"),
+    *("state", "status", "doubt", "radius90", PREDICTED),
+}
 
 
 class Proposal(NamedTuple):
@@ -53,7 +59,8 @@ class ProposalFile:
         check_output(self._path, self._inputs, self._overwrite, self._holds_only_proposals)
 
     def _holds_only_proposals(self, path: Path) -> bool:
-        check_nothing_lost(path, self._format)
+        if not (self._format.native and _is_untouched_table(path)):
+            check_nothing_lost(path, self._format)
         return True
 
     def write(self, scheme: Scheme, proposals: Iterable[Proposal]) -> list[str]:
@@ -76,6 +83,19 @@ class ProposalFile:
                 with replacing(self._path) as draft:
                     write_records(self._format, draft, scheme, records)
         return []
+
+
+def _is_untouched_table(path: Path) -> bool:
+    """Whether a table is as `write` leaves it. Unlike a full reading, this holds one row at a time."""
+    try:
+        with path.open(encoding="utf-8", newline="") as file:
+            rows = csv.DictReader(file, delimiter="\t" if "\t" in file.readline() else ",")
+            file.seek(0)
+            return {"state", "radius90"} <= set(rows.fieldnames or ()) <= _FIT_COLUMNS and all(
+                row["state"] in ("proposed", "unplaced") and None not in row for row in rows
+            )
+    except (OSError, UnicodeDecodeError, csv.Error):
+        return False
 
 
 def _for_each_point(value: Any, count: int) -> Any:

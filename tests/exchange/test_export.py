@@ -183,6 +183,20 @@ def test_any_other_file_is_kept(tmp_path, name, text):
     assert (tmp_path / name).read_text() == text
 
 
+def test_a_bundle_is_guarded_as_a_whole(tmp_path):
+    images = leaves(tmp_path / "images")
+    out = tmp_path / "out"
+    export_set(images, out, "yolo")
+    export_set(images.subset(replace(each, points=each.points + 2) for each in images), out, "yolo")
+    with pytest.raises(OverwriteError, match="would be lost"):
+        export_set(images.subset(images[:1]), out, "yolo")
+    [settings] = out.glob("*.yaml")
+    settings.write_text(settings.read_text() + "# tuned\n")
+    with pytest.raises(OverwriteError, match=settings.name):
+        export_set(images, out, "yolo")
+    assert settings.read_text().endswith("# tuned\n")
+
+
 def test_an_export_into_the_folder_that_it_reads_can_be_repeated(tmp_path):
     draw(tmp_path, "a.png")
     source = write(tmp_path / "t.csv", table("a.png"))

@@ -50,7 +50,7 @@ class LevelLearner:
     def shared(cls, recipe: AppearanceRecipe, examples: TrainingSet) -> Self:
         """The one learner of these examples, so that the search and the appearance model share its work."""
         # The learner gets a copy, since a set that held its own holder would not be freed when dropped.
-        return examples.cached((cls, repr(recipe)), lambda: cls(recipe, replace(examples)))
+        return examples.cached(f"levels of {recipe!r}", lambda: cls(recipe, replace(examples)))
 
     def weights(self, component: int | None) -> np.ndarray:
         """How much each image (count,) counts for a texture component, or with None, for all together."""

@@ -126,6 +126,7 @@ def reference_picture(images: ImageSet) -> Reference | None:
         picture, pose = object_picture(images.pixels(best), best.truth, _REFERENCE_SIDE)
     except WorkbenchError:
         return own
-    picture.save(file := io.BytesIO(), "PNG", compress_level=1)
+    file = io.BytesIO()
+    picture.save(file, "PNG", compress_level=1)
     places = zip(images.scheme.names, transform(pose, best.points).tolist(), best.confirmed, strict=True)
     return Reference(png=file.getvalue(), points={name: place for name, place, known in places if known})

@@ -79,7 +79,8 @@ class Workspace:
         if self.assistant.own:
             self.assistant.use(model)
         self.model_changed.emit()
-        write_model(model, file := io.BytesIO())
+        file = io.BytesIO()
+        write_model(model, file)
         self.project.store(_MODEL, file.getvalue())
         self.project.store(_MODEL_EXAMPLES, json.dumps(list(self._trained_from.items())).encode())
 

@@ -95,7 +95,11 @@ class Inspection:
             errors = self.curves["Error (px)"]
             seen = "a training image, so this flatters the model" if self.trained_on else "held out"
             placed = np.isfinite(self.truth[:, 0]).sum()
-            some = f" at the {placed} placed of its points" if placed < len(self.truth) else ""
+            some = (
+                f" over the points that were placed, {placed} of {len(self.truth)}"
+                if placed < len(self.truth)
+                else ""
+            )
             sentences.append(f"Error {errors[0]:.1f} → {errors[-1]:.1f} px{some} ({seen}).")
             if self.at_truth and errors[-1] > _POOR_FIT * object_size(fit.start):
                 lost = self.at_truth.error < _CLEARLY_BETTER * self.interpretations[-1].error

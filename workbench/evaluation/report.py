@@ -105,7 +105,8 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 def _plot(drawing: Drawing, caption: str) -> str:
-    write_figure(drawing, file := io.BytesIO(), "svg", (5.5, 3.4))
+    file = io.BytesIO()
+    write_figure(drawing, file, "svg", (5.5, 3.4))
     return _figure(file.getvalue(), "svg+xml", caption)
 
 

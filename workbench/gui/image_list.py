@@ -61,9 +61,10 @@ class _Rows(QAbstractTableModel):
     def data(self, index: QModelIndex, role: int = 0) -> Any:
         wanted = role in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.EditRole)
         coloured = role == Qt.ItemDataRole.ForegroundRole and index.column() == _STATUS
-        if not (wanted or coloured) or not (
-            example := self.session.project.examples.get(self.keys[index.row()])
-        ):
+        if not (wanted or coloured):
+            return None
+        example = self.session.project.examples.get(self.keys[index.row()])
+        if not example:
             return None
         content = self.cell(example, index.column())
         return content if wanted else QColor(LOOKS[_COLOURS.get(content, State.UNPLACED)].colour)
@@ -191,5 +192,6 @@ class ImageList(QWidget):
             raise WorkbenchError(f"{key.image} is not absent.")
         if path := ask_to_open(self, f"Where is {Path(key.image).name}?", project.root):
             read_header(path)
-            self.session.apply(project.relink(key.image, name := relative_path(path, project.root)))
+            name = relative_path(path, project.root)
+            self.session.apply(project.relink(key.image, name))
             self.session.go_to(key._replace(image=name))

@@ -58,7 +58,8 @@ class Plot(FigureCanvasQTAgg):
     def _render(self) -> None:
         self._stale = not self.isVisible()
         if not self._stale:
-            with styled(theme := self._theme()):
+            theme = self._theme()
+            with styled(theme):
                 self.figure.clear()
                 self.figure.set_facecolor(theme.background)
                 self.targets = self.drawing(self.figure) or {}

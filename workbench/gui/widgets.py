@@ -65,7 +65,8 @@ def menu_button(title: str, actions: Mapping[str, Action]) -> QPushButton:
     """A button that drops down a menu of {title: action}."""
     made = QPushButton(title, focusPolicy=Qt.FocusPolicy.TabFocus)
     made.setStyleSheet("padding-right: 16px")
-    made.setMenu(menu := QMenu(made))
+    menu = QMenu(made)
+    made.setMenu(menu)
     for name, action in actions.items():
         menu.addAction(name).triggered.connect(lambda _=False, action=action: attempt(action))
     return made

@@ -23,6 +23,10 @@ from workbench.evaluation.inspection import Inspection
 from workbench.geometry.pose import make_pose, transform
 from workbench.geometry.sampling import COLOUR, as_image, crop
 
+_PREVIEW_SIDE = 1000  # pixels; a larger image is thinned, since matplotlib draws it slowly
+_MOST_NAMES = 25  # on one picture; more would hide it
+_FRAMING = 1.25  # a picture's side over its object's
+
 
 def search_curves(figure: Figure, inspection: Inspection) -> None:
     """The residual, the error if the truth is known, and the fitter's own figures, against iteration."""
@@ -87,12 +91,14 @@ def component_margins(figure: Figure, inspection: Inspection) -> None:
 def annotation(figure: Figure, pixels: np.ndarray, example: Example, scheme: Scheme) -> None:
     """An example's numbered points on its image, wherever they fall."""
     axes = figure.add_subplot()
-    step = max(1, max(pixels.shape) // 1000)
+    step = max(1, max(pixels.shape) // _PREVIEW_SIDE)
     small = stretched(pixels[::step, ::step], display_limits(pixels))
     extent = -0.5, pixels.shape[1] - 0.5, pixels.shape[0] - 0.5, -0.5
     axes.imshow(small, cmap="gray", vmin=0, vmax=1, extent=extent)
     show_shape(axes, example.points, scheme.edges(), RESULT, size=18)
-    for name, point in list(zip(scheme.names, example.points, strict=True))[:: 1 + len(scheme) // 25]:
+    for name, point in list(zip(scheme.names, example.points, strict=True))[
+        :: 1 + len(scheme) // _MOST_NAMES
+    ]:
         axes.annotate(name, point[::-1], (4, 4), textcoords="offset points", color="#ff5fa2")
     axes.set(title=str(example.key), xlabel="x (px)", ylabel="y (px)")
 
@@ -101,7 +107,7 @@ def object_picture(pixels: np.ndarray, points: np.ndarray, side: int) -> tuple[I
     """A square picture around the points, and the pose from the image to it."""
     low = np.fmin.reduce(points)
     high = np.fmax.reduce(points)
-    scale = 1.25 * max((high - low).max(), 1) / side
+    scale = _FRAMING * max((high - low).max(), 1) / side
     pose = make_pose(scale, shift=(low + high) / 2 - scale * (side - 1) / 2)
     picture = crop(as_image(pixels), pose, (side, side), COLOUR)
     if pixels.dtype != np.uint8:
@@ -128,5 +134,6 @@ def thumbnail(
                 pen.line(line.ravel().tolist(), colour, 2)
         for place in places[np.isfinite(places[:, 0])]:
             pen.circle(place.tolist(), 3.5, colour)
-    picture.reduce(2).save(file := io.BytesIO(), "JPEG", quality=88)
+    file = io.BytesIO()
+    picture.reduce(2).save(file, "JPEG", quality=88)
     return file.getvalue()

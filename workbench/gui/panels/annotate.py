@@ -245,9 +245,8 @@ class AnnotatePanel(Panel):
         if len(ends) == 2:
             dialog = QDialog(self, windowTitle="Set the scale")
             form = OptionsForm(Scale())
-            dialog.setLayout(
-                column(form, row(None, button("Cancel", dialog.reject), ok := button("Set", dialog.accept)))
-            )
+            ok = button("Set", dialog.accept)
+            dialog.setLayout(column(form, row(None, button("Cancel", dialog.reject), ok)))
             dialog.layout().setContentsMargins(10, 10, 10, 10)
             ok.setDefault(True)
             dialog.accepted.connect(lambda: attempt(self._set_scale, ends, form))

@@ -196,8 +196,9 @@ class ComparePanel(Panel):
             self._set_queue([each for each in self.queue if each is not recipe])
             self._run_next(run, finished + 1)
             if isinstance(result, WorkbenchError):
-                return log.error("%s: %s", recipe.title(), result)
-            return self.workspace.keep(result)
+                log.error("%s: %s", recipe.title(), result)
+            else:
+                self.workspace.keep(result)
 
         def work(progress: Progress) -> Evaluation:
             return run(

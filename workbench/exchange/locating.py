@@ -22,6 +22,7 @@ from workbench.data.numbers import BadRecord
 from workbench.errors import WorkbenchError
 
 Parts = tuple[str, ...]  # a path's names, folded so that case and the encoding of accents do not matter
+Index = dict[str, dict[Parts, set[str]]]  # images by file name, with and without its extension, and folder
 
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 _WORD = re.compile(r"[^\W_]+")
@@ -159,14 +160,18 @@ class ImageFinder:
             return _Match(literal, anchored=True)
         name = _normal(written)
         written_folder = posixpath.dirname(name)
+        last = "".join(_parts(name)[-1:])
+        home = _parts(self._base(source))
+        # This is the usual case, and spares a study with a folder for each specimen a search of them all.
+        if not written_folder and len(beside := self._index.get(last, {}).get(home, ())) == 1:
+            return _Match(next(iter(beside)), anchored=True)
         if (written_folder, source.parent) not in self._places:
             self._places[written_folder, source.parent] = self._folders_meant(written_folder, source)
         folders, guessed = self._places[written_folder, source.parent]
-        namesakes = self._index.get("".join(_parts(name)[-1:]), {})
-        candidates = {image: folder for image, folder in namesakes.items() if folder in folders}
+        namesakes = self._index.get(last, {})
+        candidates = {image: folder for folder in namesakes.keys() & folders for image in namesakes[folder]}
         if not candidates:
             return None
-        home = _parts(self._base(source))
         best = _preferred(candidates, home, _WORD.findall(_fold(source.stem)), bare=not written_folder)
         if len(best) == 1:
             anchored = len(candidates) > 1 or candidates[best[0]] in (home, _folder(literal))
@@ -204,9 +209,8 @@ class ImageFinder:
         return {folder for folder in near if shared[folder] == most}, bool(written) and not most
 
     @cached_property
-    def _index(self) -> dict[str, dict[str, Parts]]:
-        """Images and their folders by file name, with and without its extension."""
-        return _add_to(defaultdict(dict), self.names)
+    def _index(self) -> Index:
+        return _add_to({}, self.names)
 
     @cached_property
     def _folders(self) -> set[Parts]:
@@ -240,7 +244,7 @@ def _preferred(candidates: dict[str, Parts], home: Parts, words: list[str], bare
     above_all = {folder for folder in folders if all(other[: len(folder)] == folder for other in folders)}
     named = {folder for folder in folders if folder and folder[-1] in words}  # as train.json means train/
     chosen = folders & {home} or named or (above_all if bare else None) or folders
-    return [image for image, folder in candidates.items() if folder in chosen]
+    return sorted(image for image, folder in candidates.items() if folder in chosen)
 
 
 def _consistent(matches: dict[str, _Match]) -> dict[str, _Match]:
@@ -260,11 +264,11 @@ def _consistent(matches: dict[str, _Match]) -> dict[str, _Match]:
     }
 
 
-def _add_to(index: dict[str, dict[str, Parts]], images: Iterable[str]) -> dict[str, dict[str, Parts]]:
+def _add_to(index: Index, images: Iterable[str]) -> Index:
     for image in images:
         *folder, name = _parts(image) or ("",)
         for spelling in (name, name.rpartition(".")[0] or name):
-            index[spelling][image] = tuple(folder)
+            index.setdefault(spelling, {}).setdefault(tuple(folder), set()).add(image)
     return index
 
 

@@ -30,8 +30,8 @@ class ImportPlan:
 
     replacing: Change  # the set's points win
     adding: Change  # all that a person decided in the project stays, and the set fills the gaps
-    replaced: int  # a person's points, or marks of a missing one, that `replacing` changes
-    replaced_in: tuple[Key, ...]
+    replaced: int  # a person's points, marks of a missing one and curves that `replacing` changes
+    replaced_in: tuple[Key, ...]  # the examples that have them
 
 
 def plan_import(project: Project, images: ImageSet) -> ImportPlan:
@@ -49,9 +49,13 @@ def plan_import(project: Project, images: ImageSet) -> ImportPlan:
         present = base.get(key) or project.examples.get(key)
         replacing[key] = _overlay(present, example) if present else example
         adding[key] = replacing[key]
-        if present and (contested := _contested(present, example)).any():
-            replaced[key] = int(contested.sum())
-            adding[key] = _overlay(present, example.with_points(contested, np.nan, State.UNPLACED))
+        if present:
+            contested = _contested(present, example)
+            curves = len(present.curves) if example.curves and not _same_curves(present, example) else 0
+            if count := int(contested.sum()) + curves:
+                replaced[key] = count
+            filled = _overlay(present, example.with_points(contested, np.nan, State.UNPLACED))
+            adding[key] = replace(_overlay(filled, present), points=filled.points, states=filled.states)
         # The blank that stood for the image gives way to its named objects.
         blank = project.examples.get(key._replace(object=""))
         if blank and blank.key not in incoming and _is_blank(blank):
@@ -262,6 +266,14 @@ def _misfit(images: ImageSet, usual: ImageSet) -> str:
 
 def _unmoved(under: Example, over: Example) -> np.ndarray:
     return np.isclose(under.points, over.points, rtol=0, atol=SAME_PLACE).all(axis=1)
+
+
+def _same_curves(under: Example, over: Example) -> bool:
+    if list(map(len, under.curves)) != list(map(len, over.curves)):
+        return False
+    return all(
+        np.allclose(*pair, rtol=0, atol=SAME_PLACE) for pair in zip(under.curves, over.curves, strict=True)
+    )
 
 
 def _contested(under: Example, over: Example) -> np.ndarray:

@@ -124,29 +124,25 @@ def _keys(
 def _name_images(file: AnnotationFile, finder: ImageFinder, records: list[Record]) -> None:
     """Records that only count their slices mean the stack, or the run of images, beside the file."""
     slices = max(record.frame for record in records) + 1
-    images = finder.beside(file.path)
-    if namesake := file.namesake():
-        images = [namesake] if file.frame_count(namesake) >= slices else images
-    elif len(images) == 1 and finder.frames(images[0]) >= slices:
-        namesake = str((finder.root / images[0]).absolute())
-        images = [namesake]
-    is_stack = images == [namesake]
-    is_run = not is_stack and 1 < slices <= len(images) and all(finder.frames(each) <= 1 for each in images)
-    if is_run:
+    stack = file.namesake()
+    images = [] if stack and file.frame_count(stack) >= slices else finder.beside(file.path)
+    if len(images) == 1 and finder.frames(images[0]) >= slices:
+        stack = str((finder.root / images[0]).absolute())
+    elif 1 < slices <= len(images) and all(finder.frames(each) <= 1 for each in images):
         file.notes.append(f"{file.path.name} names no images: its slices are taken as {images[0]} onwards.")
         for record in records:
             record.image = str((finder.root / images[record.frame]).absolute())
             record.frame = 0
             record.plane = {}
-    elif is_stack or not file.on_images:
-        for record in records:
-            record.image = namesake or file.path.stem
-    else:
+        return
+    elif file.on_images and (images or not stack):
         raise Unplaceable(
             f"{file.path.name} names no images, and its {slices} slice(s) do not match the {len(images)}"
             " image(s) beside it; give the image, stack or folder with --images.",
             "images",
         )
+    for record in records:
+        record.image = stack or file.path.stem
 
 
 def _frame(record: Record, image: str, finder: ImageFinder) -> int:

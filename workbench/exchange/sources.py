@@ -207,7 +207,7 @@ def _is_companion(name: str) -> bool:
 def accepted(reading: Reading, options: ReadOptions) -> ImageSet:
     """The good examples, provided that there are no bad ones or the user has said to skip them."""
     problems = reading.problems
-    if problems and not reading.images.examples and (options.skip_bad and reading.images.sources):
+    if problems and options.skip_bad and reading.images.sources and not reading.images.examples:
         raise WorkbenchError(f"No record could be read: {problems[0]}")
     if problems and not options.skip_bad:
         first = problems[0]
@@ -269,32 +269,36 @@ def is_imported(project: Project, path: Path) -> bool:
 
 def mention_unimported(project: Project, files: Sequence[str]) -> None:
     """Say so if a file among the images has a person's points that the project lacks."""
-    for path, images in islice(_unimported(project, files), FILES_LOOKED_AT):
-        with suppress(WorkbenchError):
-            change = plan_import(project, images).replacing
-            edited = relative_path(path, project.root) in project.sources
-            for old, new in change.examples.values():
-                if new and (edited or new.confirmed.sum() > (old.confirmed.sum() if old else 0)):
-                    advice = "import it, or open it by name"
-                    log.warning(
-                        "%s has points that the project %s lacks; %s.", path.name, project.path.name, advice
-                    )
-                    return
+    finder = ImageFinder(project.root, images_among(project.root, files))
+    for file, format in islice(_unimported(project, files, finder), FILES_LOOKED_AT):
+        try:
+            change = plan_import(project, read_file(file, format, finder).images).replacing
+        except WorkbenchError:
+            continue  # it is explained if the user imports it
+        edited = relative_path(file.path, project.root) in project.sources
+        for old, new in change.examples.values():
+            if new and (edited or new.confirmed.sum() > (old.confirmed.sum() if old else 0)):
+                message = "%s has points that the project %s lacks; import it, or open it by name."
+                log.warning(message, file.path.name, project.path.name)
+                return
 
 
-def _unimported(project: Project, files: Sequence[str]) -> Iterator[tuple[Path, ImageSet]]:
-    """What the annotation files hold that the project has not taken in."""
+def _unimported(
+    project: Project, files: Sequence[str], finder: ImageFinder
+) -> Iterator[tuple[AnnotationFile, Format]]:
+    """The annotation files that the project has not taken in as they are now."""
     among = formats()
     # There may be thousands of files that belong to one image each; those are known by name alone.
-    few = len(project.sources) <= FILES_LOOKED_AT
-    tables = {format.suffixes[0] for format in among if not format.per_image}
-    unseen = [name for name in files if few or name not in project.sources or suffix_of(name) in tables]
-    finder = ImageFinder(project.root, images_among(project.root, files))
-    for name in _possible_annotations(unseen, among):
+    numerous = {format.suffixes[0] for format in among if format.per_image}
+    trusted = numerous if len(project.sources) > FILES_LOOKED_AT else set()
+    digests = set(project.sources.values())
+    for name in _possible_annotations(files, among):
+        if name in project.sources and suffix_of(name) in trusted:
+            continue
         file = AnnotationFile(project.root / name, ReadOptions(exif="upright"), finder, on_images=True)
-        with suppress(WorkbenchError):  # it is explained if the user imports it
-            if (format := sniff(file, among)) and not is_imported(project, file.path):
-                yield file.path, read_file(file, format, finder).images
+        with suppress(WorkbenchError):
+            if (format := sniff(file, among)) and digest(file.path) not in digests:
+                yield file, format
 
 
 def mention_outer_project(folder: Path) -> None:
@@ -324,7 +328,10 @@ def _mention_newer_work(path: Path, images: ImageSet) -> None:
                 log.warning(
                     "The project %s has newer work on %d example(s), such as %s, which %s lacks."
                     " The file's older points were read; name the project or its folder to use the edits.",
-                    *(place, len(keys), keys[0], path.name),
+                    place,
+                    len(keys),
+                    keys[0],
+                    path.name,
                 )
 
 

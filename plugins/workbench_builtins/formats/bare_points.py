@@ -52,6 +52,7 @@ class BarePoints(Format):
     calibrated = "perhaps"
 
     def sniff(self, file: AnnotationFile) -> bool:
+        """Whether the lines are pairs of numbers."""
         lines = _lines(file)
         widths = [len(cells) for place, (_, cells) in enumerate(lines) if _is_point(cells, place)]
         # Anything but plain pairs could be any table, unless the file is an image's own.
@@ -59,6 +60,7 @@ class BarePoints(Format):
         return len(widths) > len(lines) / 2 and (is_plain or bool(file.namesake()))
 
     def read(self, file: AnnotationFile) -> Iterator[Record]:
+        """The one record, of the image that the file is named after."""
         lines = _lines(file)
         record = Record(file.namesake())
         if not record.image and file.on_images and not file.options.images:

@@ -58,9 +58,11 @@ class Coco(Format):
     own_details = "COCO's visibilities, boxes, categories and ids"
 
     def sniff(self, file: AnnotationFile) -> bool:
+        """Whether the file has COCO's keys, and keypoints."""
         return all(f'"{key}"' in file.text for key in ("images", "annotations", "keypoints"))
 
     def read(self, file: AnnotationFile) -> Iterator[Record]:
+        """A record for each annotation that has keypoints."""
         dataset = _Dataset.model_validate_json(file.text)
         images = {str(image.id): image for image in dataset.images}
         if len(images) < len(dataset.images):
@@ -94,6 +96,7 @@ class Coco(Format):
                 yield record
 
     def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> list[str]:
+        """Write one annotation a record, with all that was kept of it from an earlier COCO file."""
         kept = [Detection.of(record) for record in records]
         whole = next((each.rest for each in kept if "dataset" in each.rest), {})
         images: dict[str, dict[str, Any]] = {}

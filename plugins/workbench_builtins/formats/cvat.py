@@ -42,9 +42,11 @@ class Cvat(Format):
     partial = True
 
     def sniff(self, file: AnnotationFile) -> bool:
+        """Whether the file has CVAT's root, and images or tracks."""
         return "<annotations" in file.text and ("<image " in file.text or "<track " in file.text)
 
     def read(self, file: AnnotationFile) -> list[Record]:
+        """A record for each skeleton, shape of several points, or group of single points."""
         root = read_xml(file)
         sets = _point_sets(file, [*_image_shapes(file, root), *_track_shapes(file, root)])
         labels = sorted(sets, key=lambda label: -len(sets[label]))
@@ -63,6 +65,7 @@ class Cvat(Format):
         return records
 
     def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> list[str]:
+        """Write CVAT for images, with a skeleton a record."""
         # CVAT matches an image by its name in the task, which never leads out of the task's folder.
         folder = (
             common_folder(records) if any(each.image.startswith(("../", "/")) for each in records) else ""

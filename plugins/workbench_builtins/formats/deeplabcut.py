@@ -49,12 +49,15 @@ class DeepLabCut(Format):
     folder_form = "dlc-project"
 
     def sniff(self, file: AnnotationFile) -> bool:
+        """Whether the table has the header rows bodyparts and coords."""
         return bool(_heading(file, "bodyparts") and _heading(file, "coords"))
 
     def read(self, file: AnnotationFile) -> list[Record]:
+        """A record for each animal on each row."""
         return _with_skeleton(file, read_csv(file))
 
     def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> list[str]:
+        """Write the table, with the images' paths as they are from the top of a DeepLabCut project."""
         sources = {record.image: (record.source or Path(record.image)).absolute() for record in records}
         folders = {image: source.parent.resolve() for image, source in sources.items()}
         names = {image: ("labeled-data", folders[image].name, sources[image].name) for image in sources}
@@ -84,6 +87,7 @@ class DeepLabCutStore(Format):
     suffixes = (".h5",)
 
     def sniff(self, file: AnnotationFile) -> bool:
+        """Whether the file, or the table in it, has the name that DeepLabCut gives."""
         with file.path.open("rb") as store:
             start = store.read(_HDF5_START)
         return (
@@ -93,6 +97,7 @@ class DeepLabCutStore(Format):
         )
 
     def read(self, file: AnnotationFile) -> list[Record]:
+        """A record for each animal on each row."""
         return _with_skeleton(file, read_store(file))
 
 

@@ -62,11 +62,13 @@ class DeepLabCutProject(Format):
     partial = True
 
     def sniff(self, file: AnnotationFile) -> bool:
+        """Whether the file has the settings of a config.yaml."""
         return all(
             re.search(rf"(?m)(^|\r){key}\s*:", file.text) for key in ("scorer", "bodyparts", "video_sets")
         )
 
     def read(self, file: AnnotationFile) -> list[Record]:
+        """The labels of one scorer, from every folder in labeled-data."""
         settings = read_yaml(file)
         labelled = file.path.parent / "labeled-data"
         tables = sorted(labelled.glob(f"*/{LABELS}*"), key=lambda path: natural_order(str(path)))
@@ -95,6 +97,7 @@ class DeepLabCutProject(Format):
         return records
 
     def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> list[str]:
+        """Write config.yaml, and the frames and tables of each video or folder of pictures."""
         by_source = defaultdict(list)
         for record in records:
             source = source_of(record).resolve()

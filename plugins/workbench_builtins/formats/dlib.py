@@ -22,9 +22,11 @@ class Dlib(Format):
     precision = 0.5  # dlib reads whole numbers only
 
     def sniff(self, file: AnnotationFile) -> bool:
+        """Whether the file has imglab's elements."""
         return all(tag in file.text for tag in ("<dataset", "<images"))
 
     def read(self, file: AnnotationFile) -> Iterator[Record]:
+        """A record for each box that has parts."""
         images = list(read_xml(file).iter("image"))
         sizes = {image.get("file", ""): stated_size(image) for image in images}
         every = [(image.get("file", ""), box) for image in images for box in image.findall("box")]
@@ -56,6 +58,7 @@ class Dlib(Format):
                 )
 
     def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> None:
+        """Write a box around each record's points, in whole pixels."""
         dataset = Element("dataset")
         SubElement(dataset, "name").text = path.stem
         listing = SubElement(dataset, "images")

@@ -75,6 +75,8 @@ class ImageJ(Format):
     calibrated = "usually"
 
     def sniff(self, file: AnnotationFile) -> bool:
+        """Whether the table has ImageJ's headings, and no column of images."""
+
         def is_results(cells: list[str]) -> bool:
             marked = not cells[0] or not {"slice", "frame", "label", "area"}.isdisjoint(cells)
             placed = {"x", "y"} <= {*cells} or {"area", "bx", "by"} <= {*cells}
@@ -83,6 +85,7 @@ class ImageJ(Format):
         return not file.data.startswith(b"\xd0\xcf") and file.header(is_results) is not None
 
     def read(self, file: AnnotationFile) -> list[Record]:
+        """A record for the points of each slice, or of each selection there."""
         header = file.header(lambda cells: {"x", "y"} <= {*cells})
         if header is None:
             raise file.unrelated("lacks the X and Y columns of an ImageJ table of points")
@@ -150,6 +153,7 @@ class Roi(Format):
     partial = True
 
     def sniff(self, file: AnnotationFile) -> bool:
+        """Whether the file is a selection, or an archive of them."""
         if file.path.suffix.lower() == ".roi":
             return True
         try:
@@ -159,6 +163,7 @@ class Roi(Format):
             return False
 
     def read(self, file: AnnotationFile) -> list[Record]:
+        """A record for the points of each slice, or of each selection there."""
         from roifile import ROI_TYPE
 
         lines = (ROI_TYPE.POLYLINE, ROI_TYPE.FREELINE, ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND)

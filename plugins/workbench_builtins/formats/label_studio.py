@@ -67,9 +67,11 @@ class LabelStudio(Format):
     partial = True
 
     def sniff(self, file: AnnotationFile) -> bool:
+        """Whether the file has key points."""
         return '"keypointlabels"' in file.text or ('"keypoint"' in file.text and '"from_name"' in file.text)
 
     def read(self, file: AnnotationFile) -> Iterator[Record]:
+        """A record for each object in one annotation of each task."""
         tasks = TypeAdapter(list[dict[str, Any]] | dict[str, Any]).validate_json(file.text)
         seen = set()
         repeated = set()

@@ -34,9 +34,11 @@ class Labelme(Format):
     partial = True
 
     def sniff(self, file: AnnotationFile) -> bool:
+        """Whether the file has labelme's keys."""
         return '"shapes"' in file.text and '"imagePath"' in file.text
 
     def read(self, file: AnnotationFile) -> Iterator[Record]:
+        """A record for each group of points."""
         labelling = _Labelling.model_validate_json(file.text)
         marks = defaultdict(list)
         curves = defaultdict(list)

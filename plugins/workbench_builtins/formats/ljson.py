@@ -70,6 +70,7 @@ class Ljson(Format):
     holds = Holds.NAMES | Holds.PATHS | Holds.MISSING
 
     def read(self, file: AnnotationFile) -> Iterator[Record]:
+        """The one record, of the largest group unless another is chosen."""
         group = _group(file)
         points: list[Sequence[float]] = []
         for point in group.landmarks.points:
@@ -98,6 +99,7 @@ class Ljson(Format):
         yield Record(file.path.stem, points)
 
     def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> None:
+        """Write version 2, with each landmark's name as a label of its own."""
         points = [[None, None] if math.isnan(x) else [y, x] for x, y in records[0].points]
         labels = [{"label": name, "mask": [index]} for name, index in scheme.index.items()]
         for each in scheme.paths:

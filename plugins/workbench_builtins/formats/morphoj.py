@@ -29,6 +29,7 @@ class MorphoJ(Format):
     suffixes = (".txt", ".csv", ".tsv", ".xlsx")
 
     def sniff(self, file: AnnotationFile) -> bool:
+        """Whether the table has MorphoJ's headings, or rows of a name and pairs of numbers."""
         if _header(file):
             return True
         # With no headings, only the names show that these are coordinates.
@@ -37,6 +38,7 @@ class MorphoJ(Format):
         return all_fit or (len(names) >= len(file.head) / 2 and any(map(file.has_image, names)))
 
     def read(self, file: AnnotationFile) -> Iterator[Record]:
+        """A record for each row."""
         header = _header(file)
         if header is None and file.head and not any(map(is_number, file.head[0].cells[1:])):
             header = file.head[0]  # MorphoJ passes over a first line that is not numbers
@@ -67,6 +69,7 @@ class MorphoJ(Format):
                 )
 
     def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> None:
+        """Write a row a record, under the headings that MorphoJ gives raw coordinates."""
         rows: list[list[object]] = [["Id", *(f"RawCoord{number + 1}" for number in range(2 * len(scheme)))]]
         for name, record in zip(specimen_names(records), records, strict=True):
             values = (value for point in record.points for value in point)

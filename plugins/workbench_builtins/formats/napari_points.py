@@ -24,9 +24,11 @@ class NapariPoints(Format):
     partial = True
 
     def sniff(self, file: AnnotationFile) -> bool:
+        """Whether the table has napari's axes, and is not of shapes."""
         return file.header(_is_header) is not None
 
     def read(self, file: AnnotationFile) -> list[Record]:
+        """A record for each object on each slice."""
         header = file.header(_is_header)
         if header is None:
             raise file.refusal("lacks the axis-0 and axis-1 columns of a napari Points layer")

@@ -39,9 +39,11 @@ class NativeTable(Format):
     holds = ~(Holds.PATHS | Holds.MIRROR_PAIRS | Holds.CURVES)
 
     def sniff(self, file: AnnotationFile) -> bool:
+        """Whether the table has x, y and a column of landmarks, and is not SLEAP's."""
         return file.header(_is_header) is not None and file.header(is_sleap_header) is None
 
     def read(self, file: AnnotationFile) -> Iterator[Record]:
+        """A record for the rows of each image, frame and object."""
         header = file.header(_is_header)
         if header is None:
             raise file.refusal("has no header with image, landmark, x and y, nor that of another known table")
@@ -82,6 +84,7 @@ class NativeTable(Format):
             )
 
     def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> None:
+        """Write a row a point, with only those optional columns that some record needs."""
         extras = list(dict.fromkeys(name for record in records for name in record.columns))
         details = detail_columns(records, [*OWN_COLUMNS, "status", *extras])
         details = {name: values for name, values in details.items() if name not in extras}

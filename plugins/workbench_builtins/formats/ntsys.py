@@ -29,6 +29,7 @@ class Ntsys(Format):
     y_up = True
 
     def read(self, file: AnnotationFile) -> Iterator[Record]:
+        """A record for each row, or one for the whole of a matrix with two columns."""
         first, *lines = [text for _, text in file.lines() if text[0] not in "\"'"] or [""]
         header = _HEADER.fullmatch(re.sub(r"[,;]", " ", first).strip())
         if header is None:
@@ -60,6 +61,7 @@ class Ntsys(Format):
                 )
 
     def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> None:
+        """Write a labelled row a record."""
         rows = [[value for point in record.points for value in point] for record in records]
         gaps = f"1 {MISSING}" if any(math.isnan(value) for row in rows for value in row) else "0"
         folder = common_folder(records)

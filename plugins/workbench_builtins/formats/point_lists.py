@@ -44,6 +44,7 @@ class Pts(Format):
     first_pixel = 1
 
     def read(self, file: AnnotationFile) -> Iterator[Record]:
+        """The one record, between the braces."""
         lines = _content(file)
         count = re.search(r"(?i)n_points\s*:\s*(\S+)", file.text)
         start = next((index for index, (_, text) in enumerate(lines) if text.endswith("{")), None)
@@ -57,6 +58,7 @@ class Pts(Format):
             yield record
 
     def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> None:
+        """Write the one record."""
         body = "".join(f"{x:.6f} {y:.6f}\n" for x, y in records[0].points)
         path.write_text(f"version: 1\nn_points: {len(scheme)}\n{{\n{body}}}\n", encoding="utf-8")
 
@@ -74,6 +76,7 @@ class Asf(Format):
     MAX_SHARE: ClassVar = 10  # of the image's size; a coordinate past it must be in pixels
 
     def read(self, file: AnnotationFile) -> Iterator[Record]:
+        """The one record, with the paths that its points belong to."""
         first, *lines = _content(file)
         count = file.count(first[1], "the number of points")
         body = [line for line in lines if re.match(r"[0-9]+\s+[0-9]+(\s+\S+){5}", line[1])]
@@ -104,6 +107,7 @@ class Asf(Format):
         return consecutive and others.isdisjoint(path.landmarks)
 
     def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> None:
+        """Write the one record. A point on no path is a path of its own."""
         owners = {
             name: each for each in scheme.paths if self.keeps_path(scheme, each) for name in each.landmarks
         }
@@ -130,6 +134,7 @@ class Tem(Format):
     holds = Holds.PATHS
 
     def read(self, file: AnnotationFile) -> Iterator[Record]:
+        """The one record, with its lines as paths."""
         first, *lines = _content(file)
         count = file.count(first[1], "the number of points")
         if lines and all(len(text.split()) == 3 for _, text in lines[:count]):

@@ -30,6 +30,7 @@ class Sleap(Format):
     )
 
     def read(self, file: AnnotationFile) -> Iterator[Record]:
+        """A record for each person's instance, and each prediction that nobody has corrected."""
         sleap_io = import_extra("sleap_io", "sleap", file.path)
         try:
             # A video may be named by an address, so none is opened.
@@ -67,6 +68,7 @@ class Sleap(Format):
                         )
 
     def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> list[str]:
+        """Write a project that refers to the images, with a track for each object's name."""
         sleap_io = import_extra("sleap_io", "sleap", path)
         edges = dict.fromkeys((scheme.names[start], scheme.names[end]) for start, end in scheme.edges())
         skeleton = sleap_io.Skeleton(

@@ -27,9 +27,11 @@ class SleapTable(Format):
     partial = True
 
     def sniff(self, file: AnnotationFile) -> bool:
+        """Whether the table has frame_idx and SLEAP's nodes."""
         return file.header(is_sleap_header) is not None
 
     def read(self, file: AnnotationFile) -> list[Record]:
+        """A record for each instance."""
         header = file.header(is_sleap_header)
         if header is None:
             raise file.refusal("lacks the frame_idx column and the nodes of a SLEAP table")

@@ -27,9 +27,11 @@ class StereoMorph(Format):
     partial = True
 
     def sniff(self, file: AnnotationFile) -> bool:
+        """Whether the file begins as a shape file does."""
         return file.text.lstrip().startswith("<shapes")
 
     def read(self, file: AnnotationFile) -> Iterator[Record]:
+        """The one record, from the landmarks in pixels."""
         landmarks = _block(file.text, "landmarks.pixel")
         if not landmarks and _block(file.text, "landmarks"):
             raise file.three_dimensional()

@@ -22,6 +22,7 @@ class Tps(Format):
     y_up = True
 
     def read(self, file: AnnotationFile) -> list[Record]:
+        """A record for each LM= line."""
         blocks: list[list[tuple[int, str, str]]] = []
         for number, line in file.lines():
             key, value = (match[1].upper(), match[2]) if (match := _KEY.match(line)) else ("", line)
@@ -53,6 +54,7 @@ class Tps(Format):
         return records
 
     def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> None:
+        """Write a specimen a record, named by its ID or else after its image."""
         named = zip(specimen_names(records, with_folders=False), records, strict=True)
         lines = (line for name, record in named for line in _lines(name, record))
         path.write_text("".join(" ".join(line.splitlines()) + "\n" for line in lines), encoding="utf-8")

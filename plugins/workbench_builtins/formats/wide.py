@@ -75,9 +75,11 @@ class WideTable(Format):
     holds = ~(Holds.PATHS | Holds.MIRROR_PAIRS | Holds.CURVES | Holds.STATES)
 
     def sniff(self, file: AnnotationFile) -> bool:
+        """Whether the headings pair the x and y of at least two landmarks."""
         return file.header(_is_header) is not None
 
     def read(self, file: AnnotationFile) -> Iterator[Record]:
+        """A record for each row."""
         header = file.header(_is_header) or file.header(lambda cells: _paired(_axes(cells)))
         if header is None:
             raise file.refusal("has no header with pairs of columns such as x1 and y1")
@@ -130,6 +132,7 @@ class WideTable(Format):
                 yield record
 
     def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> None:
+        """Write a row a record, with only those optional columns that some record needs."""
         numbered = scheme.names == Scheme.numbered(len(scheme)).names
         headings = [axis + name if numbered else f"{name}_{axis}" for name in scheme.names for axis in "xy"]
         details = detail_columns(records, headings)

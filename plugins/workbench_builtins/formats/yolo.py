@@ -21,7 +21,6 @@ VALIDATE_EVERY = 5  # one image in this many is held out, as is usual
 
 _SPLITS = {"train": "train", "val": "val", "valid": "val", "test": "test"}
 _HEAD = 5  # numbers before the keypoints: the class, and the box's centre and size
-_LINE = re.compile(r"[0-9]+(\.0*)?(\s+-?[0-2](\.[0-9]*)?([eE][-+]?[0-9]+)?|\s+[0-9.]+[eE]-[0-9]+){7,}")
 
 
 class _Description(BaseModel):
@@ -66,16 +65,18 @@ class Yolo(Format):
     relative = True
 
     def sniff(self, file: AnnotationFile) -> bool:
+        """Whether the file describes keypoints, or has lines of them."""
         if file.path.suffix.lower() != ".txt":
             return "kpt_shape" in file.text
         lines = [text for _, text in _lines(file)]
-        if not lines or not all(map(_LINE.fullmatch, lines)):
+        if not lines or not all(map(_is_label, lines)):
             return False
         # An outline for segmentation looks the same as keypoints that have no visibilities.
         flags = [flag for text in lines for flag in text.split()[_HEAD + 2 :: 3]]
         return all(re.fullmatch(r"[012](\.0*)?", flag) for flag in flags) or _described_by(file) is not None
 
     def read(self, file: AnnotationFile) -> Iterator[Record]:
+        """A record for each line of one file of labels, or of all those that a description covers."""
         if file.path.suffix.lower() == ".txt":
             description = _described_by(file)
             parts = [file]
@@ -94,6 +95,7 @@ class Yolo(Format):
                         yield record
 
     def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> list[str]:
+        """Write data.yaml, and the images and labels of each split."""
         pictures = defaultdict(list)
         for record in records:
             pictures[record.image, record.frame].append(record)
@@ -134,6 +136,13 @@ class Yolo(Format):
         ):
             said.append(f"YOLO refuses points outside their image: {outside} were written as missing.")
         return said
+
+
+def _is_label(text: str) -> bool:
+    """Whether a line is a class, and then a box and at least one keypoint in small numbers."""
+    number, *shares = text.split() or [""]
+    is_small = (re.fullmatch(r"-?[0-2](\.[0-9]*)?|[-0-9.]+[eE]-[0-9]+", share) for share in shares)
+    return bool(re.fullmatch(r"[0-9]+(\.0*)?", number)) and len(shares) > _HEAD and all(is_small)
 
 
 def _lines(file: AnnotationFile) -> list[tuple[int, str]]:

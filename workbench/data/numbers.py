@@ -34,6 +34,11 @@ class Numbers:
 
     def __call__(self, text: str) -> float:
         """The number in `text`, or NaN if that stands for no value."""
+        # Once the point is known to be the decimal mark, a plain number has nothing more to tell.
+        if "." in self._certain and text.replace(".", "", 1).isdecimal():
+            self._whole = self._whole or "." not in text
+            if (value := float(text)) <= MAX_COORDINATE:
+                return value
         if text.casefold() in self._blanks:
             return math.nan
         plain = text if text.isascii() and " " not in text and "'" not in text else _SPACED.sub("", text)

@@ -17,7 +17,11 @@ def needs_size(format: Format, flip_y: bool = False) -> bool:
 
 
 def from_file(
-    xy: ArrayLike, format: Format, options: ReadOptions, header: Header | None, stretch: ArrayLike = 1.0
+    xy: ArrayLike,
+    format: Format,
+    options: ReadOptions,
+    header: Header | None,
+    stretch: float | np.ndarray = 1.0,
 ) -> np.ndarray:
     """(n, 2) pixels as (row, column). With no `header`, the image is taken to have no size.
 
@@ -44,7 +48,9 @@ def to_file(points: ArrayLike, format: Format, header: Header | None) -> np.ndar
     return (result / size if format.relative else result)[:, ::-1]
 
 
-def stretch_of(record: Record, format: Format, options: ReadOptions, header: Header | None) -> ArrayLike:
+def stretch_of(
+    record: Record, format: Format, options: ReadOptions, header: Header | None
+) -> float | np.ndarray:
     """The `stretch` that a record needs. Raises BadRecord if it is for another size, unless told to rescale."""
     if not (header and record.size and min(record.size) > 0):
         return 1.0

@@ -220,8 +220,9 @@ def _possible_markers(file: AnnotationFile, format: Format, records: list[Record
     if file.options.missing or file.states_stated:
         return set()
     markers: set[float] = set(USUAL_MARKERS)
-    origins = [[x == y == 0 for x, y in record.points] for record in records if record.points]
-    if not format.per_image and all(each == origins[0] and sum(each) == 1 for each in origins):
+    origins = ([x == y == 0 for x, y in record.points] for record in records if record.points)
+    first = next(origins, [])
+    if not format.per_image and first.count(True) == 1 and all(each == first for each in origins):
         markers.remove(0)  # one landmark is the origin throughout
     points = (point for record in records for point in record.points)
     if not file.on_images and any(x != y and min(x, y) < 0 for x, y in points):

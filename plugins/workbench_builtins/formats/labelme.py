@@ -40,7 +40,7 @@ class Labelme(Format):
     def read(self, file: AnnotationFile) -> Iterator[Record]:
         """A record for each group of points."""
         labelling = _Labelling.model_validate_json(file.text)
-        marks = defaultdict(list)
+        marks: dict[str, list[Mark]] = defaultdict(list)
         curves = defaultdict(list)
         for shape in labelling.shapes:
             group = "" if shape.group_id is None else str(shape.group_id)

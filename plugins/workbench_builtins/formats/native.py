@@ -127,8 +127,10 @@ def _record(file: AnnotationFile, columns: Columns, own: dict[str, int], rows: l
                 raise BadRecord("the row names no landmark")
             if name in states:
                 raise BadRecord(f"{record.image} has '{name}' twice (an object column tells objects apart)")
-            usual = "proposed" if row.cell(own.get("likelihood")).casefold() not in NO_SCORE else "placed"
-            state = STATES.get(row.cell(own.get("state")).casefold() or usual)
+            is_scored = "likelihood" in own and row.cell(own["likelihood"]).casefold() not in NO_SCORE
+            state = STATES.get(
+                row.cell(own.get("state")).casefold() or ("proposed" if is_scored else "placed")
+            )
             if state is None:
                 raise BadRecord(f"the state '{row.cell(own['state'])}' is not one of {', '.join(STATES)}")
             point = file.point(row.cell(own["x"]), row.cell(own["y"]))

@@ -65,7 +65,8 @@ def write_frame(path: Path, frame: Frame, levels: Sequence[str]) -> None:
             ("axis1", frame.rows),
             ("block0_items", frame.columns),
         ):
-            describe(group, **{f"{axis}_variety": "multi", f"{axis}_nlevels": len(entries[0])})
+            describe(group, **{f"{axis}_variety": "multi"})
+            describe(group, **{f"{axis}_nlevels": len(entries[0])})
             for level, texts in enumerate(zip(*entries, strict=True)):
                 codes = {text: code for code, text in enumerate(dict.fromkeys(texts))}
                 group[f"{axis}_label{level}"] = np.array([codes[text] for text in texts])
@@ -78,7 +79,7 @@ def write_frame(path: Path, frame: Frame, levels: Sequence[str]) -> None:
 
 def _fixed(group: Any) -> Frame:
     columns = _index(group, "axis0")
-    blocks = {}
+    blocks: dict[tuple[str, ...], np.ndarray] = {}
     for block in range(min(int(group.attrs["nblocks"]), len(columns))):
         values = _array(group, f"block{block}_values")
         if values.dtype.kind not in "fiu":

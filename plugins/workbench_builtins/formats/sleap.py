@@ -107,7 +107,7 @@ def _place(file: AnnotationFile, video: Any, frame: int) -> tuple[str, int, tupl
             )
             raise file.refusal(cause, "images")
     if isinstance(video.filename, str):
-        shape = video.backend_metadata.get("shape") or ()
+        shape = list(video.backend_metadata.get("shape") or ())
         is_stated = len(shape) == 4 and all(isinstance(length, int) for length in shape)
         return video.filename, frame, (shape[2], shape[1]) if is_stated else None
     if not 0 <= frame < len(video.filename):

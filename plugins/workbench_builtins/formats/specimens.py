@@ -25,7 +25,7 @@ def specimen_names(records: Sequence[Record], with_folders: bool = True) -> list
     """
     start = len(common_folder(records))
     paths = {record.image: record.image[start:] for record in records}
-    names = {}
+    names: dict[str, str] = {}
     spellings: list[Callable[[str], str]] = [lambda path: posixpath.splitext(path)[0]]
     if not with_folders:
         spellings.append(lambda path: Path(path).stem)

@@ -125,10 +125,11 @@ class Session:
     def edit(self, title: str, *examples: Example, undoable: bool = True) -> None:
         """Save new versions of examples."""
         current = self.project.examples
-        pairs = {
-            each.key: (current.get(each.key), each) for each in examples if each != current.get(each.key)
-        }
-        self.apply(Change(title, pairs), undoable)
+        change = Change(title)
+        for example in examples:
+            if example != current.get(example.key):
+                change.examples[example.key] = (current.get(example.key), example)
+        self.apply(change, undoable)
 
     def apply(self, change: Change, undoable: bool = True) -> None:
         """Save a change, then show it."""

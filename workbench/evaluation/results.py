@@ -204,8 +204,10 @@ def _read_member(saved: dict[str, Any]) -> Member:
 
 
 def _read_outcome(saved: dict[str, Any]) -> Outcome:
-    arrays = {name: np.array(saved[name], float) for name in ("truth", "start", "points", "radius90")}
-    return Outcome(**saved | arrays | {"key": Key(*saved["key"]), "status": Status(saved["status"])})
+    fields: dict[str, Any] = saved | {"key": Key(*saved["key"]), "status": Status(saved["status"])}
+    for name in ("truth", "start", "points", "radius90"):
+        fields[name] = np.array(saved[name], float)
+    return Outcome(**fields)
 
 
 def _from_format_1(saved: dict[str, Any]) -> dict[str, Any]:

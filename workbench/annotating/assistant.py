@@ -238,7 +238,8 @@ class Assistant:
 
         def land(found: list[tuple[Example, Proposal]]) -> None:
             if session.scheme.names != images.scheme.names:
-                raise WorkbenchError("The landmarks changed while proposals were being made; propose again.")
+                log.warning("The landmarks changed while proposals were being made; propose again.")
+                return
             proposed = []
             for fitted, proposal in found:
                 # A label or a scale may have changed meanwhile, and the proposal is none the worse for it.

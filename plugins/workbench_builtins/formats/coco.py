@@ -117,9 +117,8 @@ class Coco(Format):
             annotations.append(_annotation(record, detection, scheme))
             crowds[record.image] += 1
             # Reading numbers the objects of an image, so a name that is only that number need not be written.
-            if record.object and not (
-                record.object == str(crowds[record.image]) and totals[record.image] > 1
-            ):
+            is_number = totals[record.image] > 1 and record.object == str(crowds[record.image])
+            if record.object and not is_number:
                 annotations[-1]["object"] = record.object
         for category in categories.values():
             category.update(keypoints=scheme.names, skeleton=(scheme.edges() + 1).tolist())

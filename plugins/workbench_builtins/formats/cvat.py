@@ -197,14 +197,8 @@ def _declared_scheme(root: Element, label: str) -> Scheme | None:
     names = tuple(
         dict.fromkeys(each.findtext("name", "") for each in declared if each.findtext("parent") == label)
     )
-    drawing = next(
-        (
-            each.findtext("svg", "")
-            for each in declared
-            if each.findtext("name") == label and each.findtext("svg")
-        ),
-        "",
-    )
+    drawings = (each.findtext("svg") for each in declared if each.findtext("name") == label)
+    drawing = next(filter(None, drawings), "")
     tags = [dict(re.findall(r'data-([a-z-]{1,20})="([^"]*)"', tag)) for tag in drawing.split("<")]
     # A node is known by its landmark's name or, in some versions, only by its place among them.
     nodes = [tag for tag in tags if "node-id" in tag]
@@ -268,9 +262,8 @@ def _add_object(image: Element, scheme: Scheme, record: Record, label: str, grou
     left, top, *_ = record.box()
     for name, (x, y) in zip(scheme.names, record.points, strict=True):
         flags = {"outside": str(int(math.isnan(x))), "occluded": str(int(name in occluded))}
-        place = (
-            f"{left:.2f},{top:.2f}" if math.isnan(x) else f"{x:.2f},{y:.2f}"
-        )  # even a hidden point needs one
+        # Even a hidden point needs a place.
+        place = f"{left:.2f},{top:.2f}" if math.isnan(x) else f"{x:.2f},{y:.2f}"
         SubElement(skeleton, "points", {"label": name, "source": "manual", **flags, "points": place})
     for name, value in record.labels.items():
         SubElement(skeleton, "attribute", name=name).text = value

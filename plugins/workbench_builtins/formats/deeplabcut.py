@@ -197,14 +197,12 @@ def _animals(file: AnnotationFile, columns: Sequence[Column]) -> dict[str, dict[
     for index, (_, *animal, part, axis) in enumerate(columns):
         if axis == "z":
             raise file.three_dimensional()
-        if (
-            axis in ("x", "y", "likelihood")
-            and animals["".join(animal)][part].setdefault(axis, index) != index
-        ):
-            raise file.refusal(f"has the body part '{part}' twice")
-    if not animals or not all(
-        {"x", "y"} <= part.keys() for body in animals.values() for part in body.values()
-    ):
+        if axis in ("x", "y", "likelihood"):
+            axes = animals["".join(animal)][part]
+            if axes.setdefault(axis, index) != index:
+                raise file.refusal(f"has the body part '{part}' twice")
+    parts = [axes for body in animals.values() for axes in body.values()]
+    if not parts or not all("x" in axes and "y" in axes for axes in parts):
         raise file.refusal("does not have an x and a y column for each body part")
     if len(animals) > 1 and UNIQUE in animals:
         unique = animals.pop(UNIQUE)
@@ -222,7 +220,7 @@ def _records(file: AnnotationFile, columns: Sequence[Column], lines: Iterable[Li
     names = list(dict.fromkeys(name for body in animals.values() for name in body))
     file.scheme = Scheme(names=tuple(names))
     # Refining a network's labels can leave its likelihoods in a person's table.
-    is_labels = file.path.name.casefold().startswith(LABELS.casefold())
+    is_labels = file.path.name.casefold().startswith("collecteddata")
     by_network = not is_labels and bool(_NETWORK.match(columns[0][0]))
     # Predictions are named after their video, and then the network.
     video = file.path.stem[: named.start()] if (named := _NETWORK.search(file.path.stem)) else ""
@@ -230,14 +228,12 @@ def _records(file: AnnotationFile, columns: Sequence[Column], lines: Iterable[Li
         with file.record(where):
             is_frame = image.isdecimal() and not is_labels and (by_network or not file.has_image(image))
             frame = file.count(image, "the frame") if is_frame else 0
+            written = video if is_frame else image
             records = []
             for animal, body in animals.items():
-                points, scores = zip(
-                    *(_point(file, cells, body.get(name, {})) for name in names), strict=True
-                )
-                record = Record(
-                    video if is_frame else image, list(points), where, names, frame=frame, object=animal
-                )
+                parts = [_point(file, cells, body.get(name, {})) for name in names]
+                points, scores = zip(*parts, strict=True)
+                record = Record(written, list(points), where, names, frame=frame, object=animal)
                 proposed = [by_network or not (is_labels or math.isnan(score)) for score in scores]
                 if any(proposed):
                     record.states = [State.PROPOSED if each else State.PLACED for each in proposed]

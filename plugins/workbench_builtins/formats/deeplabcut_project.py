@@ -84,9 +84,8 @@ class DeepLabCutProject(Format):
             for record in _read_labels(file, folder / f"{LABELS}{scorer}.h5"):
                 # The image beside the table is the one meant, even if its folder has been renamed.
                 beside = f"labeled-data/{folder.name}/" + record.image.replace("\\", "/").rpartition("/")[2]
-                record.image = (
-                    beside if file.has_image(beside) or not file.has_image(record.image) else record.image
-                )
+                if file.has_image(beside) or not file.has_image(record.image):
+                    record.image = beside
                 record.where = f"{folder.name}, {record.where}"
                 records.append(record)
         found = dict.fromkeys(name for record in records for name in record.names or ())
@@ -142,9 +141,8 @@ def _read_labels(project: AnnotationFile, store: Path) -> list[Record]:
     except WorkbenchError:
         return copied
     one, other = ([point for record in each for point in record.points] for each in (stored, copied))
-    if len(one) != len(other) or not np.allclose(
-        one, other, atol=DeepLabCutProject.precision, equal_nan=True
-    ):
+    agree = len(one) == len(other) and np.allclose(one, other, atol=Format.precision, equal_nan=True)
+    if not agree:
         cause = "disagree; the .h5 was read, as DeepLabCut reads it (open the CSV by name for its points)"
         project.notes.append(f"{store.name} and its CSV copy in {store.parent.name} {cause}.")
     return stored

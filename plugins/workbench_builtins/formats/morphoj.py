@@ -51,11 +51,8 @@ class MorphoJ(Format):
         if rows and file.on_images and not any(file.has_image(row.cells[0]) for row in rows):
             raise file.nameless()
         columns = raw or aligned
-        labels = (
-            {i: header.cells[i] for i in range(1, columns[0]) if i not in aligned}
-            if header and columns
-            else {}
-        )
+        before = header.cells[: columns[0]] if header and columns else []
+        labels = {index: name for index, name in enumerate(before) if index and index not in aligned}
         for row in rows:
             with file.record(where := f"line {row.line}"):
                 cells = [row.cell(index) for index in columns] or row.cells[1:]

@@ -113,9 +113,8 @@ def _lines(name: str, record: Record) -> Iterator[str]:
     if record.scale:
         fields["SCALE"] = str(record.scale)
     # geomorph reads a key from the first line that has its letters, so ID= must come before IMAGE=SQUID.jpg.
-    for key in sorted(
-        fields, key=lambda key: not any(key in fields[other] for other in fields if other != key)
-    ):
+    early = {key for key in fields for other in fields if other != key and key in fields[other]}
+    for key in sorted(fields, key=lambda key: key not in early):
         yield f"{key}={fields[key]}"
     for key in ("COMMENT", "VARIABLES"):
         if LABELS[key] in record.labels:

@@ -110,11 +110,8 @@ class WideTable(Format):
         if not columns.has_frames:
             _check_frames(file, [columns.identity(row) for row in rows])
         file.scheme = Scheme(names=tuple(names))
-        if (
-            file.on_images
-            and header.cells[:3] in (["id", "X0", "Y0"], ["id", "X1", "Y1"])
-            and not file.options.flip_y
-        ):
+        like_ml_morph = header.cells[:3] in (["id", "X0", "Y0"], ["id", "X1", "Y1"])
+        if like_ml_morph and file.on_images and not file.options.flip_y:
             file.notes.append(
                 f"If {file.path.name} is from ml-morph, y counts from the bottom: say --flip-y."
             )

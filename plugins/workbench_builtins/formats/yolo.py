@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -17,7 +18,7 @@ from workbench_builtins.formats.specimens import copy_picture, distinct
 
 BOX_MARGIN = 0.1  # of the points' span on each side, since an object reaches past its landmarks
 MAX_CLASS = 100_000  # far past any real data set
-VALIDATE_EVERY = 5  # one image in this many is held out, as is usual
+VALIDATE_EVERY = 5  # about one image in this many is held out, as is usual
 
 _SPLITS = {"train": "train", "val": "val", "valid": "val", "test": "test"}
 _HEAD = 5  # numbers before the keypoints: the class, and the box's centre and size
@@ -102,10 +103,8 @@ class Yolo(Format):
         stems = distinct(Path(image).stem + (f"_{frame:06}" if frame else "") for image, frame in pictures)
         classes = _classes(records)
         splits = []
-        for number, (stem, own) in enumerate(zip(stems, pictures.values(), strict=True), 1):
-            # Images that come from a data set keep their side of its split.
-            given = [part for part in own[0].image.split("/")[-3:-1] if part in _SPLITS and own[0].foreign]
-            split = _SPLITS[given[-1]] if given else "train" if number % VALIDATE_EVERY else "val"
+        for stem, own in zip(stems, pictures.values(), strict=True):
+            split = _split(own[0], stem)
             splits.append(split)
             copy_picture(own[0], path / "images" / split, stem)
             (path / "labels" / split).mkdir(parents=True, exist_ok=True)
@@ -124,16 +123,11 @@ class Yolo(Format):
         if scheme.paths:
             description["skeleton"] = scheme.edges().tolist()
         write_yaml(path / "data.yaml", description)
-        said = (
-            []
-            if "val" in splits
-            else [
-                "There are too few images to hold any out, so YOLO will validate on those that it trains on."
-            ]
-        )
-        if outside := sum(
-            not math.isnan(x) and not _inside(x, y) for record in records for x, y in record.points
-        ):
+        said = []
+        if not {"train", "val"} <= set(splits):
+            said.append("Too few images to hold any out: YOLO will validate on those that it trains on.")
+        points = (point for record in records for point in record.points if not math.isnan(point[0]))
+        if outside := sum(not _inside(x, y) for x, y in points):
             said.append(f"YOLO refuses points outside their image: {outside} were written as missing.")
         return said
 
@@ -208,6 +202,15 @@ def _record(file: AnnotationFile, description: _Description | None, words: list[
     x, y, width_of_box, height = values[1:_HEAD]
     detection = Detection(occluded=occluded, rest={"class": classes.get(number, "object"), "number": number})
     return detection.keep(file, record, (x - width_of_box / 2, y - height / 2, width_of_box, height))
+
+
+def _split(record: Record, stem: str) -> str:
+    """The side of the split that an image came from, or else one that stays when more images are added."""
+    given = [part for part in record.image.split("/")[-3:-1] if part in _SPLITS]
+    if given and record.foreign:
+        return _SPLITS[given[-1]]
+    lot = zlib.crc32(stem.encode(errors="replace")) % VALIDATE_EVERY
+    return "val" if lot == VALIDATE_EVERY - 1 else "train"
 
 
 def _class(record: Record) -> str:

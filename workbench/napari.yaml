@@ -19,7 +19,8 @@ contributions:
     - command: aam-workbench.read
       accepts_directories: true
       filename_patterns:
-        ["*.aamproj", "*.asf", "*.csv", "*.json", "*.ljson", "*.pts", "*.tem", "*.tps", "*.TPS", "*.tsv", "*.txt", "*.xls", "*.xlsx", "*.xml"]
+        ["*.aamproj", "*.asf", "*.csv", "*.h5", "*.json", "*.ljson", "*.nts", "*.NTS", "*.pts", "*.roi", "*.slp", "*.tem",
+         "*.tps", "*.TPS", "*.tsv", "*.txt", "*.xls", "*.xlsx", "*.xml", "*.xy", "*.yaml", "*.yml", "*.zip"]
   writers:
     - command: aam-workbench.write
       display_name: All of the workbench's annotations

@@ -16,6 +16,7 @@ from workbench.contracts.options import parse_options
 from workbench.exchange.export import export_set
 from workbench.gui.dialogs import ImportDialog, PluginsDialog
 from workbench.gui.forms import OptionsForm, RecipeEditor
+from workbench.gui.questions import ask_to_save
 from workbench.gui.window import Workbench
 from workbench.registry import installed
 from workbench.testing import harness
@@ -206,10 +207,10 @@ def test_what_is_saved_is_what_its_name_says_and_replaces_no_work(user, spot_fol
         me.press("Export…")
         assert name in asked[0]
     with pytest.raises(workbench.WorkbenchError, match="annotation files"):
-        me.workbench.panels["Explore"]._export_morphometrics()
+        ask_to_save(me.workbench, "Save", me.session.project, "table", {"Table": ".csv"})
     choose("out.tps")
-    me.workbench.panels["Explore"]._export_morphometrics()
-    assert (spot_folder / "out.tps.csv").exists()
+    me.workbench.panels["Scheme"]._save()
+    assert (spot_folder / "out.tps.json").exists()
     choose("s1.png")
     with pytest.raises(workbench.WorkbenchError, match="images"):
         me.workbench.panels["Explore"].plot.save(me.session.project)
@@ -298,7 +299,8 @@ def test_exploring_a_model(user, spot_folder, monkeypatch):
         me.choose(panel.figure, panel.figure.itemText(index))
         assert panel.plot.figure.axes
     example, found = panel.interpreted[3]
-    me.click_plot(panel.plot, *(found.shape / np.sqrt(space.variances))[:2])
+    deviations = np.sqrt(panel.model.appearance.whole.combined.variances)
+    me.click_plot(panel.plot, *(found.combined / deviations)[:2])
     assert me.session.key == example.key
     me.tab("Annotate")
     assert dock.isVisible()

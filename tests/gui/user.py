@@ -35,7 +35,7 @@ class User:
         """Until the background work is done, and the window has caught up."""
         deadline, workspace = time.monotonic() + seconds, self.workbench.workspace
         self.pause(0.12)
-        while workspace and workspace.jobs.running:
+        while workspace and (workspace.jobs.running or self.workbench.panels["Analyse"].busy):
             assert time.monotonic() < deadline
             self.pause(0.03)
         self.pause(0.03)

@@ -18,7 +18,7 @@ from workbench.registry import installed, summary
 _INT32 = 2**31 - 1
 
 
-def _widget(field: FieldInfo, value: Any) -> Any:
+def option_widget(field: FieldInfo, value: Any) -> Any:
     """A magicgui widget that holds `value` exactly. Spin boxes round floats and cannot hold None."""
     if field.annotation is bool:
         return CheckBox(value=value)
@@ -44,7 +44,7 @@ class OptionsForm(QWidget):
         layout.setContentsMargins(12, 0, 0, 4)
         for name, field in type(options).model_fields.items():
             if name not in without:
-                widget = self.fields[name] = _widget(field, getattr(options, name))
+                widget = self.fields[name] = option_widget(field, getattr(options, name))
                 widget.tooltip = field.description
                 widget.native.setMinimumWidth(60)
                 widget.changed.connect(lambda: attempt(changed))

@@ -18,6 +18,8 @@ from workbench.evaluation.figures.style import FILE_TYPES, Drawing, Targets, The
 from workbench.gui.questions import ask_to_save
 from workbench.gui.widgets import attempt, log
 
+_DOTS_AN_INCH = 100
+
 # A dock passes through tiny sizes as it is resized, and napari would show this as a notification.
 warnings.filterwarnings("ignore", "constrained_layout not applied")
 
@@ -25,8 +27,13 @@ warnings.filterwarnings("ignore", "constrained_layout not applied")
 class Plot(FigureCanvasQTAgg):
     """It draws only while it can be seen, since a draw takes longer than a frame."""
 
-    def __init__(self, viewer: napari.Viewer, opens: Callable[[Any], object] = lambda target: None) -> None:
-        super().__init__(Figure(layout="constrained"))
+    def __init__(
+        self,
+        viewer: napari.Viewer,
+        opens: Callable[[Any], object] = lambda target: None,
+        magnified: float = 1.0,
+    ) -> None:
+        super().__init__(Figure(layout="constrained", dpi=magnified * _DOTS_AN_INCH))
         self._viewer = viewer
         self._opens = opens
         self._stale = False

@@ -18,6 +18,7 @@ from workbench.gui.files import Files
 from workbench.gui.image_list import ImageList
 from workbench.gui.keys import bind_keys
 from workbench.gui.layers import Layers
+from workbench.gui.panels.analyse import AnalysePanel
 from workbench.gui.panels.annotate import AnnotatePanel
 from workbench.gui.panels.check import CheckPanel
 from workbench.gui.panels.compare import ComparePanel
@@ -37,7 +38,16 @@ from workbench.gui.widgets import (
 )
 from workbench.parallel import one_blas_thread
 
-_PANELS = (AnnotatePanel, SchemePanel, CheckPanel, TrainPanel, FitPanel, ExplorePanel, ComparePanel)
+_PANELS = (
+    AnnotatePanel,
+    SchemePanel,
+    CheckPanel,
+    AnalysePanel,
+    TrainPanel,
+    FitPanel,
+    ExplorePanel,
+    ComparePanel,
+)
 # Widths, in screen pixels.
 _NARROW = 430  # of a tab beside the image
 _LIST = 270

@@ -46,10 +46,8 @@ _STEPS = 10  # of a slider, in a standard deviation
 _REACH = 3 * _STEPS
 _NO_LABEL = "no label"
 _EXTREMES = "Modes at ±3 SD"
-_GRIDS = "Modes as deformation grids"
 _VARIANCE = "Variance explained"
 _SAMPLES = "Random samples"
-_ALIGNED = "Aligned shapes"
 _MIXTURE = "Mixture components"
 _SCATTER = "Images on two modes"
 
@@ -118,11 +116,9 @@ class ExplorePanel(Panel):
             form.addRow(" ", slider)
         self._form = form
         self._drawings: dict[str, Callable[[Model], Drawing]] = {
-            _EXTREMES: lambda model: self._extremes(model, grid=False),
-            _GRIDS: lambda model: self._extremes(model, grid=True),
+            _EXTREMES: self._extremes,
             _VARIANCE: lambda model: partial(models.variance_explained, model=model),
             _SAMPLES: lambda model: partial(models.random_samples, model=model, seed=self._seed),
-            _ALIGNED: self._aligned,
             _MIXTURE: lambda model: partial(models.mixture, model=model, interpreted=self.interpreted),
             _SCATTER: self._scatter,
         }
@@ -134,7 +130,6 @@ class ExplorePanel(Panel):
         saving = {
             "This figure…": lambda: self.plot.save(self.session.project),
             "Model parameters of each image…": self._export_parameters,
-            "Procrustes coordinates and centroid size…": self._export_morphometrics,
         }
         left = column(
             self.about,
@@ -249,38 +244,29 @@ class ExplorePanel(Panel):
 
     def _show_figure(self) -> None:
         name = self.figure.currentText()
-        self.first.setVisible(name in (_EXTREMES, _GRIDS, _SCATTER))
+        self.first.setVisible(name in (_EXTREMES, _SCATTER))
         self.second.setVisible(name == _SCATTER)
         self.again.setVisible(name == _SAMPLES)
         if not self.model:
             self.plot.say(self._absence)
-        elif name in (_ALIGNED, _MIXTURE, _SCATTER) and not self.interpreted:
+        elif name in (_MIXTURE, _SCATTER) and not self.interpreted:
             self.plot.say(
                 "This figure shows annotated images that have the model's landmarks, and there are none."
             )
         else:
             self.plot.show_drawing(self._drawings[name](self.model))
 
-    def _extremes(self, model: Model, grid: bool) -> Drawing:
+    def _extremes(self, model: Model) -> Drawing:
         modes = self.modes[self.family.currentText()]
         return partial(
             models.mode_extremes,
             model=model,
             modes=modes,
             first=max(min(self.first.value(), len(modes)) - 1, 0),
-            grid=grid,
-        )
-
-    def _aligned(self, model: Model) -> Drawing:
-        order = model.scheme.positions_in(self.session.scheme)
-        return partial(
-            models.aligned_shapes,
-            model=model,
-            examples=[each.rearranged(order) for each, _ in self.interpreted],
         )
 
     def _scatter(self, model: Model) -> Drawing:
-        kind = name if (name := self.family.currentText()) in ("shape", "texture") else "combined"
+        kind = "texture" if self.family.currentText() == "texture" else "combined"  # Analyse plots shape
         pair = self.first.value() - 1, self.second.value() - 1
         return partial(
             models.mode_scatter,
@@ -301,15 +287,4 @@ class ExplorePanel(Panel):
             self, "Save model parameters", self.session.project, "parameters.csv", {"Table": ".csv"}
         ):
             tables.write_parameters(path, self.interpreted)
-            log.info("Saved %s.", path.name)
-
-    def _export_morphometrics(self) -> None:
-        if path := ask_to_save(
-            self,
-            "Save Procrustes coordinates",
-            self.session.project,
-            "procrustes.csv",
-            {"Table": ".csv"},
-        ):
-            tables.write_morphometrics(path, self.session.project.image_set())
             log.info("Saved %s.", path.name)

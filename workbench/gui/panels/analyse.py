@@ -1,0 +1,272 @@
+"""The Analyse tab: any analysis, of the annotations as they are now."""
+
+import logging
+from functools import partial
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+from matplotlib.figure import Figure
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import QSplitter
+
+from workbench.analysing.report import write_report
+from workbench.analysing.running import run_analysis
+from workbench.analysing.saving import readable, save_chart, save_table
+from workbench.annotating.workspace import Workspace
+from workbench.contracts import analysis as contract
+from workbench.contracts.analysis import Analysis, Chart, Findings, Marks, Refers
+from workbench.contracts.component import errors_attributed_to
+from workbench.errors import WorkbenchError
+from workbench.evaluation.figures.style import say
+from workbench.gui.analysis_form import AnalysisForm
+from workbench.gui.canvas import Canvas
+from workbench.gui.controls import beside, drop_down, push, sentence, stack
+from workbench.gui.panels.panel import Panel
+from workbench.gui.plot import Plot
+from workbench.gui.questions import ask_to_save
+from workbench.gui.rows_view import RowsView
+from workbench.gui.widgets import JobBar, attempt, column, row, scrolling
+from workbench.morphometrics.drawing import Deformation
+from workbench.registry import installed, summary
+
+ANALYSING = "Analysing"
+_FIRST = "pca"  # it needs no option, and shows the whole sample
+_SETTLING = 350  # milliseconds after a change, so that a formula is not run at every letter
+_OPTIONS_WIDTH = 270  # screen pixels
+_MAGNIFIED = 1.3  # these figures are the result, so their text is larger than that of other plots
+_WIDE_SHAPE = 1.3  # width over height, past which a grid has more room under the plot than beside it
+_FIGURE_KINDS = {"SVG": ".svg", "PDF": ".pdf"}
+
+log = logging.getLogger("workbench")
+
+
+class AnalysePanel(Panel):
+    """Runs the chosen analysis again whenever an option or the annotations change."""
+
+    title = "Analyse"
+    wide = True
+
+    def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
+        super().__init__(workspace, canvas)
+        self.result: tuple[Analysis, Findings] | None = None  # None while it would be out of date
+        self.deformation: Deformation | None = None
+        self.forms: dict[str, AnalysisForm] = {}  # each keeps its options while another is on show
+        self._views: dict[str, Chart | contract.Table] = {}
+        self._marks = Marks()
+        self._outdated = True
+        self._settling = QTimer(self, singleShot=True, interval=_SETTLING, timeout=self._run)
+
+        names = installed().names("analysis")
+        self.analysis = drop_down(lambda: names, value=_FIRST if _FIRST in names else names[0])
+        self.about = sentence()
+        self._options = stack()
+        self.headline = sentence(bold=True)
+        self.census = sentence()
+        self.notes = sentence()
+        self._left = stack(self.analysis, self.about, self._options, self.headline, self.census, self.notes)
+        self.view = drop_down(lambda: list(self._views))
+        self._save_grid = push("Save the grid…", self._save_deformation)
+        self._top = beside(
+            self.view,
+            push("Save…", self._save_view, "This figure as SVG or PDF, or this table as CSV"),
+            self._save_grid,
+            push("Report…", self._save_report, "Every figure, table and note, as one HTML file"),
+        )
+        self.hint = sentence()
+        self.plot = Plot(self.viewer, magnified=_MAGNIFIED)
+        self.grid = Plot(self.viewer, magnified=_MAGNIFIED)
+        self.table = RowsView(self._open_row)
+        self._split = QSplitter(childrenCollapsible=False)
+        for widget in (self.plot, self.grid, self.table):
+            self._split.addWidget(widget)
+        left = scrolling(column(self._left.native, JobBar(self.jobs, ANALYSING), None))
+        left.setFixedWidth(_OPTIONS_WIDTH)
+        self.setLayout(row(left, (column(self._top.native, (self._split, 1), self.hint.native), 1)))
+
+        self.plot.mpl_connect("button_press_event", lambda event: attempt(self._on_press, event))
+        self.analysis.changed.connect(self._on_analysis)
+        self.view.changed.connect(self._show_view)
+        self.session.edited.connect(self.invalidate)
+        self._show_nothing("")
+
+    @property
+    def form(self) -> AnalysisForm:
+        """The options of the chosen analysis."""
+        name = self.analysis.value
+        if name not in self.forms:
+            kind = cast(type[Analysis], installed().entry("analysis", name).component)
+            self.forms[name] = form = AnalysisForm(kind, self.session, list)
+            self._options.append(form.widget)
+            for widget in form.fields.values():
+                widget.changed.connect(self.invalidate)
+        return self.forms[name]
+
+    def _on_analysis(self) -> None:
+        self._views = {}
+        self.view.reset_choices()
+        self.invalidate()
+
+    def invalidate(self) -> None:
+        """Drop the result, which no longer answers for the options or the annotations."""
+        self.result = None
+        self._outdated = True
+        self.jobs.cancel(ANALYSING)
+        self.touch()
+
+    def refresh(self) -> None:
+        """Show the chosen analysis's options, and run it soon if its result is out of date."""
+        if not self._outdated:
+            return
+        shown = self.form
+        for form in self.forms.values():
+            form.widget.visible = form is shown
+        self.about.value = summary(installed().entry("analysis", self.analysis.value).component)
+        self.headline.value = "Working…"
+        self._split.setEnabled(False)
+        self._settling.start()
+
+    @property
+    def busy(self) -> bool:
+        """Whether a result is on its way."""
+        return self._settling.isActive() or ANALYSING in self.jobs.running
+
+    def _run(self) -> None:
+        if not self.isEnabled():  # the project has been closed
+            return
+        self.form.widget.reset_choices()
+        self._settling.stop()  # which a choice that has gone starts again
+        self._outdated = False
+        try:
+            analysis = self.form.analysis()
+        except WorkbenchError as error:
+            self._show_nothing(str(error))
+            return
+        images = self.session.project.image_set()
+        self._show_nothing("Working…")
+        self.jobs.start(
+            ANALYSING,
+            lambda progress: run_analysis(analysis, images, progress=progress),
+            partial(self._show, analysis),
+            lambda error: self._show_nothing(str(error)),
+        )
+
+    def _show_nothing(self, reason: str) -> None:
+        for label in (self.headline, self.census, self.notes):
+            label.value = ""
+        self._marks = Marks()
+        self._show_only(self.plot)
+        self.plot.say(reason)
+
+    def _show_only(self, shown: Plot | RowsView) -> None:
+        self.deformation = None
+        self.hint.value = ""
+        self._save_grid.hide()
+        self._split.setEnabled(True)
+        for widget in (self.plot, self.grid, self.table):
+            widget.setVisible(widget is shown)
+
+    def _show(self, analysis: Analysis, findings: Findings) -> None:
+        self.result = analysis, findings
+        self.headline.value = findings.headline
+        self.census.value = str(findings.census)
+        self.notes.value = "\n\n".join(findings.notes)
+        self._views = {
+            **{f"Figure: {name}": chart for name, chart in findings.figures.items()},
+            **{f"Table: {name}": table for name, table in findings.tables.items()},
+        }
+        if left_out := findings.census.left_out:
+            rows = [[*key, reason] for key, reason in left_out.items()]
+            self._views["Left out"] = contract.Table("Left out", ["image", "frame", "object", "reason"], rows)
+        with self.view.changed.blocked():
+            self.view.reset_choices()
+        self._show_view()
+
+    def _show_view(self) -> None:
+        shown = self._views.get(self.view.value)
+        if not self.result:
+            return
+        if isinstance(shown, Chart):
+            self._show_only(self.plot)
+            self.plot.show_drawing(partial(self._draw, self.result[0], shown))
+        elif shown:
+            self._show_only(self.table)
+            self.table.show_rows(shown.header, shown.rows, readable)
+            self.hint.value = f"{shown.title}. Click a heading to sort."
+        else:
+            self.plot.say("This analysis gives no figure or table.")
+
+    def _draw(self, analysis: Analysis, chart: Chart, figure: Figure) -> None:
+        self._marks = Marks()
+        try:
+            with errors_attributed_to(analysis):
+                self._marks = chart.draw(figure) or Marks()
+        except WorkbenchError as error:
+            figure.clear()
+            say(figure, str(error))
+        opens = " Click a specimen to open it." if self._marks.specimens else ""
+        bends = " Click anywhere else for the shape there." if self._marks.shapes else ""
+        self.hint.value = f"{chart.title}.{opens}{bends}"
+
+    def _on_press(self, event: Any) -> None:
+        if key := self._marks.specimen_at(event):
+            self.session.go_to(key)
+            log.info("Opened %s.", key)
+        elif deformation := self._marks.shape_at(event):
+            if not self.deformation:
+                height, width = np.ptp(deformation.reference, axis=0)
+                under = width > _WIDE_SHAPE * height
+                self._split.setOrientation(Qt.Orientation.Vertical if under else Qt.Orientation.Horizontal)
+                self.grid.show()
+                self._split.setSizes([self.width(), self.width(), 0])  # equal shares
+                self._save_grid.show()
+            self.deformation = deformation
+            self.grid.show_drawing(deformation.draw)
+
+    def _open_row(self, cells: dict[str, Any]) -> None:
+        key = tuple(cells.get(name) for name in ("image", "frame", "object"))
+        if example := self.session.project.examples.get(cast(Any, key)):
+            self.session.go_to(example.key)
+
+    def _required(self) -> tuple[Analysis, Findings]:
+        if not self.result:
+            raise WorkbenchError("There is no result to save yet.")
+        return self.result
+
+    def _ask(self, analysis: Analysis, what: str, kinds: dict[str, str]) -> Path | None:
+        project = self.session.project
+        # Outside the project's folder, where a table would be taken for annotations.
+        name = f"../{project.root.name}-{analysis.name}-{what}"
+        path = ask_to_save(self, f"Save the {what}", project, name, kinds)
+        inputs = [
+            Path(getattr(analysis, each)) for each in analysis.options_naming(Refers.FILE, Refers.SOURCE)
+        ]
+        if path and path.exists() and any(each.is_file() and each.samefile(path) for each in inputs):
+            raise WorkbenchError(f"{path.name} is an input of this analysis; choose another name.")
+        return path
+
+    def _save(self, what: str, item: Chart | contract.Table | None) -> None:
+        analysis, _ = self._required()
+        if item is None:
+            raise WorkbenchError("There is nothing here to save.")
+        if path := self._ask(analysis, what, _FIGURE_KINDS if isinstance(item, Chart) else {"Table": ".csv"}):
+            with errors_attributed_to(analysis):
+                if isinstance(item, Chart):
+                    save_chart(item, path)
+                else:
+                    save_table(item, path)
+            log.info("Saved %s.", path.name)
+
+    def _save_view(self) -> None:
+        name = self.view.value or ""
+        self._save(name.rpartition(": ")[2].lower(), self._views.get(name))
+
+    def _save_deformation(self) -> None:
+        self._save("grid", self.deformation and Chart(self.deformation.title, self.deformation.draw))
+
+    def _save_report(self) -> None:
+        analysis, findings = self._required()
+        if path := self._ask(analysis, "report", {"Report": ".html"}):
+            with errors_attributed_to(analysis):
+                write_report(path, self.session.project.root.name, analysis, findings)
+            log.info("Saved %s.", path.name)

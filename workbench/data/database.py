@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from workbench.data.example import Example, Key, State
+from workbench.data.example import Example, Key, Pass, State
 from workbench.errors import WorkbenchError
 
 FORMAT_VERSION = 2
@@ -78,8 +78,8 @@ class Database:
     def _migrate(self, sql: sqlite3.Connection) -> None:
         """Bring the file to the present format, within the transaction that is about to change it.
 
-        Format 2 adds `aspect` and `foreign` to an example's details, so rows of format 1 stand as they
-        are. The number keeps out a version that would drop the two when it saves an example.
+        Format 2 only adds to an example's details and to the scheme, so rows of format 1 stand as they
+        are. The number keeps out a version that would drop the additions when it saves.
         """
         if self._version(sql) < FORMAT_VERSION:
             sql.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
@@ -132,6 +132,7 @@ class _Details(BaseModel):
     doubt: float | None = None
     aspect: float = 1.0
     foreign: dict[str, str] = {}
+    passes: dict[str, Pass] = {}
 
 
 def to_row(example: Example) -> tuple[Any, ...]:
@@ -149,9 +150,12 @@ def from_row(row: tuple[Any, ...], count: int) -> Example:
         raise ValueError("an example has no proper name")
     if len(states) != count or states.strip(_STATES):
         raise ValueError(f"the landmarks of {image} do not follow the scheme")
-    return Example(
+    example = Example(
         Key(image, frame, name),
         np.full((count, 2), np.nan) if points is None else np.frombuffer(points, "<f8").reshape(count, 2),
         np.frombuffer(states, np.uint8),
         **(vars(_Details.model_validate_json(details)) if details else {}),
     )
+    if any(not len(each.points) == len(each.states) == count for each in example.passes.values()):
+        raise ValueError(f"a pass of {image} does not follow the scheme")
+    return example

@@ -1,6 +1,7 @@
 """An example is one object in one frame of one image."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
 from typing import Any, NamedTuple, Self
@@ -10,8 +11,11 @@ from numpy.typing import ArrayLike
 
 from workbench.data.images import natural_order
 
-Curve = tuple[tuple[float, float], ...]
+Trace = tuple[tuple[float, float], ...]
 """A traced run of (row, column) points that are not landmarks."""
+
+Points = tuple[np.ndarray, np.ndarray]
+"""The points (n, 2) and the states (n,) of one pass."""
 
 
 class State(IntEnum):
@@ -37,6 +41,29 @@ class Key(NamedTuple):
         return self.image + frame + name
 
 
+class Pass(NamedTuple):
+    """An example's points as they were placed another time, or by another person."""
+
+    points: tuple[tuple[float, float] | None, ...]  # None where there is no point
+    states: tuple[State, ...]
+
+    @classmethod
+    def of(cls, example: "Example") -> "Pass":
+        """The pass that has an example's own points."""
+        return cls.from_arrays(example.points, example.states)
+
+    @classmethod
+    def from_arrays(cls, points: np.ndarray, states: np.ndarray) -> "Pass":
+        """From points (n, 2), with NaN where there is none, and states (n,)."""
+        pairs = (None if math.isnan(row + column) else (row, column) for row, column in points.tolist())
+        return cls(tuple(pairs), tuple(map(State, states.tolist())))
+
+    def arrays(self) -> Points:
+        """The points and states as an example holds them."""
+        points = np.array([point or (np.nan, np.nan) for point in self.points]).reshape(-1, 2)
+        return points, np.array(self.states, dtype=np.uint8)
+
+
 @dataclass(frozen=True, eq=False)
 class Example:
     """Landmarks and what else is known of one object. Immutable: edits make a new one."""
@@ -48,10 +75,11 @@ class Example:
     scale: float | None = None  # units a pixel
     unit: str = ""
     mirrored: bool = False  # shows the mirror image of the object that the model describes
-    curves: tuple[Curve, ...] = ()
+    curves: tuple[Trace, ...] = ()  # traces that are no curve of the scheme
     doubt: float | None = None  # of the fit that proposed its points
     aspect: float = 1.0  # a pixel's height over its width; `scale` is its width
     foreign: Mapping[str, str] = field(default_factory=dict)  # by format: what only that format can use
+    passes: Mapping[str, Pass] = field(default_factory=dict)  # by name, besides this one; never trained on
 
     def __post_init__(self) -> None:
         points = np.array(self.points, dtype=np.float64).reshape(-1, 2)
@@ -135,9 +163,17 @@ class Example:
 
     def rearranged(self, sources: np.ndarray) -> Self:
         """A copy whose landmark i is this one's `sources[i]`, or unplaced where that is -1."""
-        points = np.vstack([self.points, [np.nan, np.nan]])
-        states = np.append(self.states, State.UNPLACED)
-        return replace(self, points=points[sources], states=states[sources])
+
+        def rearrange(points: np.ndarray, states: np.ndarray) -> Points:
+            return np.vstack([points, [np.nan, np.nan]])[sources], np.append(states, State.UNPLACED)[sources]
+
+        return self.in_every_pass(rearrange)
+
+    def in_every_pass(self, convert: Callable[[np.ndarray, np.ndarray], Points]) -> Self:
+        """A copy with its own points and states converted, and those of each further pass."""
+        points, states = convert(self.points, self.states)
+        passes = {name: Pass.from_arrays(*convert(*each.arrays())) for name, each in self.passes.items()}
+        return replace(self, points=points, states=states, passes=passes)
 
 
 def in_order(examples: Iterable[Example]) -> list[Example]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from workbench.data.example import Example, Key
+from workbench.data.image_set import ImageSet
 from workbench.data.scheme import Scheme
 
 
@@ -13,6 +14,18 @@ class Change:
     title: str
     examples: dict[Key, tuple[Example | None, Example | None]] = field(default_factory=dict)
     scheme: tuple[Scheme, Scheme] | None = None
+
+    @classmethod
+    def between(cls, title: str, before: ImageSet, after: ImageSet) -> "Change":
+        """The edit that turns one set into another."""
+        old = {example.key: example for example in before}
+        new = {example.key: example for example in after}
+        pairs = {key: (old.get(key), new.get(key)) for key in old | new}
+        return cls(
+            title,
+            {key: pair for key, pair in pairs.items() if pair[0] is not pair[1] and pair[0] != pair[1]},
+            None if before.scheme == after.scheme else (before.scheme, after.scheme),
+        )
 
     @property
     def empty(self) -> bool:

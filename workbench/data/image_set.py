@@ -42,6 +42,11 @@ class ImageSet:
         """A set of other examples, with the same folder and scheme."""
         return replace(self, examples=tuple(examples))
 
+    def under(self, scheme: Scheme) -> "ImageSet":
+        """The set with another scheme. Points go by name, and new landmarks are unplaced."""
+        sources = scheme.positions_in(self.scheme)
+        return replace(self, scheme=scheme, examples=tuple(example.rearranged(sources) for example in self))
+
     def annotated(self) -> "ImageSet":
         """The examples that a model can learn from."""
         return self.subset(example for example in self if example.trainable)

@@ -153,9 +153,11 @@ class Project:
         left: dict[Key, Example | None] = {} if change.scheme is None else {**self.examples}
         left.update((key, after) for key, (_, after) in change.examples.items())
         for key, example in left.items():
-            if example and (
-                example.key != key or not len(example.points) == len(example.states) == len(scheme)
-            ):
+            if example is None:
+                continue
+            counts = {len(example.points), len(example.states)}
+            counts.update(len(each.states) for each in example.passes.values())
+            if example.key != key or counts != {len(scheme)}:
                 raise WorkbenchError(f"'{change.title}' was not saved: {key} would not follow the scheme.")
 
     def check_writable(self) -> None:

@@ -1,1 +1,1 @@
-"""This file keeps a stray package called `tests`, such as the one that sleap-io installs, from hiding ours."""
+"""A package, so that a top-level `tests` which a dependency installs cannot hide it."""

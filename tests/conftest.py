@@ -1,4 +1,5 @@
 import os
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -7,10 +8,33 @@ from PIL import Image
 
 import workbench
 import workbench_samples
+from workbench.modelling.networks import FOLDER_SETTING, NoWeightsError, fetch
 from workbench.testing import harness
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# Training with the network takes ten times as long, so a test has no weights unless it asks for `weights`.
+OWN_WEIGHTS = os.environ.setdefault("AAM_WORKBENCH_TEST_WEIGHTS", os.environ.get(FOLDER_SETTING, ""))
+os.environ[FOLDER_SETTING] = str(Path(__file__).parent / "no-weights")
+
+
+@contextmanager
+def real_weights():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(FOLDER_SETTING, OWN_WEIGHTS)
+        try:
+            fetch(workbench.Recipe.preset().encoder.weights)
+        except NoWeightsError as error:
+            pytest.skip(str(error))
+        yield
+
+
+@pytest.fixture
+def weights():
+    """The default encoder's weights, downloaded if need be. With no way to get them, the test is skipped."""
+    with real_weights():
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -40,7 +64,7 @@ def faces():
 
 @pytest.fixture(scope="session")
 def leaf_model(leaves):
-    return workbench.train(leaves)
+    return workbench.train(leaves, workbench.Recipe.preset("light"))
 
 
 @pytest.fixture

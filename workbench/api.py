@@ -17,6 +17,7 @@ from workbench.contracts.component import (
     join_arrays,
     numbered_arrays,
 )
+from workbench.contracts.encoder import Encoder, Forward, Network, NoEncoder, Weights
 from workbench.contracts.formats import *  # noqa: F403 (it lists its names in __all__)
 from workbench.contracts.image import PreparedImage
 from workbench.contracts.search import (
@@ -24,6 +25,7 @@ from workbench.contracts.search import (
     Detection,
     GeneralFitter,
     GeneralLocator,
+    Hands,
     Locator,
     Start,
     Step,
@@ -46,8 +48,16 @@ from workbench.geometry.pose import (
     pose_scale,
     similarity,
     transform,
+    weighted_similarity,
 )
-from workbench.geometry.procrustes import align, procrustes_mean, similarity_modes, thinness, to_tangent
+from workbench.geometry.procrustes import (
+    align,
+    procrustes_mean,
+    similarity_modes,
+    steadiness,
+    thinness,
+    to_tangent,
+)
 from workbench.geometry.sampling import (
     COLOUR,
     GREY,

@@ -15,7 +15,18 @@ from workbench.contracts.options import Options
 from workbench.errors import PluginError
 
 GROUP = "aam_workbench"
-KINDS = ("shape", "texture", "feature", "warp", "fitter", "locator", "format", "analysis", "preset")
+KINDS = (
+    "shape",
+    "texture",
+    "feature",
+    "warp",
+    "encoder",
+    "fitter",
+    "locator",
+    "format",
+    "analysis",
+    "preset",
+)
 OWN_PACKAGE = "aam-workbench"
 SCRIPT = "(script)"
 

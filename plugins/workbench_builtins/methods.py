@@ -1,9 +1,10 @@
 """Registers the built-in methods, through the hook that any plugin uses."""
 
-from workbench.api import Component, hookimpl
+from workbench.api import Component, NoEncoder, hookimpl
 from workbench_builtins import analyses, features, presets, subspaces, warps
+from workbench_builtins.encoders import dinov2
 from workbench_builtins.fitters import asm, cascade, combined_search, compositional
-from workbench_builtins.locators import eigen_template, histogram_template
+from workbench_builtins.locators import eigen_template, histogram_template, voting
 
 
 @hookimpl
@@ -20,6 +21,8 @@ def workbench_components() -> list[type[Component]]:
         features.DenseHistograms,
         warps.PiecewiseAffine,
         warps.ThinPlateSpline,
+        dinov2.Dinov2Small,
+        NoEncoder,
         cascade.Cascade,
         compositional.ProjectOut,
         compositional.Simultaneous,
@@ -27,9 +30,11 @@ def workbench_components() -> list[type[Component]]:
         combined_search.Regression,
         combined_search.Constrained,
         asm.ActiveShapeModel,
+        voting.Voting,
         histogram_template.HistogramTemplate,
         eigen_template.EigenTemplate,
         presets.Default,
+        presets.Light,
         presets.Paper,
         presets.Cootes,
         *analyses.ANALYSES,

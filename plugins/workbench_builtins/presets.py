@@ -5,19 +5,27 @@ from workbench.api import Preset
 _COMMON = {
     "feature": {"name": "grey"},
     "warp": {"name": "piecewise-affine"},
+    "encoder": {"name": "none"},
     "locator": {"name": "histogram-template"},
 }
 
 
-class Default(Preset):
-    """The most accurate landmarks, for any object, from one image upward."""
+class Light(Preset):
+    """The default without its network: no download, and quicker, but for objects that keep their shape."""
 
-    name = "default"
+    name = "light"
     recipe = _COMMON | {
         "shape": {"name": "pca"},
         "texture": {"name": "pca"},
         "fitter": {"name": "cascade"},
     }
+
+
+class Default(Preset):
+    """The most accurate landmarks, for any object in any pose, from one image upward."""
+
+    name = "default"
+    recipe = Light.recipe | {"encoder": {"name": "dinov2-small"}, "locator": {"name": "voting"}}
 
 
 class Paper(Preset):

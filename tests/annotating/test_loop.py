@@ -1,4 +1,5 @@
 import threading
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -7,10 +8,14 @@ from PIL import Image
 
 import workbench
 from workbench.annotating import details, schemes
+from workbench.annotating.assistant import Assistant
 from workbench.annotating.jobs import Jobs
+from workbench.annotating.session import Session
 from workbench.api import Key, Scheme, State, WorkbenchError, flip_columns
 from workbench.contracts.image import PreparedImage
 from workbench.data.project import ConflictError
+from workbench.exchange.projects import open_project
+from workbench.modelling.model import Model
 from workbench.testing import harness
 
 
@@ -82,9 +87,58 @@ def test_a_mirrored_image_shares_the_model(spot_folder, opened):
     Image.fromarray(harness.draw(6)[0][:, ::-1]).save(spot_folder / "s6.png")
     workspace = opened()
     truth = flip_columns(visit(workspace, 6), 144)
-    details.toggle_mirrored(workspace.session)
-    workspace.jobs.finish()
+    assert workspace.session.saved.mirrored
     assert np.abs(workspace.session.saved.points - truth).mean() < 1
+    drag(workspace.tools, 0, truth[0])
+    assert np.abs(workspace.session.saved.points - truth).mean() < 1
+
+
+def test_the_hand_that_the_user_chooses_is_kept(spot_folder, opened):
+    workspace = opened()
+    truth = visit(workspace, 6)
+    for mirrored in (True, False):
+        details.toggle_mirrored(workspace.session)
+        workspace.jobs.finish()
+        assert workspace.session.saved.mirrored == mirrored
+        assert (np.abs(workspace.session.saved.points - truth).mean() > 5) == mirrored
+
+
+def test_a_restart_from_two_clicks_tries_both_hands(spot_folder, opened):
+    Image.fromarray(harness.draw(6)[0][:, ::-1]).save(spot_folder / "s6.png")
+    workspace = opened()
+    truth = flip_columns(visit(workspace, 6), 144)
+    saved = workspace.session.saved
+    workspace.session.edit("Spoil", replace(saved.with_proposal(saved.points[::-1]), mirrored=False))
+    workspace.tools.restart()
+    for _ in range(2):
+        workspace.tools.click(truth[workspace.session.active])
+    workspace.jobs.finish()
+    assert workspace.session.saved.mirrored
+    assert np.abs(workspace.session.saved.points - truth).mean() < 1
+
+
+def test_the_next_image_is_proposed_before_it_is_opened(opened, monkeypatch):
+    workspace = opened()
+    visit(workspace, 5)
+    searched = []
+    find = Model._find
+    monkeypatch.setattr(
+        Model, "_find", lambda self, image, *rest: searched.append(image) or find(self, image, *rest)
+    )
+    truth = visit(workspace, 6)
+    assert np.abs(workspace.session.saved.points - truth).mean() < 1
+    assert [np.array_equal(each.pixels, harness.draw(7)[0]) for each in searched] == [True]
+
+
+def test_a_light_model_proposes_until_the_full_one_is_ready(weights, spot_folder):
+    with closing(open_project(spot_folder)[0]) as project:
+        jobs = Jobs()
+        recipe = workbench.Recipe.preset().set({"fitter.effort": 0.2})
+        assistant = Assistant(Session(project), jobs, recipe)
+        encoders = []
+        assistant.updated.connect(lambda: encoders.append(assistant.model.recipe.encoder.name))
+        jobs.finish()
+    assert list(dict.fromkeys(encoders)) == ["none", "dinov2-small"]
 
 
 def test_a_late_proposal_lands_neither_elsewhere_nor_over_an_edit(opened):
@@ -171,6 +225,7 @@ def test_the_loop_works_with_two_landmarks_or_a_line_of_them(spot_folder, opened
 
 def test_a_proposal_and_a_drag_share_one_prepared_image(opened, monkeypatch):
     workspace = opened()
+    workspace.assistant.sequence = True  # so that no other image is prepared ahead
     prepared = []
     prepare = PreparedImage.__init__
     monkeypatch.setattr(

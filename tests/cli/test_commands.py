@@ -127,7 +127,9 @@ def test_other_work_is_replaced_only_with_overwrite(run, model, spot_folder, tmp
     [
         lambda text: text.replace("proposed", "accepted", 1),
         lambda text: (
-            text.replace("radius90", "radius90,note").replace("\n", ",seen\n").replace("note,seen", "note")
+            text.replace("second_object", "second_object,note")
+            .replace("\n", ",seen\n")
+            .replace("note,seen", "note")
         ),
     ],
 )

@@ -55,15 +55,8 @@ def errors_from_one_face(faces):
     return distances(model, faces, locate=True).mean(axis=1)
 
 
-@pytest.mark.xfail(strict=True, reason="It is 6.2 px: one of the 18 faces is lost, at 35 px.")
 def test_one_face_is_enough_to_propose_on_other_people(errors_from_one_face):
     assert errors_from_one_face.mean() < 5.0
-
-
-def test_one_face_does_no_worse_than_it_has(errors_from_one_face):
-    """Holds the ground while the limit above is not met, since an expected failure has no floor."""
-    assert errors_from_one_face.mean() < 6.5
-    assert np.count_nonzero(errors_from_one_face > LOST) <= 1
 
 
 @pytest.mark.parametrize(

@@ -33,10 +33,14 @@ def imm(shared, tmp_path_factory):
     return images.subset(images.examples[:70:7]), images.subset(images.examples[-140::7])
 
 
-@pytest.mark.parametrize(("name", "limit"), [("wings", 2.35), ("imm", 5.6)])
-def test_the_default_finds_and_fits_from_a_few_images(request, name, limit):
+@pytest.mark.parametrize(
+    ("preset", "name", "limit"), [("light", "wings", 2.35), ("light", "imm", 5.6), ("default", "imm", 5.0)]
+)
+def test_it_finds_and_fits_from_a_few_images(request, preset, name, limit):
+    if preset == "default":
+        request.getfixturevalue("weights")
     training, unseen = request.getfixturevalue(name)
-    model = workbench.train(training)
+    model = workbench.train(training, workbench.Recipe.preset(preset))
     fits = [model.fit(unseen.pixels(each)) for each in unseen]
     errors = np.array(
         [np.linalg.norm(fit.points - each.points, axis=1) for fit, each in zip(fits, unseen, strict=True)]

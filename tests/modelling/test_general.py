@@ -167,17 +167,17 @@ def test_the_locator_and_every_search_share_the_image_and_a_detection_says_its_h
         def train(self, examples):
             return {}
 
-        def detect(self, arrays, image, mean_shape, mirrored):
+        def detect(self, arrays, image, mean_shape, hands):
             seen.append(image)
             points = flip_columns(TRUTH, WIDTH)
-            return [Detection(points, similarity(mean_shape, points, mirrored=True), 1.0)]
+            yield [Detection(points, similarity(mean_shape, points, mirrored=True), 1.0)]
 
     model = workbench.train(spots, replace(QUICK, fitter=Watching(), locator=Mirroring()))
     seen.clear()
     image = PreparedImage(PIXELS[:, ::-1])
     fit = model.fit(image)
     assert (fit.mirrored, fit.status) == (True, "ok")
-    assert seen == [image] * 3
+    assert [each.cached("mark", object) for each in seen] == [image.cached("mark", object)] * 3
 
 
 def test_a_locator_that_returns_starts_finds_a_mirrored_object(spots):

@@ -63,7 +63,7 @@ def test_sizes_beyond_the_data_are_reduced_in_plain_words(spots):
 def test_a_choice_that_the_fitter_ignores_is_pointed_out(spots):
     assert (
         "texture choice will not change the landmarks"
-        in workbench.train(spots, Recipe.preset().using(texture="mppca")).notes[0]
+        in workbench.train(spots, Recipe.preset("light").using(texture="mppca")).notes[0]
     )
 
 

@@ -22,7 +22,9 @@ SHARED = {}
 
 
 @pytest.mark.parametrize("component", BUILT_IN, ids=lambda each: f"{each.kind}-{each.name}")
-def test_built_ins_conform(component):
+def test_built_ins_conform(request, component):
+    if getattr(component, "weights", None):
+        request.getfixturevalue("weights")
     for check in checks_for(component):
         check(component)
 

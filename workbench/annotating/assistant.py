@@ -3,23 +3,31 @@
 import logging
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from psygnal import Signal
 
 from workbench.annotating.jobs import Jobs
-from workbench.annotating.proposals import Proposal, is_open, propose_many
+from workbench.annotating.proposals import Proposal, is_open, marked_hand, propose_many
 from workbench.annotating.session import Session
+from workbench.contracts.encoder import NoEncoder
+from workbench.contracts.image import PreparedImage
 from workbench.data.example import Example, Key, State, in_order
 from workbench.data.history import Change
+from workbench.data.images import load_image
 from workbench.errors import WorkbenchError
 from workbench.modelling.crops import AnnotationDigest, CropCache, annotation_digest
 from workbench.modelling.model import Model
+from workbench.modelling.networks import fetch
 from workbench.modelling.recipe import Recipe
 from workbench.modelling.training import train
 
 LEARNING = "Learning"
+FETCHING = "Getting the network"
+PREPARING = "Preparing the next image"
 PROPOSING = "Proposing"
 PROPOSING_ALL = "Proposing for all"
 SUGGESTING = "Choosing an image"
@@ -30,6 +38,15 @@ _RETRAIN_EVERY = 30  # a large set retrains once more than one in this many of i
 log = logging.getLogger("workbench")
 
 
+class _Ahead(NamedTuple):
+    """A proposal that was made before its example was opened."""
+
+    example: Example
+    model: Model
+    image: PreparedImage
+    proposal: Proposal
+
+
 class Assistant:
     """Results come through `jobs.deliver`, and land only on the very example that they were made for."""
 
@@ -38,7 +55,7 @@ class Assistant:
     def __init__(self, session: Session, jobs: Jobs, recipe: Recipe | None = None) -> None:
         self.session = session
         self.jobs = jobs
-        self.recipe = recipe
+        self.recipe = recipe or Recipe.preset()
         self.learned: Model | None = None
         self.own: Model | None = None  # the user's, which takes the learned one's place
         self.proposes = True
@@ -51,6 +68,11 @@ class Assistant:
         self._cache = CropCache()
         self._made: dict[Key, tuple[Example, int]] = {}  # untouched proposals, and which model's they are
         self._generation = 0
+        self._asked_for_weights = False
+        self._has_weights = self.recipe.encoder.weights is None
+        self._ahead: _Ahead | None = None
+        self._image: PreparedImage | None = None  # the current one, if it was prepared ahead
+        self._hands: dict[Key, bool] = {}  # that the user has chosen
         self._after_drag: list[bool] = []  # `afresh` of a proposal that arrived during a drag
         self._usable = self._trainable()  # kept up to date, since a project can be too large to look through
         session.opened.connect(self._on_opened)
@@ -77,6 +99,9 @@ class Assistant:
 
     def _on_opened(self) -> None:
         self.proposal = None
+        self._image = (
+            self._ahead.image if self._ahead and self._ahead.example.key == self.session.key else None
+        )
         self.learn()
         self.propose()
 
@@ -94,7 +119,12 @@ class Assistant:
                 self.jobs.cancel(LEARNING)
                 self.updated.emit()
             self._usable = self._trainable()
-        for key, (_, after) in change.examples.items():
+        for key, (before, after) in change.examples.items():
+            if before and after and before.mirrored != after.mirrored:
+                if after.count(State.PROPOSED) or before.count(State.PLACED) != after.count(State.PLACED):
+                    self._hands.pop(key, None)
+                else:
+                    self._hands[key] = after.mirrored
             if after and after.trainable:
                 self._usable[key] = after
             else:
@@ -121,7 +151,11 @@ class Assistant:
         ]
         digests = {each.key: annotation_digest(each) for each in examples}
         news = len({key for key, _ in digests.items() ^ self._taught.items()})
-        layout = scheme.names, scheme.paths, scheme.mirror_pairs
+        # A model without the network is ready in a few seconds, and proposes until the full one is.
+        recipe = (
+            self.recipe if self._has_weights and self.learned else replace(self.recipe, encoder=NoEncoder())
+        )
+        layout = scheme.names, scheme.paths, scheme.mirror_pairs, recipe.encoder
         if not examples or (news <= len(examples) // _RETRAIN_EVERY and self._taught_scheme == layout):
             return
         self._taught = digests
@@ -133,9 +167,21 @@ class Assistant:
         cache = self._cache
         self.jobs.start(
             LEARNING,
-            lambda progress: train(images, self.recipe, progress, cache, skip_bad=True),
+            lambda progress: train(images, recipe, progress, cache, skip_bad=True),
             partial(self._on_learned, digests),
         )
+        if (weights := self.recipe.encoder.weights) and not self._asked_for_weights:
+            self._asked_for_weights = True
+            self.jobs.start(
+                FETCHING,
+                partial(fetch, weights),
+                self._on_fetched,
+                lambda error: log.warning("Proposals will be less accurate, without the encoder. %s", error),
+            )
+
+    def _on_fetched(self, _: object) -> None:
+        self._has_weights = True
+        self.learn()
 
     def _on_learned(self, digests: Mapping[Key, AnnotationDigest], model: Model) -> None:
         self.learned_from = digests
@@ -145,6 +191,8 @@ class Assistant:
         # Points that are on screen stay put: the user may be about to accept them.
         if not (self.session.saved.states == State.PROPOSED).any():
             self.propose()
+        else:
+            self._prepare()
         self.learn()
 
     def _start_for(self, example: Example) -> np.ndarray | None:
@@ -169,7 +217,7 @@ class Assistant:
         self.cancel_proposal()
         if not model or not is_open(example) or not (self.proposes or afresh):
             return
-        image = session.prepared_image()
+        image = self._image or session.prepared_image()
         if image is None:
             return
         made, generation = self._made.get(example.key, (None, 0))
@@ -188,17 +236,52 @@ class Assistant:
                 return
             self.proposal = proposal
             if not keep.any() or (example.states == State.UNPLACED).any():
-                points = np.where(keep[:, None], np.nan, proposal.points)
-                session.edit("Propose", example.with_proposal(points, proposal.doubt), undoable=afresh)
+                session.edit("Propose", proposal.given_to(example, ~keep), undoable=afresh)
                 self._made[example.key] = session.saved, self._generation
                 session.select(session.next_unplaced())
             self.updated.emit()
+            self._prepare()
 
+        ahead = self._ahead
+        if ahead and ahead.example is example and ahead.model is model and start is None and not afresh:
+            self.jobs.start(PROPOSING, lambda _: ahead.proposal, land)
+            return
+        # A restart from two clicks tries both hands, unless the user has chosen one.
+        hand = self._hands.get(example.key, None if afresh else marked_hand(example))
         self.jobs.start(
             PROPOSING,
-            lambda _: Proposal.make(model, scheme, example, image, start, track=not keep.any()),
+            lambda _: Proposal.make(model, scheme, example, image, start, not keep.any(), hand),
             land,
         )
+
+    def _prepare(self) -> None:
+        """Run the model on what the user will want next: a drag on this image, and the next image's proposal."""
+        session = self.session
+        model = self.model
+        if not model or not self.proposes:
+            return
+        scheme = session.scheme
+        current = session.saved
+        shown = self._image or session.prepared_image()
+        root = session.project.root
+        key = session.next_unfinished()
+        following = session.project.examples[key] if key else None
+        if following and (following.count(State.PROPOSED) or following.key.frame or self.sequence):
+            following = None  # it has a start, and needs no search
+
+        def prepare(_: object) -> _Ahead | None:
+            if shown and current.count(State.PROPOSED):
+                Proposal.make(model, scheme, current, shown, current.points)
+            if not following:
+                return None
+            image = PreparedImage(load_image(root / following.key.image, following.key.frame))
+            hand = self._hands.get(following.key, marked_hand(following))
+            return _Ahead(
+                following, model, image, Proposal.make(model, scheme, following, image, None, False, hand)
+            )
+
+        # Whatever is wrong with the next image is said when it is opened.
+        self.jobs.start(PREPARING, prepare, partial(setattr, self, "_ahead"), lambda _: None)
 
     def cancel_proposal(self) -> None:
         """Stop a proposal that is on its way to the current example."""
@@ -208,18 +291,16 @@ class Assistant:
     def refit(self, example: Example, start: np.ndarray | None) -> Example:
         """`example` with its proposed points following its pins. Quick enough for each step of a drag."""
         model = self.model
-        image = self.session.prepared_image()
+        image = self._image or self.session.prepared_image()
         if not (self.refits and model and image and (example.states == State.PROPOSED).any()):
             return example
         try:
-            self.proposal = Proposal.make(model, self.session.scheme, example, image, start)
+            hand = self._hands.get(example.key)
+            self.proposal = Proposal.make(model, self.session.scheme, example, image, start, mirrored=hand)
         except WorkbenchError as error:  # the person's own edit must still go through
             log.error("%s", error)
             return example
-        return example.with_proposal(
-            np.where((example.states == State.PROPOSED)[:, None], self.proposal.points, np.nan),
-            self.proposal.doubt,
-        )
+        return self.proposal.given_to(example, example.states == State.PROPOSED)
 
     def required_model(self) -> Model:
         """The model that proposes, or an error that says how to get one."""
@@ -246,7 +327,7 @@ class Assistant:
                 now = session.project.examples.get(fitted.key)
                 dragged = session.draft and session.key == fitted.key
                 if now and _same_points(now, fitted) and not dragged:
-                    proposed.append(now.with_proposal(proposal.points, proposal.doubt))
+                    proposed.append(proposal.given_to(now))
             session.edit("Propose for all", *proposed)
             session.sort(lambda each: -1 if each.finished else each.doubt or 0, reverse=True)
             self.propose()

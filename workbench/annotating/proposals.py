@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -33,6 +33,8 @@ class Proposal:
     radius90: np.ndarray
     doubt: float
     status: Status
+    mirrored: bool
+    second_object: bool
 
     @classmethod
     def make(
@@ -43,18 +45,35 @@ class Proposal:
         image: ImageLike,
         start: np.ndarray | None,
         track: bool = False,
+        mirrored: bool | None = None,
     ) -> Self:
-        """Fit with the example's confirmed points as pins. With `track`, `start` is from the frame before."""
+        """Fit with the example's confirmed points as pins. With `track`, `start` is from the frame before.
+
+        `mirrored` is the hand, if a person has said it. Otherwise the example's own points tell, or both are tried.
+        """
         if len(model.scheme.index.keys() & scheme.names) < min(_FEWEST_SHARED, len(model.scheme)):
             raise WorkbenchError("The model shares too few landmark names with this project.")
         pins = Pins.where_known(model.scheme.take(scheme, example.truth))
         if start is not None:
-            start = _usable_start(
-                model, model.scheme.take(scheme, start), pins, example.mirrored, image.shape
-            )
-        fit = (model.track if track else model.fit)(image, start, pins, example.mirrored)
+            start = model.scheme.take(scheme, start)
+            hand = model.hand_of(start, example.mirrored) if mirrored is None else mirrored
+            start = _usable_start(model, start, pins, hand, image.shape)
+            mirrored = mirrored if track else hand
+        fit = (model.track if track else model.fit)(image, start, pins, mirrored)
         radii = np.nan_to_num(scheme.take(model.scheme, fit.radius90))
-        return cls(scheme.take(model.scheme, fit.points), radii, fit.doubt, fit.status)
+        return cls(
+            scheme.take(model.scheme, fit.points),
+            radii,
+            fit.doubt,
+            fit.status,
+            fit.mirrored,
+            fit.second_object,
+        )
+
+    def given_to(self, example: Example, which: np.ndarray | bool = True) -> Example:
+        """`example` with this hand, and with these points at those of `which` (n,) that no person has decided."""
+        points = np.where(np.reshape(which, (-1, 1)), self.points, np.nan)
+        return replace(example.with_proposal(points, self.doubt), mirrored=self.mirrored)
 
 
 def _usable_start(
@@ -71,6 +90,11 @@ def _usable_start(
     if len(pins) > 1 and object_size(pins.positions) > 1 and (gaps > _FAR * object_size(start)).any():
         start = model.start_from(dict(zip(pins.indices.tolist(), pins.positions, strict=True)), mirrored)
     return start if usable(start) else None
+
+
+def marked_hand(example: Example) -> bool | None:
+    """True if a person has marked the example as mirrored; None if no one has, or only a model's proposal."""
+    return True if example.mirrored and not example.count(State.PROPOSED) else None
 
 
 def is_open(example: Example) -> bool:
@@ -99,7 +123,13 @@ def propose_many(
             progress(len(found) / total, str(example.key))
             try:
                 proposal = Proposal.make(
-                    model, images.scheme, example, images.pixels(example), previous, track=True
+                    model,
+                    images.scheme,
+                    example,
+                    images.pixels(example),
+                    previous,
+                    True,
+                    marked_hand(example),
                 )
             except WorkbenchError as error:
                 log.error("%s", error)

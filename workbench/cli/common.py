@@ -36,6 +36,7 @@ def _recipe(
     texture: Annotated[str | None, _flag("--texture", "NAME", "The texture model.")] = None,
     feature: Annotated[str | None, _flag("--feature", "NAME", "What the texture is made of.")] = None,
     warp: Annotated[str | None, _flag("--warp", "NAME", "How pixels follow the landmarks.")] = None,
+    encoder: Annotated[str | None, _flag("--encoder", "NAME", "The pretrained network, or none.")] = None,
     fitter: Annotated[str | None, _flag("--fitter", "NAME", "The search.")] = None,
     locator: Annotated[str | None, _flag("--locator", "NAME", "What finds the object.")] = None,
     settings: Annotated[
@@ -52,6 +53,7 @@ def _recipe(
         "texture": texture,
         "feature": feature,
         "warp": warp,
+        "encoder": encoder,
         "fitter": fitter,
         "locator": locator,
     }

@@ -14,7 +14,7 @@ from workbench.data.files import relative_path
 from workbench.data.images import frame_count, read_header
 from workbench.errors import WorkbenchError
 from workbench.exchange.earlier_work import PREDICTED
-from workbench.exchange.proposals import Proposal
+from workbench.exchange.proposals import SECOND_OBJECT, Proposal
 from workbench.exchange.reading import may_state_spacing, with_spacing
 from workbench.exchange.side_tables import read_points
 from workbench.geometry.pins import Pins
@@ -36,6 +36,7 @@ class FitRun:
         self.faults: list[str] = []  # a sentence for each image that has no fit
         self.fitted = 0
         self.marked = 0  # fits whose status is not ok
+        self.crowded: list[str] = []  # images in which a second object fitted as well
         self._model = model
         self._track = track
         self._names: dict[Path, str] = {}
@@ -86,7 +87,7 @@ class FitRun:
                         Key(self._names[path], frame, name),
                         start.points if start else None,
                         Pins.where_known(known.truth) if known and known.confirmed.any() else None,
-                        any(each.mirrored for each in (start, known) if each),
+                        any(each.mirrored for each in (start, known) if each) or None,
                     )
 
     def _results(self) -> Iterator[Done]:
@@ -113,6 +114,9 @@ class FitRun:
                 "doubt": round(done.fit.doubt, 3),
                 "radius90": done.fit.radius90.round(3),
             }
+            columns[SECOND_OBJECT] = "yes" if done.fit.second_object else ""
+            if done.fit.second_object:
+                self.crowded.append(str(done.task.key))
             if done.predicted:
                 columns[PREDICTED] = done.predicted
             blank = Example.blank(done.task.key, len(self._model.scheme))

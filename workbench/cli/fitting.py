@@ -42,6 +42,12 @@ def fit(
         losses = target.write(model.scheme, run.proposals(progress))
     for message in (*run.faults, *losses):
         logging.getLogger("workbench").warning("%s", message)
+    if run.crowded:
+        logging.getLogger("workbench").warning(
+            "A second object fits as well in %d images, such as %s; the column second_object marks them.",
+            len(run.crowded),
+            run.crowded[0],
+        )
     if run.fitted:
         typer.echo(f"Fitted {run.fitted}, of which {run.marked} are marked for a look: {output}", err=True)
     raise typer.Exit(1 if run.faults else 0)

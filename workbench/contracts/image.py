@@ -1,11 +1,13 @@
 """An image, with what has been computed from it."""
 
+import copy
 import threading
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 import numpy as np
 
+from workbench.contracts.encoder import Network
 from workbench.geometry.sampling import as_image
 
 Value = TypeVar("Value")
@@ -35,7 +37,14 @@ class PreparedImage:
 
     def __init__(self, pixels: np.ndarray) -> None:
         self.pixels = as_image(pixels)  # (rows, columns, channels), read-only, as `crop` takes it
+        self.network: Network | None = None  # of the model that is looking at it, if that has one
         self._cache = Cache()
+
+    def seen_by(self, network: Network | None) -> "PreparedImage":
+        """This image, with the same cache, as it is handed to the components of a model with this network."""
+        image = copy.copy(self)
+        image.network = network
+        return image
 
     @property
     def shape(self) -> tuple[int, ...]:

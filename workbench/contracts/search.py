@@ -41,11 +41,26 @@ class Detection(Start):
 
 
 @dataclass(frozen=True)
+class Hands:
+    """Whether the object may be its mirror image."""
+
+    allowed: tuple[bool, ...] = (False, True)  # False is the model's own hand; the likelier comes first
+    margin: float = 0.0  # of mismatch: how much better than the first hand the second must fit
+
+    def handicap(self, mirrored: bool) -> float:
+        """What is added to the mismatch of a fit in this hand, when fits are compared."""
+        return 0.0 if mirrored == self.allowed[0] else self.margin
+
+
+@dataclass(frozen=True)
 class Certainty:
     """How far a fit can be trusted."""
 
     radius90: np.ndarray  # (n,), in the units of the points: should hold each true point nine times in ten
     mismatch: float  # 0 for a usual held-out image, 1 where the object is not there
+    convincing: float = (
+        0.25  # the mismatch that nearly all right fits stay under; past it, other poses are tried
+    )
 
 
 @dataclass(frozen=True)
@@ -97,17 +112,21 @@ class GeneralLocator(Component):
 
     kind = "locator"
 
+    def detail(self) -> Detail:
+        """What its training crops must keep."""
+        return Detail(64)
+
     @abstractmethod
     def train(self, examples: TrainingSet) -> Arrays:
         """Learn from small images that show each object with its surroundings."""
 
     @abstractmethod
     def detect(
-        self, arrays: Arrays, image: PreparedImage, mean_shape: np.ndarray, mirrored: bool
-    ) -> list[Detection]:
-        """A few detections, best first. The core fits from each, in the hand that its pose has.
+        self, arrays: Arrays, image: PreparedImage, mean_shape: np.ndarray, hands: Hands
+    ) -> Iterator[list[Detection]]:
+        """Rounds of a few detections each, best first. The core fits from each, in the hand that its pose has.
 
-        `mirrored` is the hand that the caller expects.
+        It asks for another round only while no fit is convincing, so the costly or unlikely ones go last.
         """
 
 
@@ -119,9 +138,15 @@ class Locator(GeneralLocator):
         """A few starts (n, 2), best first. The core fits from each and keeps the best."""
 
     def detect(
+        self, arrays: Arrays, image: PreparedImage, mean_shape: np.ndarray, hands: Hands
+    ) -> Iterator[list[Detection]]:
+        """A round for each hand: the starts of `locate`, scored by their order."""
+        for mirrored in hands.allowed:
+            yield self._detections(arrays, image, mean_shape, mirrored)
+
+    def _detections(
         self, arrays: Arrays, image: PreparedImage, mean_shape: np.ndarray, mirrored: bool
     ) -> list[Detection]:
-        """The starts of `locate`, scored by their order."""
         pixels = image.pixels
         if mirrored:
             # `locate` is given no pose to reflect, so it alone needs the pixels turned over.

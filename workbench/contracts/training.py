@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
+from workbench.contracts.encoder import Network
 from workbench.contracts.image import Cache
 from workbench.data.scheme import Scheme
 from workbench.geometry.shape_prior import ShapePrior
@@ -17,7 +18,7 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Detail:
-    """What a fitter needs its training crops to keep."""
+    """What a fitter or locator needs its training crops to keep."""
 
     size: float = 100  # pixels across the object; a larger object is reduced to about this
     colour: bool = False
@@ -36,6 +37,8 @@ class Annotated:
     size: float  # of the object in the original image, in pixels
     share: float  # that size over the root of the original image's area
     accepted: np.ndarray  # (n,) of bool: known points that a model proposed, which are only close enough
+    # Costly things computed from this crop. It outlasts a training, for as long as the example is unchanged.
+    memo: dict[Hashable, Any] = field(default_factory=dict, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class TrainingSet:
     weights: np.ndarray  # (count,): how much each image counts for the component being trained
     seed: int
     checkpoint: Callable[[], None]  # call it now and then: it raises if the user has cancelled
+    network: Network | None = None  # the recipe's encoder, if it has one
     _cache: Cache = field(default_factory=Cache, init=False, repr=False, compare=False)
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

@@ -25,6 +25,7 @@ from workbench.geometry.procrustes import align, procrustes_mean, thinness
 from workbench.geometry.shape_prior import smooth_covariance
 from workbench.modelling.crops import CropCache
 from workbench.modelling.fit import Fit
+from workbench.modelling.hands import find_mirrored_shapes
 from workbench.modelling.model import Model
 from workbench.modelling.placement import check_placement
 from workbench.modelling.recipe import Recipe
@@ -35,6 +36,7 @@ FEWEST_IMAGES = 4
 _FOLDS = 3
 _REPORTED = 5.0  # standard deviations
 _GROSS = 7.0  # such an image is kept out of the second round's training
+_BOTH_HANDS = 0.2  # of the examples: so many mirror images are left and right specimens
 _ROUNDS = 2
 _MANY_OUTSIDE = 1 / 3  # of an example's points; fewer may be an object that the image's edge cuts off
 _ALWAYS_TRUSTED = 0.75  # this share of the images is trained on, however odd the set
@@ -93,8 +95,21 @@ def check(
         raise WorkbenchError(
             f"{images.name} has too few annotations: checking needs {FEWEST_IMAGES} annotated images."
         )
-    suspects = _compare_with_fits(images, recipe or Recipe.preset(), progress)
+    suspects = _compare_with_fits(_with_hands(images), recipe or Recipe.preset("light"), progress)
     return sorted((each for each in suspects if each.score >= _REPORTED), key=lambda each: -each.score)
+
+
+def _with_hands(images: ImageSet) -> ImageSet:
+    """The set with its mirror images marked, if they are too many to be mistakes."""
+    turned = find_mirrored_shapes(
+        np.array([reflected(example.truth, example.mirrored) for example in images])
+    )
+    if turned.mean() < _BOTH_HANDS or turned.sum() < 2:
+        return images
+    return images.subset(
+        replace(example, mirrored=example.mirrored != flip)
+        for example, flip in zip(images, turned.tolist(), strict=True)
+    )
 
 
 def _compare_with_fits(images: ImageSet, recipe: Recipe, progress: Progress) -> list[Suspect]:

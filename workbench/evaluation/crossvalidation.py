@@ -192,19 +192,21 @@ def _test(
         pixels = images.pixels(example)
         if unseen_only and model.trained_on(pixels):
             return None
+        mirrored = model.hand_of(confirmed, example.mirrored)
         start = None
         if protocol.start == "perturbed":
             rng = np.random.default_rng([protocol.seed, index])
-            start = perturb_pose(start_near(model, confirmed, example.mirrored), object_size(confirmed), rng)
+            start = perturb_pose(start_near(model, confirmed, mirrored), object_size(confirmed), rng)
         began = time.thread_time()
-        fit = model.fit(pixels, start, mirrored=example.mirrored)
+        # With no start, the model must find the hand too.
+        fit = model.fit(pixels, start, mirrored=None if start is None else mirrored)
         seconds = time.thread_time() - began
         appearance_error = np.nan
         if model.has_appearance:
-            appearance_error = model.appearance.interpret(pixels, fit.points, example.mirrored).error
+            appearance_error = model.appearance.interpret(pixels, fit.points, fit.mirrored).error
         return Outcome(
             key=example.key,
-            mirrored=example.mirrored,
+            mirrored=mirrored,
             fold=0,
             group=str(example.key),
             truth=placed,

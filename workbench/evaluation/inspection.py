@@ -38,8 +38,10 @@ class Inspection:
     def run(cls, model: Model, pixels: np.ndarray, start: np.ndarray | None, example: Example) -> Self:
         """Fit from `start`, or find the object, and compare with `example`, which is in the model's order."""
         image = PreparedImage(pixels)
-        mirrored = example.mirrored
-        fit = model.fit(image, start, mirrored=mirrored)
+        fit = model.fit(
+            image, start, mirrored=None if start is None else model.hand_of(start, example.mirrored)
+        )
+        mirrored = fit.mirrored
         shapes = [fit.start, *(step.points for step in fit.steps[:-1]), fit.points]
         placed = placed_points(example)
         truth = placed if np.isfinite(placed).any() else None
@@ -53,9 +55,8 @@ class Inspection:
             curves["Residual (squared, per pixel, ×10⁻³)"] = np.array([1000 * each.error for each in found])
             shown_range = _shown_range(model, pixels)
             if example.confirmed.sum() >= 3:
-                at_truth = model.appearance.interpret(
-                    image, model.complete(example.truth, mirrored), mirrored
-                )
+                hand = model.hand_of(example.truth, example.mirrored)
+                at_truth = model.appearance.interpret(image, model.complete(example.truth, hand), hand)
         if truth is not None:
             curves["Error (px)"] = np.nanmean(np.linalg.norm(np.array(shapes) - truth, axis=2), axis=1)
         for name in dict.fromkeys(name for step in fit.steps for name in step.figures):

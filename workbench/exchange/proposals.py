@@ -21,9 +21,10 @@ from workbench.exchange.export import export_set, to_record, write_records
 from workbench.exchange.outputs import check_output, output_format
 from workbench.exchange.parsing import formats
 
+SECOND_OBJECT = "second_object"
 _FIT_COLUMNS = {
     *("image", "landmark", "x", "y", "frame", "object", "scale", "aspect", "unit", "mirrored"),
-    *("state", "status", "doubt", "radius90", PREDICTED),
+    *("state", "status", "doubt", "radius90", SECOND_OBJECT, PREDICTED),
 }
 
 

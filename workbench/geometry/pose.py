@@ -52,6 +52,21 @@ def similarity(source: np.ndarray, target: np.ndarray, mirrored: bool = False) -
     return _matrix(factor, target_centre - factor * source_centre)
 
 
+def weighted_similarity(
+    source: np.ndarray, target: np.ndarray, weights: np.ndarray, mirrored: bool = False
+) -> np.ndarray:
+    """As `similarity`, where each point counts by its weight (n,)."""
+    source_centre = weights @ source / weights.sum()
+    target_centre = weights @ target / weights.sum()
+    roots = np.sqrt(weights)[:, None]
+    # With their opposites the scaled points stay centred, so that only the turn and scaling are found.
+    sources = (source - source_centre) * roots
+    targets = (target - target_centre) * roots
+    pose = similarity(np.vstack([sources, -sources]), np.vstack([targets, -targets]), mirrored)
+    pose[:2, 2] = target_centre - pose[:2, :2] @ source_centre
+    return pose
+
+
 def invert(pose: np.ndarray) -> np.ndarray:
     """The inverse pose, several times quicker than a general inverse."""
     (a, b, down), (c, d, across), _ = pose.tolist()

@@ -2,9 +2,13 @@
 
 import numpy as np
 
-from workbench.geometry.pose import as_complex, object_size, similarity, transform
+from workbench.geometry.pose import as_complex, object_size, similarity, transform, weighted_similarity
 
 _COLLINEAR = 0.003  # of thinness: under a pixel across, at the sizes that textures are modelled at
+_REWEIGHTINGS = 5
+# No landmark counts as steadier than this, or the alignment would collapse onto two of them.
+_STEADY_FLOOR = 0.3  # of the median variance
+_STEADY = 0.02  # of the object's size
 _MOST_ROUNDS = 50  # of alignment; the mean usually settles within five
 
 
@@ -14,10 +18,17 @@ def align(source: np.ndarray, target: np.ndarray, mirrored: bool = False) -> np.
     return transform(similarity(source[shared], target[shared], mirrored), source)
 
 
-def to_tangent(shape: np.ndarray, mean_shape: np.ndarray) -> np.ndarray:
-    """`shape` with its pose undone, so that it differs from the mean by no shift, turn or scaling."""
+def to_tangent(shape: np.ndarray, mean_shape: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """`shape` with its pose undone, so that it differs from the mean by no shift, turn or scaling.
+
+    With `weights` (n,), each landmark counts toward the pose by its weight.
+    """
     known = np.isfinite(shape).all(axis=1)
-    return transform(np.linalg.inv(similarity(mean_shape[known], shape[known])), shape)
+    if weights is None:
+        pose = similarity(mean_shape[known], shape[known])
+    else:
+        pose = weighted_similarity(mean_shape[known], shape[known], weights[known])
+    return transform(np.linalg.inv(pose), shape)
 
 
 def procrustes_mean(shapes: np.ndarray) -> np.ndarray:
@@ -41,6 +52,15 @@ def procrustes_mean(shapes: np.ndarray) -> np.ndarray:
     upright = as_complex(mean) * np.exp(1j * np.angle((turns / abs(turns)).sum()))
     mean = np.column_stack([upright.real, upright.imag])
     return mean / object_size(mean)
+
+
+def steadiness(shapes: np.ndarray, mean_shape: np.ndarray) -> np.ndarray:
+    """Weights (n,) of mean 1 for aligning shapes (count, n, 2) by the body, and not by the limbs that move on it."""
+    weights = np.ones(len(mean_shape))
+    for _ in range(_REWEIGHTINGS):
+        variances = np.var([to_tangent(shape, mean_shape, weights) for shape in shapes], axis=0).sum(axis=1)
+        weights = 1 / (variances + _STEADY_FLOOR * np.median(variances) + _STEADY**2)
+    return weights / weights.mean()
 
 
 def similarity_modes(mean_shape: np.ndarray) -> np.ndarray:

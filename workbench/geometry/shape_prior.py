@@ -16,6 +16,9 @@ _UNSEEN_REACH = 0.3  # over which deformations that the sample has not shown are
 _UNSEEN_ROUGHNESS = 0.05  # the variance of a landmark on its own, beside their 1
 _UNSEEN_FLOOR = 0.05  # their variance over the sample's, however large that is
 _UNSEEN_SHAPES = 2  # and this many shapes' worth more, which fades as shapes are added
+_JOINTED_DEVIATION = 0.02  # takes the assumed one's place where the heavy tails allow for the rest
+_POOLED_SHAPES = 3  # of the mean of all landmarks, that each one's own variance takes
+_LONE = 0.3  # a landmark this far from its nearest moves on its own as much as with the others
 _IMPUTATION_ROUNDS = 3  # of estimating unknown points and the covariance in turn
 _AT_PIN = 1e-3  # pixels: points this near their pins need no solve
 
@@ -34,20 +37,35 @@ class ShapePrior:
     covariance: np.ndarray  # (2n, 2n), with some freedom of pose
 
     @classmethod
-    def learn(cls, shapes: np.ndarray, mean: np.ndarray | None = None, widening: float = 1.0) -> Self:
+    def learn(
+        cls,
+        shapes: np.ndarray,
+        mean: np.ndarray | None = None,
+        widening: float = 1.0,
+        steadiness: np.ndarray | None = None,
+    ) -> Self:
         """From shapes (count, n, 2), in which unknown points are NaN.
 
         It is centred on `mean` if one is given. `widening` scales the variance of unseen deformations.
+        With a `steadiness` (n,), the object is taken to have limbs: shapes are aligned by those weights, unseen
+        deformations are as large at each landmark as its own variation, and a lone landmark moves alone.
         """
         if mean is None:
             mean = procrustes_mean(shapes)
-        offsets = np.array([to_tangent(shape, mean) - mean for shape in shapes]).reshape(len(shapes), -1)
+        offsets = np.array([to_tangent(shape, mean, steadiness) - mean for shape in shapes]).reshape(
+            len(shapes), -1
+        )
         unknown = np.isnan(offsets)
         offsets = np.nan_to_num(offsets)
         squares = np.square(offsets).sum() + _ASSUMED_DEVIATION**2 * mean.size
         variance = squares / ((~unknown).sum() + mean.size)
         pose = similarity_modes(mean)
         unseen = smooth_covariance(mean, _UNSEEN_REACH) + _UNSEEN_ROUGHNESS * np.eye(mean.size)
+        if steadiness is not None:
+            unseen = _jointed(unseen, mean, offsets, unknown)
+            variance = (np.square(offsets).sum() + _JOINTED_DEVIATION**2 * mean.size) / max(
+                (~unknown).sum() - mean.size, mean.size
+            )
         unseen += len(mean) * pose.T @ pose
         unseen *= widening * variance * (_UNSEEN_FLOOR + _UNSEEN_SHAPES / len(shapes))
         covariance = unseen + offsets.T @ offsets / len(shapes)
@@ -94,3 +112,15 @@ class ShapePrior:
     def complete(self, points: np.ndarray, mirrored: bool = False) -> np.ndarray:
         """`points` with each NaN filled in."""
         return self.through(Pins.where_known(points), mirrored) if np.isnan(points).any() else points
+
+
+def _jointed(unseen: np.ndarray, mean: np.ndarray, offsets: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+    """Unseen deformations (2n, 2n) of about unit variance, reshaped for an object with limbs."""
+    squares = np.square(offsets).sum(axis=0).reshape(-1, 2).sum(axis=1)
+    counts = (~unknown).sum(axis=0).reshape(-1, 2).sum(axis=1)
+    overall = squares.sum() / counts.sum() + 1e-12
+    ratios = (squares / overall + 2 * _POOLED_SHAPES) / (counts + 2 * _POOLED_SHAPES)
+    gaps = np.sort(np.linalg.norm(mean[:, None] - mean, axis=2), axis=1)[:, 1]
+    alone = np.minimum(gaps / _LONE, 0.5) - _UNSEEN_ROUGHNESS + 0.01
+    deviations = np.repeat(np.sqrt(ratios), 2)
+    return np.outer(deviations, deviations) * (unseen + np.diag(np.repeat(alone, 2)))

@@ -8,7 +8,7 @@ import json
 import math
 import zipfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import IO, Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from pydantic import BaseModel
 from workbench.contracts.component import Arrays
 from workbench.data.scheme import Scheme
 from workbench.errors import PluginError, WorkbenchError
-from workbench.modelling.migration import from_format_1
+from workbench.modelling.migration import from_format_1, with_format_2_kinds
 from workbench.modelling.recipe import COMPONENT_KINDS, Recipe
 from workbench.registry import SCRIPT, installed
 
@@ -34,6 +34,7 @@ class Manifest(BaseModel):
     scheme: Scheme
     recipe: dict[str, dict[str, Any]]  # as in a recipe file, with every option
     plugins: dict[str, dict[str, str]]  # for each kind of component, its `package` and `version`
+    weights: dict[str, str] | None = None  # the encoder's `repository`, `revision`, `sha256` and `file`
     examples: int  # how many it was trained on
     notes: list[str]
     classes: list[str]  # empty if it knows none
@@ -66,6 +67,7 @@ def write_archive(contents: Contents, file: IO[bytes]) -> None:
         scheme=contents.scheme,
         recipe=contents.recipe.to_dict(),
         plugins={kind: {"package": each.package, "version": each.version} for kind, each in entries.items()},
+        weights=asdict(weights) if (weights := contents.recipe.encoder.weights) else None,
         examples=contents.example_count,
         notes=list(contents.notes),
         classes=list(contents.classes),
@@ -95,6 +97,8 @@ def read_archive(file: IO[bytes], name: str) -> Contents:
                 f"{name} has model format {stored['format_version']}, and this version reads up to "
                 f"{FORMAT_VERSION}; upgrade aam-workbench."
             )
+        if stored["format_version"] == 1:
+            stored = with_format_2_kinds(stored)
         _check_plugins(stored, name)
         members = {
             each.filename: _read_array(archive, each)
@@ -105,6 +109,10 @@ def read_archive(file: IO[bytes], name: str) -> Contents:
     if stored["format_version"] == 1:
         stored, members = from_format_1(stored, members, recipe)
     manifest = Manifest.model_validate(stored)
+    if manifest.weights != (recipe.encoder.weights and asdict(recipe.encoder.weights)):
+        raise PluginError(
+            f"{name} was trained with other weights for the encoder '{recipe.encoder.name}'; train it again."
+        )
     arrays = {
         section: {key: members[member] for key, member in named.items()}
         for section, named in manifest.arrays.items()

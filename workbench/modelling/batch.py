@@ -24,7 +24,7 @@ class Task:
     key: Key
     start: np.ndarray | None = None
     pins: Pins | None = None
-    mirrored: bool = False
+    mirrored: bool | None = None  # None leaves the hand to the model
 
 
 @dataclass(frozen=True)

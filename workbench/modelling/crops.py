@@ -17,7 +17,6 @@ from workbench.modelling.recipe import Recipe
 
 _DETAIL_MARGIN = 0.6  # of the object's size: room for patches, and for starts that are off
 _SCENE_MARGIN = 2.0  # enough background for a locator to learn what the object is not
-_SCENE_SIZE = 64  # pixels across the object
 _MOST_BYTES = 2.7e9  # of all detailed crops; a set of thousands gives up some detail
 _MOST_BYTES_EACH = 4 * 1024**2
 _ROUND_UP = 0.3  # a reduction of 1.7 becomes 2, as slightly too little detail costs less than far too much
@@ -29,6 +28,7 @@ class Needs:
     """What a crop must keep, and the memory that it may take."""
 
     detail: Detail
+    scene: Detail
     most_bytes: int
 
     @classmethod
@@ -37,7 +37,11 @@ class Needs:
         wanted = recipe.general_fitter().detail()
         detail = Detail(max(recipe.search.size, wanted.size), recipe.feature.colour or wanted.colour)
         # In powers of two, so that a growing set can keep most of its cache.
-        return cls(detail, min(2 ** int(np.log2(_MOST_BYTES / max(count, 1))), _MOST_BYTES_EACH))
+        return cls(
+            detail,
+            recipe.locator.detail(),
+            min(2 ** int(np.log2(_MOST_BYTES / max(count, 1))), _MOST_BYTES_EACH),
+        )
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,10 @@ class Crops:
             )
 
         return replace(self, detail=narrowed(self.detail), scene=narrowed(self.scene))
+
+    def turned_over(self) -> Self:
+        """With both crops flipped left to right."""
+        return replace(self, detail=_turned_over(self.detail), scene=_turned_over(self.scene))
 
 
 def complete(crop: Annotated, prior: ShapePrior) -> Annotated:
@@ -87,8 +95,8 @@ def load_crops(images: ImageSet, example: Example, needs: Needs, cache: CropCach
     if key not in cache:
         image = as_image(images.pixels(example))
         cache[key] = Crops(
-            _reduce(image, example, _DETAIL_MARGIN, needs),
-            _reduce(image, example, _SCENE_MARGIN, Needs(Detail(_SCENE_SIZE), needs.most_bytes // 4)),
+            _reduce(image, example, _DETAIL_MARGIN, needs.detail, needs.most_bytes),
+            _reduce(image, example, _SCENE_MARGIN, needs.scene, needs.most_bytes // 4),
             Placement.of(example, image),
             fingerprint(image),
         )
@@ -102,22 +110,26 @@ def overlaps(points: np.ndarray, shape: tuple[int, ...]) -> bool:
     return bool(bottom >= -0.5 and right >= -0.5 and top <= shape[0] - 0.5 and left <= shape[1] - 0.5)
 
 
-def _reduce(image: np.ndarray, example: Example, margin: float, needs: Needs) -> Annotated:
+def _reduce(image: np.ndarray, example: Example, margin: float, detail: Detail, most_bytes: int) -> Annotated:
     points = example.truth
     size = object_size(points)
-    mix = COLOUR if needs.detail.colour and image.shape[2] >= 3 else GREY
+    mix = COLOUR if detail.colour and image.shape[2] >= 3 else GREY
     bounds = np.array(image.shape[:2])
     corner = np.clip(np.fmin.reduce(points) - margin * size, 0, bounds - 1).astype(int)
     extent = np.clip(np.fmax.reduce(points) + margin * size, 0, bounds) - corner
-    affordable = np.ceil(np.sqrt(abs(extent.prod()) * len(mix) * image.itemsize / needs.most_bytes))
-    factor = int(max(1, min(size / needs.detail.size + _ROUND_UP, bounds.max()), affordable))
+    affordable = np.ceil(np.sqrt(abs(extent.prod()) * len(mix) * image.itemsize / most_bytes))
+    factor = int(max(1, min(size / detail.size + _ROUND_UP, bounds.max()), affordable))
     reduced = shrink(image, corner, np.maximum(extent // factor, 2).astype(int), factor, mix)
     if image.dtype.kind == "u":
         reduced = np.rint(reduced * np.iinfo(image.dtype).max).astype(image.dtype)
     points = (points - corner - (factor - 1) / 2) / factor
-    if example.mirrored:
-        reduced = reduced[:, ::-1]
-        points = flip_columns(points, reduced.shape[1])
     share = size / np.sqrt(bounds.prod())
     accepted = example.states == State.ACCEPTED
-    return Annotated(as_image(reduced), points, np.isfinite(points[:, 0]), size, share, accepted)
+    crop = Annotated(as_image(reduced), points, np.isfinite(points[:, 0]), size, share, accepted)
+    return _turned_over(crop) if example.mirrored else crop
+
+
+def _turned_over(crop: Annotated) -> Annotated:
+    image = as_image(crop.image[:, ::-1])
+    memo = crop.memo.setdefault("turned over", {})
+    return replace(crop, image=image, points=flip_columns(crop.points, image.shape[1]), memo=memo)

@@ -9,6 +9,7 @@ import numpy as np
 
 from workbench.appearance.fitter import Fitter
 from workbench.contracts.component import Arrays, join_arrays
+from workbench.contracts.encoder import NoEncoder
 from workbench.modelling.recipe import Recipe
 
 _CASCADE_NAMES = {
@@ -17,6 +18,14 @@ _CASCADE_NAMES = {
     "usual_surprise": "usual_residual",
     "usual_readings": "usual_diagnostics",
 }
+
+
+def with_format_2_kinds(manifest: dict[str, Any]) -> dict[str, Any]:
+    """A format 1 manifest whose recipe and plugins name an encoder, as no model then had one."""
+    return manifest | {
+        "recipe": manifest["recipe"] | {"encoder": {"name": NoEncoder.name}},
+        "plugins": manifest["plugins"] | {"encoder": {}},
+    }
 
 
 def from_format_1(
@@ -52,14 +61,16 @@ def from_format_1(
     fingerprints = members[state["fingerprints"]["npy"]]
     appearance = state["appearance"]
     intensity_range = _intensity_range(appearance["gain"], appearance["offset"])
+    # It was fitted in the hand that the caller named, and how far it tells the hands apart was not measured.
     sections = {
         "prior": flattened(state["prior"]),
         "fitter": fitter,
         "locator": flattened(state["locator"]),
-        "calibration": flattened(state["calibration"]) | {"templates": np.zeros((0, 0), np.float32)},
+        "calibration": flattened(state["calibration"])
+        | {"templates": np.zeros((0, 0), np.float32), "correlation": np.array(0.0), "chance": np.array(0.0)},
         "appearance": flattened(appearance) | {"intensity_range": intensity_range},
         "identity": flattened(identity),
-        "training": {"fingerprints": fingerprints},
+        "training": {"fingerprints": fingerprints, "hands": np.array([False]), "hand_margin": np.array(0.0)},
     }
     migrated = {key: manifest[key] for key in ("scheme", "recipe", "plugins")} | {
         "format_version": 2,
@@ -75,7 +86,12 @@ def from_format_1(
 
 def _cascade_arrays(old: Arrays) -> dict[str, np.ndarray]:
     """The default fitter named its arrays `stage.name`, or plain `name` for those of its error model."""
-    arrays = {}
+    # It widened no radius for a hidden landmark, and undid no shrinkage.
+    arrays = {
+        "errors/hidden": np.array(-1e9),
+        "errors/expansion": np.array(0.0),
+        "errors/convincing": np.array(0.25),
+    }
     for key, array in old.items():
         stage, _, name = key.rpartition(".")
         if name == "whole" and not len(array):

@@ -1,8 +1,8 @@
 """A trained model: finding an object, fitting it and following it."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ from workbench.appearance.identity import Identity
 from workbench.appearance.model import Appearance, NoAppearanceError
 from workbench.contracts.component import Arrays, errors_attributed_to
 from workbench.contracts.image import ImageLike, PreparedImage, prepare
-from workbench.contracts.search import Detection, Start
+from workbench.contracts.search import Detection, Hands, Start
 from workbench.data.files import replacing
 from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
@@ -24,7 +24,10 @@ from workbench.geometry.shape_prior import ShapePrior
 from workbench.modelling.archive import Contents, write_archive
 from workbench.modelling.calibration import Calibration
 from workbench.modelling.crops import fingerprint, overlaps
+from workbench.modelling.finding import NEAR_TIE, best_fit
 from workbench.modelling.fit import Fit, Status
+from workbench.modelling.hands import is_mirror_image
+from workbench.modelling.networks import network_of
 from workbench.modelling.recipe import Recipe
 from workbench.modelling.search import TrainedFitter
 from workbench.parallel import one_blas_thread
@@ -32,7 +35,6 @@ from workbench.parallel import one_blas_thread
 PinsLike = Mapping[int, Sequence[float] | np.ndarray] | Pins | None
 
 _NO_PINS = Pins.at({})
-_NEAR_TIE = 0.05  # of mismatch: two searches of one object differ by about this much
 
 
 class LazyAppearance:
@@ -76,6 +78,7 @@ class Model:
     identity: Identity | None
     example_count: int  # of those that it was really trained on
     fingerprints: np.ndarray  # of their images
+    hands: Hands  # which it expects, and how firmly
     notes: Sequence[str]  # what training had to say
 
     @property
@@ -93,21 +96,29 @@ class Model:
         pixels: ImageLike,
         start: ArrayLike | None = None,
         pins: PinsLike = None,
-        mirrored: bool = False,
+        mirrored: bool | None = None,
     ) -> Fit:
         """Fit a 2-D, RGB or prepared image from `start` (n, 2), or else from wherever the object is found.
 
-        `pins` is {landmark index: (row, column)}. `mirrored` says that the image shows the object's mirror image.
+        `pins` is {landmark index: (row, column)}. `mirrored` says whether the image shows the object's
+        mirror image. If it is None, the start's own shape tells, or else both hands are tried.
         """
         image = prepare(pixels)
         pins = self._checked_pins(pins)
         if start is None:
-            return self._find(image, pins, mirrored)
-        points = self.prior.complete(self._checked_start(start, image.shape), mirrored)
-        return self._fit_from(image, Start.at(points, self.prior.mean, mirrored), pins, Status.DIVERGED)
+            return self._find(image, pins, self._hands(mirrored))
+        mean = self.prior.mean
+        points = self._checked_start(start, image.shape)
+        hands = self._hands(is_mirror_image(points, mean) if mirrored is None else mirrored)
+        rounds = ([Start.at(self.prior.complete(points, hand), mean, hand)] for hand in hands.allowed)
+        return best_fit(rounds, lambda start: self._fit_from(image, start, pins, Status.DIVERGED), hands)
 
     def track(
-        self, pixels: ImageLike, previous: np.ndarray | None, pins: PinsLike = None, mirrored: bool = False
+        self,
+        pixels: ImageLike,
+        previous: np.ndarray | None,
+        pins: PinsLike = None,
+        mirrored: bool | None = None,
     ) -> Fit:
         """Fit a frame from the points of the one before, and search afresh if that loses the object."""
         image = prepare(pixels)
@@ -131,6 +142,17 @@ class Model:
     def complete(self, points: np.ndarray, mirrored: bool = False) -> np.ndarray:
         """A copy of `points` (n, 2) with each NaN filled in from the shape prior."""
         return self.prior.complete(np.array(points, np.float64), mirrored)
+
+    def hand_of(self, points: np.ndarray, otherwise: bool = False) -> bool:
+        """Whether points (n, 2), which may be NaN, are a mirror image; `otherwise` if their shape cannot tell."""
+        told = is_mirror_image(points, self.prior.mean)
+        return otherwise if told is None else told
+
+    def first_guess(self, pixels: ImageLike, mirrored: bool) -> Fit:
+        """The fit from the locator's best detection in one hand, however poor it is."""
+        image = prepare(pixels)
+        first = next(each for detections in self._detect(image, Hands((mirrored,))) for each in detections)
+        return self._fit_from(image, first, Pins.at({}), Status.NOT_FOUND)
 
     def classify(self, pixels: ImageLike, points: np.ndarray, mirrored: bool = False) -> str:
         """The class of the object at `points`."""
@@ -159,7 +181,11 @@ class Model:
             "calibration": self.calibration.to_arrays(),
             "appearance": self.appearance.to_arrays() if self.has_appearance else {},
             "identity": self.identity.to_arrays() if self.identity else {},
-            "training": {"fingerprints": self.fingerprints},
+            "training": {
+                "fingerprints": self.fingerprints,
+                "hands": np.array(self.hands.allowed),
+                "hand_margin": np.array(self.hands.margin),
+            },
         }
         classes = self.identity.classes if self.identity else []
         return Contents(self.scheme, self.recipe, self.example_count, self.notes, classes, arrays)
@@ -187,39 +213,52 @@ class Model:
             identity=Identity.from_arrays(contents.classes, arrays["identity"]) if contents.classes else None,
             example_count=contents.example_count,
             fingerprints=arrays["training"]["fingerprints"],
+            hands=Hands(
+                tuple(arrays["training"]["hands"].tolist()), float(arrays["training"]["hand_margin"])
+            ),
             notes=contents.notes,
         )
 
     def _fit_from(self, image: PreparedImage, start: Start, pins: Pins, failure: Status) -> Fit:
         search = self.fitter.search(image, start, pins)
         certainty = search.steps[-1].certainty or self.calibration.certainty(image, search, self.prior.mean)
-        return Fit.judge(search, certainty, pins, failure)
+        return Fit.judge(search, certainty, pins, image.shape, failure)
 
-    def _find(self, image: PreparedImage, pins: Pins, mirrored: bool) -> Fit:
-        """The best of the fits from each detection, and from the pins if they give a pose."""
+    def _find(self, image: PreparedImage, pins: Pins, hands: Hands) -> Fit:
+        """The best of the fits from the locator's detections, and from the pins if they give a pose."""
         mean = self.prior.mean
-        starts = [_moved_to(pins, each) for each in self._detect(image, mirrored)]
-        if _gives_pose(pins):
-            starts.insert(0, Start.at(self.prior.through(pins, mirrored), mean, mirrored))
-        fits = [self._fit_from(image, start, pins, Status.NOT_FOUND) for start in starts]
-        # The locator's own order breaks near ties.
-        _, best = min(
-            enumerate(fits), key=lambda pair: (pair[1].lost, pair[1].mismatch + _NEAR_TIE * pair[0])
-        )
+
+        def rounds() -> Iterator[list[Start]]:
+            if _gives_pose(pins):
+                yield [Start.at(self.prior.through(pins, hand), mean, hand) for hand in hands.allowed]
+            for detections in self._detect(image, hands):
+                yield [_moved_to(pins, each) for each in detections]
+
+        best = best_fit(rounds(), lambda start: self._fit_from(image, start, pins, Status.NOT_FOUND), hands)
         # A locator's grid of poses is coarse, and the winner's own pose is a better start.
         refined = Start.at(align(mean, best.points, best.mirrored), mean, best.mirrored)
         again = self._fit_from(image, refined, pins, Status.NOT_FOUND)
-        return best if again.lost or again.mismatch > best.mismatch + _NEAR_TIE else again
+        if again.lost or again.mismatch > best.mismatch + NEAR_TIE:
+            return best
+        return replace(again, second_object=best.second_object)
 
-    def _detect(self, image: PreparedImage, mirrored: bool) -> list[Detection]:
+    def _detect(self, image: PreparedImage, hands: Hands) -> Iterator[list[Detection]]:
         mean = self.prior.mean
+        image = image.seen_by(network_of(self.recipe.encoder))
+        count = 0
         with errors_attributed_to(self.recipe.locator):
-            detections = list(self.recipe.locator.detect(self.locator, image, mean, mirrored))
-            if not detections or not all(
-                each.points.shape == mean.shape and np.isfinite(each.points).all() for each in detections
-            ):
-                raise ValueError(f"it must return at least one start, each finite and {mean.shape}")
-        return detections
+            for detections in self.recipe.locator.detect(self.locator, image, mean, hands):
+                if not all(
+                    each.points.shape == mean.shape and np.isfinite(each.points).all() for each in detections
+                ):
+                    raise ValueError(f"each start must be finite and {mean.shape}")
+                count += len(detections)
+                yield detections
+            if not count:
+                raise ValueError("it must return at least one start")
+
+    def _hands(self, mirrored: bool | None) -> Hands:
+        return self.hands if mirrored is None else Hands((mirrored,))
 
     def _checked_pins(self, pins: PinsLike) -> Pins:
         if pins is None:

@@ -14,12 +14,13 @@ from workbench.appearance.options import AppearanceRecipe, CombinedOptions, Sear
 from workbench.appearance.search import AppearanceSearch
 from workbench.contracts.appearance import Feature, ShapeModel, TextureModel, Warp
 from workbench.contracts.component import Component, Preset
+from workbench.contracts.encoder import Encoder
 from workbench.contracts.options import Options, parse_options
 from workbench.contracts.search import GeneralFitter, GeneralLocator
 from workbench.errors import WorkbenchError
 from workbench.registry import installed
 
-COMPONENT_KINDS = (*APPEARANCE_KINDS, "fitter", "locator")
+COMPONENT_KINDS = (*APPEARANCE_KINDS, "encoder", "fitter", "locator")
 
 
 class IdentityOptions(Options):
@@ -44,6 +45,7 @@ class Recipe:
     texture: TextureModel
     feature: Feature
     warp: Warp
+    encoder: Encoder
     fitter: GeneralFitter | Fitter
     locator: GeneralLocator
     search: SearchOptions

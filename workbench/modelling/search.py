@@ -14,6 +14,7 @@ from workbench.contracts.search import Start, Step
 from workbench.contracts.training import TrainingSet
 from workbench.geometry.pins import Pins
 from workbench.geometry.shape_prior import ShapePrior
+from workbench.modelling.networks import network_of
 from workbench.modelling.recipe import Recipe
 
 _MOST_STEPS = 2000  # stops a fitter that never ends; it is past any `search.iterations`
@@ -34,6 +35,7 @@ class TrainedFitter:
     def __init__(self, recipe: Recipe, prior: ShapePrior, arrays: Arrays) -> None:
         self.arrays = arrays
         self._prior = prior
+        self._network = network_of(recipe.encoder)
         self._named = recipe.fitter  # what the user chose, to which errors are attributed
         self._fitter = recipe.general_fitter()
         self._unpacked = self._fitter.unpack(arrays)
@@ -50,6 +52,7 @@ class TrainedFitter:
         if len(pins):
             start = Start.at(self._prior.pull(start.points, pins, mirrored), self._prior.mean, mirrored)
         with errors_attributed_to(self._named):
+            image = image.seen_by(self._network)
             given = Start(start.points.copy(), start.pose)
             steps = list(islice(self._fitter.search(self._unpacked, image, given, pins), _MOST_STEPS))
             steps = steps or [Step(start.points)]

@@ -1,13 +1,18 @@
 """From annotated images and a recipe to a model."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
 from workbench.appearance.identity import Identity, class_of
 from workbench.appearance.learning import LevelLearner
 from workbench.appearance.model import Appearance
 from workbench.contracts.component import checked_arrays, errors_attributed_to
+from workbench.contracts.encoder import NoEncoder
+from workbench.contracts.search import Hands
 from workbench.contracts.training import Annotated, TrainingSet
 from workbench.data.example import Example
 from workbench.data.image_set import ImageSet
@@ -17,13 +22,23 @@ from workbench.geometry.procrustes import is_collinear, thinness
 from workbench.geometry.shape_prior import ShapePrior
 from workbench.modelling.calibration import Calibration
 from workbench.modelling.crops import CropCache, Crops, Needs, complete, load_crops
+from workbench.modelling.hands import find_mirrored, with_mirror_pairs
 from workbench.modelling.model import LazyAppearance, Model
+from workbench.modelling.networks import NoWeightsError, fetch, network_of
 from workbench.modelling.placement import judge_placements
 from workbench.modelling.recipe import Recipe
 from workbench.modelling.search import TrainedFitter
 from workbench.parallel import Progress, map_on_cores, one_blas_thread, silent
 
 _READING_SHARE = 0.2  # of the progress bar
+_BOTH_HANDS = 0.1  # of the examples: a hand that this many have is as likely as the other
+# The margin for an object whose other hand fits as well as its own, and for one whose other hand plainly does not.
+# That hand's mismatch is measured in convincing mismatches, as a precise model can tell a slight asymmetry.
+_OTHER_HAND_MISMATCHES = (0.6, 1.5)
+_HAND_MARGINS = (0.5, 0.08)
+_SAME_PLACES = 0.06  # of the object's size
+_SAME_PLACES_CREDIT = 0.4
+_NAMED = 5  # examples in a note
 _MOSTLY_OUTSIDE = 0.5  # of an example's points: with more outside its image, they belong to another
 _PLAINLY_WIDE = 0.1  # of thinness: where other examples are this wide, a collinear one is a mistake
 
@@ -40,19 +55,25 @@ def train(
     With `skip_bad`, an image that cannot be used is left out and named in the model's notes.
     """
     recipe = recipe or Recipe.preset()
+    seed = recipe.search.seed
 
     def phase(examples: list[Annotated], share: float, text: str) -> TrainingSet:
         progress(share, text)
         weights = np.ones(len(examples))
-        return TrainingSet(
-            images.scheme, prior, examples, weights, recipe.search.seed, lambda: progress(share, text)
-        )
+        checkpoint = partial(progress, share, text)
+        return TrainingSet(scheme, prior, examples, weights, seed, checkpoint, network)
 
     with one_blas_thread():
         images, crops, notes = _load(images, recipe, progress, {} if cache is None else cache, skip_bad)
+        recipe, encoder_notes = _with_weights(recipe, progress)
+        network = network_of(recipe.encoder)
+        turned = find_mirrored([each.detail for each in crops])
+        crops = [each.turned_over() if flip else each for each, flip in zip(crops, turned, strict=True)]
+        notes += encoder_notes + _mirror_notes(images, turned)
         prior = ShapePrior.learn(np.array([each.detail.points for each in crops]))
         details = [complete(each.detail, prior) for each in crops]
         scenes = [complete(each.scene, prior) for each in crops]
+        scheme = with_mirror_pairs(images.scheme, details, prior.mean)
 
         examples = phase(details, _READING_SHARE, "Training the fitter")
         fitter = TrainedFitter.train(recipe, examples)
@@ -63,8 +84,7 @@ def train(
         identity = _learn_identity(recipe, images, details, appearance)
         notes += _reductions(recipe, appearance, len(images))
 
-    progress(1.0, "Done")
-    return Model(
+    model = Model(
         scheme=images.scheme.model_copy(
             update={"reference": None}
         ),  # a shared model shows no one's photograph
@@ -77,8 +97,53 @@ def train(
         identity=identity,
         example_count=len(images),
         fingerprints=np.unique([each.fingerprint for each in crops]),
+        hands=Hands(),
         notes=notes,
     )
+    with one_blas_thread():
+        progress(0.95, "Trying the other hand")
+        hands = _hands(model, images, turned ^ [example.mirrored for example in images])
+    progress(1.0, "Done")
+    return replace(model, hands=hands)
+
+
+def _hands(model: Model, images: ImageSet, mirrored: np.ndarray) -> Hands:
+    """The usual hand of the examples, and a margin that is wide if the object looks like its mirror image.
+
+    Which fits a face better is chance, and the wrong one swaps its eyes. A wing needs no such protection.
+    """
+    usual = bool(mirrored.mean() > 0.5)
+    if np.mean(mirrored != usual) >= _BOTH_HANDS:
+        return Hands((usual, not usual))
+
+    def mismatch(index: int) -> float:
+        example = images[index]
+        fit = model.first_guess(images.pixels(example), not mirrored[index])
+        truth = example.points[example.confirmed]
+        gaps = cdist(truth, fit.points)
+        # Landing on the same places under other names is a sign of symmetry that a turned head does not hide.
+        same_places = gaps[linear_sum_assignment(gaps)].mean() < _SAME_PLACES * object_size(truth)
+        return fit.mismatch / fit.convincing - (_SAME_PLACES_CREDIT if same_places else 0)
+
+    in_other_hand = min(map_on_cores(mismatch, {0, len(images) // 2, len(images) - 1}))
+    return Hands((usual, not usual), float(np.interp(in_other_hand, _OTHER_HAND_MISMATCHES, _HAND_MARGINS)))
+
+
+def _with_weights(recipe: Recipe, progress: Progress) -> tuple[Recipe, list[str]]:
+    """The recipe once its encoder's weights are at hand; or else without its encoder, and a note that says so."""
+    try:
+        if recipe.encoder.weights:
+            fetch(recipe.encoder.weights, progress)
+    except NoWeightsError as error:
+        note = f"The model was trained without its encoder, so it is less accurate. {error}"
+        return replace(recipe, encoder=NoEncoder()), [note]
+    return recipe, []
+
+
+def _mirror_notes(images: ImageSet, turned: np.ndarray) -> list[str]:
+    names = [str(images[index].key) for index in np.flatnonzero(turned).tolist()]
+    listed = ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")
+    return [f"These were learned as mirror images of the others: {listed}."] if names else []
 
 
 def _load(

@@ -12,8 +12,9 @@ from collections.abc import Callable
 from typing import Any
 
 from workbench.contracts.component import Component
+from workbench.contracts.encoder import NoEncoder
 from workbench.contracts.formats import Format
-from workbench.testing import analyses, formats, methods
+from workbench.testing import analyses, encoders, formats, methods
 
 Check = Callable[[Any], None]
 
@@ -31,6 +32,8 @@ def checks_for(component: type[Component] | Component) -> list[Check]:
     """The checks that apply to a component of any kind."""
     if component.kind == "analysis":
         return [methods.check_definition, *analyses.CHECKS]
+    if component.kind == "encoder":
+        return [methods.check_definition, *([] if component.name == NoEncoder.name else encoders.CHECKS)]
     if component.kind == "format":
         kind = component if isinstance(component, type) else type(component)
         checks = [methods.check_definition, formats.check_refuses_rubbish]

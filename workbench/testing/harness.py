@@ -65,7 +65,7 @@ def recipe_with(component: Component) -> Recipe:
     """A small recipe whose landmarks depend on the component."""
     if component.kind == "preset":
         return Recipe.preset(component.name)
-    recipe = Recipe.preset().set({"search.size": 56, "search.levels": 2})
+    recipe = Recipe.preset("light").set({"search.size": 56, "search.levels": 2})
     if component.kind != "fitter":
         fitters: list[Any] = [entry.component for entry in installed().entries("fitter")]
         recipe = replace(

@@ -1,6 +1,7 @@
 """What the locators share: which poses to try, and turning maps of scores into detections."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -12,6 +13,7 @@ from workbench.api import (
     Arrays,
     Detection,
     GeneralLocator,
+    Hands,
     PreparedImage,
     TrainingSet,
     crop,
@@ -33,6 +35,7 @@ _OVERHANG = 0.35  # of the window, since an object may be partly outside the ima
 _LARGEST = 1.3  # of the image's longer side: the largest object that is sought
 _PEAKS = 2  # that are kept at each size and turn
 _UNSEEN_SIZE_COST = 0.3  # of score, for each squared log factor past the sizes seen
+_NEAR_USUAL_COST = 0.02  # that of about 30% past them
 _DISTINCT = 0.12  # of the object's size: starts that are nearer would lead to the same fit
 _MOST_PIXELS = 6_000_000  # of one resampled image; smaller objects than that allows are not sought
 
@@ -44,7 +47,9 @@ class ScanningLocator(GeneralLocator):
     stride: ClassVar[int]
     margin: ClassVar[float]  # around the object in the window, as a share of its size
     wider: ClassVar[float]  # how far past the sizes seen in training it looks, either way
-    rotations: Literal["seen", "any"] = Field("seen", description="Try the turns seen in training, or all.")
+    rotations: Literal["seen", "any"] = Field(
+        "seen", description="The turns to scan first: those seen in training, or all."
+    )
     candidates: int = Field(4, ge=1, le=20, description="How many starts the fitter refines.")
 
     @abstractmethod
@@ -97,12 +102,31 @@ class ScanningLocator(GeneralLocator):
         return crop(image, pose, (rows, columns)), pose
 
     def detect(
-        self, arrays: Arrays, image: PreparedImage, mean_shape: np.ndarray, mirrored: bool
+        self, arrays: Arrays, image: PreparedImage, mean_shape: np.ndarray, hands: Hands
+    ) -> Iterator[list[Detection]]:
+        """A round for each hand at the usual turns, and then one for each at the other turns."""
+        sizes = self._sizes(arrays, image.shape)
+        for mirrored in hands.allowed:
+            yield self._scan(arrays, image, mean_shape, mirrored, sizes, arrays["angles"])
+        others = ANGLE_STEP * np.setdiff1d(_ALL_TURNS, np.round(arrays["angles"] / ANGLE_STEP))
+        # There are many more of these, so they are tried only near the usual sizes.
+        usual = [(size, cost) for size, cost in sizes if cost <= _NEAR_USUAL_COST] or sizes
+        for mirrored in hands.allowed if len(others) else ():
+            yield self._scan(arrays, image, mean_shape, mirrored, usual, others)
+
+    def _scan(
+        self,
+        arrays: Arrays,
+        image: PreparedImage,
+        mean_shape: np.ndarray,
+        mirrored: bool,
+        sizes: list[tuple[float, float]],
+        angles: np.ndarray,
     ) -> list[Detection]:
-        """The best distinct peaks over all sizes and turns."""
+        """The best distinct peaks over these sizes and turns."""
         peaks: list[tuple[float, np.ndarray]] = []
-        for size, cost in self._sizes(arrays, image.shape):
-            for angle in arrays["angles"]:
+        for size, cost in sizes:
+            for angle in angles:
                 picture, pose = self.resampled(arrays, image.pixels, size, angle, mirrored)
                 scores = self.scores(arrays, picture)
                 maxima = np.argwhere(scores == maximum_filter(scores, 3))
@@ -111,7 +135,7 @@ class ScanningLocator(GeneralLocator):
                     peaks.append((scores[tuple(peak)] - cost, transform(pose, arrays["shape"] + place)))
         detections: list[Detection] = []
         for score, points in sorted(peaks, key=lambda pair: -pair[0]):
-            if all(_distinct(points, other.points) for other in detections):
+            if all(distinct(points, other.points, _DISTINCT) for other in detections):
                 detections.append(Detection(points, similarity(mean_shape, points, mirrored), float(score)))
                 if len(detections) == self.candidates:
                     break
@@ -133,8 +157,9 @@ class ScanningLocator(GeneralLocator):
         return sizes
 
 
-def _distinct(points: np.ndarray, other: np.ndarray) -> bool:
-    return np.linalg.norm(points - other, axis=1).mean() > _DISTINCT * object_size(other)
+def distinct(points: np.ndarray, other: np.ndarray, share: float) -> bool:
+    """Whether two shapes (n, 2) are more than `share` of the object's size apart, on average."""
+    return np.linalg.norm(points - other, axis=1).mean() > share * object_size(other)
 
 
 def _refine(scores: np.ndarray, peak: np.ndarray) -> np.ndarray:

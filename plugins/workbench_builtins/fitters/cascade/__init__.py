@@ -1,5 +1,6 @@
 """The default fitter: a coarse-to-fine cascade that joins local, whole-object and shape evidence.
 
+With an encoder, the network's heat maps (`workbench_builtins.heatmaps`) take the place of the coarsest stages.
 Searching: `features` describes an image at one scale, `stage` turns that into a step, and `certainty`
 turns the steps' diagnostics into error bars.
 Training: `learning` makes each stage in turn. It draws samples (`sampling`), fits regressors to them
@@ -30,11 +31,13 @@ from workbench.api import (
     similarity,
     transform,
 )
-from workbench_builtins.fitters.cascade.certainty import ErrorModel
+from workbench_builtins.fitters.cascade.certainty import ErrorModel, summarise
 from workbench_builtins.fitters.cascade.features import FeatureMap
 from workbench_builtins.fitters.cascade.learning import STAGE_SIZES, Learner
 from workbench_builtins.fitters.cascade.stage import CORRELATION, Stage
-from workbench_builtins.fitters.cascade.trials import Trials
+from workbench_builtins.fitters.cascade.trials import Trials, folds_of
+from workbench_builtins.heatmaps.guide import Guide
+from workbench_builtins.heatmaps.learning import learn_guide
 
 _WILD_SCALING = 2  # a search that grows or shrinks the shape by this factor has left the object
 
@@ -44,38 +47,54 @@ class TrainedCascade(NamedTuple):
 
     stages: list[Stage]
     errors: ErrorModel
+    guide: Guide | None  # the network's heat maps, whose estimate the stages then refine
 
 
 class Cascade(GeneralFitter):
-    """Regression on gradient histograms, for each landmark and for the whole object, weighed on held-out images."""
+    """The encoder's heat maps, if there is one, then regression on gradient histograms, weighed on held-out images."""
 
     name = "cascade"
     reach: float = Field(
-        0.07, ge=0.01, le=0.25, description="How far off a start may be, as a share of size."
+        0.07, ge=0.01, le=0.25, description="With no encoder, how far off a start may be, as a share of size."
     )
-    effort: float = Field(1.0, ge=0.1, le=5, description="Scales the number of training samples.")
+    effort: float = Field(1.0, ge=0.1, le=5, description="Scales the number of training samples and views.")
 
     def detail(self) -> Detail:
         """The finest stage's size, in colour."""
         return Detail(STAGE_SIZES[-1], colour=True)
 
     def train(self, examples: TrainingSet) -> Arrays:
-        """Learn the stages in turn, for searches that start near the posed mean shape."""
-        trials = Trials.near_truth(examples, self.reach, self.effort)
+        """Learn the stages in turn, for searches that start at the network's estimate or the posed mean shape."""
+        guide: Arrays = {}
+        if examples.network:
+            learned, held_out = learn_guide(
+                examples, examples.network, folds_of(len(examples.images)), self.effort
+            )
+            guide = learned.to_arrays()
+            trials = Trials.guided(examples, held_out)
+        else:
+            trials = Trials.near_truth(examples, self.reach, self.effort)
         stages, errors = Learner(examples, trials, self.effort).run()
         stored = join_arrays([stage.to_arrays() for stage in stages])
-        return join_arrays({"stages": stored, "errors": errors._asdict()})
+        return join_arrays({"stages": stored, "errors": errors._asdict(), "guide": guide})
 
     def unpack(self, arrays: Arrays) -> TrainedCascade:
         """The stages and the error model."""
         stages = [Stage.from_arrays(each) for each in numbered_arrays(arrays_in(arrays, "stages"))]
-        return TrainedCascade(stages, ErrorModel(**arrays_in(arrays, "errors")))
+        guide = arrays_in(arrays, "guide")
+        errors = ErrorModel(**arrays_in(arrays, "errors"))
+        return TrainedCascade(stages, errors, Guide.from_arrays(guide) if guide else None)
 
     def search(
         self, arrays: TrainedCascade, image: PreparedImage, start: Start, pins: Pins
     ) -> Iterator[Step]:
         """One step for each stage. The last has the certainty."""
         points = start.points
+        estimate = None
+        if arrays.guide and image.network:
+            estimate = arrays.guide.estimate(image.network, image, start, pins)
+            points = estimate.points
+            yield Step(points, {"Likeness to the network": float(estimate.presence.mean())})
         diagnostics = []
         for stage in arrays.stages:
             pose = similarity(stage.landmarks, points, start.mirrored)
@@ -96,7 +115,11 @@ class Cascade(GeneralFitter):
         upright[:2] *= pose_scale(first_pose)
         size = object_size(transform(upright, points))
         certainty = arrays.errors.certainty(
-            np.array(diagnostics), size, stage.covariance, pins.moved(upright)
+            summarise(np.array(diagnostics), estimate), size, stage.covariance, pins.moved(upright)
         )
-        scaling = pose_scale(similarity(stage.landmarks, points, start.mirrored)) / pose_scale(first_pose)
+        last_pose = similarity(stage.landmarks, points, start.mirrored)
+        points = arrays.errors.expanded(
+            points, transform(last_pose, stage.landmarks), certainty.radius90, pins
+        )
+        scaling = pose_scale(last_pose) / pose_scale(first_pose)
         yield Step(points, figures, certainty, diverged=not 1 / _WILD_SCALING < scaling < _WILD_SCALING)

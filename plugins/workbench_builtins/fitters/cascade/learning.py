@@ -5,11 +5,13 @@ images. So the search itself can be run, stage by stage, on images that it has n
 the size of the next stage's displacements, the weight of each kind of evidence, and the error bars.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.linalg import block_diag
 
 from workbench.api import ShapePrior, TrainingSet, object_size, similarity, smooth_covariance, transform
-from workbench_builtins.fitters.cascade.certainty import ErrorModel
+from workbench_builtins.fitters.cascade.certainty import ErrorModel, summarise
 from workbench_builtins.fitters.cascade.corrections import Labels
 from workbench_builtins.fitters.cascade.features import FeatureMap, main_hue, placed, site_weights
 from workbench_builtins.fitters.cascade.outlines import assumed_covariance, find_outlines
@@ -19,6 +21,7 @@ from workbench_builtins.fitters.cascade.stage import Regressors, Stage, join
 from workbench_builtins.fitters.cascade.statistics import both_sides, error_covariance
 from workbench_builtins.fitters.cascade.trials import Trials, folds_of
 from workbench_builtins.fitters.cascade.weighing import USUAL_WEIGHTS, Evidence, Fusion, Gains
+from workbench_builtins.heatmaps.guide import Estimate
 
 STAGE_SIZES = (32, 45, 64, 90, 90, 128, 200, 300, 440)  # of the object at each stage, in pixels
 _MOST_ENLARGEMENT = 1.3  # of the images' own resolution, past which there is nothing more to see
@@ -26,6 +29,7 @@ _WHOLE_STAGES = 4  # the first, which always run, and also read the whole object
 # Pins steer the first stages to the right place, and condition the result. Held in between as well,
 # they would count many times over.
 _STEERED_STAGES = 2
+_GUIDED_FIRST_STAGE = 2  # the network's estimate is already as near as the stages before would bring it
 _PRIOR_WIDENING = 2  # of unseen deformations, as here the prior must yield to what the image shows
 
 # How errors go together: the reach of their correlation in object sizes, and the share that is independent.
@@ -65,10 +69,14 @@ class Learner:
         native = np.median([object_size(each.points) for each in self.examples.images])
         finer = [size for size in STAGE_SIZES[_WHOLE_STAGES:] if size < _MOST_ENLARGEMENT * native]
         sizes = [*STAGE_SIZES[:_WHOLE_STAGES], *finer]
+        first = _GUIDED_FIRST_STAGE if self.trials.guidance else 0
         learned = [
-            self._learn_stage(index, size, index == len(sizes) - 1) for index, size in enumerate(sizes)
+            self._learn_stage(index, sizes[index], index == len(sizes) - 1)
+            for index in range(first, len(sizes))
         ]
-        diagnostics = np.stack([each for _, each in learned], axis=1)
+        by_trial = np.stack([each for _, each in learned], axis=1)
+        guidance: Sequence[Estimate | None] = self.trials.guidance or [None] * len(by_trial)
+        diagnostics = np.array([summarise(*each) for each in zip(by_trial, guidance, strict=True)])
         labels = self._labels()
         plausible = labels.plausible_distances(np.random.default_rng(self.examples.seed))
         errors = ErrorModel.learn(diagnostics, labels.distances, plausible, self.mean, self.count)

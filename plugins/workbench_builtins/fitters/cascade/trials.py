@@ -1,11 +1,14 @@
 """Searches of the training images, each by regressors that have not seen its image."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from workbench.api import TrainingSet, align, object_size, perturb_pose, similarity, smooth_covariance
+from workbench_builtins.heatmaps.guide import Estimate
+from workbench_builtins.heatmaps.learning import HeldOut
 
 _FOLDS = 4  # so a held-out regressor has three quarters of the images, and errs about as the final one does
 _TRIALS_AN_IMAGE = 3
@@ -35,6 +38,7 @@ class Trials:
     truths: np.ndarray  # (trials, n, 2), NaN where unknown
     accepted: np.ndarray  # (trials, n) of bool
     estimates: np.ndarray  # (trials, n, 2)
+    guidance: Sequence[Estimate] = ()  # the network's estimates, if the searches started from those
 
     @classmethod
     def starting_at(cls, examples: TrainingSet, images: np.ndarray, starts: np.ndarray) -> Self:
@@ -43,6 +47,12 @@ class Trials:
         truths = np.array([np.where(each.known[:, None], each.points, np.nan) for each in chosen])
         accepted = np.array([each.accepted for each in chosen])
         return cls(images, folds_of(len(examples.images))[images], truths, accepted, starts)
+
+    @classmethod
+    def guided(cls, examples: TrainingSet, held_out: HeldOut) -> Self:
+        """Searches from where the network puts the points of images that it has not seen."""
+        starts = np.array([each.points for each in held_out.estimates])
+        return replace(cls.starting_at(examples, held_out.images, starts), guidance=held_out.estimates)
 
     @classmethod
     def near_truth(cls, examples: TrainingSet, reach: float, effort: float) -> Self:

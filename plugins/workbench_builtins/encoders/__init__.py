@@ -1,0 +1,1 @@
+"""Encoders: pretrained networks that say what each part of a picture is."""

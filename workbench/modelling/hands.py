@@ -1,0 +1,146 @@
+"""Which training examples are mirror images of the others, and whether an object is its own mirror image."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.ndimage import gaussian_filter, gaussian_gradient_magnitude
+from scipy.optimize import linear_sum_assignment
+
+from workbench.contracts.training import Annotated
+from workbench.data.scheme import Scheme
+from workbench.geometry.pose import as_complex, make_pose, object_size, reflected, similarity
+from workbench.geometry.procrustes import align, procrustes_mean, thinness
+from workbench.geometry.sampling import crop
+
+_COMPARED = 24  # examples that the others are compared with
+_SHAPE_NOISE = 0.02  # of the object's size: shapes this near are the same, whichever is nearer
+_CLEARLY = 1.0  # the log ratio of squared distances by which a shape must be nearer when reflected
+_THIN = 0.12  # of thinness: such a shape may be its own mirror image, or just bent the other way
+_CLEARLY_ALIKE = 0.1  # so its picture must correlate this much better when flipped
+_SYMMETRIC = 0.06  # of the object's size: the farthest that a landmark lies from its partner's mirror image
+_SYMMETRIC_LOOK = 0.85  # of the correlation between pictures, that they must keep when one is flipped
+_SIZE = 40  # pixels across the object in those pictures
+_MARGIN = 0.35  # of the object's size, as a symmetric outline may lie in surroundings that are not
+
+
+def find_mirrored(examples: Sequence[Annotated]) -> np.ndarray:
+    """Which examples (count,) show the mirror image of what most show. Their points may be NaN."""
+    shapes = np.array([each.points for each in examples])
+    if not _is_thin(shapes):
+        return find_mirrored_shapes(shapes)
+    mean = procrustes_mean(shapes)
+    if np.isnan(mean).any():
+        return np.zeros(len(shapes), bool)
+    others = [examples[index] for index in _compared(len(shapes))]
+    same, flipped = _correlations(examples, others, mean, _axis_mirror(mean))
+    return _minority((same - flipped) / _CLEARLY_ALIKE)
+
+
+def find_mirrored_shapes(shapes: np.ndarray) -> np.ndarray:
+    """Which shapes (count, n, 2) are plainly the mirror image of most; none, if they are too thin to tell."""
+    if _is_thin(shapes):
+        return np.zeros(len(shapes), bool)
+    others = shapes[_compared(len(shapes))]
+    return _minority(
+        np.log(_distances(reflected(shapes, True), others) / _distances(shapes, others)) / _CLEARLY
+    )
+
+
+def is_mirror_image(points: np.ndarray, mean_shape: np.ndarray) -> bool | None:
+    """Whether points (n, 2), which may be NaN, are clearly the mean shape's mirror image; None if it is unclear."""
+    if np.isfinite(points[:, 0]).sum() < 3 or thinness(mean_shape) < _THIN:
+        return None
+    same, flipped = _distances(np.array([points, reflected(points, True)]), mean_shape[None])[:, 0]
+    ratio = np.log(same / flipped)
+    return bool(ratio > 0) if abs(ratio) > _CLEARLY else None
+
+
+def with_mirror_pairs(scheme: Scheme, examples: Sequence[Annotated], mean_shape: np.ndarray) -> Scheme:
+    """The scheme, with the pairs that the examples show if it names none and the object is symmetric."""
+    if scheme.mirror_pairs or len(examples) < 2:
+        return scheme
+    chosen = examples[:: 1 + len(examples) // _COMPARED]
+    for across in (False, True):
+        mirror = _axis_mirror(mean_shape, across)
+        gaps = np.abs(as_complex(mean_shape)[:, None] - as_complex(mean_shape @ mirror[:2, :2].T))
+        landmarks, partners = linear_sum_assignment(gaps**2)
+        if gaps[landmarks, partners].max() > _SYMMETRIC or (partners[partners] != landmarks).any():
+            continue
+        apart = ~np.eye(len(chosen), dtype=bool)
+        same, flipped = (each[apart].mean() for each in _correlations(chosen, chosen, mean_shape, mirror))
+        if same > 0 and flipped > _SYMMETRIC_LOOK * same:
+            pairs = tuple((scheme.names[a], scheme.names[b]) for a, b in enumerate(partners) if a < b)
+            return scheme.model_copy(update={"mirror_pairs": pairs})
+    return scheme
+
+
+def _is_thin(shapes: np.ndarray) -> bool:
+    return bool(np.median([thinness(shape[np.isfinite(shape[:, 0])]) for shape in shapes]) < _THIN)
+
+
+def _compared(count: int) -> np.ndarray:
+    return np.unique(np.linspace(0, count - 1, _COMPARED).astype(int))
+
+
+def _minority(agreement: np.ndarray) -> np.ndarray:
+    """The examples (count,) that clearly disagree with most, from their `agreement` with the compared ones.
+
+    It is over 1 where two are clearly of the same hand, and under −1 where they clearly are not.
+    """
+    others = _compared(len(agreement))
+    agreement[others, np.arange(len(others))] = 0
+    # The leading eigenvector splits the compared examples into the two groups that agree best.
+    among = agreement[others]
+    sides = np.where(np.linalg.eigh(among + among.T)[1][:, -1] < 0, -1, 1)
+    votes = agreement @ sides / max(len(others) - 1, 1)
+    if (np.sign(votes).sum() or votes[0]) < 0:
+        votes = -votes
+    return votes < -1
+
+
+def _distances(shapes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Mean squared distances (shapes, others) after alignment, in object sizes, on the points that both have."""
+    first = as_complex(shapes)[:, None]
+    second = as_complex(others)[None]
+    shared = np.isfinite(first + second)
+    counts = np.maximum(shared.sum(axis=2, keepdims=True), 1)
+
+    def centred(points: np.ndarray) -> np.ndarray:
+        points = np.where(shared, points, 0)
+        return np.where(shared, points - points.sum(axis=2, keepdims=True) / counts, 0)
+
+    first = centred(first)
+    second = centred(second)
+    lengths = np.square(np.abs(second)).sum(axis=2)
+    overlap = np.square(np.abs((first.conj() * second).sum(axis=2))) / (
+        np.square(np.abs(first)).sum(axis=2) + 1e-12
+    )
+    sizes = np.array([object_size(each) for each in others])
+    return np.maximum(lengths - overlap, 0) / counts[..., 0] / sizes**2 + _SHAPE_NOISE**2
+
+
+def _axis_mirror(mean_shape: np.ndarray, across: bool = False) -> np.ndarray:
+    """The pose that reflects a centred shape in its long axis, or in the one `across` that."""
+    angle = np.angle(np.square(as_complex(mean_shape)).sum()) + (np.pi if across else 0)
+    return make_pose(angle=angle) @ np.diag([1.0, -1.0, 1.0])
+
+
+def _correlations(
+    examples: Sequence[Annotated], others: Sequence[Annotated], mean_shape: np.ndarray, mirror: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of upright pictures (examples, others): as they are, and with the others' reflected by `mirror`."""
+    low = mean_shape.min(axis=0) - _MARGIN
+    rows, columns = ((np.ptp(mean_shape, axis=0) + 2 * _MARGIN) * _SIZE).astype(int)
+    to_mean = make_pose(1 / _SIZE, shift=low)
+
+    def picture(example: Annotated, pose: np.ndarray) -> np.ndarray:
+        to_image = similarity(mean_shape, align(mean_shape, example.points)) @ pose @ to_mean
+        grey = crop(example.image, to_image, (rows, columns))[..., 0]
+        # Edges, unlike shading, do not depend on which side the light came from.
+        edges = gaussian_filter(np.sqrt(gaussian_gradient_magnitude(grey, 0.8)), 1.0).ravel()
+        edges -= edges.mean()
+        return edges / (np.linalg.norm(edges) + 1e-12)
+
+    pictures = np.array([picture(each, np.eye(3)) for each in examples])
+    same, flipped = (np.array([picture(each, pose) for each in others]) for pose in (np.eye(3), mirror))
+    return pictures @ same.T, pictures @ flipped.T

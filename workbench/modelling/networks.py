@@ -1,0 +1,94 @@
+"""An encoder's weights, from the user's folder, the hub's cache or the hub; and one network for each encoder."""
+
+import hashlib
+import os
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from workbench.contracts.component import Arrays
+from workbench.contracts.encoder import Encoder, Network, NoEncoder, Weights
+from workbench.errors import Cancelled, WorkbenchError
+from workbench.parallel import Progress, silent
+
+FOLDER_SETTING = "AAM_WORKBENCH_WEIGHTS"
+
+
+class NoWeightsError(WorkbenchError):
+    """An encoder's weights are not on this machine, and cannot be fetched. The message says how to get them."""
+
+
+@cache
+def network_of(encoder: Encoder) -> Network | None:
+    """The process's one network for an encoder, if it is one. Its weights are read when it first runs."""
+    return None if isinstance(encoder, NoEncoder) else Network(encoder, partial(_tensors, encoder.weights))
+
+
+def fetch(weights: Weights, progress: Progress = silent) -> Path:
+    """The weights' file. If a folder is set it is there or nowhere; otherwise it is downloaded, once."""
+    if not weights.file.endswith(".safetensors"):
+        raise WorkbenchError(f"{weights.file} is not a safetensors file, and other kinds can run code.")
+    if folder := os.environ.get(FOLDER_SETTING):
+        return _from_folder(weights, Path(folder).expanduser())
+
+    from huggingface_hub import try_to_load_from_cache
+
+    cached = try_to_load_from_cache(weights.repository, weights.file, revision=weights.revision)
+    return Path(cached) if isinstance(cached, str) else _download(weights, progress)
+
+
+def _tensors(weights: Weights | None) -> Arrays:
+    from safetensors.numpy import load_file
+
+    return load_file(fetch(weights)) if weights else {}
+
+
+def _from_folder(weights: Weights, folder: Path) -> Path:
+    for path in (folder / weights.repository / weights.file, folder / weights.file):
+        if path.is_file() and _digest(path, path.stat().st_mtime_ns) == weights.sha256:
+            return path
+    raise NoWeightsError(
+        f"{folder} does not hold the weights of {weights.repository}. Put {_address(weights)} there, "
+        f"or unset {FOLDER_SETTING} to have them downloaded."
+    )
+
+
+@cache
+def _digest(path: Path, _modified: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _download(weights: Weights, progress: Progress) -> Path:
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.utils import tqdm
+
+    class Reporter(tqdm):
+        """Takes the place of the library's own bar."""
+
+        def __init__(self, *_: Any, total: int | None = None, initial: int = 0, **__: Any) -> None:
+            super().__init__(total=total, initial=initial, disable=True)
+
+        def update(self, n: float | None = 1) -> None:
+            self.n += n or 0
+            megabytes = f"{self.n / 1e6:.0f} of {(self.total or 0) / 1e6:.0f} MB"
+            progress(0.0, f"Downloading {weights.repository}: {megabytes}")
+
+    progress(0.0, f"Downloading {weights.repository}")
+    try:
+        # The weights are public, so the user's own token is not sent.
+        path = hf_hub_download(
+            weights.repository, weights.file, revision=weights.revision, token=False, tqdm_class=Reporter
+        )
+    except Cancelled:
+        raise
+    except Exception as error:  # the hub, its HTTP client and the disk each have their own
+        raise NoWeightsError(
+            f"The weights of {weights.repository} cannot be downloaded ({type(error).__name__}). Connect to "
+            f"the internet once, or put {_address(weights)} in a folder and set {FOLDER_SETTING} to it."
+        ) from error
+    return Path(path)
+
+
+def _address(weights: Weights) -> str:
+    return f"https://huggingface.co/{weights.repository}/resolve/{weights.revision}/{weights.file}"

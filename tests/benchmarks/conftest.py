@@ -10,7 +10,7 @@ import workbench
 
 
 @pytest.fixture(autouse=True)
-def _one_blas_thread():
+def _one_blas_thread(weights):
     with threadpool_limits(1):
         yield
 
@@ -34,3 +34,14 @@ def imm(shared, tmp_path_factory):
 @pytest.fixture(scope="session")
 def wings(shared, tmp_path_factory):
     return _copy(shared, tmp_path_factory, "wings", lambda index, _: index)
+
+
+@pytest.fixture(scope="session")
+def vine(shared):
+    """Grapevine leaves. Their table is read where it lies, which writes nothing."""
+    return workbench.open_set(shared / "bench" / "vine.csv")
+
+
+@pytest.fixture(scope="session")
+def mouse(shared):
+    return workbench.open_set(shared / "bench" / "mouse.csv")

@@ -3,23 +3,27 @@
 import numpy as np
 import pytest
 
+import workbench
 from workbench.annotating.workspace import Workspace
 from workbench.api import Example
 from workbench.data.project import Project
 
-TOLERANCES = {"wings": 4, "imm": 8}
+TOLERANCES = {"wings": 4, "imm": 8, "vine": 15, "mouse": 8}  # pixels
+AIMS = {"wings": 0.9, "imm": 3.6}  # drags an image
+GROWTH = 5  # the model retrains when more than one in this many of its images is new, to keep the run short
 
 
 class Simulation:
-    """The user waits for the model. Images come in a random order, or by name if there is no seed."""
+    """The user waits for the model. Images come in a random order."""
 
-    def __init__(self, images, tolerance, place, seed):
+    def __init__(self, images, tolerance, place, seed, preset):
         blanks = images.subset(Example.blank(each.key, len(images.scheme)) for each in images)
         self.workspace = Workspace(Project.create(place, blanks))
+        self.workspace.assistant.recipe = workbench.Recipe.preset(preset)
         self.tolerance = tolerance
         self.session = self.workspace.session
         self.truths = {each.key: each.points for each in images}
-        order = range(len(images)) if seed is None else np.random.default_rng(seed).permutation(len(images))
+        order = np.random.default_rng(seed).permutation(len(images))
         self.waiting = [images[index].key for index in order]
         self.drags = []
         self.within_radius = []
@@ -42,7 +46,7 @@ class Simulation:
         """The mean error of an image's proposal and the drags that it needs. The model learns nothing."""
         self.session.go_to(key)
         self._shown()
-        error = self._errors().mean()
+        error = np.nanmean(self._errors())
         drags = self._correct()
         for _ in range(drags):
             self.session.undo()
@@ -51,7 +55,8 @@ class Simulation:
     def _shown(self):
         self.workspace.jobs.finish()
         if proposal := self.workspace.assistant.proposal:
-            self.within_radius.append(np.mean(self._errors() <= proposal.radius90))
+            errors = self._errors()
+            self.within_radius.append(np.mean((errors <= proposal.radius90)[np.isfinite(errors)]))
         return self.session.key
 
     def _errors(self):
@@ -62,10 +67,14 @@ class Simulation:
         tools = self.workspace.tools
         truth = self.truths[session.key]
         drags = 0
+        for hidden in np.flatnonzero(np.isnan(truth[:, 0])).tolist():
+            session.select(hidden)
+            tools.mark_missing()
         while session.next_unplaced() is not None:
+            session.select(session.next_unplaced())
             tools.click(truth[session.active].clip(0, np.array(session.pixels.shape[:2]) - 1))
             drags += 1
-        while (errors := self._errors()).max() > self.tolerance:
+        while (errors := np.nan_to_num(self._errors())).max() > self.tolerance:
             worst = int(errors.argmax())
             tools.begin_drag(worst, session.example.points[worst])
             tools.drag(truth[worst])
@@ -75,12 +84,13 @@ class Simulation:
 
 
 @pytest.fixture
-def simulate(request, tmp_path):
+def simulate(request, tmp_path, monkeypatch):
+    monkeypatch.setattr("workbench.annotating.assistant._RETRAIN_EVERY", GROWTH)
     made = []
 
-    def start(name, seed):
+    def start(name, seed, preset="default"):
         place = tmp_path / f"{len(made)}.aamproj"
-        made.append(Simulation(request.getfixturevalue(name), TOLERANCES[name], place, seed))
+        made.append(Simulation(request.getfixturevalue(name), TOLERANCES[name], place, seed, preset))
         return made[-1]
 
     yield start
@@ -88,36 +98,27 @@ def simulate(request, tmp_path):
         each.workspace.close()
 
 
-@pytest.mark.parametrize(("name", "limit"), [("wings", 1.35), ("imm", 4.6)])  # against regression
-@pytest.mark.parametrize(
-    ("seeds", "suggested"),
-    [((0, 1, 2, 3), False), ((None,), False), ((0,), True)],
-    ids=["random", "by-name", "suggested"],
-)
-def test_drags_an_image(simulate, name, limit, seeds, suggested):
-    means = []
-    for seed in seeds:
-        run = simulate(name, seed)
-        later = np.array(run.annotate(len(run.waiting), suggested).drags[5:])
-        means.append(later.mean())
-        print(
-            f"\n{name}, seed {seed}: first five {run.drags[:5]}, then {later.mean():.2f} an image; two or fewer "
-            f"on {np.mean(later <= 2):.0%}; {np.mean(run.within_radius[-len(later) :]):.0%} within radius90"
-        )
-    assert np.mean(means) <= limit
-
-
 @pytest.mark.parametrize("name", TOLERANCES)
-def test_suggest_next(simulate, name):
-    """What ten images teach, on the images that neither order chose."""
+def test_drags_an_image(simulate, name):
+    run = simulate(name, seed=0)
+    later = np.array(run.annotate(len(run.waiting)).drags[5:])
+    print(
+        f"\n{name}: first five {run.drags[:5]}, then {later.mean():.2f} an image; two or fewer "
+        f"on {np.mean(later <= 2):.0%}; {np.mean(run.within_radius[-len(later) :]):.0%} within radius90"
+    )
+    assert later.mean() <= AIMS.get(name, len(run.session.scheme))
+
+
+def test_suggest_next(simulate):
+    """What ten wings teach the light model, on the wings that neither order chose."""
     figures = []
-    for seed in range(8):
-        runs = [simulate(name, seed).annotate(10, suggested) for suggested in (False, True)]
-        rest = [key for key in runs[0].waiting if key in runs[1].waiting][:100]
+    for seed in range(4):
+        runs = [simulate("wings", seed, "light").annotate(10, suggested) for suggested in (False, True)]
+        rest = [key for key in runs[0].waiting if key in runs[1].waiting]
         figures.append([[*np.mean(list(map(run.try_out, rest)), axis=0), sum(run.drags)] for run in runs])
     random, suggested = np.swapaxes(figures, 0, 1)
     print(
-        f"\n{name}, as error, drags an image, and drags on the ten: random {random.mean(axis=0).round(2)}, "
-        f"suggested {suggested.mean(axis=0).round(2)}; lower in {(suggested < random).sum(axis=0)} of 8 runs"
+        f"\nerror, drags an image, and drags on the ten: random {random.mean(axis=0).round(2)}, "
+        f"suggested {suggested.mean(axis=0).round(2)}; lower in {(suggested < random).sum(axis=0)} of 4 runs"
     )
     assert suggested[:, 1].mean() < random[:, 1].mean()

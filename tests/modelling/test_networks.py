@@ -121,7 +121,7 @@ def test_with_no_way_to_the_hub_training_goes_on_and_says_so(spots, monkeypatch)
 
     monkeypatch.delenv(FOLDER_SETTING)
     monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", refuse)
     model = workbench.train(spots)
     assert model.recipe.encoder.name == "none"
     assert "without its encoder" in model.notes[0]

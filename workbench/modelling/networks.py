@@ -60,7 +60,7 @@ def _digest(path: Path, _modified: int) -> str:
 
 
 def _download(weights: Weights, progress: Progress) -> Path:
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download
     from huggingface_hub.utils import tqdm
 
     class Reporter(tqdm):
@@ -76,7 +76,9 @@ def _download(weights: Weights, progress: Progress) -> Path:
 
     progress(0.0, f"Downloading {weights.repository}")
     try:
-        # The weights are public, so the user's own token is not sent.
+        # The weights are public, so the user's own token is not sent. Asking first fails at once with no
+        # network, where the download would go on trying for half a minute.
+        get_hf_file_metadata(_address(weights), token=False)
         path = hf_hub_download(
             weights.repository, weights.file, revision=weights.revision, token=False, tqdm_class=Reporter
         )
@@ -91,4 +93,6 @@ def _download(weights: Weights, progress: Progress) -> Path:
 
 
 def _address(weights: Weights) -> str:
-    return f"https://huggingface.co/{weights.repository}/resolve/{weights.revision}/{weights.file}"
+    from huggingface_hub import hf_hub_url
+
+    return hf_hub_url(weights.repository, weights.file, revision=weights.revision)

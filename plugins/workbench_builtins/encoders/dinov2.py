@@ -30,7 +30,7 @@ class Dinov2Small(Encoder):
         sha256="ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
     )
     precision: Literal["int8", "float32"] = Field(
-        "int8", description="The arithmetic; int8 is twice as fast."
+        "int8", description="The arithmetic; int8 is faster, and as accurate."
     )
 
     def build(self, tensors: Arrays) -> Forward:

@@ -33,6 +33,7 @@ from workbench.contracts.search import (
 from workbench.contracts.training import Annotated, Detail, TrainingSet
 from workbench.data.example import Example, Key, State
 from workbench.data.image_set import ImageSet
+from workbench.data.measurement import Measurement
 from workbench.data.scheme import Contour, Scheme
 from workbench.errors import WorkbenchError
 from workbench.geometry.pins import Pins

@@ -191,9 +191,6 @@ def test_real_units_allow_for_pixels_that_are_not_square(spots, result, tmp_path
     tables.write_results(tmp_path / "r.csv", spots.subset([example]), [replace(result, outcomes=[outcome])])
     [row] = csv.DictReader((tmp_path / "r.csv").read_text().splitlines())
     assert float(row["error_in_unit"]) == pytest.approx(5)
-    tables.write_morphometrics(tmp_path / "m.csv", spots.subset([example]))
-    [row] = csv.DictReader((tmp_path / "m.csv").read_text().splitlines())
-    assert [float(row[name]) for name in ("centroid_size", "x_a", "y_a")] == pytest.approx([20, -0.25, 0.25])
 
 
 def test_good_corrections_among_accepted_points_are_not_suspects(leaves):
@@ -301,22 +298,6 @@ def test_the_report_is_whole_and_names_stay_text(spots, result, tmp_path):
             "aam-workbench 0.",
             f"{result.summary()['point_error_mean']:.2f}",
         )
-    )
-
-
-def test_morphometrics_are_in_real_units(spots, tmp_path):
-    square = np.array([[0, 0], [0, 2], [2, 2], [2, 0]] * 2, float)
-    examples = [
-        Example.placed(Key("a.png"), 10 * square, scale=0.5, unit="mm", labels={"note": "=1+1"}),
-        Example.placed(Key("b.png"), square + 7),
-    ]
-    examples.append(examples[1].with_points(0, (np.nan, np.nan), State.MISSING))
-    tables.write_morphometrics(tmp_path / "t.csv", spots.subset(examples))
-    first, second, gapped = csv.DictReader((tmp_path / "t.csv").read_text().splitlines())
-    assert (float(first["centroid_size"]), first["unit"], first["note"]) == (20, "mm", "'=1+1")
-    assert (float(second["centroid_size"]), second["unit"], gapped["centroid_size"]) == (4, "px", "")
-    assert [float(row[name]) for row in (first, second) for name in ("x_a", "y_a")] == pytest.approx(
-        [-0.25, 0.25] * 2
     )
 
 

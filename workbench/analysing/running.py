@@ -8,6 +8,7 @@ from workbench.contracts.analysis import Analysis, Findings, Study
 from workbench.contracts.component import errors_attributed_to
 from workbench.contracts.options import parse_options
 from workbench.data.image_set import ImageSet
+from workbench.data.passes import pass_names, pass_of
 from workbench.errors import PluginError
 from workbench.exchange.sources import open_points
 from workbench.parallel import Progress, one_blas_thread, silent
@@ -48,9 +49,16 @@ def run_analysis(
     open_other: Callable[[str], ImageSet] = open_points,
     progress: Progress = silent,
 ) -> Findings:
-    """Run it, with any crash reported as its fault. `open_other` opens the sources that its options name."""
+    """Run it, with any crash reported as its fault.
+
+    An option that names a source may name one of the set's passes. `open_other` opens any other.
+    """
+
+    def open_source(source: str) -> ImageSet:
+        return pass_of(images, source) if source in pass_names(images) else open_other(source)
+
     with errors_attributed_to(analysis), one_blas_thread():
-        findings = analysis.run(Study(images, open_other, progress))
+        findings = analysis.run(Study(images, open_source, progress))
     if not isinstance(findings, Findings):
         raise PluginError(f"The analysis '{analysis.name}' must return Findings.")
     return findings

@@ -9,6 +9,7 @@ import typer
 from workbench.cli.analysing import analyse
 from workbench.cli.convert import convert
 from workbench.cli.evaluating import check, evaluate
+from workbench.cli.exporting import export_masks, export_shapes, import_masks
 from workbench.cli.fitting import fit
 from workbench.cli.opening import open_sample, open_source
 from workbench.cli.plugins import plugins
@@ -17,7 +18,18 @@ from workbench.errors import WorkbenchError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 app.command("open")(open_source)
-for command in (train, fit, evaluate, check, analyse, convert, plugins):
+for command in (
+    train,
+    fit,
+    evaluate,
+    check,
+    analyse,
+    convert,
+    export_shapes,
+    export_masks,
+    import_masks,
+    plugins,
+):
     app.command()(command)
 
 

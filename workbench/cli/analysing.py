@@ -33,7 +33,10 @@ class _Output(NamedTuple):
 def analyse(
     source: Source,
     name: Annotated[
-        str, typer.Argument(help="procrustes, pca, anova, groups, repeatability, or a plugin's analysis.")
+        str,
+        typer.Argument(
+            help="procrustes, pca, anova, groups, repeatability, measure, or a plugin's analysis."
+        ),
     ],
     reading: dict[str, Any],
     settings: Annotated[
@@ -58,7 +61,7 @@ def analyse(
     as_json: AsJson = False,
     overwrite: Overwrite = False,
 ) -> None:
-    """Shape statistics of annotations. It needs no images."""
+    """Measurements and shape statistics of annotations. It needs no images."""
     from workbench.analysing.report import write_report
     from workbench.analysing.running import named_analysis, run_analysis
     from workbench.contracts.analysis import Refers

@@ -205,7 +205,7 @@ class ShapeAnalysis(Analysis):
         "bending", description="What semilandmarks slide to lessen: bending energy or Procrustes distance."
     )
     sliders: FileName = Field(
-        "", description="geomorph's table of the points that slide: before, slide, after."
+        "", description="geomorph's table of the points that slide, in place of the scheme's curves."
     )
     recentre: bool = Field(
         False, description="Centre and scale shapes again after sliding; geomorph does not."
@@ -226,6 +226,8 @@ class ShapeAnalysis(Analysis):
         sliders = find_sliders(specimens.scheme, self.sliders)
         alignment = align_specimens(specimens, sliders, self.slide, self.recentre, self.reflect == "auto")
         if "slide" in self.model_fields_set and self.slide != "none" and not len(sliders):
-            note = "Nothing slid, since no point is a semilandmark; the option sliders names a table of them."
+            note = (
+                "Nothing slid, since no point is a semilandmark; add a curve, or name a table with sliders."
+            )
             return replace(alignment, notes=(*alignment.notes, note))
         return alignment

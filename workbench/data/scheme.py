@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
 from typing import Self
@@ -119,6 +120,11 @@ class Scheme(BaseModel, frozen=True):
         return tuple(path for path in self.paths if path.semilandmarks)
 
     @property
+    def outlines(self) -> tuple[Contour, ...]:
+        """The paths and curves that enclose an area."""
+        return tuple(path for path in self.paths if path.closed and len(path.landmarks) > 2)
+
+    @property
     def is_semilandmark(self) -> np.ndarray:
         """Which landmarks belong to a curve, as a mask."""
         own = {name for curve in self.curves for name in curve.semilandmarks}
@@ -180,6 +186,17 @@ class Scheme(BaseModel, frozen=True):
         """This scheme with other paths, less the measurements that need one which has gone."""
         names = [path.name for path in paths]
         return self.changed(paths=paths, measurements=still_defined(self.measurements, self.index, names))
+
+    def with_definitions_of(self, other: "Scheme") -> "Scheme":
+        """This scheme with those curves and measurements of another that have new names, and that fit it."""
+        scheme = self
+        for curve in other.curves:
+            with suppress(WorkbenchError):
+                scheme = scheme.changed(paths=(*scheme.paths, curve))
+        for measurement in other.measurements:
+            with suppress(WorkbenchError):
+                scheme = scheme.with_measurement(measurement)
+        return scheme
 
     def with_measurement(self, measurement: Measurement) -> "Scheme":
         """This scheme with one more measurement."""

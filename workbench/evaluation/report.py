@@ -61,7 +61,8 @@ def write_report(path: Path, images: ImageSet, evaluations: Sequence[Evaluation]
 <h1>{title}</h1>
 <p>Every error is of an image that its model was not trained on, against the points that a person placed,
 and lost fits are included. A fit
-fails above {FAILURE_SHARE:.0%} of the object's size, and the area is under the cumulative curve up to there.</p>
+fails above {FAILURE_SHARE:.0%} of the object's size, and the area is under the cumulative curve up to there.
+Neither counts sliding along a contour.</p>
 {_table(*comparison_table(evaluations))}
 <h2>Distributions</h2><div class="plots">
 {_plot(partial(errors.cumulative, evaluations=evaluations), "Cumulative point error")}

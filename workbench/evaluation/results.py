@@ -15,6 +15,7 @@ from workbench.data.example import Example, Key, State
 from workbench.data.image_set import ImageSet
 from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
+from workbench.evaluation.contours import contours_of, curve_distances, overlaps
 from workbench.geometry.pose import object_size
 from workbench.modelling.fit import Status
 
@@ -103,17 +104,33 @@ class Evaluation:
         """The outcomes, from the largest error to the smallest."""
         return sorted(self.outcomes, key=lambda outcome: -outcome.error)
 
+    @cached_property
+    def curve_errors(self) -> np.ndarray:
+        """Each outcome's mean error in pixels, without what is only sliding along a contour."""
+        if not contours_of(self.scheme):
+            return self.values("error")
+        return np.array(
+            [np.nanmean(curve_distances(self.scheme, each.points, each.truth)) for each in self.outcomes]
+        )
+
+    @cached_property
+    def dice(self) -> np.ndarray:
+        """The Dice coefficient (outcomes, closed outlines); NaN where a person did not place a whole outline."""
+        return np.array([overlaps(self.scheme, each.points, each.truth) for each in self.outcomes])
+
     def summary(self) -> dict[str, Any]:
-        """The figures by name. The appearance error is None if the landmarks enclose no texture."""
+        """The figures by name. One is None if the scheme has no contour, outline or texture for it."""
         errors = self.values("error")
-        shares = self.values("share")
+        shares = self.curve_errors / self.values("size")
         distances = self.values("distances")
         placed = int(np.isfinite(distances).sum())
         lost = [each.status in (Status.DIVERGED, Status.NOT_FOUND) for each in self.outcomes]
         figures = {
             "point_error_mean": errors.mean(),
             "point_error_median": np.median(errors),
-            "point_error_share_mean": shares.mean(),
+            "point_error_share_mean": self.values("share").mean(),
+            "curve_error_mean": self.curve_errors.mean() if contours_of(self.scheme) else np.nan,
+            "dice_mean": mean_of_known(self.dice),
             "failed_share": np.mean(shares > FAILURE_SHARE),
             "area_under_curve": np.maximum(1 - shares / FAILURE_SHARE, 0).mean(),
             "appearance_error_mean": self.values("appearance_error").mean(),
@@ -126,7 +143,11 @@ class Evaluation:
             "placed_points": placed,
             "accepted_points": sum(member.example.count(State.ACCEPTED) for member in self.members),
         }
-        return counts | {name: None if np.isnan(value) else float(value) for name, value in figures.items()}
+        outlines = [
+            {"name": path.name, "dice_mean": _or_none(mean_of_known(self.dice[:, index]))}
+            for index, path in enumerate(self.scheme.outlines)
+        ]
+        return counts | {name: _or_none(value) for name, value in figures.items()} | {"outlines": outlines}
 
     def difference_from(self, other: "Evaluation") -> tuple[float, float, float] | None:
         """The mean error less `other`'s, and its 95% interval by a paired bootstrap over groups.
@@ -183,6 +204,16 @@ class Evaluation:
             raise WorkbenchError("An evaluation kept in the project is damaged.") from error
 
 
+def mean_of_known(values: np.ndarray) -> float:
+    """The mean of the values that are not NaN, or NaN if there are none."""
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else np.nan
+
+
+def _or_none(value: float) -> float | None:
+    return None if np.isnan(value) else float(value)
+
+
 def _saved_member(member: Member) -> dict[str, Any]:
     """All that training reads of an example."""
     example = member.example
@@ -227,6 +258,12 @@ def comparison_table(evaluations: Sequence[Evaluation]) -> tuple[list[str], list
     header = ["Recipe", "Mean (px)", "Median (px)", "Mean (% size)", "Failed (%)", "Lost (%)"]
     header += ["Area (of 1)", "Appear. (×10⁻³)", "Fit (ms)", "Points (placed)"]
     rows = [_table_row(evaluation) for evaluation in evaluations]
+    for title, name, style in (("To curve (px)", "curve_error_mean", ".2f"), ("Dice", "dice_mean", ".3f")):
+        values = [evaluation.summary()[name] for evaluation in evaluations]
+        if any(value is not None for value in values):
+            header.append(title)
+            for row, value in zip(rows, values, strict=True):
+                row.append("none" if value is None else format(value, style))
     if len(evaluations) > 1:
         header.append("Less the first (px, 95% interval)")
         rows[0].append("")

@@ -1,4 +1,4 @@
-"""Tables for R or pandas: results, model parameters and morphometrics, one row an example."""
+"""Tables for R or pandas: results and model parameters, one row an example."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,9 +10,7 @@ from workbench.data.example import Example
 from workbench.data.image_set import ImageSet
 from workbench.data.tables import write_table
 from workbench.errors import WorkbenchError
-from workbench.evaluation.results import Evaluation
-from workbench.geometry.pose import reflected
-from workbench.geometry.procrustes import align, centroid_size, procrustes_mean
+from workbench.evaluation.results import Evaluation, mean_of_known
 from workbench.modelling.model import Model
 from workbench.parallel import Progress, map_on_cores, silent
 
@@ -48,11 +46,15 @@ def write_results(path: Path, images: ImageSet, evaluations: Sequence[Evaluation
         "doubt",
         "seconds",
         "placed_points",
+        "curve_error_px",
+        "dice",
     ]
     examples = []
     rows = []
     for evaluation in evaluations:
-        for each in evaluation.outcomes:
+        for each, to_curve, dice in zip(
+            evaluation.outcomes, evaluation.curve_errors, evaluation.dice, strict=True
+        ):
             example = current.get(each.key) or Example.blank(each.key, 0)
             examples.append(example)
             in_unit = np.nan if example.pixel_size is None else each.error_in_units(example.pixel_size)
@@ -67,6 +69,8 @@ def write_results(path: Path, images: ImageSet, evaluations: Sequence[Evaluation
                     each.doubt,
                     each.seconds,
                     int(np.isfinite(each.distances).sum()),
+                    float(to_curve),
+                    mean_of_known(dice),
                 ]
             )
     _write(path, examples, header, rows)
@@ -84,39 +88,6 @@ def write_parameters(path: Path, interpreted: Sequence[tuple[Example, Interpreta
         for _, each in interpreted
     ]
     _write(path, [example for example, _ in interpreted], header, rows)
-
-
-def write_morphometrics(path: Path, images: ImageSet) -> None:
-    """Centroid size, and Procrustes coordinates of centroid size 1, with y upward as morphometrics has it.
-
-    Neither compares across different sets of landmarks, so they are empty for an incomplete example.
-    """
-    examples = list(images.annotated())
-    complete = [example.confirmed.all() for example in examples]
-    if not any(complete):
-        raise WorkbenchError(f"{images.name} has no image on which every landmark is placed.")
-    shapes = np.array([_real_shape(example) for example in examples])
-    mean = procrustes_mean(shapes[complete])
-    rows = []
-    for example, shape, whole in zip(examples, shapes, complete, strict=True):
-        aligned = align(shape, mean) if whole else np.full_like(shape, np.nan)
-        size = centroid_size(shape) if whole else np.nan
-        coordinates = aligned[:, ::-1] * (1, -1) / centroid_size(aligned)
-        rows.append(
-            [size, (example.unit or "scaled") if example.scale else "px", *coordinates.ravel().tolist()]
-        )
-    _write(
-        path,
-        examples,
-        ["centroid_size", "unit", *(f"{axis}_{name}" for name in images.scheme.names for axis in "xy")],
-        rows,
-    )
-
-
-def _real_shape(example: Example) -> np.ndarray:
-    """The points in the example's unit if it has a scale, since pixels that are not square distort a shape."""
-    pixel_size = 1.0 if example.pixel_size is None else example.pixel_size
-    return reflected(example.points * pixel_size, example.mirrored)
 
 
 def _write(

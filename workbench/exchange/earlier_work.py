@@ -114,5 +114,4 @@ def _work_in(record: Record, file: AnnotationFile) -> Iterator[str]:
     for name, value in record.labels.items():
         if value and name != PREDICTED:
             yield f"the label '{name}'"
-    if record.curves:
-        yield "the curves"
+    yield from (f"curve {number}" for number, curve in enumerate(record.curves, 1) if len(curve))

@@ -16,8 +16,10 @@ from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
 from workbench.exchange.coordinates import needs_size, to_file
 from workbench.exchange.earlier_work import check_bundle, check_nothing_lost, same_bytes
-from workbench.exchange.losses import fit_to
+from workbench.exchange.losses import fit_to, lost_definitions
 from workbench.exchange.outputs import SourceError, check_name, output_format
+from workbench.exchange.parsing import save_scheme
+from workbench.exchange.scheme_file import scheme_file_for
 
 __all__ = ["SourceError", "export_set", "to_record", "write_records"]
 
@@ -36,7 +38,13 @@ def export_set(
     """
     path = Path(path)
     writer = output_format(path, format)
-    kept, losses = fit_to(writer, images)
+    scheme_file = scheme_file_for(path, images.scheme, overwrite) if writer.native else None
+    losses = lost_definitions(writer, images, scheme_saved=scheme_file is not None)
+    # What the scheme's own file keeps is not lost.
+    kept, more = fit_to(
+        writer, replace(images, scheme=Scheme(names=images.scheme.names)) if scheme_file else images
+    )
+    losses += more
     if not kept:
         raise WorkbenchError(
             " ".join([f"{images.name or 'The set'} has nothing to write to {path}.", *losses])
@@ -69,6 +77,11 @@ def export_set(
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             losses += write_records(writer, draft / name, images.scheme, records)
         _guard(path, draft, writer, images.sources, replace_source, overwrite)
+        if scheme_file:
+            save_scheme(images.scheme, scheme_file)
+            losses.append(
+                f"The curves and measurements are defined in {scheme_file.name}; keep it beside the table."
+            )
     return list(dict.fromkeys(losses))
 
 

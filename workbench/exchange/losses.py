@@ -9,6 +9,7 @@ import numpy as np
 from workbench.contracts.formats import Format, Holds
 from workbench.data.example import Example, State
 from workbench.data.image_set import ImageSet
+from workbench.data.passes import pass_names
 from workbench.data.scheme import Scheme
 from workbench.exchange.merging import only_numbered
 from workbench.exchange.parsing import formats
@@ -52,6 +53,19 @@ def fit_to(format: Format, images: ImageSet) -> tuple[list[Example], list[str]]:
     if format.precision >= _WHOLE_PIXELS and any((each.points % 1 > 0).any() for each in examples):
         losses.append(f"{cannot} fractions of a pixel: the points were rounded.")
     return examples, losses
+
+
+def lost_definitions(format: Format, images: ImageSet, scheme_saved: bool) -> list[str]:
+    """Sentences on the further passes, the measurements and the curves that a format will not keep as such."""
+    cannot = f"The format '{format.name}' cannot hold"
+    losses = []
+    if passes := pass_names(images):
+        losses.append(f"Only the first pass was written, and not: {', '.join(passes)}.")
+    if images.scheme.measurements and not scheme_saved:
+        losses.append(f"{cannot} the definitions of measurements.")
+    if images.scheme.curves and not scheme_saved:
+        losses.append(f"{cannot} semilandmarks: they were written as landmarks.")
+    return losses
 
 
 def _has_content(example: Example) -> bool:

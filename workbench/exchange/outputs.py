@@ -13,6 +13,8 @@ from workbench.data.project import SUFFIX
 from workbench.errors import WorkbenchError
 from workbench.exchange.parsing import formats, named_format
 
+# The comment on a shape that was exported for R, which may have been reflected and moved.
+NOT_ON_IMAGES = "For shape statistics: not where they were on the photograph"
 _ANY_TEXT = ".txt"  # it promises no format in particular
 _REPORT_MARKS = (b'<meta name="generator" content="aam-workbench">', b"<h2>Versions</h2><p>aam-workbench")
 

@@ -66,13 +66,16 @@ def resample(trace: ArrayLike, count: int, closed: bool = False, smooth: bool = 
 
 
 def nearest_on(line: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each of points (m, 2), the nearest place (m, 2) on a line (n, 2), and the piece that it is on."""
+    """For each of points (m, 2), the nearest place (m, 2) on a line (n, 2), and the piece that it is on.
+
+    Pieces with an end that is NaN are passed over.
+    """
     pieces = np.diff(line, axis=0)
     offsets = points[:, None] - line[:-1]
     squares = (pieces**2).sum(axis=1)
     shares = np.clip((offsets * pieces).sum(axis=2) / np.where(squares > 0, squares, 1), 0, 1)
     feet = line[:-1] + shares[..., None] * pieces
-    best = ((feet - points[:, None]) ** 2).sum(axis=2).argmin(axis=1)
+    best = np.nan_to_num(((feet - points[:, None]) ** 2).sum(axis=2), nan=np.inf).argmin(axis=1)
     return feet[np.arange(len(points)), best], best
 
 

@@ -14,6 +14,7 @@ from workbench.morphometrics.drawing import (
 )
 from workbench.morphometrics.formulas import SIZE, Formula, Variable, gaps_in, is_numeric
 from workbench.morphometrics.labels import categories, label_named, numeric_values, spelling_notes
+from workbench.morphometrics.measurements import units_of, values_of
 from workbench.morphometrics.ordination import PrincipalComponents
 from workbench.morphometrics.passes import Agreement, as_pass_of, landmark_errors
 from workbench.morphometrics.specimens import Census, Specimens, some_of
@@ -52,5 +53,7 @@ __all__ = [
     "regression_on",
     "some_of",
     "spelling_notes",
+    "units_of",
+    "values_of",
     "with_shape",
 ]

@@ -102,7 +102,7 @@ def align_specimens(
         scheme = scheme.with_landmarks(names[present].tolist())
         points = points[:, present]
 
-    points, reflected = _of_one_hand(specimens, points, find_mirrored, notes)
+    points, reflected = of_one_hand(specimens, points, find_mirrored, notes)
     estimated = np.isnan(points[..., 0])
     if estimated.any():
         points = with_gaps_estimated(points)
@@ -138,7 +138,7 @@ def align_specimens(
     )
 
 
-def _of_one_hand(
+def of_one_hand(
     specimens: Specimens, points: np.ndarray, find_mirrored: bool, notes: list[str]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The points with mirror images reflected, and a mask of those. It adds to `notes`."""

@@ -16,6 +16,7 @@ from workbench.morphometrics.alignment import Alignment
 from workbench.morphometrics.anova import BATCH_VALUES, TIE, Term
 from workbench.morphometrics.splines import with_gaps_estimated
 from workbench.morphometrics.superimposition import centroid_sizes, distances_to, mirror_images
+from workbench.morphometrics.traces import onto_curves
 from workbench.morphometrics.units import PIXELS, Lengths, square_points
 
 # On one photograph, alignment takes away only a small part of the distance between two passes.
@@ -25,6 +26,8 @@ ROUNDING = 1e-6  # of centroid size
 
 def as_pass_of(first: ImageSet, second: ImageSet) -> ImageSet:
     """Those of `second`'s examples that are also in `first`, under `first`'s keys, landmarks and scales."""
+    if not {*first.scheme.names} <= {*second.scheme.names}:
+        second = onto_curves(second, first.scheme)
     order = _landmark_order(first, second)
     identities: list[Callable[[ImageSet, Key], Hashable]] = [
         lambda images, key: key._replace(image=abspath(images.path(key))),  # noqa: PTH100 (it may not exist)

@@ -24,9 +24,16 @@ DRAG = 1e-9
 def find_sliders(scheme: Scheme, table: str = "") -> np.ndarray:
     """Indices (sliders, 3) of the point before, the point that slides, and the point after.
 
-    They come from the file `table`. A scheme's plain paths are not curves, so without it nothing slides.
+    They come from the file `table`, or else from the scheme's curves. The ends of an open curve stay still.
     """
-    return read_sliders(Path(table), len(scheme)) if table else np.zeros((0, 3), dtype=np.intp)
+    if table:
+        return read_sliders(Path(table), len(scheme))
+    sliders = [np.zeros((0, 3), dtype=np.intp)]
+    for curve in scheme.curves:
+        path = scheme.indices(curve.landmarks)
+        triples = np.column_stack([np.roll(path, 1), path, np.roll(path, -1)])
+        sliders.append(triples[curve.own] if curve.closed else triples[1:-1])
+    return np.vstack(sliders)
 
 
 def read_sliders(path: Path, landmarks: int) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The built-in analyses."""
 
 from workbench.api import Analysis
-from workbench_builtins.analyses import anova, groups, pca, procrustes, repeatability
+from workbench_builtins.analyses import anova, groups, measure, pca, procrustes, repeatability
 
 ANALYSES: list[type[Analysis]] = [
     procrustes.Procrustes,
@@ -9,4 +9,5 @@ ANALYSES: list[type[Analysis]] = [
     anova.Anova,
     groups.Groups,
     repeatability.Repeatability,
+    measure.Measure,
 ]

@@ -33,6 +33,9 @@ class Procrustes(ShapeAnalysis):
             "estimated_points": alignment.estimated.sum(axis=1),
         }
         inches = (WIDTH, min(height_of(alignment.mean, WIDTH), 6.0))
+        # Aligned points have slid already, and have no size to measure.
+        paths = [path.model_copy(update={"semilandmarks": ()}) for path in alignment.scheme.paths]
+        scheme = alignment.scheme.changed(paths=paths, measurements=())
         return Findings(
             specimens.census,
             f"Centroid sizes run from {np.nanmin(alignment.sizes):.4g} to {np.nanmax(alignment.sizes):.4g}"
@@ -49,9 +52,7 @@ class Procrustes(ShapeAnalysis):
                 "shapes": Chart("The aligned specimens and their mean", partial(_draw, alignment), inches)
             },
             notes=[*alignment.notes, *alignment.size_notes()],
-            annotations=replace(
-                study.images, scheme=alignment.scheme, examples=tuple(alignment.as_examples())
-            ),
+            annotations=replace(study.images, scheme=scheme, examples=tuple(alignment.as_examples())),
         )
 
 

@@ -37,7 +37,9 @@ class Repeatability(PermutationTest):
     """Agreement with a second pass or a model's points: repeatability, error, bias and lost variance."""
 
     name = "repeatability"
-    against: SourceName = Field("", description="The folder, project or annotation file of the second pass.")
+    against: SourceName = Field(
+        "", description="The second pass: its name in the project, or a folder, project or file."
+    )
 
     def run(self, study: Study) -> Findings:
         """A Procrustes ANOVA of the specimens that both passes have, and each landmark's error."""
@@ -92,11 +94,13 @@ class Repeatability(PermutationTest):
 
     def second_pass(self, study: Study) -> ImageSet:
         """The annotations to compare with."""
-        if not self.against:
+        kept = sorted({name for example in study.images for name in example.passes})
+        if not self.against and len(kept) != 1:
+            choices = "".join(f"'{name}', " for name in kept)
             raise WorkbenchError(
-                "The option against must name the second pass: a folder, project or annotation file."
+                f"The option against must name the second pass: {choices}a folder, project or annotation file."
             )
-        return study.open(self.against)
+        return study.open(self.against or kept[0])
 
     def _paired(self, images: ImageSet, other: ImageSet) -> tuple[Specimens, Specimens]:
         """The specimens that are usable in both passes, in the same order."""

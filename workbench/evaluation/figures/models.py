@@ -21,8 +21,6 @@ from workbench.evaluation.figures.style import (
     show_picture,
     show_shape,
 )
-from workbench.geometry.pose import reflected
-from workbench.geometry.procrustes import to_tangent
 from workbench.modelling.model import Model
 
 Interpreted = Sequence[tuple[Example, Interpretation]]
@@ -75,21 +73,6 @@ def variance_explained(figure: Figure, model: Model) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.grid()
     axes.legend()
-
-
-def aligned_shapes(figure: Figure, model: Model, examples: Sequence[Example]) -> Targets:
-    """Every example's landmarks, given in the model's order, with pose removed."""
-    axes = figure.add_subplot()
-    mean = model.prior.mean
-    shapes = np.array([to_tangent(reflected(each.truth, each.mirrored), mean) for each in examples])
-    colours = [SERIES[index % len(SERIES)] for index in range(len(mean))] * len(shapes)
-    dots = axes.scatter(
-        shapes[..., 1].ravel(), shapes[..., 0].ravel(), s=6, c=colours, alpha=0.6, linewidths=0
-    )
-    show_shape(axes, mean, model.scheme.edges(), "#888888", size=10)
-    axes.set(xlabel="x (object sizes)", ylabel="y (object sizes)", aspect="equal")
-    axes.yaxis.set_inverted(True)
-    return {dots: [example.key for example in examples for _ in mean]}
 
 
 def mixture(figure: Figure, model: Model, interpreted: Interpreted) -> Targets:

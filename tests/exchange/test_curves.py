@@ -1,0 +1,183 @@
+"""Curves, measurements and passes in files: TPS, the native table, masks, and the export for R."""
+
+import csv
+import json
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+from skimage.draw import polygon2mask
+
+from tests.files import draw, write
+from workbench import WorkbenchError, analyse, open_set
+from workbench.cli import main
+from workbench.data.example import Example, Key, State
+from workbench.data.image_set import ImageSet
+from workbench.data.measurement import Measurement
+from workbench.data.passes import pass_of
+from workbench.data.project import Project
+from workbench.data.scheme import Scheme
+from workbench.exchange.export import export_set
+from workbench.exchange.for_statistics import export_for_statistics
+from workbench.exchange.masks import read_masks, write_masks
+from workbench.exchange.outputs import OverwriteError
+from workbench.exchange.passes import import_as_pass
+from workbench.exchange.sources import open_points
+from workbench.geometry.outlines import dice, filled
+from workbench.morphometrics import curves
+
+
+def ellipse(count, radii, turn=0.0):
+    angles = np.linspace(0, 2 * np.pi, count, endpoint=False)
+    points = (-radii[0] * np.cos(angles) + 1j * radii[1] * np.sin(angles)) * np.exp(1j * turn) + 50.3 + 90.4j
+    return np.column_stack([points.real, points.imag])
+
+
+def run(*words):
+    with pytest.raises(SystemExit) as stop:
+        main([str(word) for word in words])
+    return stop.value.code
+
+
+@pytest.fixture
+def wings(tmp_path):
+    """Eight specimens with a vein from base to tip, a scale, a label and a measurement."""
+    names = [f"w {number}.png" for number in range(8)]
+    draw(tmp_path / "wings", *names)
+    rng = np.random.default_rng(0)
+    corners = np.array([(60, 20), (60, 150), (20, 50)])
+    details = {"scale": 0.1, "unit": "mm", "labels": {"sex": "f"}}
+    examples = [Example.placed(Key(name), corners + rng.normal(0, 2, (3, 2)), **details) for name in names]
+    images = ImageSet(tmp_path / "wings", Scheme(names=("base", "tip", "side")), tuple(examples))
+    images = curves.add_curve(images, "vein", 5, "base", "tip")
+    scheme = images.scheme.with_measurement(
+        Measurement(name="span", kind="distance", landmarks=("base", "tip"))
+    )
+    traced = [
+        curves.with_trace(each, scheme, "vein", [rng.normal((80, 80), 3), each.points[1]], True)
+        for each in images
+    ]
+    return replace(images, scheme=scheme, examples=tuple(traced))
+
+
+@pytest.fixture
+def hearts(tmp_path):
+    draw(tmp_path / "hearts", "a.png", "b.png")
+    blanks = tuple(Example.blank(Key(name), 0) for name in ("a.png", "b.png"))
+    images = ImageSet(tmp_path / "hearts", Scheme(), blanks)
+    for name in ("cavity", "wall"):
+        images = curves.add_curve(images, name, 64, closed=True)
+    points = np.vstack([ellipse(64, (15, 20)), ellipse(64, (30, 40))])
+    return images.subset([Example.placed(Key("a.png"), points), images[1].with_proposal(points)])
+
+
+def test_the_scheme_goes_beside_the_table_and_is_not_lost(wings):
+    export_set(wings, wings.root / "t.csv")
+    export_set(curves.set_count(wings, "vein", 3), wings.root / "other.csv")
+    assert open_set(wings.root / "t.csv").scheme == wings.scheme
+    with pytest.raises(OverwriteError, match=r"t\.scheme\.json"):
+        export_set(replace(wings, scheme=wings.scheme.without_measurement("span")), wings.root / "t.csv")
+
+
+def test_measure_has_a_row_an_example_in_one_unit(wings, tmp_path, capsys):
+    first = wings[0].with_points([0, 1], [(10, 10), (40, 50)], State.PLACED)
+    examples = [
+        first,
+        replace(first, key=wings[1].key, scale=0.02, unit="cm").with_points(2, np.nan, State.UNPLACED),
+        replace(first, key=wings[2].key, scale=None, unit=""),
+        wings[3].with_points(0, (1, 1), State.PROPOSED),
+    ]
+    Project.create(wings.root / "landmarks.aamproj", wings.subset(examples)).close()
+    assert not run("analyse", wings.root, "measure", "-o", tmp_path / "m.csv", "--json")
+    result = json.loads(capsys.readouterr().out)
+    assert [row["span"] for row in result["rows"]] == [pytest.approx(5), pytest.approx(10), None]
+    assert result["units"] == {"span": "mm"}
+    assert (tmp_path / "m.csv").read_text().splitlines()[0] == "image,frame,object,span,unit,sex"
+
+
+def test_curves_slide_unless_told_not_to(wings, tmp_path):
+    table = write(tmp_path / "s.csv", "1,4,5\n4,5,6\n5,6,7\n6,7,8\n7,8,2\n")
+    slid = analyse(wings, "pca")["variances"]
+    assert slid == analyse(wings, "pca", sliders=table)["variances"]
+    assert slid != analyse(wings, "pca", slide="none")["variances"]
+
+
+def test_an_import_can_be_a_second_pass(wings):
+    other = wings.subset(replace(each, points=each.points + np.array([3, 4])) for each in wings.examples[:5])
+    with closing(Project.create(wings.root / "landmarks.aamproj", wings)) as project:
+        project.apply(import_as_pass(project, other, "Ann"))
+    kept = open_set(wings.root)
+    assert [replace(each, passes={}) for each in kept] == list(wings)
+    assert pass_of(kept, "Ann").examples == other.examples
+    for options in ({"against": "Ann"}, {}):
+        result = analyse(wings.root, "repeatability", **options)
+        assert (result["specimens"]["used"], result["landmarks"][0]["error"]) == (5, pytest.approx(0.5))
+    assert "not: Ann" in " ".join(export_set(kept, wings.root / "t.csv"))
+
+
+def test_the_export_for_r_has_the_same_shapes_and_sizes(wings, tmp_path):
+    mirrored = replace(wings[1], points=wings[1].points * (1, -1) + (0, 199), mirrored=True)
+    oblong = replace(wings[2], points=wings[2].points / (2, 1), aspect=2.0)
+    unreviewed = wings[7].with_points(0, (5, 5), State.PROPOSED)
+    images = wings.subset([wings[0], mirrored, oblong, *wings.examples[3:7], unreviewed])
+    Project.create(wings.root / "landmarks.aamproj", images).close()
+    assert not run("export-shapes", wings.root, tmp_path / "r.tps")
+    assert (tmp_path / "r_sliders.csv").read_text().split()[:2] == ["before,slide,after", "1,4,5"]
+    rows = list(csv.DictReader((tmp_path / "r_covariates.csv").read_text().splitlines()))
+    assert [(row["ID"], row["reflected"], row["sex"]) for row in rows[:2]] == [
+        ("w_0", "0", "f"),
+        ("w_1", "1", "f"),
+    ]
+    ours = analyse(wings.subset(wings.examples[:7]), "procrustes")
+    theirs = analyse(
+        open_points(tmp_path / "r.tps"), "procrustes", sliders=tmp_path / "r_sliders.csv", reflect="marked"
+    )
+    for name in ("sizes", "distances"):
+        assert theirs[name] == pytest.approx(ours[name], abs=1e-5)
+    export_for_statistics(images, tmp_path / "r.tps")
+    write(tmp_path / "r_covariates.csv", "ID,image,frame,mass\n")
+    with pytest.raises(OverwriteError, match="r_covariates"):
+        export_for_statistics(images, tmp_path / "r.tps")
+
+
+def test_filling_agrees_with_scikit_image():
+    outline = np.random.default_rng(0).uniform(-20, 120, (9, 2))
+    assert np.array_equal(filled(outline, (90, 100)), polygon2mask((90, 100), outline))
+
+
+def test_outlines_go_to_masks_and_come_back(hearts, tmp_path):
+    assert "b.png" in write_masks(hearts, tmp_path / "masks")[0]
+    assert sorted(path.name for path in (tmp_path / "masks").iterdir()) == ["a.png", "labels.csv"]
+    mask = np.array(Image.open(tmp_path / "masks/a.png"))
+    assert np.bincount(mask.ravel())[1:] == pytest.approx([np.pi * 300, np.pi * 900], rel=0.015)
+    out = tmp_path / "out.csv"
+    assert not run("import-masks", hearts.root, tmp_path / "masks", "-o", out, "--points", 64)
+    back = open_set(out)
+    assert back.scheme == hearts.scheme
+    for ring in (slice(64), slice(64, None)):
+        assert dice(back[0].points[ring], hearts[0].points[ring]) > 0.98
+    assert not run("export-masks", out, tmp_path / "masks")
+    assert read_masks(hearts, tmp_path / "masks")[0][0] == hearts[0]
+
+
+def test_masks_replace_no_image_and_no_persons_mask(hearts, tmp_path):
+    with pytest.raises(WorkbenchError, match="taken for images"):
+        write_masks(hearts, hearts.root, overwrite=True)
+    draw(tmp_path / "masks", "a.png", size=(20, 20))
+    with pytest.raises(OverwriteError):
+        write_masks(hearts, tmp_path / "masks")
+    with pytest.raises(WorkbenchError, match="is 20 × 20 pixels"):
+        read_masks(hearts, tmp_path / "masks")
+
+
+def test_outlines_from_masks_start_at_the_same_place_however_they_lie(tmp_path):
+    draw(tmp_path / "eggs", "a.png", "b.png")
+    (tmp_path / "masks").mkdir()
+    egg = ellipse(200, (40, 20))
+    egg[:, 1] = 90 + (egg[:, 1] - 90) * (egg[:, 0] / 50)
+    Image.fromarray(filled(egg, (100, 200))).save(tmp_path / "masks/a_mask.png")
+    Image.fromarray(filled(egg, (100, 200))[::-1, ::-1]).save(tmp_path / "masks/b.tif")
+    first, second = read_masks(open_set(tmp_path / "eggs"), tmp_path / "masks")[0]
+    assert (99, 199) - second.points == pytest.approx(first.points, abs=1)

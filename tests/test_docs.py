@@ -91,6 +91,8 @@ def test_the_ways_through_the_code_name_what_is_there():
     places = re.findall(r"`([\w/]+)\.py:([\w.]+)`", text)
     assert len(places) > 20
     for path, name in places:
-        package = "workbench_builtins" if path.startswith(("locators/", "fitters/")) else "workbench"
+        package = (
+            "workbench_builtins" if path.startswith(("locators/", "heatmaps/", "fitters/")) else "workbench"
+        )
         module = f"{package}.{path.removesuffix('/__init__').replace('/', '.')}"
         assert pkgutil.resolve_name(f"{module}:{name}")

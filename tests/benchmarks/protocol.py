@@ -36,7 +36,7 @@ def start(model, example, amount=0.05):
 
 
 def train(images, recipe=None):
-    return workbench.train(images, recipe, cache=CROPS)
+    return workbench.train(images, recipe or workbench.Recipe.preset("light"), cache=CROPS)
 
 
 def distances(fit, example):

@@ -23,12 +23,12 @@ SLACK = 1.05
         ("wings", 5, (2.16, 2.15, 0.73)),
     ],
 )
-def test_default(request, name, count, reported):
+def test_light(request, name, count, reported):
     images = request.getfixturevalue(name)
     found = []
     for fold in range(5):
         training, tests = split(images, fold, count)
-        model = train(training)
+        model = train(training, Recipe.preset("light"))
         for example in tests:
             image = pixels(images, example)
             pins = {}
@@ -68,7 +68,7 @@ def test_fitters(imm, wings, choice, reported):
     errors = []
     for images in (imm, wings):
         training, tests = split(images, 0)
-        model = train(training, Recipe.preset().using(**choice))
+        model = train(training, Recipe.preset("light").using(**choice))
         found = [distances(model.fit(pixels(images, each), start(model, each)), each) for each in tests]
         errors.append(np.mean(found))
     print(f"\n{choice}: faces {errors[0]:.2f} px, wings {errors[1]:.2f} px", end="")

@@ -55,7 +55,7 @@ def train_command(images, name):
 
 @pytest.mark.parametrize(
     ("preset", "peer", "peer_preset"),
-    [("paper", "MENPOFIT", "paper"), ("default", "MENPOFIT", "best"), ("default", "DLIB", "best")],
+    [("paper", "MENPOFIT", "paper"), ("light", "MENPOFIT", "best"), ("light", "DLIB", "best")],
 )
 def test_beside_a_peer(imm, tmp_path, preset, peer, peer_preset):
     if not (command := shlex.split(os.environ.get(f"AAM_WORKBENCH_{peer}", ""))):

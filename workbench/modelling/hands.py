@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.ndimage import gaussian_filter, gaussian_gradient_magnitude
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
 from workbench.contracts.training import Annotated
 from workbench.data.scheme import Scheme
-from workbench.geometry.pose import as_complex, make_pose, object_size, reflected, similarity
-from workbench.geometry.procrustes import align, procrustes_mean, thinness
+from workbench.geometry.pose import as_complex, make_pose, object_size, reflected, similarity, transform
+from workbench.geometry.procrustes import align, procrustes_mean, thinness, to_tangent
 from workbench.geometry.sampling import crop
 
 _COMPARED = 24  # examples that the others are compared with
@@ -17,8 +18,9 @@ _SHAPE_NOISE = 0.02  # of the object's size: shapes this near are the same, whic
 _CLEARLY = 1.0  # the log ratio of squared distances by which a shape must be nearer when reflected
 _THIN = 0.12  # of thinness: such a shape may be its own mirror image, or just bent the other way
 _CLEARLY_ALIKE = 0.1  # so its picture must correlate this much better when flipped
-_SYMMETRIC = 0.06  # of the object's size: the farthest that a landmark lies from its partner's mirror image
-_SYMMETRIC_LOOK = 0.85  # of the correlation between pictures, that they must keep when one is flipped
+_SYMMETRIC = 0.09  # of the object's size: the farthest that a landmark lies from its partner's mirror image
+_MATCHING_ROUNDS = 3  # of pairing landmarks and aligning the pairs in turn
+_SYMMETRIC_LOOK = 0.8  # of the correlation between pictures, that they must keep when one is flipped
 _SIZE = 40  # pixels across the object in those pictures
 _MARGIN = 0.35  # of the object's size, as a symmetric outline may lie in surroundings that are not
 
@@ -60,18 +62,31 @@ def with_mirror_pairs(scheme: Scheme, examples: Sequence[Annotated], mean_shape:
     if scheme.mirror_pairs or len(examples) < 2:
         return scheme
     chosen = examples[:: 1 + len(examples) // _COMPARED]
+    shapes = [mean_shape, *(to_tangent(each.points, mean_shape) for each in chosen)]
+    apart = ~np.eye(len(chosen), dtype=bool)
     for across in (False, True):
         mirror = _axis_mirror(mean_shape, across)
-        gaps = np.abs(as_complex(mean_shape)[:, None] - as_complex(mean_shape @ mirror[:2, :2].T))
-        landmarks, partners = linear_sum_assignment(gaps**2)
-        if gaps[landmarks, partners].max() > _SYMMETRIC or (partners[partners] != landmarks).any():
+        # Five turned heads have a lopsided mean, so the most symmetric shape of any names the pairs.
+        gap, partners = min((_partners(shape, mirror) for shape in shapes), key=lambda found: found[0])
+        if gap > _SYMMETRIC:
             continue
-        apart = ~np.eye(len(chosen), dtype=bool)
         same, flipped = (each[apart].mean() for each in _correlations(chosen, chosen, mean_shape, mirror))
         if same > 0 and flipped > _SYMMETRIC_LOOK * same:
             pairs = tuple((scheme.names[a], scheme.names[b]) for a, b in enumerate(partners) if a < b)
             return scheme.model_copy(update={"mirror_pairs": pairs})
     return scheme
+
+
+def _partners(shape: np.ndarray, mirror: np.ndarray) -> tuple[float, np.ndarray]:
+    """How far (at most) a shape's landmarks are from their partners' mirror images, and those partners (n,)."""
+    flipped = transform(mirror, shape)
+    moved = flipped
+    for _ in range(_MATCHING_ROUNDS):
+        squares = cdist(shape, moved, "sqeuclidean")
+        landmarks, partners = linear_sum_assignment(squares + squares.T)
+        moved = transform(similarity(flipped[partners], shape), flipped)
+    mutual = (partners[partners] == landmarks).all()
+    return (float(np.linalg.norm(moved[partners] - shape, axis=1).max()) if mutual else np.inf), partners
 
 
 def _is_thin(shapes: np.ndarray) -> bool:

@@ -34,7 +34,8 @@ def dice(first: np.ndarray, second: np.ndarray) -> float:
     # Stretching either axis changes no ratio of areas.
     zoom = (OVERLAP_GRID - 1) / np.ptp(both, axis=0)
     one, other = (filled((each - both.min(axis=0)) * zoom, (OVERLAP_GRID,) * 2) for each in (first, second))
-    return 2 * np.count_nonzero(one & other) / max(np.count_nonzero(one) + np.count_nonzero(other), 1)
+    total = int(np.count_nonzero(one) + np.count_nonzero(other))
+    return 2 * int(np.count_nonzero(one & other)) / max(total, 1)
 
 
 def outline_of(region: np.ndarray) -> tuple[np.ndarray, int]:

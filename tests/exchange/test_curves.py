@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 from contextlib import closing
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from tests.files import draw, write
 from workbench import WorkbenchError, analyse, open_set
 from workbench.cli import main
 from workbench.data.example import Example, Key, State
+from workbench.data.history import Change
 from workbench.data.image_set import ImageSet
 from workbench.data.measurement import Measurement
 from workbench.data.passes import pass_of
@@ -24,9 +26,21 @@ from workbench.exchange.for_statistics import export_for_statistics
 from workbench.exchange.masks import read_masks, write_masks
 from workbench.exchange.outputs import OverwriteError
 from workbench.exchange.passes import import_as_pass
+from workbench.exchange.projects import open_project, plan_import
+from workbench.exchange.proposals import Proposal, ProposalFile
 from workbench.exchange.sources import open_points
 from workbench.geometry.outlines import dice, filled
 from workbench.morphometrics import curves
+from workbench.morphometrics.traces import traces_as_curves
+
+
+def tps(image, *traces):
+    runs = "".join(f"POINTS={len(each)}\n" + "".join(f"{x} {y}\n" for x, y in each) for each in traces)
+    return f"LM=3\n10 10\n50 10\n30 40\nCURVES={len(traces)}\n{runs}IMAGE={image}\n"
+
+
+def line(count, y=10):
+    return [(x, y) for x in np.linspace(10, 50, count)]
 
 
 def ellipse(count, radii, turn=0.0):
@@ -71,6 +85,92 @@ def hearts(tmp_path):
         images = curves.add_curve(images, name, 64, closed=True)
     points = np.vstack([ellipse(64, (15, 20)), ellipse(64, (30, 40))])
     return images.subset([Example.placed(Key("a.png"), points), images[1].with_proposal(points)])
+
+
+def test_traces_of_any_counts_in_any_files_become_one_curve(tmp_path):
+    draw(tmp_path, "a.png", "b.png", "c.png")
+    for name, count in (("a", 3), ("b", 5), ("c", 9)):
+        write(tmp_path / f"{name}.tps", tps(f"{name}.png", line(count)))
+    images = open_set(tmp_path)
+    [curve] = images.scheme.curves
+    assert curve.landmarks == ("1", "curve 1.1", "curve 1.2", "curve 1.3", "2")
+    for example in images:
+        assert example.points[3:].tolist() == [[90, 20], [90, 30], [90, 40]]
+        assert example.finished and not example.curves
+
+
+def test_traces_of_one_count_go_back_to_tps_as_they_came(tmp_path):
+    draw(tmp_path, "a.png", "b.png")
+    traces = ([(11, 12), (13, 14), (40, 15)], line(4), [(1, 2), (9, 2), (5, 8), (1, 2)])
+    images = open_set(write(tmp_path / "in.tps", tps("a.png", *traces) + tps("b.png", *traces)))
+    assert [(each.anchors, each.closed) for each in images.scheme.curves] == [
+        (("", ""), False),
+        (("1", "2"), False),
+        (("", ""), True),
+    ]
+    export_set(images, tmp_path / "out.tps")
+
+    def numbers(name):
+        rows = (tmp_path / name).read_text().splitlines()
+        return [float(word) for row in rows if row[0] != "I" for word in row.split("=")[-1].split()]
+
+    assert numbers("out.tps") == pytest.approx(numbers("in.tps"), abs=1e-5)
+
+
+def test_an_exported_tps_still_matches_its_project_and_its_table(wings):
+    proposed = wings[0].with_points(4, (70, 70), State.PROPOSED)
+    losses = export_set(wings.subset([proposed, *wings.examples[1:]]), wings.root / "out.tps")
+    assert "'vein' of w 0.png" in " ".join(losses)
+    back = open_set(wings.root / "out.tps")
+    assert back[0].states.tolist() == [State.PLACED] * 3 + [State.UNPLACED] * 5
+    assert analyse(wings, "repeatability", against=back)["repeatability"] == pytest.approx(1)
+    export_set(wings, wings.root / "table.csv")
+    assert open_set(wings.root).scheme == wings.scheme
+    with closing(Project.create(wings.root / "p.aamproj", wings)) as project:
+        plan = plan_import(project, back)
+        assert (plan.replaced, plan.replacing.scheme) == (0, None)
+
+
+def test_a_tps_file_does_not_lose_a_curve_unasked(wings):
+    export_set(wings, wings.root / "out.tps")
+    untraced = wings.subset(each.with_points(4, np.nan, State.UNPLACED) for each in wings)
+    with pytest.raises(OverwriteError, match="curve 1"):
+        export_set(untraced, wings.root / "out.tps")
+
+
+def test_fits_keep_their_curves(wings):
+    proposals = [Proposal(Example.blank(each.key, 8).with_proposal(each.points), {}) for each in wings]
+    ProposalFile(wings.root / "fits.csv").write(wings.scheme, proposals)
+    assert open_set(wings.root / "fits.csv").scheme == wings.scheme
+
+
+def test_an_import_brings_its_curves_to_a_project_of_landmarks(wings):
+    export_set(wings, wings.root / "out.tps")
+    export_set(wings, wings.root / "table.csv")
+    bare = curves.remove_curve(wings, "vein")
+    bare = replace(bare, scheme=bare.scheme.without_measurement("span"))
+    with closing(Project.create(wings.root / "p.aamproj", bare)) as project:
+        assert plan_import(project, open_set(wings.root / "table.csv")).adding.scheme[1] == wings.scheme
+        project.apply(plan_import(project, open_set(wings.root / "out.tps")).adding)
+        assert project.scheme.curves[0].anchors == ("base", "tip")
+        assert project.image_set()[3].points == pytest.approx(wings[3].points, abs=1e-4)
+
+
+def test_a_project_keeps_its_traces_until_they_are_made_curves(tmp_path):
+    draw(tmp_path, "a.png", "b.png")
+    source = write(tmp_path / "in.tps", tps("a.png", line(3, 20)) + tps("b.png", line(3, 20)))
+    trace = ((80.0, 10.0), (80.0, 30.0), (80.0, 50.0))
+    old = [Example.placed(each.key, each.points[:3], curves=(trace,)) for each in open_set(source)]
+    Project.create(tmp_path / "landmarks.aamproj", ImageSet(tmp_path, Scheme.numbered(3), tuple(old))).close()
+    with closing(open_project(tmp_path)[0]) as project:
+        before = project.image_set()
+        assert list(before) == old
+        assert plan_import(project, open_set(source)).replacing.empty
+        change = Change.between("Make curves", before, traces_as_curves(before)[0])
+        project.apply(change)
+        assert np.array_equal(project.image_set()[1].points[3:], trace)
+        project.apply(change.inverse())
+        assert list(project.image_set()) == old
 
 
 def test_the_scheme_goes_beside_the_table_and_is_not_lost(wings):
@@ -136,6 +236,8 @@ def test_the_export_for_r_has_the_same_shapes_and_sizes(wings, tmp_path):
     )
     for name in ("sizes", "distances"):
         assert theirs[name] == pytest.approx(ours[name], abs=1e-5)
+    with pytest.raises(WorkbenchError, match="no longer lie on"):
+        open_set(tmp_path / "r.tps")
     export_for_statistics(images, tmp_path / "r.tps")
     write(tmp_path / "r_covariates.csv", "ID,image,frame,mass\n")
     with pytest.raises(OverwriteError, match="r_covariates"):
@@ -181,3 +283,9 @@ def test_outlines_from_masks_start_at_the_same_place_however_they_lie(tmp_path):
     Image.fromarray(filled(egg, (100, 200))[::-1, ::-1]).save(tmp_path / "masks/b.tif")
     first, second = read_masks(open_set(tmp_path / "eggs"), tmp_path / "masks")[0]
     assert (99, 199) - second.points == pytest.approx(first.points, abs=1)
+
+
+def test_real_curves_keep_every_point(shared, tmp_path):
+    images = open_points(shutil.copy(shared / "formats/tps/trilobite_curves_first5.tps", tmp_path))
+    assert [len(curve.landmarks) for curve in images.scheme.curves] == [12, 20, 20, 20]
+    assert "64 semilandmarks slid" in " ".join(analyse(images, "pca").notes)

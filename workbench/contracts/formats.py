@@ -104,6 +104,7 @@ class Format(Component):
     bundle: ClassVar[bool] = False  # written as a folder that has its own copies of the images
     folder_form: ClassVar[str] = ""  # the bundle that is written in its place when a folder is asked for
     partial: ClassVar[bool] = False  # a record names only the landmarks that it has
+    ordered_curves: ClassVar[bool] = False  # each record has the same curves in one order, as a scheme does
     y_up: ClassVar[bool] = False  # y is the height less the row
     first_pixel: ClassVar[int] = 0
     relative: ClassVar[bool] = False  # x and y are shares of the width and height

@@ -20,6 +20,7 @@ from workbench.exchange.losses import fit_to, lost_definitions
 from workbench.exchange.outputs import SourceError, check_name, output_format
 from workbench.exchange.parsing import save_scheme
 from workbench.exchange.scheme_file import scheme_file_for
+from workbench.morphometrics.traces import curves_as_traces
 
 __all__ = ["SourceError", "export_set", "to_record", "write_records"]
 
@@ -40,6 +41,9 @@ def export_set(
     writer = output_format(path, format)
     scheme_file = scheme_file_for(path, images.scheme, overwrite) if writer.native else None
     losses = lost_definitions(writer, images, scheme_saved=scheme_file is not None)
+    if writer.ordered_curves:
+        images, unfinished = curves_as_traces(images)
+        losses += unfinished
     # What the scheme's own file keeps is not lost.
     kept, more = fit_to(
         writer, replace(images, scheme=Scheme(names=images.scheme.names)) if scheme_file else images

@@ -63,7 +63,7 @@ def lost_definitions(format: Format, images: ImageSet, scheme_saved: bool) -> li
         losses.append(f"Only the first pass was written, and not: {', '.join(passes)}.")
     if images.scheme.measurements and not scheme_saved:
         losses.append(f"{cannot} the definitions of measurements.")
-    if images.scheme.curves and not scheme_saved:
+    if images.scheme.curves and not (scheme_saved or format.ordered_curves):
         losses.append(f"{cannot} semilandmarks: they were written as landmarks.")
     return losses
 

@@ -17,6 +17,7 @@ from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
 from workbench.exchange.parsing import in_counting_order
 from workbench.exchange.reading import Reading
+from workbench.exchange.traced import for_project, under_curves_of
 
 SAME_PLACE = 0.01  # pixels: a point that has been through a text file has not moved
 
@@ -36,6 +37,7 @@ class ImportPlan:
 
 def plan_import(project: Project, images: ImageSet) -> ImportPlan:
     """What importing a set would do. Landmarks are matched by name, or by order if one side has no names."""
+    images = for_project(project, images)
     scheme, order = _joint_scheme(project.scheme, images)
     base: dict[Key, Example | None] = {}
     if scheme.names != project.scheme.names:
@@ -78,6 +80,7 @@ def newer_work(project: Project, images: ImageSet, everywhere: bool) -> list[Key
 
     Unless `everywhere`, only the set's own examples are compared.
     """
+    images = for_project(project, images)
     scheme, order = _joint_scheme(project.scheme, images)
     theirs = {example.key: example.rearranged(order) for example in rebased(images, project.root)}
     kept = scheme.positions_in(project.scheme)
@@ -100,6 +103,10 @@ def merge(root: Path, files: Sequence[tuple[Format, Reading]]) -> Reading:
     files = sorted(
         files, key=lambda file: (not _has_work(file[1].images), not file[0].native, file[0].precision)
     )
+    if curved := next((each.images.scheme for _, each in files if each.images.scheme.curves), None):
+        files = [
+            (format, replace(each, images=under_curves_of(curved, each.images))) for format, each in files
+        ]
     usual = _usual(files)
     files = _spelt_alike(usual.images.scheme, files)
     scheme, notes = _united_scheme(usual, files)
@@ -170,12 +177,11 @@ def _enriched(own: Scheme, other: Scheme, order: np.ndarray) -> Scheme:
     """`own` with what only `other` has, given where each of its landmarks stands in `other`."""
     renamed = {other.names[there]: name for name, there in zip(own.names, order, strict=True) if there >= 0}
     other = other.with_landmarks(own.names, renamed)
-    return Scheme(
-        names=own.names,
+    return own.changed(
         paths=own.paths or other.paths,
         mirror_pairs=own.mirror_pairs or other.mirror_pairs,
         reference=own.reference or other.reference,
-    )
+    ).with_definitions_of(other)
 
 
 def _joint_scheme(own: Scheme, images: ImageSet) -> tuple[Scheme, np.ndarray]:
@@ -239,7 +245,8 @@ def _united_scheme(usual: Reading, files: Sequence[tuple[Format, Reading]]) -> t
                 added |= {name: reading.images.name for name in other.names if name not in scheme.index}
                 names = other.names if shared == len(scheme) else [*dict.fromkeys(scheme.names + other.names)]
                 scheme = scheme.with_landmarks(in_counting_order(names, always=True))
-        if (other.paths or other.mirror_pairs) and (order := _order_in(scheme, usual, reading)) is not None:
+        defines_more = other.paths or other.mirror_pairs or other.measurements
+        if defines_more and (order := _order_in(scheme, usual, reading)) is not None:
             scheme = _enriched(scheme, other, order)
     listed = ", ".join(f"'{name}' from {file}" for name, file in added.items())
     return scheme, [f"Landmarks that {usual.images.name} lacks were added: {listed}."] if added else []
@@ -313,7 +320,9 @@ def _filled(first: Example, later: Example, has_states: bool) -> Example:
 
 
 def _is_blank(example: Example) -> bool:
-    return not (example.states.any() or example.labels or example.curves or example.mirrored)
+    return not (
+        example.states.any() or example.labels or example.curves or example.mirrored or example.passes
+    )
 
 
 def _has_work(images: ImageSet) -> bool:

@@ -15,6 +15,7 @@ from workbench.data.project import FILE_NAME, SUFFIX, Project
 from workbench.errors import WorkbenchError
 from workbench.exchange import sources
 from workbench.exchange.merging import ImportPlan, plan_import
+from workbench.exchange.traced import with_curves
 
 __all__ = ["ImportPlan", "ReadOnlyError", "mark_imported", "open_project", "plan_import", "sample_folder"]
 
@@ -76,7 +77,7 @@ def sample_folder(name: str) -> Path:
 
 def _create(source: Path, place: Path, options: ReadOptions) -> Project:
     reading = sources.read_annotations(source, options, whole_set=True)
-    images = sources.with_blanks(sources.accepted(reading, options))
+    images = sources.with_blanks(with_curves(sources.accepted(reading, options)))
     if not images.examples:
         raise WorkbenchError(f"No images were found for {source}.")
     if not any(images.path(example.key).exists() for example in images):

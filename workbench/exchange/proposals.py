@@ -18,8 +18,9 @@ from workbench.data.spool import Spool
 from workbench.errors import WorkbenchError
 from workbench.exchange.earlier_work import PREDICTED, check_nothing_lost
 from workbench.exchange.export import export_set, to_record, write_records
-from workbench.exchange.outputs import check_output, output_format
-from workbench.exchange.parsing import formats
+from workbench.exchange.outputs import OverwriteError, check_output, output_format
+from workbench.exchange.parsing import formats, save_scheme
+from workbench.exchange.scheme_file import scheme_file_for
 
 SECOND_OBJECT = "second_object"
 _FIT_COLUMNS = {
@@ -83,6 +84,16 @@ class ProposalFile:
                 self._check()  # a person may have worked in the file during a long run
                 with replacing(self._path) as draft:
                     write_records(self._format, draft, scheme, records)
+                return self._save_scheme(scheme)
+        return []
+
+    def _save_scheme(self, scheme: Scheme) -> list[str]:
+        """Put the scheme beside the table if that needs it. One that is in the way must not cost the fits."""
+        try:
+            if path := scheme_file_for(self._path, scheme, self._overwrite):
+                save_scheme(scheme, path)
+        except OverwriteError as error:
+            return [f"The model's curves and measurements were not written: {error.reason}"]
         return []
 
 

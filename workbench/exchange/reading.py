@@ -17,6 +17,7 @@ from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
 from workbench.exchange.coordinates import from_file, needs_size, stretch_of, uncalibrate
 from workbench.exchange.locating import ImageFinder
+from workbench.exchange.outputs import NOT_ON_IMAGES
 from workbench.exchange.parsing import parse, scheme_of
 
 USUAL_MARKERS = (0, -1, -9, -99, -999, -9999, 9999)  # what tools put as both x and y of a missing point
@@ -35,6 +36,8 @@ class Reading:
 def read_file(file: AnnotationFile, format: Format, finder: ImageFinder) -> Reading:
     """Parse a file, and put its records on the images that `finder` knows."""
     records = parse(file, format)
+    if file.on_images and any(NOT_ON_IMAGES in record.labels.values() for record in records):
+        raise file.unrelated("was exported for statistics, so its points no longer lie on their images")
     if format.calibrated == "never":  # those are checked once they are pixels
         _check_pixels(file, format, records)
     scheme = scheme_of(file, format, records)

@@ -30,6 +30,7 @@ from workbench.exchange.locating import ImageFinder
 from workbench.exchange.merging import merge, newer_work, plan_import, rebased
 from workbench.exchange.parsing import SCHEME_SUFFIX, candidates, choose_format, formats, sniff
 from workbench.exchange.reading import Reading, may_state_spacing, read_file, with_spacing
+from workbench.exchange.traced import with_curves
 
 __all__ = ["Reading", "list_images", "open_points", "open_set", "read_annotations"]
 
@@ -70,7 +71,7 @@ def _open(source: str | Path, read_options: dict[str, Any], on_images: bool) -> 
             images = project.image_set()
             images = images.subset(in_order([*images, *new_examples(project, files)]))
     else:
-        images = accepted(read_annotations(path, options, on_images=on_images), options)
+        images = with_curves(accepted(read_annotations(path, options, on_images=on_images), options))
         if path.is_dir():
             mention_outer_project(path)
             images = with_blanks(images)

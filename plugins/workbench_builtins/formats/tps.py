@@ -19,6 +19,7 @@ class Tps(Format):
     suffixes = (".tps",)
     holds = Holds.MISSING | Holds.OBJECTS | Holds.SCALE | Holds.CURVES
     own_labels = tuple(LABELS.values())
+    ordered_curves = True
     y_up = True
 
     def read(self, file: AnnotationFile) -> list[Record]:

@@ -2,11 +2,12 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import islice
+from functools import partial
+from itertools import groupby, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from workbench.data.decoders import Header
 from workbench.data.example import Example, Key, State
@@ -14,12 +15,13 @@ from workbench.data.files import relative_path
 from workbench.data.images import frame_count, read_header
 from workbench.errors import WorkbenchError
 from workbench.exchange.earlier_work import PREDICTED
-from workbench.exchange.proposals import SECOND_OBJECT, Proposal
+from workbench.exchange.proposals import FLAG, SECOND_OBJECT, Proposal
 from workbench.exchange.reading import may_state_spacing, with_spacing
 from workbench.exchange.side_tables import read_points
 from workbench.geometry.pins import Pins
-from workbench.modelling.batch import Done, Task, fit_all
+from workbench.modelling.batch import Done, Task, fit_all, track_all
 from workbench.modelling.model import Model
+from workbench.modelling.tracking import Anchor
 from workbench.parallel import Progress
 
 _BATCH = 512  # tasks given to the cores at once: enough that they seldom wait for the last of one
@@ -28,17 +30,30 @@ log = logging.getLogger("workbench")
 
 
 class FitRun:
-    """A model's fits of every object in every frame of some files. Images are named from `root`."""
+    """A model's fits of every object in every frame of some files. Images are named from `root`.
+
+    `objects` is how many to fit in a frame, or "all". None leaves that to the model, and to the starts and pins.
+    """
 
     def __init__(
-        self, model: Model, paths: list[Path], root: Path, start: Path | None, pins: Path | None, track: bool
+        self,
+        model: Model,
+        paths: list[Path],
+        root: Path,
+        start: Path | None,
+        pins: Path | None,
+        track: bool,
+        objects: int | Literal["all"] | None = None,
     ) -> None:
         self.faults: list[str] = []  # a sentence for each image that has no fit
         self.fitted = 0
-        self.marked = 0  # fits whose status is not ok
+        self.marked = 0  # fits whose status is not ok, or that have a flag
         self.crowded: list[str] = []  # images in which a second object fitted as well
         self._model = model
         self._track = track
+        self._only_known = objects is None
+        objects = objects or ("all" if model.most_objects > 1 else 1)
+        self._objects = None if objects == "all" else objects
         self._names: dict[Path, str] = {}
         self._frames: dict[Path, int] = {}
         self._headers: dict[Path, Header] = {}
@@ -46,7 +61,13 @@ class FitRun:
             self._admit(path, root)
         self._starts = read_points(start, model.scheme, paths) if start else {}
         self._pins = read_points(pins, model.scheme, paths) if pins else {}
-        if start and not track and (unstarted := sum(task.start is None for task in self._tasks())):
+        if (
+            start
+            and not track
+            and (
+                unstarted := sum(not self._starts.get((each.path, each.key.frame)) for each in self._tasks())
+            )
+        ):
             log.warning(
                 "%s has no start for %d images, so the object is searched for in those.",
                 start.name,
@@ -74,52 +95,83 @@ class FitRun:
             self.faults.append(str(error))
         self._names[path] = name
 
-    def _tasks(self) -> Iterator[Task]:
-        for path, frames in self._frames.items():
-            for frame in range(frames):
-                starts = {each.key.object: each for each in self._starts.get((path, frame), [])}
-                pins = {each.key.object: each for each in self._pins.get((path, frame), [])}
-                for name in (starts | pins) or [""]:
-                    start = starts.get(name)
-                    known = pins.get(name)
-                    yield Task(
-                        path,
-                        Key(self._names[path], frame, name),
-                        start.points if start else None,
-                        Pins.where_known(known.truth) if known and known.confirmed.any() else None,
-                        any(each.mirrored for each in (start, known) if each) or None,
-                    )
+    @property
+    def frame_counts(self) -> list[int]:
+        """Of each file that can be read."""
+        return list(self._frames.values())
 
-    def _results(self) -> Iterator[Done]:
-        tasks = self._tasks()
-        if self._track:
-            yield from fit_all(self._model, tasks, track=True)
-        else:
+    def _task(self, path: Path, frame: int) -> Task:
+        starts = {each.key.object: each for each in self._starts.get((path, frame), [])}
+        pins = {each.key.object: each for each in self._pins.get((path, frame), [])}
+        known = {}
+        for name in starts | pins:
+            start = starts.get(name)
+            pinned = pins.get(name)
+            known[name] = Anchor(
+                start.points if start else None,
+                Pins.where_known(pinned.truth) if pinned and pinned.confirmed.any() else None,
+                any(each.mirrored for each in (start, pinned) if each) or None,
+            )
+        return Task(path, Key(self._names[path], frame), known)
+
+    def _tasks(self) -> Iterator[Task]:
+        return (self._task(path, frame) for path, frames in self._frames.items() for frame in range(frames))
+
+    def _results(self) -> Iterator[list[Done]]:
+        """Each frame's."""
+        if not self._track:
+            tasks = self._tasks()
             while batch := list(islice(tasks, _BATCH)):
-                yield from fit_all(self._model, batch)
+                yield from fit_all(self._model, batch, self._objects, self._only_known)
+            return
+        # Each video is a sequence of its own, and so is each run of single pictures.
+        for are_stills, paths in groupby(self._frames, lambda path: self._frames[path] == 1):
+            if are_stills:
+                stills = [self._task(path, 0) for path in paths]
+                yield from self._tracked(stills.__getitem__, len(stills))
+            else:
+                for path in paths:
+                    yield from self._tracked(partial(self._task, path), self._frames[path])
+
+    def _tracked(self, task_at: Callable[[int], Task], length: int) -> Iterator[list[Done]]:
+        anchors = {}
+        for index in range(length) if self._starts or self._pins else ():
+            known = task_at(index).known
+            anchors[index] = {
+                name: each for name, each in known.items() if each.pins or each.start is not None
+            }
+        objects = 1 if self._only_known and any(anchors.values()) else self._objects
+        return track_all(self._model, task_at, length, anchors, objects)
+
+    def _watched(self, progress: Progress) -> Iterator[Done]:
+        total = sum(self._frames.values())
+        for count, results in enumerate(self._results(), 1):
+            progress(count / total, str(results[0].task.key) if results else "")
+            yield from results
 
     def proposals(self, progress: Progress) -> Iterator[Proposal]:
         """Fit as the results are taken, and keep count."""
-        total = sum(1 for _ in self._tasks())
-        for count, done in enumerate(self._results(), 1):
-            progress(count / total, str(done.task.key))
+        for done in self._watched(progress):
             if done.fit is None:
                 self.faults.append(done.fault)
                 continue
             self.fitted += 1
-            if done.fit.status != "ok":
+            if done.fit.status != "ok" or done.flag:
                 self.marked += 1
             columns: dict[str, Any] = {
                 "status": str(done.fit.status),
                 "doubt": round(done.fit.doubt, 3),
                 "radius90": done.fit.radius90.round(3),
             }
-            columns[SECOND_OBJECT] = "yes" if done.fit.second_object else ""
-            if done.fit.second_object:
-                self.crowded.append(str(done.task.key))
+            if self._track:
+                columns[FLAG] = str(done.flag or "")
+            elif self._objects == 1:
+                columns[SECOND_OBJECT] = "yes" if done.fit.second_object else ""
+                if done.fit.second_object:
+                    self.crowded.append(str(done.key))
             if done.predicted:
                 columns[PREDICTED] = done.predicted
-            blank = Example.blank(done.task.key, len(self._model.scheme))
+            blank = Example.blank(done.key, len(self._model.scheme))
             example = replace(
                 blank.with_proposal(done.fit.points, columns["doubt"]), mirrored=done.fit.mirrored
             )

@@ -2,11 +2,12 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from workbench.cli.common import Overwrite, progress_bar
+from workbench.errors import WorkbenchError
 
 
 def fit(
@@ -24,7 +25,15 @@ def fit(
         Path | None,
         typer.Option(metavar="CSV", help="Points to keep: those that a person placed or accepted."),
     ] = None,
-    track: Annotated[bool, typer.Option("--track", help="Start each frame from the last.")] = False,
+    objects: Annotated[
+        str | None,
+        typer.Option(
+            metavar="N|all", help="How many to find in an image; one, unless a training image held several."
+        ),
+    ] = None,
+    track: Annotated[
+        bool, typer.Option("--track", help="Follow each individual from frame to frame.")
+    ] = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Propose landmarks on images. A bad image is reported, and the rest are written."""
@@ -34,20 +43,32 @@ def fit(
     from workbench.modelling.model_file import load_model
     from workbench.parallel import one_blas_thread
 
+    wanted = _object_count(objects)
     inputs = [each for each in (model_path, start, pins) if each]
     target = ProposalFile(output, format, inputs, overwrite)
     model = load_model(model_path)
-    run = FitRun(model, list_images(images), output.absolute().parent, start, pins, track)
+    run = FitRun(model, list_images(images), output.absolute().parent, start, pins, track, wanted)
     with progress_bar() as progress, one_blas_thread():
         losses = target.write(model.scheme, run.proposals(progress))
     for message in (*run.faults, *losses):
         logging.getLogger("workbench").warning("%s", message)
     if run.crowded:
         logging.getLogger("workbench").warning(
-            "A second object fits as well in %d images, such as %s; the column second_object marks them.",
+            "A second object fits as well in %d images, such as %s; the column second_object marks them."
+            " To fit every object, give --objects all.",
             len(run.crowded),
             run.crowded[0],
         )
     if run.fitted:
         typer.echo(f"Fitted {run.fitted}, of which {run.marked} are marked for a look: {output}", err=True)
     raise typer.Exit(1 if run.faults else 0)
+
+
+def _object_count(text: str | None) -> int | Literal["all"] | None:
+    if text is None:
+        return None
+    if text.casefold() == "all":
+        return "all"
+    if not (text.isdecimal() and int(text)):
+        raise WorkbenchError(f"--objects takes a whole number from 1 up, or all, and not '{text}'.")
+    return int(text)

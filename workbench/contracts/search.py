@@ -106,6 +106,10 @@ class GeneralFitter(Component):
         pins, and the core puts exact pins in place afterwards, so weighing them is optional.
         """
 
+    def follow(self, arrays: Any, image: PreparedImage, start: Start, pins: Pins) -> Iterator[Step]:
+        """As `search`, from a start that is nearly right, as a video's last frame gives. It may skip costly steps."""
+        return self.search(arrays, image, start, pins)
+
 
 class GeneralLocator(Component):
     """Finds objects in a whole image, as detections."""
@@ -128,6 +132,21 @@ class GeneralLocator(Component):
 
         It asks for another round only while no fit is convincing, so the costly or unlikely ones go last.
         """
+
+    def detect_all(
+        self,
+        arrays: Arrays,
+        image: PreparedImage,
+        mean_shape: np.ndarray,
+        hands: Hands,
+        near: np.ndarray | None = None,
+    ) -> Iterator[list[Detection]]:
+        """Rounds that each hold a few poses of every object, best first. By default, those of `detect` as one.
+
+        The core asks for another round only if it has found nothing. With `near`, a (row, column), it wants only
+        the objects at that place, so the rest of the image may be skipped.
+        """
+        yield [each for detections in self.detect(arrays, image, mean_shape, hands) for each in detections]
 
 
 class Locator(GeneralLocator):

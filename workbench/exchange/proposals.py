@@ -23,9 +23,10 @@ from workbench.exchange.parsing import formats, save_scheme
 from workbench.exchange.scheme_file import scheme_file_for
 
 SECOND_OBJECT = "second_object"
+FLAG = "flag"
 _FIT_COLUMNS = {
     *("image", "landmark", "x", "y", "frame", "object", "scale", "aspect", "unit", "mirrored"),
-    *("state", "status", "doubt", "radius90", SECOND_OBJECT, PREDICTED),
+    *("state", "status", "doubt", "radius90", SECOND_OBJECT, FLAG, PREDICTED),
 }
 
 

@@ -1,64 +1,126 @@
 """Fitting many images: each is read when a core is free for it, and a bad one stops no other."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 
-from workbench.contracts.image import PreparedImage
+from workbench.contracts.image import ImageLike, PreparedImage
 from workbench.data.example import Key
 from workbench.data.images import load_image
 from workbench.errors import WorkbenchError
-from workbench.geometry.pins import Pins
 from workbench.modelling.fit import Fit
 from workbench.modelling.model import Model
+from workbench.modelling.tracking import Anchor, Flag, track
 from workbench.parallel import core_pool
 
 
 @dataclass(frozen=True)
 class Task:
-    """One object to fit, in one frame of an image file."""
+    """One frame of an image file, with what is known of its objects, by name."""
 
     path: Path
-    key: Key
-    start: np.ndarray | None = None
-    pins: Pins | None = None
-    mirrored: bool | None = None  # None leaves the hand to the model
+    key: Key  # which names no object
+    known: Mapping[str, Anchor] = field(default_factory=dict)
+
+    def pixels(self) -> np.ndarray:
+        """Read the frame."""
+        return load_image(self.path, self.key.frame)
 
 
 @dataclass(frozen=True)
 class Done:
-    """A task, with its fit or the reason why it has none."""
+    """One object's fit, or the reason why it or its frame has none."""
 
     task: Task
+    object: str = ""
     fit: Fit | None = None
     predicted: str = ""  # the class, if the model knows any
-    fault: str = ""  # why there is no fit
+    flag: Flag | None = None
+    fault: str = ""
+
+    @property
+    def key(self) -> Key:
+        """Of the object."""
+        return self.task.key._replace(object=self.object)
 
 
-def fit_all(model: Model, tasks: Iterable[Task], track: bool = False) -> Iterator[Done]:
-    """Yield each task's result, in order. With `track`, each starts where its object last was."""
-    last: dict[str, np.ndarray] = {}
+def fit_all(
+    model: Model, tasks: Iterable[Task], objects: int | None = 1, only_known: bool = False
+) -> Iterator[list[Done]]:
+    """Yield each task's results, in order: its known objects, and others up to `objects` in all, or None for any.
 
-    def run(task: Task) -> Done:
+    With `only_known`, a frame that has known objects is not searched for more.
+    """
+
+    def run(task: Task) -> list[Done]:
         try:
-            pixels = PreparedImage(load_image(task.path, task.key.frame))
+            image = PreparedImage(task.pixels())
         except WorkbenchError as error:
-            return Done(task, fault=str(error))
+            return [Done(task, fault=str(error))]
+        results = []
+        for name, known in task.known.items():
+            try:
+                fit = model.fit(image, known.start, known.pins, known.mirrored)
+                results.append(Done(task, name, fit, _class_of(model, image, fit)))
+            except WorkbenchError as error:
+                results.append(Done(task, name, fault=f"{task.key._replace(object=name)}: {error}"))
+        if results and (only_known or len(results) >= (objects or np.inf)):
+            return results
         try:
-            if track and task.start is None:
-                fit = model.track(pixels, last.get(task.key.object), task.pins, task.mirrored)
-            else:
-                fit = model.fit(pixels, task.start, task.pins, task.mirrored)
+            return results + _search(model, task, image, objects, results)
         except WorkbenchError as error:
-            return Done(task, fault=f"{task.key}: {error}")
-        if track and not fit.lost:
-            last[task.key.object] = fit.points
-        return Done(task, fit, model.classify(pixels, fit.points, fit.mirrored) if model.identity else "")
+            return [*results, Done(task, fault=f"{task.key}: {error}")]
 
-    if track:
-        yield from map(run, tasks)
-    else:
-        with core_pool() as pool:
-            yield from pool.map(run, tasks)
+    with core_pool() as pool:
+        yield from pool.map(run, tasks)
+
+
+def track_all(
+    model: Model,
+    task_at: Callable[[int], Task],
+    length: int,
+    anchors: Mapping[int, Mapping[str, Anchor]],
+    objects: int | None,
+) -> Iterator[list[Done]]:
+    """Yield the results of each of `length` frames in a sequence, whose `anchors` go by their places in it."""
+    for tracked in track(model, lambda index: task_at(index).pixels(), range(length), anchors, objects):
+        task = task_at(tracked.frame)
+        if tracked.fault:
+            named = tracked.fault if task.path.name in tracked.fault else f"{task.key}: {tracked.fault}"
+            yield [Done(task, fault=named)]
+            continue
+        pixels = task.pixels() if model.identity else None
+        yield [
+            Done(
+                task,
+                name,
+                fit,
+                "" if pixels is None else _class_of(model, pixels, fit),
+                tracked.flags.get(name),
+            )
+            for name, fit in tracked.fits.items()
+        ]
+
+
+def _search(
+    model: Model, task: Task, image: PreparedImage, objects: int | None, known: list[Done]
+) -> list[Done]:
+    """The objects besides those `known`. A frame with none at all gives its best guess, which says so."""
+    fits = []
+    if objects != 1:
+        fits = model.find(
+            image, objects and objects - len(known), [each.fit.points for each in known if each.fit]
+        )
+    if not (fits or known):
+        fits = [model.fit(image)]
+    names = (str(number) for number in count(1) if str(number) not in task.known)
+    return [
+        Done(task, "" if objects == 1 else next(names), fit, _class_of(model, image, fit)) for fit in fits
+    ]
+
+
+def _class_of(model: Model, image: ImageLike, fit: Fit) -> str:
+    return model.classify(image, fit.points, fit.mirrored) if model.identity else ""

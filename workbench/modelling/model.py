@@ -1,8 +1,8 @@
-"""A trained model: finding an object, fitting it and following it."""
+"""A trained model: finding objects, fitting them and following it."""
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,12 +19,11 @@ from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
 from workbench.geometry.pins import Pins
 from workbench.geometry.pose import make_pose, object_size
-from workbench.geometry.procrustes import align
 from workbench.geometry.shape_prior import ShapePrior
 from workbench.modelling.archive import Contents, write_archive
 from workbench.modelling.calibration import Calibration
 from workbench.modelling.crops import fingerprint, overlaps
-from workbench.modelling.finding import NEAR_TIE, best_fit
+from workbench.modelling.finding import best_fit, every_fit, fit_at, refined
 from workbench.modelling.fit import Fit, Status
 from workbench.modelling.hands import is_mirror_image
 from workbench.modelling.networks import network_of
@@ -80,6 +79,7 @@ class Model:
     fingerprints: np.ndarray  # of their images
     hands: Hands  # which it expects, and how firmly
     notes: Sequence[str]  # what training had to say
+    most_objects: int = 1  # that any training image held
 
     @property
     def has_appearance(self) -> bool:
@@ -112,6 +112,45 @@ class Model:
         hands = self._hands(is_mirror_image(points, mean) if mirrored is None else mirrored)
         rounds = ([Start.at(self.prior.complete(points, hand), mean, hand)] for hand in hands.allowed)
         return best_fit(rounds, lambda start: self._fit_from(image, start, pins, Status.DIVERGED), hands)
+
+    def find(
+        self, pixels: ImageLike, most: int | None = None, others: Sequence[np.ndarray] = ()
+    ) -> list[Fit]:
+        """The fit of every object in an image, best first, or of the `most` best. None is lost, and no two coincide.
+
+        `others` are the points (n, 2) of objects that are known or unwanted, which are passed over.
+        """
+        image = prepare(pixels)
+        taken = self._whole_shapes(others)
+        for detections in self._detect(image, self.hands, every=True):
+            if fits := every_fit(detections, self._finder(image), self.prior.mean, self.hands, taken, most):
+                return fits
+        return []
+
+    def find_at(
+        self,
+        pixels: ImageLike,
+        place: ArrayLike,
+        others: Sequence[np.ndarray] = (),
+        hands: Hands | None = None,
+    ) -> Fit | None:
+        """The fit of the object at a (row, column), however poor; None if nothing but `others` could be there."""
+        image = prepare(pixels)
+        near = np.array(place, np.float64)
+        if near.shape != (2,) or not overlaps(near[None], image.shape):
+            raise WorkbenchError(
+                f"The place must be a (row, column) in the {image.shape[1]}×{image.shape[0]} image."
+            )
+        hands = hands or self.hands
+        detections = next(self._detect(image, hands, every=True, near=near), [])
+        return fit_at(
+            near, detections, self._finder(image), self.prior.mean, hands, self._whole_shapes(others)
+        )
+
+    def follow(self, pixels: ImageLike, start: np.ndarray, mirrored: bool = False) -> Fit:
+        """The cheap fit from a start (n, 2) that is nearly right. It is slower than `fit` to see that it is lost."""
+        begin = Start.at(start, self.prior.mean, mirrored)
+        return self._fit_from(prepare(pixels), begin, _NO_PINS, Status.DIVERGED, following=True)
 
     def track(
         self,
@@ -185,6 +224,7 @@ class Model:
                 "fingerprints": self.fingerprints,
                 "hands": np.array(self.hands.allowed),
                 "hand_margin": np.array(self.hands.margin),
+                "most_objects": np.array(self.most_objects),
             },
         }
         classes = self.identity.classes if self.identity else []
@@ -217,10 +257,13 @@ class Model:
                 tuple(arrays["training"]["hands"].tolist()), float(arrays["training"]["hand_margin"])
             ),
             notes=contents.notes,
+            most_objects=int(arrays["training"].get("most_objects", 1)),
         )
 
-    def _fit_from(self, image: PreparedImage, start: Start, pins: Pins, failure: Status) -> Fit:
-        search = self.fitter.search(image, start, pins)
+    def _fit_from(
+        self, image: PreparedImage, start: Start, pins: Pins, failure: Status, following: bool = False
+    ) -> Fit:
+        search = self.fitter.search(image, start, pins, following)
         certainty = search.steps[-1].certainty or self.calibration.certainty(image, search, self.prior.mean)
         return Fit.judge(search, certainty, pins, image.shape, failure)
 
@@ -234,27 +277,37 @@ class Model:
             for detections in self._detect(image, hands):
                 yield [_moved_to(pins, each) for each in detections]
 
-        best = best_fit(rounds(), lambda start: self._fit_from(image, start, pins, Status.NOT_FOUND), hands)
-        # A locator's grid of poses is coarse, and the winner's own pose is a better start.
-        refined = Start.at(align(mean, best.points, best.mirrored), mean, best.mirrored)
-        again = self._fit_from(image, refined, pins, Status.NOT_FOUND)
-        if again.lost or again.mismatch > best.mismatch + NEAR_TIE:
-            return best
-        return replace(again, second_object=best.second_object)
+        fit_from = self._finder(image, pins)
+        return refined(best_fit(rounds(), fit_from, hands), fit_from, mean)
 
-    def _detect(self, image: PreparedImage, hands: Hands) -> Iterator[list[Detection]]:
+    def _finder(self, image: PreparedImage, pins: Pins = _NO_PINS) -> Callable[[Start], Fit]:
+        return lambda start: self._fit_from(image, start, pins, Status.NOT_FOUND)
+
+    def _whole_shapes(self, shapes: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Those shapes (n, 2) that have enough points to say where an object lies, with their NaN filled in."""
+        return [self.complete(each, self.hand_of(each)) for each in shapes if object_size(each) >= 1]
+
+    def _detect(
+        self, image: PreparedImage, hands: Hands, every: bool = False, near: np.ndarray | None = None
+    ) -> Iterator[list[Detection]]:
+        """The locator's rounds: for the best object, or for `every` one, which may be only those `near` a place."""
         mean = self.prior.mean
+        locator = self.recipe.locator
         image = image.seen_by(network_of(self.recipe.encoder))
         count = 0
-        with errors_attributed_to(self.recipe.locator):
-            for detections in self.recipe.locator.detect(self.locator, image, mean, hands):
+        with errors_attributed_to(locator):
+            if every:
+                rounds = locator.detect_all(self.locator, image, mean, hands, near)
+            else:
+                rounds = locator.detect(self.locator, image, mean, hands)
+            for detections in rounds:
                 if not all(
                     each.points.shape == mean.shape and np.isfinite(each.points).all() for each in detections
                 ):
                     raise ValueError(f"each start must be finite and {mean.shape}")
                 count += len(detections)
                 yield detections
-            if not count:
+            if not (count or every):
                 raise ValueError("it must return at least one start")
 
     def _hands(self, mirrored: bool | None) -> Hands:

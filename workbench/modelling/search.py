@@ -46,15 +46,19 @@ class TrainedFitter:
         with errors_attributed_to(recipe.fitter):
             return cls(recipe, examples.prior, checked_arrays(recipe.general_fitter().train(examples)))
 
-    def search(self, image: PreparedImage, start: Start, pins: Pins) -> Search:
-        """Search from `start`. The shape prior carries the start to the pins, and the result to exact ones."""
+    def search(self, image: PreparedImage, start: Start, pins: Pins, following: bool = False) -> Search:
+        """Search from `start`. The shape prior carries the start to the pins, and the result to exact ones.
+
+        When `following`, the start is nearly right, and the fitter may take its cheap way.
+        """
+        search = self._fitter.follow if following else self._fitter.search
         mirrored = start.mirrored
         if len(pins):
             start = Start.at(self._prior.pull(start.points, pins, mirrored), self._prior.mean, mirrored)
         with errors_attributed_to(self._named):
             image = image.seen_by(self._network)
             given = Start(start.points.copy(), start.pose)
-            steps = list(islice(self._fitter.search(self._unpacked, image, given, pins), _MOST_STEPS))
+            steps = list(islice(search(self._unpacked, image, given, pins), _MOST_STEPS))
             steps = steps or [Step(start.points)]
             _check_steps(steps, start.points.shape)
         points = np.array(steps[-1].points, np.float64, order="C")

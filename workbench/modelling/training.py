@@ -1,5 +1,6 @@
 """From annotated images and a recipe to a model."""
 
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 
@@ -99,6 +100,7 @@ def train(
         fingerprints=np.unique([each.fingerprint for each in crops]),
         hands=Hands(),
         notes=notes,
+        most_objects=max(Counter(example.key[:2] for example in images).values()),
     )
     with one_blas_thread():
         progress(0.95, "Trying the other hand")

@@ -60,7 +60,7 @@ class NativeTable(Format):
             own["state"] = at["state"]
         file.states_stated = "state" in own
         if "status" in at and ("radius90" in at or ("state" in own and "doubt" in at)):
-            own |= {name: at[name] for name in ("status", "second_object") if name in at}
+            own |= {name: at[name] for name in ("status", "second_object", "flag") if name in at}
         if not rows:
             return
         columns = Columns(file, header, rows, {*own.values()})

@@ -1,7 +1,7 @@
 """What the locators share: which poses to try, and turning maps of scores into detections."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -28,6 +28,7 @@ from workbench.api import (
 # Half a step of either is about as far as a fitter can reach.
 ANGLE_STEP = np.deg2rad(15)
 SCALE_STEP = 1.17
+HANDICAP = 0.6  # of score, for each unit of a hand's handicap in mismatch
 _ALL_TURNS = np.arange(-11, 13)  # in steps
 _TURN_SLACK = 1.5  # steps past those seen, over the root of the number of images
 _SEEN = (0.01, 0.99)  # the quantiles of training's poses, so that a stray one does not widen the scan
@@ -38,6 +39,10 @@ _UNSEEN_SIZE_COST = 0.3  # of score, for each squared log factor past the sizes 
 _NEAR_USUAL_COST = 0.02  # that of about 30% past them
 _DISTINCT = 0.12  # of the object's size: starts that are nearer would lead to the same fit
 _MOST_PIXELS = 6_000_000  # of one resampled image; smaller objects than that allows are not sought
+_MOST_OBJECTS = 200  # peaks that are kept at each size and turn, when every object is wanted
+_MOST_DETECTIONS = 5000  # of one round, which bounds the time to sort them out
+_LEAST_SCORE = 0.35  # of the best score: a lower peak is no other object
+_NEAR = 1.3  # object sizes on each side of a place hold any object that covers it
 
 
 class ScanningLocator(GeneralLocator):
@@ -114,6 +119,57 @@ class ScanningLocator(GeneralLocator):
         for mirrored in hands.allowed if len(others) else ():
             yield self._scan(arrays, image, mean_shape, mirrored, usual, others)
 
+    def detect_all(
+        self,
+        arrays: Arrays,
+        image: PreparedImage,
+        mean_shape: np.ndarray,
+        hands: Hands,
+        near: np.ndarray | None = None,
+    ) -> Iterator[list[Detection]]:
+        """One round of every turn and hand, since the objects of one image need not lie alike."""
+        sizes = self._sizes(arrays, image.shape)
+        usual = [(size, cost) for size, cost in sizes if cost <= _NEAR_USUAL_COST] or sizes
+        for tried in (usual, [each for each in sizes if each not in usual]):
+            if not tried:
+                continue
+            part, corner = part_around(image, near, tried[0][0])
+            peaks = [
+                Detection(points + corner, similarity(mean_shape, points + corner, hand), score)
+                for hand in hands.allowed
+                for score, points in self._peaks(
+                    arrays, part, hand, tried, ANGLE_STEP * _ALL_TURNS, _MOST_OBJECTS, hands.handicap(hand)
+                )
+            ]
+            yield distinct_poses(peaks, _DISTINCT)
+
+    def _peaks(
+        self,
+        arrays: Arrays,
+        image: PreparedImage,
+        mirrored: bool,
+        sizes: list[tuple[float, float]],
+        angles: np.ndarray,
+        most: int,
+        handicap: float = 0.0,
+    ) -> list[tuple[float, np.ndarray]]:
+        """The score and points of the `most` best peaks at each size and turn. Past `_PEAKS`, weak ones are left out."""
+        peaks = []
+        best = 0.0
+        for size, cost in sizes:
+            for angle in angles:
+                picture, pose = self.resampled(arrays, image.pixels, size, angle, mirrored)
+                scores = self.scores(arrays, picture)
+                best = max(best, scores.max())
+                maxima = np.argwhere(scores == maximum_filter(scores, 3))
+                for rank, peak in enumerate(maxima[np.argsort(-scores[tuple(maxima.T)])[:most]]):
+                    if rank >= _PEAKS and scores[tuple(peak)] < _LEAST_SCORE * best:
+                        break
+                    place = (peak + _refine(scores, peak)) * self.stride
+                    score = float(scores[tuple(peak)] - cost) - HANDICAP * handicap
+                    peaks.append((score, transform(pose, arrays["shape"] + place)))
+        return peaks
+
     def _scan(
         self,
         arrays: Arrays,
@@ -124,15 +180,7 @@ class ScanningLocator(GeneralLocator):
         angles: np.ndarray,
     ) -> list[Detection]:
         """The best distinct peaks over these sizes and turns."""
-        peaks: list[tuple[float, np.ndarray]] = []
-        for size, cost in sizes:
-            for angle in angles:
-                picture, pose = self.resampled(arrays, image.pixels, size, angle, mirrored)
-                scores = self.scores(arrays, picture)
-                maxima = np.argwhere(scores == maximum_filter(scores, 3))
-                for peak in maxima[np.argsort(-scores[tuple(maxima.T)])[:_PEAKS]]:
-                    place = (peak + _refine(scores, peak)) * self.stride
-                    peaks.append((scores[tuple(peak)] - cost, transform(pose, arrays["shape"] + place)))
+        peaks = self._peaks(arrays, image, mirrored, sizes, angles, _PEAKS)
         detections: list[Detection] = []
         for score, points in sorted(peaks, key=lambda pair: -pair[0]):
             if all(distinct(points, other.points, _DISTINCT) for other in detections):
@@ -160,6 +208,32 @@ class ScanningLocator(GeneralLocator):
 def distinct(points: np.ndarray, other: np.ndarray, share: float) -> bool:
     """Whether two shapes (n, 2) are more than `share` of the object's size apart, on average."""
     return np.linalg.norm(points - other, axis=1).mean() > share * object_size(other)
+
+
+def distinct_poses(detections: Sequence[Detection], share: float) -> list[Detection]:
+    """The detections, best first, without those within `share` of the object's size of a better one in their hand."""
+    ordered = sorted(detections, key=lambda each: -each.score)[:_MOST_DETECTIONS]
+    shapes = np.array([each.points for each in ordered])
+    hands = np.array([each.mirrored for each in ordered])
+    kept = []
+    left = np.arange(len(ordered))
+    while len(left):
+        best = ordered[left[0]]
+        kept.append(best)
+        gaps = np.linalg.norm(shapes[left] - best.points, axis=2).mean(axis=1)
+        left = left[(gaps > share * object_size(best.points)) | (hands[left] != best.mirrored)]
+    return kept
+
+
+def part_around(
+    image: PreparedImage, place: np.ndarray | None, size: float
+) -> tuple[PreparedImage, np.ndarray]:
+    """The part of an image that holds any object of this size at `place`, and its corner; all of it for None."""
+    if place is None:
+        return image, np.zeros(2)
+    top, left = np.maximum(place - _NEAR * size, 0).astype(int)
+    bottom, right = (place + _NEAR * size + 2).astype(int)
+    return PreparedImage(image.pixels[top:bottom, left:right]).seen_by(image.network), np.array([top, left])
 
 
 def _refine(scores: np.ndarray, peak: np.ndarray) -> np.ndarray:

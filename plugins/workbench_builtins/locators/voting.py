@@ -1,7 +1,8 @@
 """The default locator: parts of the object, recognised at any turn, vote for its pose (Ballard, 1981)."""
 
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import chain, product
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import maximum_filter, zoom
@@ -25,7 +26,7 @@ from workbench.api import (
 )
 from workbench_builtins.heatmaps.parts import PartDetector
 from workbench_builtins.locators.histogram_template import HistogramTemplate
-from workbench_builtins.locators.scanning import distinct
+from workbench_builtins.locators.scanning import HANDICAP, distinct, distinct_poses, part_around
 
 _TURNS = np.deg2rad(np.arange(0, 360, 15))
 _SCALES = 1.15 ** np.arange(-3, 4)  # about the size that an image is encoded for
@@ -33,7 +34,6 @@ _UNUSUAL_SCALE_COST = 0.3  # of score, for each squared log factor
 _LARGEST = 128  # pixels across the object in a view of the part detector
 _FINER = 2  # votes are counted on a grid this much finer than the cells
 _OUTSIDE = 0.25  # what a part beyond the image counts, between background's 0 and a part's 1
-_HANDICAP = 0.6  # of score, for each unit of a hand's handicap in mismatch
 _PEAKS = 3  # that are kept at each pose
 _RIVAL = 0.88  # of the best score: a pose this good is fitted at once,
 _SECOND_OBJECT = 0.8  # and so is this good a place elsewhere
@@ -42,6 +42,8 @@ _APART = 0.2  # of the object's size: nearer starts lead the network to the same
 _ELSEWHERE = 0.7  # of the object's size, between centres
 _SAME_SIZE = 1.4  # the factor within which one encoding serves
 _OTHER_SIZES = (0.5, 2.0)  # of the usual, which are tried last
+_ANOTHER_OBJECT = 0.5  # of the best score: when every object is wanted, a place this good is offered
+_POSES_A_PLACE = 60  # the best at each such place, among which a few are distinct
 
 
 class Voting(HistogramTemplate):
@@ -69,19 +71,61 @@ class Voting(HistogramTemplate):
             yield from scans
             return
         parts = PartDetector(**arrays_in(arrays, "parts"))
-        # Another camera keeps the object's share of the image; another cropping keeps its size.
-        by_share = np.sqrt(arrays["shares"].prod() * image.shape[0] * image.shape[1])
-        by_size = np.sqrt(arrays["sizes"].prod())
-        tried: list[float] = []
-        for size in (by_size, by_share, *(by_size * factor for factor in _OTHER_SIZES)):
-            if parts.can_see(size, image.shape) and all(
-                max(size / each, each / size) > _SAME_SIZE for each in tried
-            ):
-                detections = _vote(parts, image.network, image, size, mean_shape, hands)
-                yield from _in_rounds(detections, self.candidates)
-                tried.append(size)
-            if size == by_share:
-                yield next(scans)
+        usual, unusual = _sizes(arrays, parts, image.shape)
+        for size in usual:
+            votes = _vote(parts, image.network, image, size, hands)
+            yield from _in_rounds(_peaks(votes, mean_shape), self.candidates)
+        yield next(scans)
+        for size in unusual:
+            votes = _vote(parts, image.network, image, size, hands)
+            yield from _in_rounds(_peaks(votes, mean_shape), self.candidates)
+
+    def detect_all(
+        self,
+        arrays: Arrays,
+        image: PreparedImage,
+        mean_shape: np.ndarray,
+        hands: Hands,
+        near: np.ndarray | None = None,
+    ) -> Iterator[list[Detection]]:
+        """A round for each size, with the best poses at every place that has many votes."""
+        if not image.network:
+            yield from super().detect_all(arrays, image, mean_shape, hands, near)
+            return
+        parts = PartDetector(**arrays_in(arrays, "parts"))
+        for size in chain(*_sizes(arrays, parts, image.shape)):
+            part, corner = part_around(image, near, size)
+            votes = _vote(parts, image.network, part, size, hands)
+            votes = votes._replace(to_image=make_pose(shift=corner) @ votes.to_image)
+            yield distinct_poses(_places(votes, mean_shape), _APART)
+
+
+class _Votes(NamedTuple):
+    """The votes for each pose at each place of a grid."""
+
+    scores: np.ndarray  # (poses, rows, columns)
+    poses: list[np.ndarray]  # each takes the mean shape to the grid, about its origin
+    to_image: np.ndarray  # (3, 3): from the grid
+
+    def detection(self, index: int, place: np.ndarray, mean_shape: np.ndarray) -> Detection:
+        """The pose of this index at a place (2,) of the grid."""
+        pose = self.to_image @ make_pose(shift=place) @ self.poses[index]
+        return Detection(transform(pose, mean_shape), pose, float(self.scores[index, *place]))
+
+
+def _sizes(arrays: Arrays, parts: PartDetector, shape: tuple[int, ...]) -> tuple[list[float], list[float]]:
+    """The usual sizes in pixels for which to encode an image of this shape, and the unusual ones."""
+    # Another camera keeps the object's share of the image; another cropping keeps its size.
+    by_share = np.sqrt(arrays["shares"].prod() * shape[0] * shape[1])
+    by_size = np.sqrt(arrays["sizes"].prod())
+    usual: list[float] = []
+    unusual: list[float] = []
+    for kept, sizes in ((usual, (by_size, by_share)), (unusual, by_size * np.array(_OTHER_SIZES))):
+        for size in sizes:
+            is_new = all(max(size / each, each / size) > _SAME_SIZE for each in usual + unusual)
+            if is_new and parts.can_see(size, shape):
+                kept.append(size)
+    return usual, unusual
 
 
 def _vote(
@@ -89,10 +133,9 @@ def _vote(
     network: Network,
     image: PreparedImage,
     size: float,
-    mean_shape: np.ndarray,
     hands: Hands,
-) -> list[Detection]:
-    """The peaks of the votes over all poses near `size` pixels, best first."""
+) -> _Votes:
+    """The votes for all poses near `size` pixels."""
     maps, to_image = parts.maps(network, image, size)
     fine = zoom(maps, (1, _FINER, _FINER), order=1, mode="nearest", grid_mode=True)
     to_image = to_image @ make_pose(1 / _FINER, shift=np.full(2, 0.5 / _FINER - 0.5))
@@ -105,18 +148,37 @@ def _vote(
     offsets = np.rint(np.array([transform(pose, parts.sites) for pose in poses])).astype(np.int64)
     votes = _count_votes(fine, offsets, parts.weights)
     factors = [
-        (1 - _UNUSUAL_SCALE_COST * np.log(scale) ** 2) * (1 - _HANDICAP * hands.handicap(hand))
+        (1 - _UNUSUAL_SCALE_COST * np.log(scale) ** 2) * (1 - HANDICAP * hands.handicap(hand))
         for hand, scale, _ in choices
     ]
     votes *= np.array(factors, np.float32)[:, None, None]
-    best = votes.max()
+    return _Votes(votes, poses, to_image)
+
+
+def _places(votes: _Votes, mean_shape: np.ndarray) -> list[Detection]:
+    """The best poses at each place whose votes stand above those around it."""
+    best = votes.scores.max(axis=0)
     found = []
-    for index in np.flatnonzero(votes.max(axis=(1, 2)) >= _WORTH_TRYING * best):
-        scores = votes[index]
+    for row, column in np.argwhere((best == maximum_filter(best, 3)) & (best > _ANOTHER_OBJECT * best.max())):
+        # The same object at another turn has its centre a little elsewhere.
+        corner = np.maximum([row - _FINER, column - _FINER], 0)
+        around = votes.scores[:, corner[0] : row + _FINER + 1, corner[1] : column + _FINER + 1]
+        highest = around.max(axis=(1, 2))
+        for index in np.argsort(-highest)[:_POSES_A_PLACE]:
+            place = corner + np.unravel_index(around[index].argmax(), around.shape[1:])
+            found.append(votes.detection(index, place, mean_shape))
+    return found
+
+
+def _peaks(votes: _Votes, mean_shape: np.ndarray) -> list[Detection]:
+    """The few highest peaks of each pose, best first."""
+    best = votes.scores.max()
+    found = []
+    for index in np.flatnonzero(votes.scores.max(axis=(1, 2)) >= _WORTH_TRYING * best):
+        scores = votes.scores[index]
         maxima = np.argwhere((scores == maximum_filter(scores, 3)) & (scores >= _WORTH_TRYING * best))
         for peak in maxima[np.argsort(-scores[tuple(maxima.T)])[:_PEAKS]]:
-            pose = to_image @ make_pose(shift=peak) @ poses[index]
-            found.append(Detection(transform(pose, mean_shape), pose, float(scores[tuple(peak)])))
+            found.append(votes.detection(index, peak, mean_shape))
     return sorted(found, key=lambda each: -each.score)
 
 

@@ -36,7 +36,7 @@ from workbench_builtins.fitters.cascade.features import FeatureMap
 from workbench_builtins.fitters.cascade.learning import STAGE_SIZES, Learner
 from workbench_builtins.fitters.cascade.stage import CORRELATION, Stage
 from workbench_builtins.fitters.cascade.trials import Trials, folds_of
-from workbench_builtins.heatmaps.guide import Guide
+from workbench_builtins.heatmaps.guide import Estimate, Guide
 from workbench_builtins.heatmaps.learning import learn_guide
 
 _WILD_SCALING = 2  # a search that grows or shrinks the shape by this factor has left the object
@@ -89,12 +89,28 @@ class Cascade(GeneralFitter):
         self, arrays: TrainedCascade, image: PreparedImage, start: Start, pins: Pins
     ) -> Iterator[Step]:
         """One step for each stage. The last has the certainty."""
-        points = start.points
         estimate = None
         if arrays.guide and image.network:
             estimate = arrays.guide.estimate(image.network, image, start, pins)
-            points = estimate.points
-            yield Step(points, {"Likeness to the network": float(estimate.presence.mean())})
+            yield Step(estimate.points, {"Likeness to the network": float(estimate.presence.mean())})
+        yield from self._refine(arrays, image, start, pins, estimate)
+
+    def follow(
+        self, arrays: TrainedCascade, image: PreparedImage, start: Start, pins: Pins
+    ) -> Iterator[Step]:
+        """The stages alone. The start stands in for a usual estimate of the network."""
+        estimate = Estimate(start.points, *arrays.errors.usual_diagnostics[-2:]) if arrays.guide else None
+        return self._refine(arrays, image, start, pins, estimate)
+
+    def _refine(
+        self,
+        arrays: TrainedCascade,
+        image: PreparedImage,
+        start: Start,
+        pins: Pins,
+        estimate: Estimate | None,
+    ) -> Iterator[Step]:
+        points = estimate.points if estimate else start.points
         diagnostics = []
         for stage in arrays.stages:
             pose = similarity(stage.landmarks, points, start.mirrored)

@@ -1,0 +1,49 @@
+"""The ground that an object covers, as a Gaussian. It is the same whichever way round the object is fitted."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+SAME_OBJECT = 0.7
+"""The overlap past which two shapes lie on one object. Long ones side by side, or crossed, stay under it."""
+
+_LEAST_WIDTH = 0.25  # of a shape's own radius, added on every side: points in a line still lie on a body
+
+
+class Footprints(NamedTuple):
+    """Of several shapes."""
+
+    centres: np.ndarray  # (count, 2)
+    covariances: np.ndarray  # (count, 2, 2)
+
+    @classmethod
+    def of(cls, shapes: Sequence[np.ndarray]) -> Self:
+        """From shapes (n, 2) with no NaN."""
+        points = np.array(shapes)
+        centres = points.mean(axis=1)
+        offsets = points - centres[:, None]
+        covariances = offsets.swapaxes(1, 2) @ offsets / points.shape[1]
+        widths = _LEAST_WIDTH**2 * np.trace(covariances, axis1=1, axis2=2) + 1e-6
+        return cls(centres, covariances + widths[:, None, None] * np.eye(2))
+
+    def overlaps(self, others: "Footprints") -> np.ndarray:
+        """Bhattacharyya coefficients (count, others): 1 for the same ground, and near 0 for shapes apart."""
+        joint = (self.covariances[:, None] + others.covariances) / 2
+        squares = _mahalanobis(self.centres[:, None] - others.centres, joint)
+        areas = np.sqrt(np.outer(np.linalg.det(self.covariances), np.linalg.det(others.covariances)))
+        return np.exp(-squares / 8) * np.sqrt(areas / np.linalg.det(joint))
+
+    def distances(self, places: np.ndarray) -> np.ndarray:
+        """How many deviations (..., count) places (..., 2) lie from each centre. A body reaches to about 2."""
+        return np.sqrt(_mahalanobis(places[..., None, :] - self.centres, self.covariances))
+
+
+def radius(points: np.ndarray) -> float:
+    """The root mean square distance of points (n, 2) from their centre. Unlike a box, it ignores turning."""
+    return float(np.sqrt(points.var(axis=0).sum()))
+
+
+def _mahalanobis(gaps: np.ndarray, covariances: np.ndarray) -> np.ndarray:
+    """Squared lengths (...) of `gaps` (..., 2) under `covariances` (..., 2, 2)."""
+    return np.einsum("...i,...ij,...j->...", gaps, np.linalg.inv(covariances), gaps)

@@ -1,0 +1,158 @@
+"""Tracking both ways from the frames that a person has annotated."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from tempfile import TemporaryFile
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.data.example import Example
+from workbench.data.scheme import Scheme
+from workbench.data.spool import Spool
+from workbench.geometry.pins import Pins
+from workbench.geometry.pose import object_size
+from workbench.modelling.fit import Fit
+from workbench.modelling.model import Model
+from workbench.modelling.tracking.flags import Flag, Flagger
+from workbench.modelling.tracking.tracker import Anchor, Read, Seen, Tracker, agree, gap
+from workbench.parallel import Progress, silent
+
+Anchors = Mapping[int, Mapping[str, Anchor]]
+"""By frame, and then by individual."""
+
+_SETTLED = 3  # frames in a row in which the two passes agree; before those they would too
+_WIDEST_GAP = 4.0  # radii: what it costs to join the passes where only one has an individual
+_GAP_WEIGHT = 2.0  # frames' worth of being lost, for each radius between the passes where they are joined
+
+
+class Tracked(NamedTuple):
+    """One frame's result. Both mappings are by individual."""
+
+    frame: int
+    fits: Mapping[str, Fit]  # with a set number of objects, an unseen one is here too, and is `lost`
+    flags: Mapping[str, Flag]
+    fault: str = ""  # why the frame has no fits
+
+
+def track(
+    model: Model,
+    read: Read,
+    frames: range,
+    anchors: Anchors | None = None,
+    objects: int | None = 1,
+    progress: Progress = silent,
+) -> Iterator[Tracked]:
+    """Yield the result of each of `frames`, in rising order. Memory does not grow with their number.
+
+    `read` gives a frame's pixels. `objects` is how many individuals there are, or None if they may come and go;
+    it is never fewer than the anchors name. Individuals that no anchor names are called 1, 2 and so on, or "" if
+    `objects` is 1.
+    """
+    anchors = {frame: each for frame, each in (anchors or {}).items() if frame in frames and each}
+    names = {name for each in anchors.values() for name in each}
+    visited = 0
+    last = None
+
+    def watched(frame: int) -> np.ndarray:
+        nonlocal visited, last
+        if last is None or frame > last or frame < min(anchors, default=frames.start):
+            visited += 1
+            last = frame if last is None else max(last, frame)
+        progress(min(visited / len(frames), 1), f"Tracking frame {frame}")
+        return read(frame)
+
+    tracker = Tracker(model, watched, objects and max(objects, len(names)), names)
+    flagger = Flagger()
+    for seen in _both_ways(tracker, frames, anchors):
+        shapes = {name: fit.points for name, fit in seen.fits.items() if not fit.lost}
+        flags = {} if seen.fault else flagger.flags(seen.frame, shapes)
+        yield Tracked(seen.frame, seen.fits, flags, seen.fault)
+
+
+def anchors_of(examples: Iterable[Example], scheme: Scheme, model: Model) -> dict[int, dict[str, Anchor]]:
+    """The anchors among one video's examples, whose landmarks are those of `scheme`.
+
+    A frame is one if a person has placed or accepted a point in it. Its other objects start from their proposals.
+    """
+    by_frame = defaultdict(list)
+    for example in examples:
+        by_frame[example.key.frame].append(example)
+    anchors: dict[int, dict[str, Anchor]] = defaultdict(dict)
+    for frame, own in by_frame.items():
+        for example in own if any(each.confirmed.any() for each in own) else ():
+            points = model.scheme.take(scheme, example.points)
+            pins = Pins.where_known(model.scheme.take(scheme, example.truth))
+            if object_size(points) >= 1:
+                anchors[frame][example.key.object] = Anchor(
+                    points, pins, model.hand_of(points, example.mirrored)
+                )
+            elif len(pins):
+                anchors[frame][example.key.object] = Anchor(None, pins)
+    return dict(anchors)
+
+
+def stretch_around(frame: int, anchored: Collection[int], count: int) -> range:
+    """The frames to track again after a correction: from the anchor before it to the one after, of `count` in all."""
+    first = max((each for each in anchored if each < frame), default=0)
+    last = min((each for each in anchored if each > frame), default=count - 1)
+    return range(first, last + 1)
+
+
+def _both_ways(tracker: Tracker, frames: range, anchors: Anchors) -> Iterator[Seen]:
+    """Back from the first anchor, both ways between each two, and on from the last."""
+    done = frames.start - 1
+    for number, frame in enumerate(sorted(anchors)):
+        between = range(done + 1, frame)
+        with _spool() as forward, _spool() as backward:
+            for seen in tracker.run(between if number else range(0), {}):
+                forward.append(seen)
+            anchored = list(tracker.run(range(frame, frame + 1), anchors))
+            agreed = 0
+            for seen in tracker.turned_back().run(between[::-1], {}):
+                backward.append(seen)
+                agreed = agreed + 1 if number and _agree(forward[-len(backward)], seen) else 0
+                if agreed == _SETTLED:
+                    break
+            taken = _frames_to_take(forward, backward) if number else len(backward)
+            yield from (forward[index] for index in range(len(forward) - taken))
+            yield from (backward[index] for index in reversed(range(taken)))
+        yield from anchored
+        done = frame
+    yield from tracker.run(range(done + 1, frames.stop), {})
+
+
+@contextmanager
+def _spool() -> Iterator[Spool[Seen]]:
+    with TemporaryFile() as file:
+        yield Spool[Seen](file)
+
+
+def _agree(one: Seen, other: Seen) -> bool:
+    return one.fits.keys() == other.fits.keys() and all(
+        agree(fit, other.fits[name]) and not fit.lost for name, fit in one.fits.items()
+    )
+
+
+def _frames_to_take(forward: Sequence[Seen], backward: Sequence[Seen]) -> int:
+    """How many frames of the backward pass to keep, so that the fits are best and the passes meet where they are nearest.
+
+    So a swap or a flip is left where it happened, and not beside an anchor.
+    """
+    best = (np.inf, 0)
+    saving = 0.0
+    for index in range(len(backward)):
+        ahead = forward[-1 - index].fits
+        behind = backward[index].fits
+        join = 0.0
+        for name in ahead.keys() | behind.keys():
+            saving += _mismatch(ahead.get(name)) - _mismatch(behind.get(name))
+            both = name in ahead and name in behind
+            join += min(gap(ahead[name], behind[name]), _WIDEST_GAP) if both else _WIDEST_GAP
+        best = min(best, (_GAP_WEIGHT * join - saving, index + 1))
+    return best[1]
+
+
+def _mismatch(fit: Fit | None) -> float:
+    return 1.0 if fit is None or fit.lost else fit.mismatch

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import numpy as np
 
-NAMES = ("leaves", "faces", "heart")
+PICTURE_SETS = ("leaves", "faces", "heart")
+NAMES = (*PICTURE_SETS, "beetles")
 ROOT = Path(__file__).parent
 
 
@@ -41,7 +42,7 @@ def copy(name: str, destination: str | Path) -> Path:
 
 
 def truth(name: str) -> "dict[str, np.ndarray]":
-    """The exact landmarks (n, 2), as (row, column), of every image in a set, annotated or not, by name."""
+    """The exact landmarks (n, 2), as (row, column), of every image in a set of pictures, annotated or not, by name."""
     import numpy as np  # here, so that listing the samples stays quick
 
     points: dict[str, list[tuple[float, float]]] = {}
@@ -49,3 +50,10 @@ def truth(name: str) -> "dict[str, np.ndarray]":
         for row in csv.DictReader(table):
             points.setdefault(row["image"], []).append((float(row["y"]), float(row["x"])))
     return {image: np.array(rows) for image, rows in points.items()}
+
+
+def beetle_tracks() -> "np.ndarray":
+    """The exact landmarks (frames, 3, n, 2), as (row, column), of the beetles 1, 2 and 3, hidden or not."""
+    import numpy as np
+
+    return np.load(ROOT / "truth" / "beetles.npy").astype(np.float64)

@@ -13,7 +13,7 @@ def test_the_sets_stay_small():
     assert 0 < sum(file.stat().st_size for file in files) < 4_500_000
 
 
-@pytest.mark.parametrize("name", samples.NAMES)
+@pytest.mark.parametrize("name", samples.PICTURE_SETS)
 def test_the_first_three_quarters_are_annotated_with_the_truth(name):
     folder = samples.folder(name)
     truth = samples.truth(name)

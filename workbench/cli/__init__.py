@@ -13,6 +13,7 @@ from workbench.cli.exporting import export_masks, export_shapes, import_masks
 from workbench.cli.fitting import fit
 from workbench.cli.opening import open_sample, open_source
 from workbench.cli.plugins import plugins
+from workbench.cli.rendering import render
 from workbench.cli.training import train
 from workbench.errors import WorkbenchError
 
@@ -25,6 +26,7 @@ for command in (
     check,
     analyse,
     convert,
+    render,
     export_shapes,
     export_masks,
     import_masks,
@@ -36,7 +38,9 @@ for command in (
 @app.callback(invoke_without_command=True)
 def workbench(
     context: typer.Context,
-    sample: Annotated[str, typer.Option(metavar="leaves|faces|heart", help="The sample to open.")] = "leaves",
+    sample: Annotated[
+        str, typer.Option(metavar="leaves|faces|heart|beetles", help="The sample to open.")
+    ] = "leaves",
 ) -> None:
     """Landmark annotation and active appearance models. With no command, opens the window on a sample."""
     if context.invoked_subcommand is None:

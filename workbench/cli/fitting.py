@@ -48,6 +48,7 @@ def fit(
     target = ProposalFile(output, format, inputs, overwrite)
     model = load_model(model_path)
     run = FitRun(model, list_images(images), output.absolute().parent, start, pins, track, wanted)
+    target.check_images(run.frame_counts)
     with progress_bar() as progress, one_blas_thread():
         losses = target.write(model.scheme, run.proposals(progress))
     for message in (*run.faults, *losses):

@@ -16,7 +16,7 @@ from workbench.contracts.annotation_file import AnnotationFile, Point, Unrelated
 from workbench.contracts.component import Component
 from workbench.contracts.read_options import OptionNeeded, ReadOptions
 from workbench.data.example import State
-from workbench.data.images import is_image, load_image, natural_order
+from workbench.data.images import as_8_bit, is_image, load_image, natural_order
 from workbench.data.numbers import BadRecord
 from workbench.data.scheme import Contour, Scheme
 from workbench.data.tables import Row, write_rows
@@ -33,6 +33,7 @@ __all__ = [
     "Record",
     "Row",
     "UnrelatedFile",
+    "as_8_bit",
     "is_image",
     "load_image",
     "natural_order",
@@ -103,6 +104,11 @@ class Format(Component):
     per_image: ClassVar[bool] = False  # one file an image, under the image's name
     bundle: ClassVar[bool] = False  # written as a folder that has its own copies of the images
     folder_form: ClassVar[str] = ""  # the bundle that is written in its place when a folder is asked for
+    # Without Holds.FRAMES: the folder beside the file in which the core saves annotated frames as pictures.
+    frame_folder: ClassVar[str] = ""
+    streams: ClassVar[bool] = (
+        False  # `fit` gives it records from disk, with their `columns`, and no image sizes
+    )
     partial: ClassVar[bool] = False  # a record names only the landmarks that it has
     ordered_curves: ClassVar[bool] = False  # each record has the same curves in one order, as a scheme does
     y_up: ClassVar[bool] = False  # y is the height less the row
@@ -126,6 +132,13 @@ class Format(Component):
         It may return sentences for the user. A bundle's `path` is an empty folder.
         """
         raise WorkbenchError(f"The format '{self.name}' can be read but not written.")
+
+    def proposal_form(self, path: Path) -> str:
+        """The format, if any, that is written at `path` in place of this one for fits and for a video's tracks."""
+        return ""
+
+    def check_target(self, path: Path, videos: int, images: int) -> None:
+        """Refuse, before `fit` does its work, a file for so many `images`, of which some are `videos`."""
 
     @classmethod
     def keeps_path(cls, scheme: Scheme, path: Contour) -> bool:

@@ -66,6 +66,11 @@ def is_image(name: str | Path) -> bool:
     return suffix_of(name) in DECODERS
 
 
+def is_video(name: str | Path) -> bool:
+    """Whether a name has the suffix of a video."""
+    return DECODERS.get(suffix_of(name)) is _VIDEO
+
+
 def is_image_file(path: Path) -> bool:
     """As `is_image`, but also true of a DICOM file that is named as scanners name them, with no suffix."""
     return is_image(path) or _is_bare_dicom(path)
@@ -120,6 +125,13 @@ def load_image(path: Path, frame: int = 0) -> np.ndarray:
         if turn.flip_columns:
             pixels = pixels[:, ::-1]
         return np.ascontiguousarray(pixels)
+
+
+def as_8_bit(pixels: np.ndarray) -> np.ndarray:
+    """Pixels as uint8. Those of any other type are stretched from their darkest to their brightest."""
+    if pixels.dtype == np.uint8:
+        return pixels
+    return np.interp(pixels, (pixels.min(), pixels.max()), (0, 255)).round().astype(np.uint8)
 
 
 def frame_count(path: Path) -> int:

@@ -17,8 +17,9 @@ from workbench.errors import WorkbenchError
 from workbench.exchange.coordinates import needs_size, to_file
 from workbench.exchange.earlier_work import check_bundle, check_nothing_lost, same_bytes
 from workbench.exchange.losses import fit_to, lost_definitions
-from workbench.exchange.outputs import SourceError, check_name, output_format
+from workbench.exchange.outputs import SourceError, check_name, for_proposals, output_format
 from workbench.exchange.parsing import save_scheme
+from workbench.exchange.pictures import plan_pictures, write_pictures
 from workbench.exchange.scheme_file import scheme_file_for
 from workbench.morphometrics.traces import curves_as_traces
 
@@ -39,6 +40,8 @@ def export_set(
     """
     path = Path(path)
     writer = output_format(path, format)
+    if any(each.key.frame and each.count(State.PROPOSED) for each in images):
+        writer = for_proposals(writer, path)
     scheme_file = scheme_file_for(path, images.scheme, overwrite) if writer.native else None
     losses = lost_definitions(writer, images, scheme_saved=scheme_file is not None)
     if writer.ordered_curves:
@@ -68,19 +71,27 @@ def export_set(
     elif path.exists() and not path.is_dir():
         raise WorkbenchError(f"{path} is a file, and the format '{writer.name}' is written as a folder.")
     files = _file_names(kept, writer) if as_folder and not writer.bundle else {"": kept}
+    pictures = (
+        plan_pictures(images.root, kept, path.parent / writer.frame_folder) if writer.frame_folder else {}
+    )
     with replacing_in(path) if as_folder else replacing(path) as draft:
         for name, examples in files.items():
             folder = path if writer.bundle else (path / name).parent
             records = []
             for example in examples:
-                source = images.path(example.key).absolute()
+                source = pictures.get(example.key[:2], images.path(example.key)).absolute()
                 record = to_record(
                     example, relative_path(source, folder), writer, headers.get(example.key.image)
                 )
-                records.append(replace(record, source=source))
+                records.append(replace(record, source=source, frame=0 if pictures else record.frame))
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             losses += write_records(writer, draft / name, images.scheme, records)
         _guard(path, draft, writer, images.sources, replace_source, overwrite)
+        if pictures:
+            write_pictures(images.root, pictures, overwrite)
+            losses.append(
+                f"{len(pictures)} frames were saved as pictures in {writer.frame_folder}, beside the table."
+            )
         if scheme_file:
             save_scheme(images.scheme, scheme_file)
             losses.append(

@@ -38,7 +38,8 @@ def fit_to(format: Format, images: ImageSet) -> tuple[list[Example], list[str]]:
         examples = [
             each for each in examples if each.states.any() or (each.curves and Holds.CURVES in format.holds)
         ]
-    leave_out(Holds.FRAMES, "frames after the first", lambda each: each.key.frame)
+    if not format.frame_folder:
+        leave_out(Holds.FRAMES, "frames after the first", lambda each: each.key.frame)
     leave_out(Holds.MISSING, "missing points", lambda each: np.isnan(each.points).any())
     objects = Counter(each.key[:2] for each in examples)
     leave_out(Holds.OBJECTS, "several objects in an image", lambda each: objects[each.key[:2]] > 1)

@@ -69,6 +69,12 @@ def output_format(path: Path, name: str | None = None, preferred: str | None = N
     return chosen
 
 
+def for_proposals(format: Format, path: Path) -> Format:
+    """The format in which to write a model's points at `path`, when `format` is asked for."""
+    name = format.proposal_form(path)
+    return named_format(name) if name else format
+
+
 def check_name(path: Path) -> None:
     """Refuse what no flag allows: an image, a project, a workbook, or anything but a plain file."""
     if path.exists() and not path.is_file():

@@ -1,7 +1,7 @@
 """Writing a model's points, in a file that says that they are a model's."""
 
 import csv
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -18,7 +18,7 @@ from workbench.data.spool import Spool
 from workbench.errors import WorkbenchError
 from workbench.exchange.earlier_work import PREDICTED, check_nothing_lost
 from workbench.exchange.export import export_set, to_record, write_records
-from workbench.exchange.outputs import OverwriteError, check_output, output_format
+from workbench.exchange.outputs import OverwriteError, check_output, for_proposals, output_format
 from workbench.exchange.parsing import formats, save_scheme
 from workbench.exchange.scheme_file import scheme_file_for
 
@@ -46,7 +46,7 @@ class ProposalFile:
         self._path = path
         self._inputs = list(inputs)
         self._overwrite = overwrite
-        self._format = output_format(path, format, preferred=formats()[0].name)
+        self._format = for_proposals(output_format(path, format, preferred=formats()[0].name), path)
         if Holds.STATES not in self._format.holds:
             able = ", ".join(
                 each.name for each in formats() if each.can_write() and Holds.STATES in each.holds
@@ -57,6 +57,10 @@ class ProposalFile:
                 f" or set their state to accepted, and then convert that file to '{self._format.name}'."
             )
         self._check()
+
+    def check_images(self, frame_counts: Sequence[int]) -> None:
+        """Refuse images, with these numbers of frames, that the format cannot hold together."""
+        self._format.check_target(self._path, sum(count > 1 for count in frame_counts), len(frame_counts))
 
     def _check(self) -> None:
         check_output(self._path, self._inputs, self._overwrite, self._holds_only_proposals)
@@ -69,7 +73,7 @@ class ProposalFile:
     def write(self, scheme: Scheme, proposals: Iterable[Proposal]) -> list[str]:
         """Write the file, unless there are no proposals. Returns what the format could not hold."""
         folder = self._path.absolute().parent
-        if not self._format.native:
+        if not self._format.streams:
             images = ImageSet(folder, scheme, tuple(each.example for each in proposals))
             return (
                 export_set(images, self._path, self._format.name, overwrite=self._overwrite) if images else []
@@ -85,7 +89,7 @@ class ProposalFile:
                 self._check()  # a person may have worked in the file during a long run
                 with replacing(self._path) as draft:
                     write_records(self._format, draft, scheme, records)
-                return self._save_scheme(scheme)
+                return self._save_scheme(scheme) if self._format.native else []
         return []
 
     def _save_scheme(self, scheme: Scheme) -> list[str]:

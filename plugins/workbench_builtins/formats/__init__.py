@@ -5,6 +5,7 @@ from workbench_builtins.formats.bare_points import BarePoints
 from workbench_builtins.formats.coco import Coco
 from workbench_builtins.formats.cvat import Cvat
 from workbench_builtins.formats.deeplabcut import DeepLabCut, DeepLabCutStore
+from workbench_builtins.formats.deeplabcut_predictions import DeepLabCutPredictions
 from workbench_builtins.formats.deeplabcut_project import DeepLabCutProject
 from workbench_builtins.formats.dlib import Dlib
 from workbench_builtins.formats.imagej import ImageJ, Roi
@@ -31,6 +32,7 @@ def workbench_components() -> list[type[Component]]:
         NativeTable,
         StereoMorph,
         DeepLabCut,
+        DeepLabCutPredictions,
         SleapTable,
         NapariPoints,
         ImageJ,

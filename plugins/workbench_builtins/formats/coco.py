@@ -55,6 +55,7 @@ class Coco(Format):
     name = "coco"
     suffixes = (".json",)
     holds = Holds.NAMES | Holds.PATHS | Holds.MISSING | Holds.OBJECTS | Holds.OBJECT_NAMES | Holds.LABELS
+    frame_folder = "frames"
     own_details = "COCO's visibilities, boxes, categories and ids"
 
     def sniff(self, file: AnnotationFile) -> bool:

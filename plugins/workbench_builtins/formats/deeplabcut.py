@@ -47,6 +47,11 @@ class DeepLabCut(Format):
     suffixes = TABLES
     holds = Holds.NAMES | Holds.MISSING | Holds.OBJECTS | Holds.OBJECT_NAMES
     folder_form = "dlc-project"
+    frame_folder = "labeled-data"
+
+    def proposal_form(self, path: Path) -> str:
+        """The table of predictions, unless the name is that of a person's labels."""
+        return "" if is_named_as_labels(path) else "dlc-predictions"
 
     def sniff(self, file: AnnotationFile) -> bool:
         """Whether the table has the header rows bodyparts and coords."""
@@ -99,6 +104,11 @@ class DeepLabCutStore(Format):
     def read(self, file: AnnotationFile) -> list[Record]:
         """A record for each animal on each row."""
         return _with_skeleton(file, read_store(file))
+
+
+def is_named_as_labels(path: Path) -> bool:
+    """Whether a file has the name that DeepLabCut gives to a person's table."""
+    return path.name.casefold().startswith("collecteddata")
 
 
 def read_csv(file: AnnotationFile) -> list[Record]:
@@ -220,7 +230,7 @@ def _records(file: AnnotationFile, columns: Sequence[Column], lines: Iterable[Li
     names = list(dict.fromkeys(name for body in animals.values() for name in body))
     file.scheme = Scheme(names=tuple(names))
     # Refining a network's labels can leave its likelihoods in a person's table.
-    is_labels = file.path.name.casefold().startswith("collecteddata")
+    is_labels = is_named_as_labels(file.path)
     by_network = not is_labels and bool(_NETWORK.match(columns[0][0]))
     # Predictions are named after their video, and then the network.
     video = file.path.stem[: named.start()] if (named := _NETWORK.search(file.path.stem)) else ""

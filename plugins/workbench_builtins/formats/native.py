@@ -36,6 +36,7 @@ class NativeTable(Format):
     name = "csv"
     suffixes = TABLES
     native = True
+    streams = True
     holds = ~(Holds.PATHS | Holds.MIRROR_PAIRS | Holds.CURVES)
 
     def sniff(self, file: AnnotationFile) -> bool:

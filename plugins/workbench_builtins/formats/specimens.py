@@ -6,10 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-import numpy as np
 from PIL import ExifTags, Image
 
-from workbench.api import Record, WorkbenchError, load_image
+from workbench.api import Record, WorkbenchError, as_8_bit, load_image
 
 
 def common_folder(records: Sequence[Record]) -> str:
@@ -75,9 +74,7 @@ def copy_picture(record: Record, folder: Path, stem: str) -> str:
         name = stem + source.suffix.lower()
         shutil.copyfile(source, folder / name)
         return name
-    pixels = load_image(source, record.frame)
-    if pixels.dtype != np.uint8:
-        pixels = np.interp(pixels, (pixels.min(), pixels.max()), (0, 255)).round().astype(np.uint8)
+    pixels = as_8_bit(load_image(source, record.frame))
     Image.fromarray(pixels).save(folder / f"{stem}.png", compress_level=1)
     return f"{stem}.png"
 

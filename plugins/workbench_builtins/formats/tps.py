@@ -21,6 +21,7 @@ class Tps(Format):
     own_labels = tuple(LABELS.values())
     ordered_curves = True
     y_up = True
+    frame_folder = "frames"
 
     def read(self, file: AnnotationFile) -> list[Record]:
         """A record for each LM= line."""

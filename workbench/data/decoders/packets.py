@@ -7,6 +7,7 @@ number in their place, and the decoder hands that on to the picture.
 from array import array
 from collections import deque
 from collections.abc import Iterable, Iterator
+from fractions import Fraction
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -106,6 +107,11 @@ class Stream:
         deque(self.pictures([first]), maxlen=0)
         self._decoder.flush_buffers()
 
+    @property
+    def rate(self) -> Fraction | None:
+        """Frames a second, if the file tells."""
+        return self._stream.guessed_rate
+
     def _seek(self, keys: KeyPackets, place: int) -> bool:
         try:
             if self._container.format.name in _SEEK_BY_BYTE:
@@ -144,6 +150,11 @@ class Stream:
                     yield None
                 yield picture
         yield from (None for _ in damaged)
+
+
+def frame_rate(path: Path) -> Fraction | None:
+    """The frames a second that a video states, if it does."""
+    return Stream(path).rate
 
 
 def _numbered(packets: Iterable[Any], number: int) -> Iterator[Any]:

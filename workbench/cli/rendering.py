@@ -1,0 +1,28 @@
+"""The `render` command."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from workbench.cli.common import Overwrite, Source, progress_bar
+from workbench.cli.reading import with_read_flags
+
+
+@with_read_flags
+def render(
+    source: Source,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.mp4", help="The video to write.")],
+    reading: dict[str, Any],
+    video: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The video or stack, if several have points.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a copy of a video with its points drawn on it."""
+    from workbench.exchange.movie import write_movie
+    from workbench.exchange.sources import open_set
+
+    images = open_set(source, **reading)
+    with progress_bar() as progress:
+        write_movie(images, output, video, overwrite, progress)

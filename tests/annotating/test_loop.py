@@ -186,7 +186,7 @@ def test_labels_set_meanwhile_do_not_discard_proposals_for_all(opened):
 def test_a_scale_allows_for_pixels_that_are_not_square(opened):
     session = opened().session
     session.edit("Spacing", replace(session.saved, scale=1.0, aspect=2.0))
-    details.set_scale(session, np.array([[0, 0], [15, 40]]), 5, "mm", everywhere=False)
+    details.set_scale(session, np.array([[0, 0], [15, 40]]), 5, "mm", reach=details.Reach.THIS)
     details.add_object(session)
     assert session.saved.pixel_size.tolist() == [0.2, 0.1]
 
@@ -317,7 +317,7 @@ def test_hand_tools(opened):
     tools.drag(np.array([25.0, 40]))
     tools.end_drag()
     assert np.allclose(session.saved.points[1:4], [(-5, 40), (10, 40), (25, 40)])
-    details.set_scale(session, np.array([[0, 0], [30, 40]]), 5, "mm", everywhere=True)
+    details.set_scale(session, np.array([[0, 0], [30, 40]]), 5, "mm", reach=details.Reach.UNSCALED)
     details.set_labels(session, {session.key: {"sex": "f"}})
     details.add_object(session)
     assert (session.key.object, session.saved.scale) == ("2", 0.1)

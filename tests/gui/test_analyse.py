@@ -52,4 +52,4 @@ def test_a_plot_opens_specimens_shows_shapes_and_follows_the_points(user, spot_f
     assert me.session.key.image == "s6.png"
 
     for entry in installed().entries("analysis"):
-        assert AnalysisForm(entry.component, me.session, list).analysis() == entry.component()
+        assert AnalysisForm(entry.component, me.session).analysis() == entry.component()

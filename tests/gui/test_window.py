@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QDialog, QFileDialog
+from qtpy.QtWidgets import QFileDialog
 
 import workbench
 from tests.gui.user import LEFT, PLAIN
@@ -93,10 +93,11 @@ def test_correcting_with_mouse_and_keys(user, spot_folder):
     me.drag((0, 0), (before[:2, 0].max() + 8, 143), SHIFT)
     assert me.session.selection == {0, 1}
 
-    me.press("Set scale")
+    me.tab("Measure")
+    me.press("Click a known length")
     me.click((5, 10))
     me.click((5, 60))
-    me.press("Set", me.workbench.findChild(QDialog))
+    me.answer(length=1)
     assert me.session.saved.scale == pytest.approx(0.02, rel=0.02)
 
     panel = me.tab("Scheme")

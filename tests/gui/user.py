@@ -6,9 +6,10 @@ import numpy as np
 from qtpy.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QTimer, QUrl
 from qtpy.QtGui import QDragEnterEvent, QDropEvent, QKeySequence, QMouseEvent
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QAbstractButton, QApplication, QMessageBox
+from qtpy.QtWidgets import QAbstractButton, QApplication, QComboBox, QMessageBox
 
 from workbench.gui.application import add_workbench
+from workbench.gui.controls import Question
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
@@ -35,7 +36,8 @@ class User:
         """Until the background work is done, and the window has caught up."""
         deadline, workspace = time.monotonic() + seconds, self.workbench.workspace
         self.pause(0.12)
-        while workspace and (workspace.jobs.running or self.workbench.panels["Analyse"].busy):
+        analyse = self.workbench.panels.get("Analyse")
+        while workspace and (workspace.jobs.running or (analyse and analyse.busy)):
             assert time.monotonic() < deadline
             self.pause(0.03)
         self.pause(0.03)
@@ -55,8 +57,11 @@ class User:
         QTest.mouseClick(self.canvas, LEFT, keys, self.on_screen(point))
 
     def drag(self, start, end, keys=PLAIN):
-        QTest.mousePress(self.canvas, LEFT, keys, self.on_screen(start))
-        for point in np.linspace(start, end, 4)[1:]:
+        self.stroke(np.linspace(start, end, 4), keys)
+
+    def stroke(self, points, keys=PLAIN):
+        QTest.mousePress(self.canvas, LEFT, keys, self.on_screen(points[0]))
+        for point in points[1:]:
             place = self.on_screen(point)
             move = QMouseEvent(
                 QEvent.Type.MouseMove,
@@ -68,7 +73,7 @@ class User:
             )
             QApplication.sendEvent(self.canvas, move)
             self.pause(0.02)
-        QTest.mouseRelease(self.canvas, LEFT, keys, self.on_screen(end))
+        QTest.mouseRelease(self.canvas, LEFT, keys, self.on_screen(points[-1]))
 
     def key(self, keys):
         self.window.activateWindow()
@@ -103,6 +108,26 @@ class User:
         timer.start()
         return asked
 
+    def answer(self, **values):
+        """Fill in the dialog that is open, and press OK. Returns why that was refused, if it was."""
+        QApplication.processEvents()
+        [dialog] = [each for each in self.workbench.findChildren(Question) if each.isVisible()]
+        for name, value in values.items():
+            box = dialog.form[name].native
+            if isinstance(box, QComboBox):
+                self.choose(box, value)
+            elif isinstance(box, QAbstractButton):
+                if box.isChecked() != value:
+                    self.press(box.text(), dialog)
+            else:
+                box.selectAll()
+                QTest.keyClicks(box, str(value))
+                QTest.keyClick(box, Qt.Key.Key_Tab)
+        self.press("OK", dialog)
+        refusal = dialog.refusal.value if dialog.isVisible() else ""
+        self.pause(0.05)
+        return refusal
+
     def tab(self, title):
         bar = self.workbench.tabs.tabBar()
         QTest.mouseClick(bar, LEFT, PLAIN, bar.tabRect(list(self.workbench.panels).index(title)).center())
@@ -124,9 +149,9 @@ class User:
             QTest.keyClick(box, Qt.Key.Key_Down if steps > 0 else Qt.Key.Key_Up)
         assert box.currentText() == title, self.message
 
-    def click_row(self, table, index):
+    def click_row(self, table, index, keys=PLAIN):
         QTest.mouseClick(
-            table.viewport(), LEFT, PLAIN, table.visualRect(table.model().index(index, 0)).center()
+            table.viewport(), LEFT, keys, table.visualRect(table.model().index(index, 0)).center()
         )
 
     def click_plot(self, plot, x, y):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from enum import Enum
 from itertools import count
 
 import numpy as np
@@ -34,20 +35,46 @@ def labels_replaced(session: Session, labels: Mapping[Key, Mapping[str, str]]) -
     )
 
 
-def set_scale(session: Session, ends: np.ndarray, length: float, unit: str, everywhere: bool) -> None:
-    """From two clicked points and the length between them: here, and `everywhere` on images with no scale."""
-    aspect = session.saved.aspect
-    distance = float(np.linalg.norm((ends[1] - ends[0]) * (aspect, 1)))  # in pixel widths
-    if not (distance >= 1 and 0 < length < np.inf):
-        raise WorkbenchError("A scale needs two points a pixel or more apart, and a length above zero.")
-    examples = session.project.examples.values()
-    chosen = [
-        each for each in examples if each.key.image == session.key.image or (everywhere and not each.scale)
-    ]
-    session.edit(
-        "Set the scale",
-        *(replace(each, scale=length / distance, unit=unit.strip(), aspect=aspect) for each in chosen),
-    )
+class Reach(Enum):
+    """The images that a scale is set for."""
+
+    THIS = "this image"
+    SELECTED = "the images selected in the list"
+    UNSCALED = "this and all that have no scale"
+    ALIKE = "all that have this image's scale"
+    ALL = "all images"
+
+
+def _reached(session: Session, reach: Reach) -> list[Example]:
+    """A scale belongs to an image, so all of its frames and objects are taken."""
+    current = session.saved
+    selected = {key.image for key in session.selected_keys}
+    wanted = {
+        Reach.THIS: lambda each: False,
+        Reach.SELECTED: lambda each: each.key.image in selected,
+        Reach.UNSCALED: lambda each: not each.scale,
+        Reach.ALIKE: lambda each: (each.scale, each.unit) == (current.scale, current.unit),
+        Reach.ALL: lambda each: True,
+    }[reach]
+    own = None if reach is Reach.SELECTED else current.key.image
+    return [each for each in session.project.examples.values() if each.key.image == own or wanted(each)]
+
+
+def set_pixel_width(session: Session, width: float, unit: str, reach: Reach) -> int:
+    """Set a pixel's width in `unit`, and return on how many images. Each keeps its pixels' proportions."""
+    if not 0 < width < np.inf:
+        raise WorkbenchError("A scale needs a length above zero.")
+    chosen = _reached(session, reach)
+    session.edit("Set the scale", *(replace(each, scale=width, unit=unit.strip()) for each in chosen))
+    return len({each.key.image for each in chosen})
+
+
+def set_scale(session: Session, ends: np.ndarray, length: float, unit: str, reach: Reach) -> int:
+    """As `set_pixel_width`, from two clicked (row, column) points and the length between them."""
+    distance = float(np.linalg.norm((ends[1] - ends[0]) * (session.saved.aspect, 1)))  # in pixel widths
+    if not distance >= 1:
+        raise WorkbenchError("A scale needs two points a pixel or more apart.")
+    return set_pixel_width(session, length / distance, unit, reach)
 
 
 def toggle_mirrored(session: Session) -> None:

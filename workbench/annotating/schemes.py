@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -10,10 +11,12 @@ from workbench.annotating.session import Session
 from workbench.data.example import State
 from workbench.data.history import Change
 from workbench.data.image_set import ImageSet
+from workbench.data.measurement import Measurement
 from workbench.data.scheme import Contour, Reference, Scheme
 from workbench.errors import WorkbenchError
 from workbench.evaluation.figures.fits import object_picture
 from workbench.geometry.pose import transform
+from workbench.morphometrics.curves import path_as_curve, remove_curve, rename_path, set_count
 
 _REFERENCE_SIDE = 320  # pixels: enough for the panel, and small in a saved scheme
 
@@ -66,7 +69,7 @@ def move_landmark(session: Session, index: int, step: int) -> None:
 
 
 def _update(session: Session, title: str, **parts: object) -> None:
-    session.apply(Change(title, scheme=(session.scheme, Scheme(**dict(session.scheme) | parts))))
+    session.apply(Change(title, scheme=(session.scheme, session.scheme.changed(**parts))))
 
 
 def add_path(session: Session, indices: Sequence[int], closed: bool) -> None:
@@ -78,8 +81,49 @@ def add_path(session: Session, indices: Sequence[int], closed: bool) -> None:
 
 
 def remove_path(session: Session, index: int) -> None:
-    """Remove the scheme's path number `index`, and keep its landmarks."""
-    _update(session, "Remove a path", paths=session.scheme.paths[:index] + session.scheme.paths[index + 1 :])
+    """Remove the scheme's path number `index`. Its landmarks stay, but a curve's semilandmarks go with it."""
+    scheme = session.scheme
+    path = scheme.paths[index]
+    if path.semilandmarks:
+        session.become(f"Remove {path.name}", remove_curve(session.project.image_set(), path.name))
+    else:
+        rest = scheme.with_paths(scheme.paths[:index] + scheme.paths[index + 1 :])
+        session.apply(Change("Remove a path", scheme=(scheme, rest)))
+
+
+def join_as_curve(session: Session, name: str, first: str, last: str, closed: bool) -> None:
+    """Make a curve of the landmarks from one to another in the scheme's order. No point moves."""
+    scheme = session.scheme
+    start, stop = sorted(scheme.indices([first, last]))
+    path = Contour(landmarks=scheme.names[start : stop + 1], closed=closed, name=name.strip())
+    joined = path_as_curve(scheme.changed(paths=(*scheme.paths, path)), len(scheme.paths))
+    session.apply(Change(f"Join {path.name}", scheme=(scheme, joined)))
+
+
+def change_path(session: Session, index: int, name: str, count: int) -> None:
+    """Name a path, and unless `count` is 0 make it a curve of so many semilandmarks on every example."""
+    images = session.project.image_set()
+    name = name.strip()
+    if name != images.scheme.paths[index].name:
+        images = rename_path(images, index, name)
+    if count:
+        if not images.scheme.paths[index].semilandmarks:
+            images = replace(images, scheme=path_as_curve(images.scheme, index))
+        images = set_count(images, name, count)
+    session.become(f"Change {name}", images)
+
+
+def add_measurement(session: Session, measurement: Measurement) -> None:
+    """Define a measurement for every example."""
+    scheme = session.scheme
+    session.apply(
+        Change(f"Measure {measurement.name}", scheme=(scheme, scheme.with_measurement(measurement)))
+    )
+
+
+def remove_measurement(session: Session, name: str) -> None:
+    """Remove a measurement, and the ratios that need it."""
+    session.apply(Change(f"Remove {name}", scheme=(session.scheme, session.scheme.without_measurement(name))))
 
 
 def pair(session: Session, indices: Sequence[int]) -> None:

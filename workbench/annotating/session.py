@@ -11,6 +11,7 @@ from psygnal import Signal
 from workbench.contracts.image import PreparedImage
 from workbench.data.example import Example, Key, State
 from workbench.data.history import Change
+from workbench.data.image_set import ImageSet
 from workbench.data.images import load_image
 from workbench.data.project import ConflictError, Project
 from workbench.data.scheme import Scheme
@@ -31,6 +32,7 @@ class Session:
     def __init__(self, project: Project) -> None:
         self.project = project
         self.order: list[Key] = list(project.examples)
+        self.selected_keys: list[Key] = self.order[:1]  # the rows that are selected in the list
         self.faults: dict[str, str] = {}  # why an image cannot be shown, by name
         self.draft: Example | None = None
         self.active: int | None = None  # the landmark that the next click or key acts on
@@ -130,6 +132,10 @@ class Session:
             if example != current.get(example.key):
                 change.examples[example.key] = (current.get(example.key), example)
         self.apply(change, undoable)
+
+    def become(self, title: str, images: ImageSet) -> None:
+        """Save an altered copy of the project's set, scheme and all, as one step of undo."""
+        self.apply(Change.between(title, self.project.image_set(), images))
 
     def apply(self, change: Change, undoable: bool = True) -> None:
         """Save a change, then show it."""

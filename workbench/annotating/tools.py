@@ -4,19 +4,21 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
 from scipy.spatial.distance import cdist
 
 from workbench.annotating import schemes
 from workbench.annotating.assistant import Assistant
+from workbench.annotating.passes import NO_HELP, NoAssistant
+from workbench.annotating.tracing import Tracer, curve_of
 from workbench.data.example import Example, State
+from workbench.data.scheme import Contour
 from workbench.errors import WorkbenchError
+from workbench.geometry.polylines import resample
 from workbench.geometry.pose import as_complex, make_pose, transform
 from workbench.modelling.fit import Status
 
 NOWHERE = (np.nan, np.nan)
 _LEAST_SCALING = 0.05  # a drag through the centre must not collapse the shape
-_CURVE_SAMPLES = 1000  # along a path, to measure its length
 
 
 def dragged_pose(points: np.ndarray, origin: np.ndarray, position: np.ndarray, turn: bool) -> np.ndarray:
@@ -35,6 +37,7 @@ class Tools:
     def __init__(self, assistant: Assistant) -> None:
         self.assistant = assistant
         self.session = assistant.session
+        self.tracer = Tracer(assistant)
         self.defining = not len(self.session.scheme)  # whether a click adds a landmark to the scheme
         self._restart: list[int] = []  # the landmarks still to click for a restart
         self._drag: Callable[[np.ndarray], Example] | None = None
@@ -55,6 +58,18 @@ class Tools:
         """Whether the next clicks restart the proposal."""
         return bool(self._restart)
 
+    @property
+    def tracing(self) -> Contour | None:
+        """The curve that clicks and strokes now trace, if any."""
+        return None if self.defining or self.restarting or self.session.pixels is None else self.tracer.curve
+
+    def trace_again(self) -> None:
+        """Trace the active semilandmark's curve afresh, or the scheme's only one."""
+        curves = self.session.scheme.curves
+        self.tracer.begin(
+            curves[0] if len(curves) == 1 else curve_of(self.session.scheme, self.session.active)
+        )
+
     def instruction(self) -> str:
         """What to do next, in a sentence or two."""
         session = self.session
@@ -66,6 +81,8 @@ class Tools:
         if self.defining:
             done = " Press Enter when all are placed." if len(session.scheme) >= 2 else ""
             return f"Click landmark {len(session.scheme) + 1}. These first clicks define the landmarks.{done}"
+        if curve := self.tracing:
+            return self.tracer.instruction(curve)
         if active is not None and example.states[active] in (State.UNPLACED, State.MISSING):
             restart = " Two clicks restart the proposal." if self.restarting else ""
             return f"Click landmark {session.scheme.names[active]}, or press M if it is missing.{restart}"
@@ -124,9 +141,7 @@ class Tools:
         session.select(index, session.selection if index in session.selection else ())
 
         def drag(position: np.ndarray) -> Example:
-            return self.assistant.refit(
-                base.with_points(moved, base.points[moved] + position - origin, State.PLACED), base.points
-            )
+            return self.tracer.reshaped(base, moved, position - origin)
 
         self._drag = drag
         self._after_drag = lambda example: example
@@ -175,20 +190,25 @@ class Tools:
         """Move the chosen points by so many pixels, which pins them."""
         base = self.session.saved
         if moved := [index for index in self.chosen() if np.isfinite(base.points[index, 0])]:
-            nudged = base.with_points(moved, base.points[moved] + (rows, columns), State.PLACED)
-            self.session.edit("Nudge", self.assistant.refit(nudged, base.points))
+            self.session.edit("Nudge", self.tracer.reshaped(base, moved, np.array([rows, columns])))
 
     def mark_missing(self) -> None:
         """Say that the chosen landmarks are absent or hidden, and go on to the next."""
-        if chosen := self.chosen():
+        chosen = self.chosen()
+        if curve := self.tracing:
+            chosen = self.session.scheme.indices(curve.semilandmarks).tolist()
+            self.tracer.cancel()
+        if chosen:
             self.session.edit(
                 "Mark as missing", self.session.saved.with_points(chosen, NOWHERE, State.MISSING)
             )
             self._advance(chosen[-1])
 
     def delete(self) -> None:
-        """Make the chosen landmarks unplaced."""
-        if chosen := self.chosen():
+        """Make the chosen landmarks unplaced; or while tracing, take back the last click or stroke."""
+        if self.tracing:
+            self.tracer.step_back()
+        elif chosen := self.chosen():
             self.session.edit("Delete", self.session.saved.with_points(chosen, NOWHERE, State.UNPLACED))
             self.session.select(chosen[0])
 
@@ -225,6 +245,10 @@ class Tools:
         session.edit("Restart", replace(cleared, doubt=None))
         positions = session.scheme.positions_in(model.scheme)
         free = np.flatnonzero((cleared.states == State.UNPLACED) & (positions >= 0)).tolist()
+        # A semilandmark has no place of its own that a person could click.
+        semilandmarks = session.scheme.is_semilandmark
+        if len(fixed := [index for index in free if not semilandmarks[index]]) >= 2:
+            free = fixed
         mean = session.scheme.take(model.scheme, model.prior.mean)
         taken = list(mean[cleared.confirmed & (positions >= 0)])
         self._restart = []
@@ -244,6 +268,8 @@ class Tools:
             raise WorkbenchError("There is nothing here to accept.")
         if (unplaced := session.next_unplaced()) is not None:
             session.select(unplaced)
+            if curve := self.tracing:
+                raise WorkbenchError(f"{curve.name} is not traced; trace it, or mark it as missing.")
             raise WorkbenchError(
                 f"Landmark {session.scheme.names[unplaced]} is not placed; place it, or mark it as missing."
             )
@@ -258,6 +284,8 @@ class Tools:
     def copy_previous(self) -> None:
         """Propose the previous image's points here."""
         session = self.session
+        if isinstance(self.assistant, NoAssistant):
+            raise WorkbenchError(NO_HELP)
         key = self.session.neighbour(-1)
         if key is None or np.isnan(points := session.project.examples[key].points).all():
             raise WorkbenchError("The previous image has no points to copy.")
@@ -286,20 +314,12 @@ class Tools:
             run = [*indices, indices[0]]
         else:
             run = indices
-        through = base.points[run][np.isfinite(base.points[run, 0])]
-        through = through[np.r_[True, np.diff(through, axis=0).any(axis=1)][: len(through)]]
-        if np.isnan(base.points[[run[0], run[-1]]]).any() or len(through) < 2:
+        if np.isnan(base.points[[run[0], run[-1]]]).any():
             raise WorkbenchError("Place both ends of the path first.")
-        periodic = "periodic" if run[0] == run[-1] and len(through) > 3 else None
-        spline = make_interp_spline(_lengths(through), through, k=min(3, len(through) - 1), bc_type=periodic)
-        curve = spline(np.linspace(0, _lengths(through)[-1], _CURVE_SAMPLES))
-        stops = np.linspace(0, _lengths(curve)[-1], len(run))[1:-1]
-        points = np.column_stack([np.interp(stops, _lengths(curve), axis) for axis in curve.T])
+        loop = run[0] == run[-1]
+        spaced = resample(base.points[run], len(run) - 1 if loop else len(run), loop, smooth=True)
+        points = spaced[1 : len(run) - 1]
         present = base.states[run[1:-1]] != State.MISSING
         session.edit(
             "Space evenly", base.with_points(np.array(run[1:-1], int)[present], points[present], State.PLACED)
         )
-
-
-def _lengths(points: np.ndarray) -> np.ndarray:
-    return np.r_[0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()]

@@ -11,10 +11,12 @@ from psygnal import Signal
 
 from workbench.annotating.assistant import Assistant
 from workbench.annotating.jobs import Jobs
+from workbench.annotating.passes import NoAssistant
 from workbench.annotating.session import Session
 from workbench.annotating.tools import Tools
 from workbench.data.example import Key
 from workbench.data.image_set import ImageSet
+from workbench.data.passes import PassProject
 from workbench.data.project import Project
 from workbench.errors import WorkbenchError
 from workbench.evaluation.results import Evaluation
@@ -41,7 +43,8 @@ class Workspace:
         self.project = project
         self.jobs = Jobs()
         self.session = Session(project)
-        self.assistant = Assistant(self.session, self.jobs)
+        self.pass_name = project.name if isinstance(project, PassProject) else ""  # empty for the first pass
+        self.assistant = (NoAssistant if self.pass_name else Assistant)(self.session, self.jobs)
         self.tools = Tools(self.assistant)
         self.models: list[Model] = []  # trained or loaded by the user, the working one first
         self._trained_from = {
@@ -104,10 +107,20 @@ class Workspace:
             del self.evaluations[name]
         self.evaluations_changed.emit()
 
+    def guiding_images(self) -> ImageSet:
+        """The examples that may show where the landmarks go. In a second pass, first passes of its images may not."""
+        if not isinstance(self.project, PassProject):
+            return self.project.image_set()
+        hidden = {key.image for key in self.project.examples}
+        whole = self.project.whole.image_set()
+        return whole.subset(
+            [*self.project.examples.values(), *(each for each in whole if each.key.image not in hidden)]
+        )
+
     def close(self) -> None:
         """Stop the background work, and close the project."""
         self.jobs.close()
-        self.project.close()
+        (self.project.whole if isinstance(self.project, PassProject) else self.project).close()
 
 
 def _hashed(digests: Mapping[Key, AnnotationDigest]) -> dict[Key, str]:

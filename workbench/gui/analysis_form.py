@@ -9,12 +9,12 @@ from magicgui.widgets import CheckBox, ComboBox, Widget
 from workbench.annotating.session import Session
 from workbench.contracts.analysis import Analysis, Refers, ShapeAnalysis
 from workbench.contracts.options import parse_options
-from workbench.gui.controls import drop_down, stack
+from workbench.data.passes import pass_names
+from workbench.gui.controls import NOTHING, drop_down, stack
 from workbench.gui.forms import option_widget
 from workbench.gui.questions import ask_to_open
 from workbench.morphometrics.formulas import SIZE
 
-NOTHING = ("(none)", "")
 _BROWSE = "\0"  # the value of "A file…", which no name can be
 
 
@@ -45,10 +45,9 @@ def _file_choice(session: Session, offered: Callable[[], Sequence[str]]) -> Comb
 class AnalysisForm:
     """An analysis's own options, with those of alignment folded away beneath them."""
 
-    def __init__(self, kind: type[Analysis], session: Session, passes: Callable[[], Sequence[str]]) -> None:
+    def __init__(self, kind: type[Analysis], session: Session) -> None:
         self._kind = kind
         self._session = session
-        self._passes = passes
         self.fields = {name: self._widget(name) for name in kind.model_fields}
         self._defaults = self._values()
         aligning = [name for name in ShapeAnalysis.model_fields if name not in Analysis.model_fields]
@@ -71,7 +70,7 @@ class AnalysisForm:
         if Refers.LABEL in field.metadata:
             widget = drop_down(lambda: self._labels(default), value=default)
         elif Refers.SOURCE in field.metadata:
-            widget = _file_choice(self._session, self._passes)
+            widget = _file_choice(self._session, lambda: pass_names(self._session.project.examples.values()))
         elif Refers.FILE in field.metadata:
             widget = _file_choice(self._session, list)
         else:

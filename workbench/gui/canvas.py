@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,9 @@ import numpy as np
 from workbench.annotating.workspace import Workspace
 from workbench.data.example import State
 from workbench.geometry.pose import object_size
+from workbench.gui import measuring
 from workbench.gui.layers import Layers, Lines
+from workbench.gui.measuring import segments_of
 from workbench.gui.widgets import Action, attempt
 
 Gesture = Callable[[Any], Iterator[None]]
@@ -46,6 +49,7 @@ _CHOSEN = "#ff5fa2"
 _DOUBT = "#ff9d00b0"
 _GRAB = 10  # screen pixels within which a press takes a point
 _JITTER = 4  # screen pixels; a hand that moves less than this meant to click
+_TRACING = 5  # screen pixels by which a click or a stroke may miss what it means
 _RING = 9  # screen pixels, around a chosen point
 _VIEW_SHARE = 0.97  # of the canvas that a whole image fills
 _CLOSE_UP = 1.5  # the object's size over the canvas's, when the view follows a landmark
@@ -93,7 +97,9 @@ class Canvas:
         self.panel_gesture: Gesture | None = None  # takes the mouse, and draws for itself
         self.picking: Picking | None = None
         self.marks: Lines = (np.zeros((0, 2, 2)), _CHOSEN)
-        self.all_names = sum(map(len, self.session.scheme.names)) <= _NAMED_UP_TO
+        scheme = self.session.scheme
+        self.all_names = sum(map(len, compress(scheme.names, ~scheme.is_semilandmark))) <= _NAMED_UP_TO
+        self.measured = True  # whether measurements are drawn
         self._shape: tuple[int, ...] = ()
         self._looked = False
         self.session.opened.connect(self._show_image)
@@ -158,21 +164,39 @@ class Canvas:
             radii = np.where((states == State.PROPOSED) & doubtful, proposal.radius90, np.nan)
         ringed = points[chosen] if chosen else np.full((1, 2), np.nan)  # keeps the layer's size
         paths = example.points[scheme.edges()]
-        curves = [
-            np.stack([each[:-1], each[1:]], axis=1) for each in map(np.array, example.curves) if len(each) > 1
-        ]
+        curves = [segments_of(np.array(each)) for each in example.curves if len(each) > 1]
+        measured = measuring.drawn_measurements(scheme, example) if self.measured else measuring.NONE
+        tracer = self.tools.tracer
         self.layers.show_lines(
             [
                 (np.concatenate([paths, *curves]), _PATH),
                 (circles(points, radii), _DOUBT),
                 (circles(ringed, _RING / self.zoom), _CHOSEN),
+                (measured.segments, self.layers.measure_colour),
+                (np.vstack([segments_of(tracer.line), circles(tracer.given, 2 / self.zoom)]), _CHOSEN),
                 self.marks,
             ]
         )
-        names = [name if self.all_names or index in chosen else "" for index, name in enumerate(scheme.names)]
+        self.layers.show_captions(measured.places, measured.captions)
         self.layers.show_points(
-            points, names, [LOOKS[each].colour for each in states], [LOOKS[each].symbol for each in states]
+            points,
+            self._names(chosen),
+            [LOOKS[each].colour for each in states],
+            [LOOKS[each].symbol for each in states],
+            scheme.is_semilandmark,
         )
+
+    def _names(self, chosen: list[int]) -> list[str]:
+        """What is written beside each point. A curve is named once, at its first semilandmark."""
+        scheme = self.session.scheme
+        names = [name if self.all_names or index in chosen else "" for index, name in enumerate(scheme.names)]
+        for curve in scheme.curves:
+            own = scheme.indices(curve.semilandmarks)
+            for index in own:
+                names[index] = ""
+            if self.all_names or np.isin(own, chosen).any():
+                names[own[0]] = curve.name
+        return names
 
     def mark(self, segments: np.ndarray) -> None:
         """Draw segments (count, 2 ends, 2) over the annotation, in place of the last ones."""
@@ -214,6 +238,8 @@ class Canvas:
             yield from self._drag(event)
         elif shift:
             yield from self._select(event, index)
+        elif self._traces(index):
+            yield from self._trace(event)
         elif index is not None:
             self.tools.begin_drag(index, origin)
             yield from self._drag(event)
@@ -221,6 +247,25 @@ class Canvas:
             panned = yield from follow_drag(event, lambda _: None)
             if not panned:
                 attempt(self.picking.click if self.picking else self.tools.click, origin)
+
+    def _traces(self, index: int | None) -> bool:
+        """Whether a press on this landmark, or on none, is part of a trace. Others can be dragged until one begins."""
+        curve = None if self.picking else self.tools.tracing
+        if not curve:
+            return False
+        return index is None or self.tools.tracer.begun or self.session.scheme.names[index] in curve.landmarks
+
+    def _trace(self, event: Any) -> Iterator[None]:
+        stroke = [position(event)]
+
+        def extend(place: np.ndarray) -> None:
+            stroke.append(place)
+            self.mark(segments_of(np.array(stroke)))
+
+        with self.holding_still():
+            yield from follow_drag(event, extend)
+        self.mark(np.zeros(0))
+        attempt(self.tools.tracer.add, np.array(stroke), _TRACING / self.zoom)
 
     def _drag(self, event: Any) -> Iterator[None]:
         with self.holding_still():

@@ -1,5 +1,6 @@
 """magicgui widgets with the workbench's manners: errors go to the message bar, and users' text stays text."""
 
+import math
 from collections.abc import Callable, Sequence
 from inspect import getdoc
 from typing import Any
@@ -12,6 +13,7 @@ from qtpy.QtWidgets import QComboBox, QDialog, QSizePolicy, QWidget
 from workbench.errors import WorkbenchError
 from workbench.gui.widgets import Action, attempt, column
 
+NOTHING = ("(none)", "")  # the choice of no name
 _QUESTION_WIDTH = 380  # screen pixels
 
 
@@ -57,6 +59,17 @@ def beside(*widgets: Widget) -> Container:
     return stack(*widgets, layout="horizontal")
 
 
+def typed_number(text: str) -> float:
+    """A number above zero, from a text box, since a spin box would round it."""
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 < number < math.inf:
+        raise WorkbenchError(f"'{text}' is not a number above zero, such as 0.25 or 1200.")
+    return number
+
+
 class Question(QDialog):
     """Asks for the arguments of a typed function, under its docstring, and calls it.
 
@@ -79,6 +92,7 @@ class Question(QDialog):
         self.setLayout(column(self._body.native))
         self.layout().setContentsMargins(10, 10, 10, 10)
         agree.native.setDefault(True)
+        self.form[0].native.setFocus()
         self.finished.connect(self.deleteLater)
 
     def _answer(self) -> None:

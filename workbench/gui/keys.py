@@ -25,6 +25,7 @@ KEYS = {
     "R": "Restart the proposal",
     "C": "Copy previous image",
     "E": "Space a path evenly",
+    "S": "Trace a curve again",
     "F": "Flag as mirrored",
     "G": "Suggest next",
     "T": "All names on/off",
@@ -52,6 +53,8 @@ def bind_keys(owner: QWidget, widgets: Sequence[QWidget], workspace: Workspace, 
     def enter() -> None:
         if canvas.picking:
             canvas.picking.finish()
+        elif tools.tracing and tools.tracer.begun:
+            tools.tracer.finish()
         else:
             tools.accept()
 
@@ -59,7 +62,13 @@ def bind_keys(owner: QWidget, widgets: Sequence[QWidget], workspace: Workspace, 
         if canvas.picking:
             canvas.picking.cancel()
         else:
-            session.select(None)
+            tools.tracer.cancel()
+
+    def undo() -> None:
+        if tools.tracer.begun:
+            tools.tracer.step_back()
+        else:
+            replay(session.undo, "Undone")
 
     def editing(action: Action) -> None:
         if not canvas.panel_gesture:  # the points that it would change are not on show
@@ -81,11 +90,12 @@ def bind_keys(owner: QWidget, widgets: Sequence[QWidget], workspace: Workspace, 
         "R": tools.restart,
         "C": tools.copy_previous,
         "E": tools.space_evenly,
+        "S": tools.trace_again,
         "F": partial(details.toggle_mirrored, session),
         "G": workspace.assistant.suggest,
         "T": toggle_names,
         "Esc": escape,
-        "Ctrl+Z": partial(replay, session.undo, "Undone"),
+        "Ctrl+Z": undo,
         "Ctrl+Shift+Z": partial(replay, session.redo, "Redone"),
     }
     nudges: dict[str, Action] = {

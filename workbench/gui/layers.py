@@ -19,8 +19,12 @@ Lines = tuple[np.ndarray, str]
 _LINE_WIDTH = 1.5
 _POINT_SIZE = 8
 _NAME_OFFSET = np.array([-13, 7])
+_SMALL_POINT_SIZE = 5.5
+_CAPTION_OFFSET = np.array([14, 0])
 _NAME_ON_DARK = "#ff9cc6"
 _NAME_ON_BRIGHT = "#94003f"
+_MEASURE_ON_DARK = "#ffe14d"
+_MEASURE_ON_BRIGHT = "#3b1fb8"
 
 
 class _PointStyle(NamedTuple):
@@ -76,10 +80,14 @@ class Layers(QObject):
             border_color="#101010",
             antialiasing=1,
         )
-        self.all: list[Layer] = [self.grey, self.colour, self.overlay, self.lines, self.points]
+        self.captions = Landmarks(ndim=2, name="Measurements", face_color="transparent", border_width=0)
+        self.all: list[Layer] = [self.grey, self.colour, self.overlay, self.lines, self.captions, self.points]
+        self._captions: tuple[str, ...] = ()
+        self._sizes: np.ndarray | float = _POINT_SIZE  # of the points on show, in screen pixels
         self._line_colours: list[tuple[int, str]] = []
         self._point_style = _PointStyle()
         self._name_colour = _NAME_ON_DARK
+        self.measure_colour = _MEASURE_ON_DARK
         self._restoring = QTimer(self, singleShot=True, interval=0, timeout=self._restore)
         self._zooming = QTimer(self, singleShot=True, interval=40, timeout=self._match_zoom)
         self._restore()
@@ -107,7 +115,8 @@ class Layers(QObject):
     def _match_zoom(self) -> None:
         zoom = self.viewer.scene.camera.zoom
         self.lines.edge_width = _LINE_WIDTH / zoom
-        self.points.size = _POINT_SIZE / zoom
+        self.points.size = self._sizes / zoom
+        self.captions.text.translation = _CAPTION_OFFSET / zoom
         self.points.text.translation = _NAME_OFFSET / zoom
 
     def release(self) -> None:
@@ -124,6 +133,7 @@ class Layers(QObject):
             limits = display_limits(pixels)
             bright = np.median(pixels[:: max(1, len(pixels) // 30), ::8]) > np.mean(limits)
             self._name_colour = _NAME_ON_BRIGHT if bright else _NAME_ON_DARK
+            self.measure_colour = _MEASURE_ON_BRIGHT if bright else _MEASURE_ON_DARK
             shown.data = pixels
             if tuple(shown.contrast_limits_range) != limits:
                 shown.contrast_limits_range = limits
@@ -159,10 +169,32 @@ class Layers(QObject):
             )
             self._line_colours = colours
 
+    def show_captions(self, places: np.ndarray, captions: Sequence[str]) -> None:
+        """Write a caption under each of `places` (count, 2)."""
+        layer = self.captions
+        if not np.array_equal(layer.data, places):
+            if len(layer.data) != len(places):
+                layer.text = {"string": {"constant": ""}, "visible": False}
+            layer.data = places
+        if (shown := (*captions, self.measure_colour)) != self._captions and captions:
+            layer.text = {
+                "string": {"array": list(captions)},
+                "size": 10,
+                "color": self.measure_colour,
+                "translation": _CAPTION_OFFSET / self.viewer.scene.camera.zoom,
+                "visible": True,
+            }
+        self._captions = shown
+
     def show_points(
-        self, points: np.ndarray, names: Sequence[str], colours: Sequence[str], symbols: Sequence[str]
+        self,
+        points: np.ndarray,
+        names: Sequence[str],
+        colours: Sequence[str],
+        symbols: Sequence[str],
+        small: np.ndarray | None = None,
     ) -> None:
-        """Points with a NaN are hidden. Only what has changed is set, since each setting redraws."""
+        """Points with a NaN are hidden, and `small` is a mask. Only what has changed is set, since each setting redraws."""
         # They are left out of the layer, since napari ignores `shown` in two dimensions.
         layer = self.points
         shown = np.isfinite(points[:, 0])
@@ -170,11 +202,17 @@ class Layers(QObject):
         names, colours, symbols = (list(compress(each, shown)) for each in (names, colours, symbols))
         style = _PointStyle((*names, self._name_colour), tuple(colours), tuple(symbols))
         old = self._point_style if len(layer.data) == len(points) else _PointStyle()
+        sizes: np.ndarray | float = _POINT_SIZE
+        if small is not None and small[shown].any():
+            sizes = np.where(small[shown], _SMALL_POINT_SIZE, _POINT_SIZE)
+        resized = len(layer.data) != len(points) or not np.array_equal(sizes, self._sizes)
+        self._sizes = sizes
         if len(layer.data) != len(points):
             layer.text = {"string": {"constant": ""}, "visible": False}
             layer.data = points
             layer.selected_data = set()
-            layer.size = _POINT_SIZE / self.viewer.scene.camera.zoom
+        if resized:
+            layer.size = sizes / self.viewer.scene.camera.zoom
         with layer._block_refresh():
             layer.data[:] = points
             if len(points) and style.symbols != old.symbols:

@@ -11,6 +11,8 @@ from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from qtpy.QtWidgets import QApplication, QSizePolicy, QTabWidget, QWidget
 
 from workbench.annotating.workspace import Workspace
+from workbench.data.history import Change
+from workbench.data.passes import PassProject
 from workbench.data.project import Project
 from workbench.errors import WorkbenchError
 from workbench.gui.canvas import Canvas
@@ -24,6 +26,7 @@ from workbench.gui.panels.check import CheckPanel
 from workbench.gui.panels.compare import ComparePanel
 from workbench.gui.panels.explore import ExplorePanel
 from workbench.gui.panels.fit import FitPanel
+from workbench.gui.panels.measure import MeasurePanel
 from workbench.gui.panels.panel import Panel
 from workbench.gui.panels.scheme import SchemePanel
 from workbench.gui.panels.train import TrainPanel
@@ -32,8 +35,10 @@ from workbench.gui.questions import TITLE
 from workbench.gui.widgets import (
     attempt,
     boxed,
+    button,
     column,
     log,
+    row,
     text,
 )
 from workbench.parallel import one_blas_thread
@@ -41,6 +46,7 @@ from workbench.parallel import one_blas_thread
 _PANELS = (
     AnnotatePanel,
     SchemePanel,
+    MeasurePanel,
     CheckPanel,
     AnalysePanel,
     TrainPanel,
@@ -51,6 +57,8 @@ _PANELS = (
 # Widths, in screen pixels.
 _NARROW = 430  # of a tab beside the image
 _LIST = 270
+_COLUMN = 65  # more for the list, for each measurement
+_COLUMNS_IN_SIGHT = 2
 _WIDE = 1090  # at which Compare's table shows every column
 _LEAST_CANVAS = 250
 _WIDE_SHARE = 0.72  # of a large window
@@ -93,7 +101,10 @@ class Workbench(QWidget):
                 text("Open a folder of images, or drop one on the window. Or try a sample, under Open."), None
             )
         )
-        self.setLayout(column(self.files.buttons(), (self._body, 1), self.message))
+        self._pass_title = text()
+        self._pass_bar = boxed(row((self._pass_title, 1), button("Leave the pass", self._enter_pass)))
+        self._pass_bar.hide()
+        self.setLayout(column(self.files.buttons(), self._pass_bar, (self._body, 1), self.message))
         self.layout().setContentsMargins(6, 4, 6, 4)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
 
@@ -173,12 +184,24 @@ class Workbench(QWidget):
         self.images = ImageList(workspace.session)
         self.tabs = QTabWidget()
         self.tabs.tabBar().setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.panels = {panel.title: panel(workspace, self.canvas) for panel in _PANELS}
+        self.tabs.tabBar().setStyleSheet(
+            "QTabBar::tab { padding: 4px 2px }"
+        )  # so that all fit beside the image
+        self.panels = {
+            panel.title: panel(workspace, self.canvas)
+            for panel in ((AnnotatePanel,) if workspace.pass_name else _PANELS)
+        }
         for title, panel in self.panels.items():
             panel.layout().setContentsMargins(6, 6, 6, 6)
             self.tabs.addTab(panel, title)
-        self.panels["Compare"].opens_fit.connect(self._open_fit)
-        self.panels["Compare"].wants_model.connect(self._train)
+        self._pass_title.setText(f"You are in the pass '{workspace.pass_name}'. No other points are shown.")
+        self._pass_bar.setVisible(bool(workspace.pass_name))
+        if not workspace.pass_name:
+            self.panels["Compare"].opens_fit.connect(self._open_fit)
+            self.panels["Compare"].wants_model.connect(self._train)
+            self.panels["Check"].passes.wants_pass.connect(self._enter_pass)
+            self.panels["Check"].passes.wants_comparison.connect(self._compare_passes)
+        workspace.session.edited.connect(self._on_edited)
         workspace.session.opened.connect(self._on_opened)
         self.tabs.currentChanged.connect(self._on_tab)
         bind_keys(self.tabs, [self._qt_viewer.canvas.native, self.images.view], workspace, self.canvas)
@@ -206,6 +229,25 @@ class Workbench(QWidget):
         if self.workspace:
             self._say("")
 
+    def _on_edited(self, change: Change) -> None:
+        if change.scheme and len(change.scheme[0].measurements) != len(change.scheme[1].measurements):
+            self._resizing.start()
+
+    def _enter_pass(self, name: str = "") -> None:
+        """Open the project again, on one of its further passes, or with no name on its first."""
+
+        def enter() -> None:
+            if self.workspace:
+                whole = Project(self.workspace.project.path)
+                self.show_project(PassProject(whole, name) if name else whole)
+
+        QTimer.singleShot(
+            0, partial(attempt, enter)
+        )  # once the dialog that asked, which this deletes, has closed
+
+    def _compare_passes(self, name: str) -> None:
+        self.show_tab("Analyse").compare_with(name)
+
     def _on_tab(self) -> None:
         """Give a wide tab the room of the image list and of most of the image."""
         panel: Panel = self.tabs.currentWidget()
@@ -225,8 +267,11 @@ class Workbench(QWidget):
                 if self._wide
                 else _NARROW
             )
+            columns = min(len(self.workspace.session.scheme.measurements), _COLUMNS_IN_SIGHT)
             self._window.resizeDocks(
-                [self.parentWidget(), self._list_dock], [width, _LIST], Qt.Orientation.Horizontal
+                [self.parentWidget(), self._list_dock],
+                [width, _LIST + _COLUMN * columns],
+                Qt.Orientation.Horizontal,
             )
             self._fitting.start()
 

@@ -96,11 +96,17 @@ class AnalysePanel(Panel):
         name = self.analysis.value
         if name not in self.forms:
             kind = cast(type[Analysis], installed().entry("analysis", name).component)
-            self.forms[name] = form = AnalysisForm(kind, self.session, list)
+            self.forms[name] = form = AnalysisForm(kind, self.session)
             self._options.append(form.widget)
             for widget in form.fields.values():
                 widget.changed.connect(self.invalidate)
         return self.forms[name]
+
+    def compare_with(self, pass_name: str) -> None:
+        """Show how well a further pass agrees with the first."""
+        self.analysis.value = "repeatability"
+        self.form.widget.reset_choices()
+        self.form.fields["against"].value = pass_name
 
     def _on_analysis(self) -> None:
         self._views = {}

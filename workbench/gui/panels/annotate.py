@@ -2,33 +2,24 @@
 
 from functools import partial
 
-import numpy as np
-from pydantic import Field
 from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QPainter, QPaintEvent, QPen, QPixmap
-from qtpy.QtWidgets import QDialog, QGridLayout, QLabel, QSizePolicy, QTabWidget, QWidget
+from qtpy.QtWidgets import QGridLayout, QLabel, QSizePolicy, QTabWidget, QWidget
 
-from workbench.annotating import details, schemes
+from workbench.annotating import schemes
 from workbench.annotating.assistant import LEARNING, PROPOSING_ALL, SUGGESTING
 from workbench.annotating.workspace import Workspace
-from workbench.contracts.options import Options, parse_options
 from workbench.data.example import State
-from workbench.data.scheme import Reference
+from workbench.data.scheme import Contour, Reference
 from workbench.evaluation.figures import errors
-from workbench.gui.canvas import LOOKS, Canvas, Picking, circles
-from workbench.gui.forms import OptionsForm
+from workbench.gui.canvas import LOOKS, Canvas
 from workbench.gui.keys import KEYS, replay
 from workbench.gui.panels.panel import Panel
 from workbench.gui.plot import Plot
-from workbench.gui.widgets import JobBar, Table, attempt, button, checkbox, column, log, row, scrolling, text
+from workbench.gui.widgets import JobBar, Table, boxed, button, checkbox, column, row, scrolling, text
 
-
-class Scale(Options):
-    """What the Set scale dialog asks."""
-
-    length: float = Field(1.0, gt=0, description="The real distance between the two clicks.")
-    unit: str = "mm"
-    for_all_without_a_scale: bool = False
+# A curve's row shows the first of these states that any of its points has.
+_MOST_PRESSING = (State.UNPLACED, State.PROPOSED, State.ACCEPTED, State.PLACED, State.MISSING)
 
 
 class ReferenceView(QWidget):
@@ -90,7 +81,7 @@ class AnnotatePanel(Panel):
         self.prompt.setFixedHeight(3 * self.fontMetrics().lineSpacing() + 4)
         self.landmarks = Table(["Landmark", "State"])
         self.landmarks.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.landmarks.cellClicked.connect(lambda index, _: self.session.select(index))
+        self.landmarks.cellClicked.connect(lambda index, _: self.session.select(self._rows[index][0]))
         self.accept = button("Accept and go on (Enter)", self.tools.accept)
         self.own = checkbox(
             "Use my trained model",
@@ -100,8 +91,7 @@ class AnnotatePanel(Panel):
         )
         self.plot = Plot(self.viewer)
         self.plot.setMinimumSize(200, 110)
-        self._scaling = False
-        self._scale_ends: list[np.ndarray] = []
+        self._rows: list[list[int]] = []  # the landmarks of each row: one, or a curve's semilandmarks
         self._shown: tuple[object, ...] = ()
         self._counts: list[int] | None = None
 
@@ -135,20 +125,21 @@ class AnnotatePanel(Panel):
                 "Fill every unfinished image, then sort them by doubt",
             ),
             button("Suggest next", self.assistant.suggest, "Go to the image that would teach the model most"),
-            button("Set scale", self._begin_scale, "Click two points, then give the length between them"),
         )
+        self.help = boxed(column(row(*helpers), switches, self.model_status))
         self.setLayout(
             column(
                 self.prompt,
                 (row((self.reference, 4), (self.landmarks, 5)), 1),
                 row((self.accept, 1), *history),
-                row(*helpers),
-                switches,
-                self.model_status,
+                self.help,
                 JobBar(self.jobs, PROPOSING_ALL, SUGGESTING),
                 (lower, 1),
             )
         )
+        if workspace.pass_name:
+            self.help.hide()
+            lower.setTabVisible(1, False)
         self.session.changed.connect(self._on_changed)
         self.session.opened.connect(self._on_opened)
         self.assistant.updated.connect(self.touch)
@@ -171,10 +162,9 @@ class AnnotatePanel(Panel):
         self.assistant.propose()
 
     def _on_opened(self) -> None:
-        self._end_scale()
         shown = self.reference.reference
         if not shown or tuple(shown.points) != self.session.scheme.names:
-            self.reference.show_reference(schemes.reference_picture(self.session.project.image_set()))
+            self.reference.show_reference(schemes.reference_picture(self.workspace.guiding_images()))
         if (counts := self.session.corrections()) != self._counts:
             self._counts = counts
             if counts:
@@ -186,28 +176,39 @@ class AnnotatePanel(Panel):
         if not self.session.draft:  # a drag has no time to spare
             self.touch()
 
+    def _show_landmarks(self) -> None:
+        scheme = self.session.scheme
+        states = self.session.example.states
+        if (shown := (scheme.names, scheme.paths, states.tobytes())) != self._shown:
+            self._shown = shown
+            owners = {name: curve for curve in scheme.curves for name in curve.semilandmarks}
+            rows: dict[Contour | str, list[int]] = {}
+            for index, name in enumerate(scheme.names):
+                rows.setdefault(owners.get(name, name), []).append(index)
+            self._rows = list(rows.values())
+            titles = [each if isinstance(each, str) else f"{each.name} (curve)" for each in rows]
+            looks = [
+                LOOKS[next(each for each in _MOST_PRESSING if each in states[own])] for own in self._rows
+            ]
+            self.landmarks.show_rows(
+                [(title, look.caption) for title, look in zip(titles, looks, strict=True)]
+            )
+            for index, look in enumerate(looks):
+                self.landmarks.item(index, 1).setForeground(QColor(look.colour))
+        if self.session.active is None:
+            self.landmarks.clearSelection()
+        else:
+            self.landmarks.setCurrentCell([self.session.active in own for own in self._rows].index(True), 0)
+
     def refresh(self) -> None:
         """Show the current example's landmarks, what to do next, and the state of the model."""
         session = self.session
         assistant = self.assistant
         names = session.scheme.names
-        states = session.example.states
-        if (shown := (names, states.tobytes())) != self._shown:
-            self._shown = shown
-            self.landmarks.show_rows(
-                [(name, LOOKS[state].caption) for name, state in zip(names, states, strict=True)]
-            )
-            for index, state in enumerate(states):
-                self.landmarks.item(index, 1).setForeground(QColor(LOOKS[state].colour))
-        if session.active is None:
-            self.landmarks.clearSelection()
-        else:
-            self.landmarks.setCurrentCell(session.active, 0)
+        self._show_landmarks()
         self.reference.wanted = "" if session.active is None else names[session.active]
         self.reference.update()
-        self.prompt.setText(
-            "Click two points whose distance you know." if self._scaling else self.tools.instruction()
-        )
+        self.prompt.setText(self.tools.instruction())
         self.own.setEnabled(bool(self.workspace.models))
         self.own.setChecked(assistant.own is not None)
         status = "No model yet: it learns from the first image that you finish."
@@ -216,44 +217,4 @@ class AnnotatePanel(Panel):
             status = f"The model has learned from {count} {'image' if count == 1 else 'images'}."
         if LEARNING in self.jobs.running:
             status = f"{status} Learning more…" if assistant.model else "Learning from the finished images…"
-        if (pixel_size := session.saved.pixel_size) is not None:
-            height, width = pixel_size
-            sides = f"{width:.4g}" if height == width else f"{width:.4g} wide and {height:.4g} high, in"
-            status += f" A pixel is {sides} {session.saved.unit or 'units'}."
         self.model_status.setText(status)
-
-    def _begin_scale(self) -> None:
-        self._scale_ends = []
-        self._scaling = True
-        self.canvas.picking = Picking(self._on_scale_click, finish=self.refresh, cancel=self._end_scale)
-        self.refresh()
-
-    def _end_scale(self) -> None:
-        if self._scaling:
-            self._scaling = False
-            self.canvas.stop_picking()
-            self.touch()
-
-    def hideEvent(self, event: object) -> None:
-        """Give up a scale that is half set."""
-        self._end_scale()
-
-    def _on_scale_click(self, place: np.ndarray) -> None:
-        self._scale_ends.append(place)
-        ends = np.array(self._scale_ends)
-        self.canvas.mark(np.vstack([circles(ends, 4 / self.canvas.zoom), [ends[[0, -1]]]]))
-        if len(ends) == 2:
-            dialog = QDialog(self, windowTitle="Set the scale")
-            form = OptionsForm(Scale())
-            ok = button("Set", dialog.accept)
-            dialog.setLayout(column(form, row(None, button("Cancel", dialog.reject), ok)))
-            dialog.layout().setContentsMargins(10, 10, 10, 10)
-            ok.setDefault(True)
-            dialog.accepted.connect(lambda: attempt(self._set_scale, ends, form))
-            dialog.finished.connect(self._end_scale)
-            dialog.open()
-
-    def _set_scale(self, ends: np.ndarray, form: OptionsForm) -> None:
-        scale = parse_options(Scale, form.values())
-        details.set_scale(self.session, ends, scale.length, scale.unit, scale.for_all_without_a_scale)
-        log.info("The scale is set.")

@@ -1,4 +1,4 @@
-"""The Check tab: annotations that look like mistakes."""
+"""The Check tab: annotations that look like mistakes, and second passes."""
 
 from functools import partial
 
@@ -6,7 +6,8 @@ from workbench.annotating.workspace import Workspace
 from workbench.evaluation.checks import Suspect, check
 from workbench.gui.canvas import Canvas
 from workbench.gui.panels.panel import Panel
-from workbench.gui.widgets import JobBar, Table, attempt, button, column, text
+from workbench.gui.sections.passes import PassesSection
+from workbench.gui.widgets import JobBar, Table, attempt, button, column, heading, text
 
 CHECKING = "Checking"
 
@@ -25,7 +26,23 @@ class CheckPanel(Panel):
         self.run = button("Check", self._check)
         self.table = Table(["Image", "Landmark", "SD", "Reason"])
         self.table.cellClicked.connect(lambda index, _: attempt(self._open, self.suspects[index]))
-        self.setLayout(column(self.about, self.run, JobBar(self.jobs, CHECKING), (self.table, 1)))
+        self.passes = PassesSection(workspace)
+        self.setLayout(
+            column(
+                heading("Mistakes"),
+                self.about,
+                self.run,
+                JobBar(self.jobs, CHECKING),
+                (self.table, 1),
+                heading("Repeatability"),
+                self.passes,
+            )
+        )
+        self.session.edited.connect(self.touch)
+
+    def refresh(self) -> None:
+        """List the project's passes."""
+        self.passes.refresh()
 
     def _check(self) -> None:
         self.jobs.start(

@@ -74,8 +74,14 @@ class SchemePanel(Panel):
         if scheme is not self._shown:
             self._shown = scheme
             self.landmarks.show_rows([[name] for name in scheme.names], editable=0)
+            for index, hidden in enumerate(
+                scheme.is_semilandmark.tolist()
+            ):  # Measure edits these, by the curve
+                self.landmarks.setRowHidden(index, hidden)
             paths = [
-                ("Closed path: " if each.closed else "Path: ") + ", ".join(each.landmarks)
+                f"Curve: {each.name}"
+                if each.semilandmarks
+                else ("Closed path: " if each.closed else "Path: ") + ", ".join(each.landmarks)
                 for each in scheme.paths
             ]
             self.links.show_rows(

@@ -1,0 +1,1 @@
+"""Parts of tabs, each with one job."""

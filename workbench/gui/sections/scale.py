@@ -1,0 +1,93 @@
+"""Setting the scale of one image or many."""
+
+import logging
+
+import numpy as np
+from qtpy.QtWidgets import QWidget
+
+from workbench.annotating import details
+from workbench.annotating.details import Reach
+from workbench.annotating.session import Session
+from workbench.gui.canvas import Canvas, Picking, circles
+from workbench.gui.controls import Question, beside, drop_down, push, sentence, stack, typed_number
+from workbench.gui.widgets import column
+
+log = logging.getLogger("workbench")
+
+
+class ScaleSection(QWidget):
+    """The current image's scale, and two ways to set it for a choice of images."""
+
+    def __init__(self, session: Session, canvas: Canvas) -> None:
+        super().__init__()
+        self.session = session
+        self._canvas = canvas
+        self._ends: list[np.ndarray] | None = None  # the clicks so far, while a known length is being clicked
+        self.about = sentence()
+        self.reach = drop_down(lambda: [(each.value, each) for each in Reach], label="Set it for")
+        self._controls = stack(
+            self.about,
+            stack(self.reach, labels=True),
+            beside(push("Click a known length", self._begin), push("Type it…", self._type)),
+        )
+        self.setLayout(column(self._controls.native))
+        session.opened.connect(self._end)
+
+    def refresh(self) -> None:
+        """Say what the scale is, or what to click."""
+        example = self.session.saved
+        if self._ends is not None:
+            self.about.value = "Click two points whose distance you know."
+        elif example.pixel_size is None:
+            self.about.value = "This image has no scale, so lengths are in pixels."
+        else:
+            height, width = example.pixel_size
+            sides = f"{width:.4g}" if height == width else f"{width:.4g} wide and {height:.4g} high, in"
+            self.about.value = f"A pixel is {sides} {example.unit or 'units'}."
+
+    def hideEvent(self, event: object) -> None:
+        """Give up a scale that is half set."""
+        self._end()
+
+    def _begin(self) -> None:
+        self._ends = []
+        self._canvas.picking = Picking(self._on_click, finish=self.refresh, cancel=self._end)
+        self.refresh()
+
+    def _end(self) -> None:
+        if self._ends is not None:
+            self._ends = None
+            self._canvas.stop_picking()
+            self.refresh()
+
+    def _on_click(self, place: np.ndarray) -> None:
+        self._ends = [*(self._ends or ()), place]
+        ends = np.array(self._ends)
+        self._canvas.mark(np.vstack([circles(ends, 4 / self._canvas.zoom), [ends[[0, -1]]]]))
+
+        def set_scale(length: str = "1", unit: str = self.session.saved.unit or "mm") -> None:
+            """The real distance between the two clicks."""
+            _report(details.set_scale(self.session, ends, typed_number(length), unit, self.reach.value))
+
+        if len(ends) == 2:
+            question = Question(self, "Set the scale", set_scale)
+            question.finished.connect(self._end)
+            question.open()
+
+    def _type(self) -> None:
+        example = self.session.saved
+
+        def set_scale(
+            pixels: str = "1",
+            length: str = f"{example.scale:.6g}" if example.scale else "",
+            unit: str = example.unit or "mm",
+        ) -> None:
+            """So many pixels across the image are this length: 1 pixel may be 0.004 mm, or 250 pixels 1 mm."""
+            width = typed_number(length) / typed_number(pixels)
+            _report(details.set_pixel_width(self.session, width, unit, self.reach.value))
+
+        Question(self, "Type the scale", set_scale).open()
+
+
+def _report(count: int) -> None:
+    log.info("The scale is set for %d %s. Undo takes it back.", count, "image" if count == 1 else "images")

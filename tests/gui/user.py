@@ -6,7 +6,7 @@ import numpy as np
 from qtpy.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QTimer, QUrl
 from qtpy.QtGui import QDragEnterEvent, QDropEvent, QKeySequence, QMouseEvent
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QAbstractButton, QApplication, QComboBox, QMessageBox
+from qtpy.QtWidgets import QAbstractButton, QApplication, QComboBox, QMessageBox, QPushButton
 
 from workbench.gui.application import add_workbench
 from workbench.gui.controls import Question
@@ -141,6 +141,13 @@ class User:
             if each.text() == title and each.isVisible()
         ]
         QTest.mouseClick(found, LEFT, PLAIN, QPoint(12, found.height() // 2))
+
+    def pick(self, title, item):
+        """From the menu under a button."""
+        [menu] = [each.menu() for each in self.workbench.findChildren(QPushButton) if each.text() == title]
+        [action] = [each for each in menu.actions() if each.text() == item]
+        menu.popup(self.window.pos())
+        QTest.mouseClick(menu, LEFT, PLAIN, menu.actionGeometry(action).center())
 
     def choose(self, box, title):
         box.setFocus()

@@ -48,7 +48,8 @@ def drop_down(choices: Callable[[], Sequence[Any]], **options: Any) -> ComboBox:
 
 def stack(*widgets: Widget, labels: bool = False, layout: str = "vertical") -> Container:
     """Widgets one above another, with no margins."""
-    made: Container = Container(widgets=widgets, labels=labels, layout=layout)
+    made: Container = Container(labels=labels, layout=layout)
+    made.extend(widgets)  # afterwards, since only that lines the labels up
     made.margins = (0, 0, 0, 0)
     made.native.layout().setSpacing(4)
     return made
@@ -79,8 +80,7 @@ class Question(QDialog):
     def __init__(self, parent: QWidget, title: str, function: Callable[..., object]) -> None:
         super().__init__(parent, windowTitle=title, minimumWidth=_QUESTION_WIDTH)
         self._function = function
-        self.form = magic_signature(function).to_container()
-        self.form.margins = (0, 0, 0, 0)
+        self.form = stack(*magic_signature(function).widgets().values(), labels=True)
         self.refusal = sentence(bold=True)
         agree = push("OK", self._answer)
         self._body = stack(

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from functools import partial
+from itertools import chain, count
 from pathlib import Path
 
 import napari
@@ -14,13 +15,16 @@ from workbench.contracts.read_options import OptionNeeded, ReadOptions
 from workbench.data.database import ReadOnlyError
 from workbench.data.example import Key
 from workbench.data.files import relative_path
+from workbench.data.passes import pass_names
 from workbench.data.project import FILE_NAME, SUFFIX, Project
 from workbench.errors import WorkbenchError
 from workbench.exchange.export import export_set
 from workbench.exchange.outputs import OverwriteError, SourceError, output_format
 from workbench.exchange.parsing import formats, recognises
+from workbench.exchange.passes import import_as_pass
 from workbench.exchange.projects import mark_imported, open_project, plan_import, sample_folder
 from workbench.exchange.sources import Reading
+from workbench.gui import exchanges
 from workbench.gui.dialogs import ImportDialog, PluginsDialog
 from workbench.gui.questions import ask, ask_for_name, ask_to_open, confirm
 from workbench.gui.widgets import Action, button, log, menu_button, row
@@ -29,6 +33,7 @@ from workbench.modelling.model_file import load_model
 _MODEL_SUFFIX = ".aam"
 _REPLACE = "Replace them"
 _KEEP = "Keep mine, and fill the gaps"
+_BOTH = "Keep both, as two passes"
 
 
 def is_source(path: Path) -> bool:
@@ -65,6 +70,20 @@ class Files:
             menu_button("Open", opening),
             button("Import…", self._choose_import),
             button("Export…", self._choose_export),
+            menu_button(
+                "More",
+                {
+                    "Export for R or MorphoJ…": lambda: exchanges.export_statistics(
+                        self._window, self._required()
+                    ),
+                    "Export outlines as masks…": lambda: exchanges.export_masks(
+                        self._window, self._required()
+                    ),
+                    "Import masks as outlines…": lambda: exchanges.import_masks(
+                        self._window, self._first_pass()
+                    ),
+                },
+            ),
             None,
             button("Plugins", lambda: PluginsDialog(self._window).open()),
         )
@@ -132,6 +151,12 @@ class Files:
             raise WorkbenchError("Open a folder of images first.")
         return workspace
 
+    def _first_pass(self) -> Workspace:
+        workspace = self._required()
+        if workspace.pass_name:
+            raise WorkbenchError("Leave the pass first; it is to be annotated without seeing other points.")
+        return workspace
+
     def _open_sample(self, name: str) -> None:
         self.open(sample_folder(name))
 
@@ -149,7 +174,7 @@ class Files:
 
     def offer_import(self, path: Path) -> None:
         """Preview a file's annotations on the project's images, and import them if the user agrees."""
-        images = self._required().project.image_set()
+        images = self._first_pass().project.image_set()
         ImportDialog(
             self._window, self._viewer, path, images, lambda read, _: self._import(path, read)
         ).open()
@@ -163,8 +188,11 @@ class Files:
                 f"{path.name} would move or remove {plan.replaced} of the points that are in this project, "
                 f"on {len(plan.replaced_in)} of its images."
             )
-            answer = ask(self._window, question, [_REPLACE, _KEEP])
+            answer = ask(self._window, question, [_REPLACE, _KEEP, _BOTH])
             if answer is None:
+                return
+            if answer == _BOTH:
+                self._import_as_pass(path, reading)
                 return
             change = plan.replacing if answer == _REPLACE else plan.adding
         workspace.session.apply(change)
@@ -174,6 +202,15 @@ class Files:
             log.info("%s has nothing new.", path.name)
         else:
             log.info("Imported %d examples from %s. Undo takes it back.", len(change.examples), path.name)
+
+    def _import_as_pass(self, path: Path, reading: Reading) -> None:
+        workspace = self._required()
+        taken = pass_names(workspace.project.examples.values())
+        names = chain([path.stem], (f"{path.stem} {number}" for number in count(2)))
+        name = next(name for name in names if name not in taken)
+        workspace.session.apply(import_as_pass(workspace.project, reading.images, name))
+        mark_imported(workspace.project, reading.images)
+        log.info("%s is now the pass '%s'. Compare it with yours in the Check tab.", path.name, name)
 
     def _choose_export(self) -> None:
         # A name with no suffix is a folder, for the formats that write several files.

@@ -55,7 +55,7 @@ _PANELS = (
     ComparePanel,
 )
 # Widths, in screen pixels.
-_NARROW = 430  # of a tab beside the image
+_NARROW = 450  # of a tab beside the image
 _LIST = 270
 _COLUMN = 65  # more for the list, for each measurement
 _COLUMNS_IN_SIGHT = 2
@@ -185,7 +185,7 @@ class Workbench(QWidget):
         self.tabs = QTabWidget()
         self.tabs.tabBar().setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.tabs.tabBar().setStyleSheet(
-            "QTabBar::tab { padding: 4px 2px }"
+            "QTabBar::tab { padding: 4px 2px; font-size: 11px }"
         )  # so that all fit beside the image
         self.panels = {
             panel.title: panel(workspace, self.canvas)

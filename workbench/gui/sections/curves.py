@@ -1,5 +1,6 @@
 """Adding, changing and tracing curves."""
 
+import logging
 from typing import Annotated
 
 from qtpy.QtWidgets import QWidget
@@ -14,6 +15,7 @@ from workbench.gui.controls import NOTHING, Question, beside, drop_down, push, s
 from workbench.gui.questions import confirm
 from workbench.gui.widgets import Table, column
 from workbench.morphometrics.curves import add_curve
+from workbench.morphometrics.traces import traces_as_curves
 
 
 def _described(path: Contour) -> str:
@@ -42,6 +44,7 @@ class CurvesSection(QWidget):
         self.follow = drop_down(lambda: [(each.value, each) for each in Follow], label="A trace follows")
         self.follow.changed.connect(self._tools.tracer.set_follow)
         self.prompt = sentence(bold=True)
+        self._adopt = push("Make curves of the imported traces", self._adopt_traces)
         self._controls = stack(
             beside(
                 push("New curve…", self._new),
@@ -50,6 +53,7 @@ class CurvesSection(QWidget):
                 push("Remove", self._remove),
             ),
             beside(push("Trace (S)", self._trace), stack(self.follow, labels=True)),
+            self._adopt,
             self.prompt,
         )
         self.setLayout(column((self.table, 1), self._controls.native))
@@ -59,6 +63,7 @@ class CurvesSection(QWidget):
         if self.session.scheme.paths != self._shown:
             self._shown = self.session.scheme.paths
             self.table.show_rows([(path.name or "(no name)", _described(path)) for path in self._shown])
+        self._adopt.visible = any(self.session.saved.curves)
         self.prompt.value = self._tools.instruction() if self._tools.tracing else ""
 
     def _chosen(self) -> int:
@@ -128,6 +133,11 @@ class CurvesSection(QWidget):
             self, f"This removes a curve that was traced on {traced} images.", "Remove"
         ):
             schemes.remove_path(self.session, index)
+
+    def _adopt_traces(self) -> None:
+        images, notes = traces_as_curves(self.session.project.image_set())
+        self.session.become("Make curves of traces", images)
+        logging.getLogger("workbench").info("%s", " ".join(["The traces are now curves.", *notes]))
 
     def _trace(self) -> None:
         path = self._shown[self._chosen()]

@@ -86,11 +86,11 @@ def _responses(strip: np.ndarray) -> dict[Follow, np.ndarray]:
         scaled = [width**order * gaussian_filter1d(strip, width, order=order) for width in _WIDTHS]
         return np.array(scaled)[..., _MARGIN:-_MARGIN]
 
-    bends = derivatives(2)
+    bends = derivatives(2).mean(axis=0)
     return {
-        Follow.EDGE: np.abs(derivatives(1)).max(axis=0),
-        Follow.DARK_LINE: bends.max(axis=0),
-        Follow.BRIGHT_LINE: (-bends).max(axis=0),
+        Follow.EDGE: np.abs(derivatives(1)).mean(axis=0),
+        Follow.DARK_LINE: bends,
+        Follow.BRIGHT_LINE: -bends,
     }
 
 

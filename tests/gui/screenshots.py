@@ -45,6 +45,13 @@ def main(review):
                 me.key("Return")
         capture(me, "annotate")
 
+        me.workbench.files.open(workbench_samples.copy("leaves", Path(scratch, "study", "leaves")))
+        analyse = me.tab("Analyse")
+        me.choose(analyse.form.fields["colour"].native, "species")
+        me.wait()
+        me.click_plot(analyse.plot, 0.1, 0.05)
+        capture(me, "analyse")
+
         me.workbench.files.open(workbench_samples.copy("faces", Path(scratch, "faces")))
         me.wait()
         compare = me.tab("Compare")

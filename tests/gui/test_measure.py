@@ -88,7 +88,11 @@ def test_outlines_are_traced_measured_sorted_and_exchanged(user, discs, tmp_path
     for item in ("Export outlines as masks…", "Export for R or MorphoJ…"):
         me.pick("More", item)
         me.wait()
-    assert {each.name for each in tmp_path.glob("out*.*")} == {"out.tps", "out_sliders.csv", "out_covariates.csv"}
+    assert {each.name for each in tmp_path.glob("out*.*")} == {
+        "out.tps",
+        "out_sliders.csv",
+        "out_covariates.csv",
+    }
     me.will_answer("Remove")
     me.press("Remove", panel.curves)
     assert not me.session.scheme.names

@@ -84,11 +84,11 @@ def _responses(strip: np.ndarray) -> dict[Follow, np.ndarray]:
 
     def derivatives(order: int) -> np.ndarray:
         scaled = [width**order * gaussian_filter1d(strip, width, order=order) for width in _WIDTHS]
-        return np.array(scaled)[..., _MARGIN:-_MARGIN]
+        return np.mean(scaled, axis=0)[:, _MARGIN:-_MARGIN]
 
-    bends = derivatives(2).mean(axis=0)
+    bends = derivatives(2)
     return {
-        Follow.EDGE: np.abs(derivatives(1)).mean(axis=0),
+        Follow.EDGE: np.abs(derivatives(1)),
         Follow.DARK_LINE: bends,
         Follow.BRIGHT_LINE: -bends,
     }

@@ -49,7 +49,7 @@ def shifted(example: Example, scheme: Scheme, moved: Sequence[int], shift: np.nd
 
 
 class Tracer:
-    """A trace that is under way. It begins by itself when the active landmark is an unplaced semilandmark."""
+    """A trace that is under way. It begins by itself when an unplaced semilandmark is active."""
 
     def __init__(self, assistant: Assistant) -> None:
         self.assistant = assistant
@@ -136,10 +136,10 @@ class Tracer:
         return np.linalg.norm(places - target, axis=-1) <= _SAME_PLACE * self._tolerance
 
     def _ends(self, curve: Contour) -> np.ndarray:
-        """Where a person has put the landmarks (2, 2) at an open curve's ends; NaN for one that is not there."""
-        truth = self.session.saved.truth
+        """The landmarks (2, 2) at an open curve's ends, proposed ones too; NaN for one that is not there."""
+        points = self.session.saved.points
         index = self.session.scheme.index
-        return np.array([truth[index[name]] if name else (np.nan, np.nan) for name in curve.anchors])
+        return np.array([points[index[name]] if name else (np.nan, np.nan) for name in curve.anchors])
 
     def _has_arrived(self, curve: Contour) -> bool:
         given = self.given
@@ -206,6 +206,9 @@ class Tracer:
         project = session.project.whole if isinstance(session.project, PassProject) else session.project
         like = next((each for each in project.examples.values() if each.confirmed[path].all()), None)
         traced = with_trace(session.saved, scheme, curve.name, self._traced(curve), like=like)
+        # The trace ran to a proposed end, which does not make that a person's point.
+        ends = path[~curve.own & (session.saved.states[path] == State.PROPOSED) & (not curve.closed)]
+        traced = traced.with_points(ends, session.saved.points[ends], State.PROPOSED)
         session.edit(f"Trace {curve.name}", self.assistant.refit(traced, session.saved.points))
         self._forget()
         session.select(session.next_unplaced(int(path.max())))

@@ -165,7 +165,13 @@ class Canvas:
         ringed = points[chosen] if chosen else np.full((1, 2), np.nan)  # keeps the layer's size
         paths = example.points[scheme.edges()]
         curves = [segments_of(np.array(each)) for each in example.curves if len(each) > 1]
-        measured = measuring.drawn_measurements(scheme, example) if self.measured else measuring.NONE
+        # While points are being reviewed or traced, lines and captions would be in the way.
+        busy = example.count(State.PROPOSED) or self.tools.tracing
+        measured = (
+            measuring.drawn_measurements(scheme, example, self.zoom)
+            if self.measured and not busy
+            else measuring.NONE
+        )
         tracer = self.tools.tracer
         self.layers.show_lines(
             [
@@ -187,7 +193,7 @@ class Canvas:
         )
 
     def _names(self, chosen: list[int]) -> list[str]:
-        """What is written beside each point. A curve is named once, at its first semilandmark."""
+        """What is written beside each point. A curve is named once: an outline, at its start."""
         scheme = self.session.scheme
         names = [name if self.all_names or index in chosen else "" for index, name in enumerate(scheme.names)]
         for curve in scheme.curves:
@@ -195,7 +201,7 @@ class Canvas:
             for index in own:
                 names[index] = ""
             if self.all_names or np.isin(own, chosen).any():
-                names[own[0]] = curve.name
+                names[own[0 if curve.closed else len(own) // 3]] = curve.name
         return names
 
     def mark(self, segments: np.ndarray) -> None:

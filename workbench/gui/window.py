@@ -57,7 +57,7 @@ _PANELS = (
 # Widths, in screen pixels.
 _NARROW = 450  # of a tab beside the image
 _LIST = 270
-_COLUMN = 65  # more for the list, for each measurement
+_COLUMN = 65  # more for the list, for each measurement, beside the Measure tab
 _COLUMNS_IN_SIGHT = 2
 _WIDE = 1090  # at which Compare's table shows every column
 _LEAST_CANVAS = 250
@@ -90,6 +90,7 @@ class Workbench(QWidget):
         self._list_dock: Any = None
         self._closed = False
         self._wide = False
+        self._columns = 0  # of measurements, that the list has room for
         self._held = ExitStack()
         self._held.enter_context(one_blas_thread())  # our own threads share the cores
 
@@ -231,7 +232,7 @@ class Workbench(QWidget):
 
     def _on_edited(self, change: Change) -> None:
         if change.scheme and len(change.scheme[0].measurements) != len(change.scheme[1].measurements):
-            self._resizing.start()
+            self._on_tab()
 
     def _enter_pass(self, name: str = "") -> None:
         """Open the project again, on one of its further passes, or with no name on its first."""
@@ -255,8 +256,11 @@ class Workbench(QWidget):
             policy = QSizePolicy.Policy.Preferred if each is panel else QSizePolicy.Policy.Ignored
             each.setSizePolicy(policy, policy)
         self.canvas.take_keyboard()
-        if panel.wide != self._wide:
+        measurements = self.workspace.session.scheme.measurements if self.workspace else ()
+        columns = min(len(measurements), _COLUMNS_IN_SIGHT) if isinstance(panel, MeasurePanel) else 0
+        if panel.wide != self._wide or columns != self._columns:
             self._wide = panel.wide
+            self._columns = columns
             self._list_dock.setVisible(not panel.wide)
             self._resizing.start()
 
@@ -267,10 +271,9 @@ class Workbench(QWidget):
                 if self._wide
                 else _NARROW
             )
-            columns = min(len(self.workspace.session.scheme.measurements), _COLUMNS_IN_SIGHT)
             self._window.resizeDocks(
                 [self.parentWidget(), self._list_dock],
-                [width, _LIST + _COLUMN * columns],
+                [width, _LIST + _COLUMN * self._columns],
                 Qt.Orientation.Horizontal,
             )
             self._fitting.start()

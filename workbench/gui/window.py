@@ -281,6 +281,7 @@ class Workbench(QWidget):
     def _fit_view(self) -> None:
         if self.workspace:
             self.canvas.fit_view()
+            self.canvas.redraw()  # captions are set apart on the screen
 
     def show_tab(self, title: str) -> Any:
         """Bring a tab to the front, and return its panel."""

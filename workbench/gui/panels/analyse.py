@@ -1,6 +1,7 @@
 """The Analyse tab: any analysis, of the annotations as they are now."""
 
 import logging
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -36,6 +37,7 @@ _SETTLING = 350  # milliseconds after a change, so that a formula is not run at 
 _OPTIONS_WIDTH = 270  # screen pixels
 _MAGNIFIED = 1.3  # these figures are the result, so their text is larger than that of other plots
 _WIDE_SHAPE = 1.3  # width over height, past which a grid has more room under the plot than beside it
+_EXAGGERATIONS = (1, 2, 5, 10)
 _FIGURE_KINDS = {"SVG": ".svg", "PDF": ".pdf"}
 
 log = logging.getLogger("workbench")
@@ -66,11 +68,15 @@ class AnalysePanel(Panel):
         self.notes = sentence()
         self._left = stack(self.analysis, self.about, self._options, self.headline, self.census, self.notes)
         self.view = drop_down(lambda: list(self._views))
-        self._save_grid = push("Save the grid…", self._save_deformation)
+        self.exaggeration = drop_down(
+            lambda: [(f"×{each}", each) for each in _EXAGGERATIONS], tooltip="Exaggerate the deformation"
+        )
+        self.exaggeration.max_width = 70
+        self._grid_controls = beside(self.exaggeration, push("Save the grid…", self._save_deformation))
         self._top = beside(
             self.view,
             push("Save…", self._save_view, "This figure as SVG or PDF, or this table as CSV"),
-            self._save_grid,
+            self._grid_controls,
             push("Report…", self._save_report, "Every figure, table and note, as one HTML file"),
         )
         self.hint = sentence()
@@ -86,6 +92,7 @@ class AnalysePanel(Panel):
 
         self.plot.mpl_connect("button_press_event", lambda event: attempt(self._on_press, event))
         self.analysis.changed.connect(self._on_analysis)
+        self.exaggeration.changed.connect(self._show_grid)
         self.view.changed.connect(self._show_view)
         self.session.edited.connect(self.invalidate)
         self._show_nothing("")
@@ -167,7 +174,7 @@ class AnalysePanel(Panel):
     def _show_only(self, shown: Plot | RowsView) -> None:
         self.deformation = None
         self.hint.value = ""
-        self._save_grid.hide()
+        self._grid_controls.hide()
         self._split.setEnabled(True)
         for widget in (self.plot, self.grid, self.table):
             widget.setVisible(widget is shown)
@@ -225,9 +232,21 @@ class AnalysePanel(Panel):
                 self._split.setOrientation(Qt.Orientation.Vertical if under else Qt.Orientation.Horizontal)
                 self.grid.show()
                 self._split.setSizes([self.width(), self.width(), 0])  # equal shares
-                self._save_grid.show()
+                self._grid_controls.show()
             self.deformation = deformation
-            self.grid.show_drawing(deformation.draw)
+            self._show_grid()
+
+    def _exaggerated(self) -> Deformation | None:
+        shape = self.deformation
+        factor = self.exaggeration.value
+        if shape and factor != 1:
+            points = shape.reference + factor * (shape.points - shape.reference)
+            shape = replace(shape, points=points, title=f"{shape.title}, exaggerated {factor} times")
+        return shape
+
+    def _show_grid(self) -> None:
+        if shape := self._exaggerated():
+            self.grid.show_drawing(shape.draw)
 
     def _open_row(self, cells: dict[str, Any]) -> None:
         key = tuple(cells.get(name) for name in ("image", "frame", "object"))
@@ -268,7 +287,8 @@ class AnalysePanel(Panel):
         self._save(name.rpartition(": ")[2].lower(), self._views.get(name))
 
     def _save_deformation(self) -> None:
-        self._save("grid", self.deformation and Chart(self.deformation.title, self.deformation.draw))
+        if shape := self._exaggerated():
+            self._save("grid", Chart(shape.title, shape.draw))
 
     def _save_report(self) -> None:
         analysis, findings = self._required()

@@ -50,6 +50,7 @@ _DOUBT = "#ff9d00b0"
 _GRAB = 10  # screen pixels within which a press takes a point
 _JITTER = 4  # screen pixels; a hand that moves less than this meant to click
 _TRACING = 5  # screen pixels by which a click or a stroke may miss what it means
+_STROKE_ROOM = 256  # segments that a stroke is given at a time, since a layer is slow to change its size
 _RING = 9  # screen pixels, around a chosen point
 _VIEW_SHARE = 0.97  # of the canvas that a whole image fills
 _CLOSE_UP = 1.5  # the object's size over the canvas's, when the view follows a landmark
@@ -164,9 +165,14 @@ class Canvas:
             radii = np.where((states == State.PROPOSED) & doubtful, proposal.radius90, np.nan)
         ringed = points[chosen] if chosen else np.full((1, 2), np.nan)  # keeps the layer's size
         paths = example.points[scheme.edges()]
+        if curve := self.tools.tracing:  # its old course would hide the edge, and sway the hand
+            own = scheme.indices(curve.semilandmarks)
+            points[own] = np.nan
+            ringed[:] = np.nan
+            paths[np.isin(scheme.edges(), own).any(axis=1)] = np.nan
         curves = [segments_of(np.array(each)) for each in example.curves if len(each) > 1]
         # While points are being reviewed or traced, lines and captions would be in the way.
-        busy = example.count(State.PROPOSED) or self.tools.tracing
+        busy = example.count(State.PROPOSED) or curve
         measured = (
             measuring.drawn_measurements(scheme, example, self.zoom)
             if self.measured and not busy
@@ -266,7 +272,8 @@ class Canvas:
 
         def extend(place: np.ndarray) -> None:
             stroke.append(place)
-            self.mark(segments_of(np.array(stroke)))
+            room = np.full((-len(stroke) % _STROKE_ROOM, 2), np.nan)
+            self.mark(segments_of(np.vstack([stroke, room])))
 
         with self.holding_still():
             yield from follow_drag(event, extend)

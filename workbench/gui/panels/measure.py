@@ -1,5 +1,7 @@
 """The Measure tab: curves, measurements and the scale."""
 
+from qtpy.QtWidgets import QSizePolicy
+
 from workbench.annotating.workspace import Workspace
 from workbench.gui.canvas import Canvas
 from workbench.gui.panels.panel import Panel
@@ -19,6 +21,8 @@ class MeasurePanel(Panel):
         self.curves = CurvesSection(workspace, canvas)
         self.measurements = MeasurementsSection(self.session, canvas)
         self.scale = ScaleSection(self.session, canvas)
+        for table in (self.curves.table, self.measurements.table):  # they share what room is left
+            table.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         self.setLayout(
             column(
                 heading("Curves and outlines"),

@@ -44,6 +44,7 @@ class CurvesSection(QWidget):
         self.follow = drop_down(lambda: [(each.value, each) for each in Follow], label="A trace follows")
         self.follow.changed.connect(self._tools.tracer.set_follow)
         self.prompt = sentence(bold=True)
+        self.prompt.native.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 6)
         self._adopt = push("Make curves of the imported traces", self._adopt_traces)
         self._controls = stack(
             beside(

@@ -6,6 +6,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog
 
 from tests.gui.user import LEFT, PLAIN
+from workbench.annotating.assistant import Assistant
 from workbench.annotating.passes import MODEL_PASS
 from workbench.api import Key, State
 from workbench.data.passes import pass_names, pass_of
@@ -18,7 +19,10 @@ RADII = (50, 35, 60)
 
 
 @pytest.fixture
-def discs(tmp_path):
+def discs(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        Assistant, "learn", lambda self: None
+    )  # these are traced by hand, and training is slow
     (folder := tmp_path / "discs").mkdir()
     distances = np.linalg.norm(np.moveaxis(np.indices((200, 220)), 0, -1) - CENTRE, axis=-1)
     for number, radius in enumerate(RADII):
@@ -42,7 +46,6 @@ def steps(points):
 
 def test_outlines_are_traced_measured_sorted_and_exchanged(user, discs, tmp_path, monkeypatch):
     me = user(discs)
-    me.press("Propose points")
     panel = me.tab("Measure")
     me.press("New curve…")
     assert "needs a name" in me.answer(closed=True, semilandmarks=40)

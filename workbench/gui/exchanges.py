@@ -91,7 +91,7 @@ def import_masks(window: QWidget, workspace: Workspace) -> None:
     )
     session = workspace.session
 
-    def read(semilandmarks: Annotated[int, {"min": 3, "max": MAX_LANDMARKS}] = 32) -> None:
+    def read(semilandmarks: Annotated[int, {"min": 1, "max": MAX_LANDMARKS}] = 32) -> None:
         """Each value in the masks becomes an outline. A new outline gets this many points."""
         images = session.project.image_set()
 

@@ -65,7 +65,7 @@ class PassesSection(QWidget):
             images: Literal[
                 "finished ones, at random", "those selected in the list"
             ] = "finished ones, at random",
-            count: Annotated[int, {"min": 2, "max": 100_000, "label": "how many at random"}] = 20,
+            count: Annotated[int, {"min": 1, "max": 100_000, "label": "how many at random"}] = 20,
         ) -> None:
             """Both passes are kept. You can leave this one, and go on with it later."""
             whole = self.session.project.image_set()

@@ -3,15 +3,21 @@ import gc
 import napari
 import pytest
 from napari.settings import get_settings
-from qtpy.QtCore import QEvent
+from qtpy.QtCore import QEvent, QSettings
 from qtpy.QtWidgets import QApplication
 
 from tests.gui.user import User
 
 
+def keep_settings_in(folder):
+    """So that tests leave the developer's settings alone."""
+    get_settings()._config_path = None
+    QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(folder))
+
+
 @pytest.fixture
-def new_viewer(qtbot):
-    get_settings()._config_path = None  # so that tests leave the developer's napari settings alone
+def new_viewer(qtbot, tmp_path_factory):
+    keep_settings_in(tmp_path_factory.mktemp("settings"))
     yield napari.Viewer
     napari.Viewer.close_all()
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)

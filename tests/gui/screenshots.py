@@ -12,10 +12,10 @@ from pathlib import Path
 
 import napari
 import numpy as np
-from napari.settings import get_settings
 from PIL import Image
 
 import workbench_samples
+from tests.gui.conftest import keep_settings_in
 from tests.gui.user import User
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
@@ -28,8 +28,8 @@ def capture(me, name):
 
 
 def main(review):
-    get_settings()._config_path = None
     with tempfile.TemporaryDirectory() as scratch:
+        keep_settings_in(scratch)
         folder = workbench_samples.copy("leaves", Path(scratch, "leaves"))
         (folder / "landmarks.csv").write_text(
             "\n".join((folder / "landmarks.csv").read_text().splitlines()[: 1 + 5 * 15])
@@ -80,7 +80,7 @@ def main(review):
         for size, theme in product([(1366, 768), (1920, 1080)], ["dark", "light"]) if review else ():
             me.viewer.theme = theme
             me.window.resize(*size)
-            for title in me.workbench.panels:
+            for title in me.titles:
                 me.tab(title)
                 me.screenshot(Path(review, f"{size[0]}-{theme}-{title}.png"))
         me.viewer.close()

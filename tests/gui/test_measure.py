@@ -89,7 +89,7 @@ def test_outlines_are_traced_measured_sorted_and_exchanged(user, discs, tmp_path
 
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "out"), ""))
     for item in ("Export outlines as masks…", "Export for R or MorphoJ…"):
-        me.pick("More", item)
+        me.pick("File", item)
         me.wait()
     assert {each.name for each in tmp_path.glob("out*.*")} == {
         "out.tps",
@@ -100,7 +100,7 @@ def test_outlines_are_traced_measured_sorted_and_exchanged(user, discs, tmp_path
     me.press("Remove", panel.curves)
     assert not me.session.scheme.names
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path / "out"))
-    me.pick("More", "Import masks as outlines…")
+    me.pick("File", "Import masks as outlines…")
     me.answer(semilandmarks=20)
     me.wait()
     assert radii(me.session.project.examples[Key("d0.png")].points) == pytest.approx([50] * 20, abs=0.7)

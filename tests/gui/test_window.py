@@ -250,7 +250,7 @@ def test_sweep_compare_and_open_the_worst_fit(user, spot_folder, tmp_path, monke
     )
     me.wait()
     fit, worst = me.workbench.panels["Fit"], second.worst_first()[0]
-    assert me.workbench.tabs.currentWidget() is fit
+    assert me.workbench.pages.currentWidget() is fit
     assert me.session.key == worst.key
     assert np.allclose(fit.inspection.fit.points, worst.points)
     assert "held out" in fit.verdict.text()

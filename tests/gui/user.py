@@ -30,7 +30,7 @@ class User:
 
     @property
     def message(self):
-        return self.workbench.message.text()
+        return self.workbench.message.value
 
     def wait(self, seconds=120):
         """Until the background work is done, and the window has caught up."""
@@ -128,23 +128,30 @@ class User:
         self.pause(0.05)
         return refusal
 
+    @property
+    def titles(self):
+        return [self.workbench.tabs.tabText(index) for index in range(self.workbench.tabs.count())]
+
     def tab(self, title):
-        bar = self.workbench.tabs.tabBar()
-        QTest.mouseClick(bar, LEFT, PLAIN, bar.tabRect(list(self.workbench.panels).index(title)).center())
+        bar = self.workbench.tabs
+        QTest.mouseClick(bar, LEFT, PLAIN, bar.tabRect(self.titles.index(title)).center())
         self.wait()
         return self.workbench.panels[title]
 
     def press(self, title, within=None):
         [found] = [
             each
-            for each in (within or self.workbench).findChildren(QAbstractButton)
+            for place in ([within] if within else [self.workbench, self.workbench.toolbar])
+            for each in place.findChildren(QAbstractButton)
             if each.text() == title and each.isVisible()
         ]
         QTest.mouseClick(found, LEFT, PLAIN, QPoint(12, found.height() // 2))
 
     def pick(self, title, item):
-        """From the menu under a button."""
-        [menu] = [each.menu() for each in self.workbench.findChildren(QPushButton) if each.text() == title]
+        """From one of the window's menus or submenus, or from the menu under a button."""
+        buttons = [each for each in self.workbench.findChildren(QPushButton) if each.isVisible()]
+        entries = [*self.window.menuBar().actions(), *self.viewer.window.file_menu.actions(), *buttons]
+        [menu] = [each.menu() for each in entries if each.text().replace("&", "") == title and each.menu()]
         [action] = [each for each in menu.actions() if each.text() == item]
         menu.popup(self.window.pos())
         QTest.mouseClick(menu, LEFT, PLAIN, menu.actionGeometry(action).center())

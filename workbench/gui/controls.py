@@ -1,17 +1,19 @@
 """magicgui widgets with the workbench's manners: errors go to the message bar, and users' text stays text."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from inspect import getdoc
 from typing import Any
 
 from magicgui.signature import magic_signature
-from magicgui.widgets import ComboBox, Container, Label, PushButton, Widget
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QComboBox, QDialog, QSizePolicy, QWidget
+from magicgui.widgets import CheckBox, ComboBox, Container, Label, ProgressBar, PushButton, Widget
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import QComboBox, QDialog, QMenu, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
 
+from workbench.annotating.jobs import Jobs
 from workbench.errors import WorkbenchError
-from workbench.gui.widgets import Action, attempt, column
+from workbench.gui.messages import Action, attempt, log
 
 NOTHING = ("(none)", "")  # the choice of no name
 _QUESTION_WIDTH = 380  # screen pixels
@@ -22,7 +24,25 @@ def push(title: str, action: Action, tip: str = "") -> PushButton:
     made = PushButton(text=title, tooltip=tip)
     made.native.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     made.native.setAutoDefault(False)
-    made.clicked.connect(lambda: attempt(action))
+    made.native.clicked.connect(lambda: attempt(action))
+    return made
+
+
+def menu_button(title: str, actions: Mapping[str, Action]) -> PushButton:
+    """A button that drops down a menu of {title: action}."""
+    made = push(title, lambda: None)
+    made.native.setStyleSheet("padding-right: 16px")
+    made.native.setMenu(QMenu(made.native))
+    for name, action in actions.items():
+        made.native.menu().addAction(name, partial(attempt, action))
+    return made
+
+
+def tick(title: str, value: bool, action: Callable[[bool], object], tip: str = "") -> CheckBox:
+    """A box that calls back, with its new state, only when the user clicks."""
+    made = CheckBox(text=title, value=value, tooltip=tip)
+    made.native.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    made.native.clicked.connect(lambda: attempt(action, made.value))
     return made
 
 
@@ -30,34 +50,92 @@ def sentence(content: str = "", bold: bool = False) -> Label:
     """A wrapping label that never reads its text as markup."""
     made = Label(value=content)
     made.native.setTextFormat(Qt.TextFormat.PlainText)
-    made.native.setWordWrap(True)
     made.native.setMinimumWidth(1)
     made.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Preferred)
+    made.native.setWordWrap(True)
     made.native.setStyleSheet("font-weight: bold" if bold else "")
     return made
 
 
-def drop_down(choices: Callable[[], Sequence[Any]], **options: Any) -> ComboBox:
-    """A list whose `reset_choices` asks `choices` again. A long choice does not widen it."""
+def drop_down(choices: Callable[[], Sequence[Any]], chosen: Action | None = None, **options: Any) -> ComboBox:
+    """A list whose `reset_choices` asks `choices` again. Only the user's own choosing calls `chosen`."""
     made = ComboBox(choices=lambda _: list(choices()), **options)
-    made.native.setMinimumContentsLength(6)
+    made.native.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    made.native.setMinimumContentsLength(6)  # so that a long choice does not widen it
     made.native.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     made.native.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+    if chosen:
+        made.native.activated.connect(lambda: attempt(chosen))
     return made
 
 
-def stack(*widgets: Widget, labels: bool = False, layout: str = "vertical") -> Container:
-    """Widgets one above another, with no margins."""
+def stack(
+    *widgets: Widget | QWidget, stretch: Sequence[int] = (), labels: bool = False, layout: str = "vertical"
+) -> Container:
+    """Widgets one above another, with no margins. `stretch` is each one's share of the room that is left."""
     made: Container = Container(labels=labels, layout=layout)
-    made.extend(widgets)  # afterwards, since only that lines the labels up
+    # Afterwards, since only that lines the labels up.
+    made.extend(each for each in widgets if isinstance(each, Widget))
+    for index, each in enumerate(widgets):
+        if isinstance(each, QWidget):  # a table or a plot
+            made.native.layout().insertWidget(index, each)
     made.margins = (0, 0, 0, 0)
     made.native.layout().setSpacing(4)
+    for index, share in enumerate(stretch):
+        made.native.layout().setStretch(index, share)
     return made
 
 
-def beside(*widgets: Widget) -> Container:
+def beside(*widgets: Widget | QWidget, stretch: Sequence[int] = (), labels: bool = False) -> Container:
     """Widgets side by side."""
-    return stack(*widgets, layout="horizontal")
+    return stack(*widgets, stretch=stretch, labels=labels, layout="horizontal")
+
+
+def scrolled(*widgets: Widget | QWidget) -> QScrollArea:
+    """Widgets one above another, from the top of an area that scrolls if it must."""
+    area = QScrollArea(widgetResizable=True, frameShape=QScrollArea.Shape.NoFrame)
+    area.setWidget(content := stack(*widgets).native)
+    content.layout().addStretch(1)
+    return area
+
+
+def fill(widget: QWidget, content: Container, margin: int = 0) -> None:
+    """Make a container all that a Qt widget, such as a dock or a dialog, shows."""
+    layout = QVBoxLayout(widget)
+    layout.setContentsMargins(margin, margin, margin, margin)
+    layout.addWidget(content.native)
+
+
+def form_of(function: Callable[..., object]) -> Container:
+    """A labelled row for each argument of a typed function. `asdict` gives the arguments."""
+    return stack(*magic_signature(function).widgets().values(), labels=True)
+
+
+class JobBar(Container):
+    """Progress and Cancel for whichever of some jobs is running; hidden when none is."""
+
+    def __init__(self, jobs: Jobs, *names: str) -> None:
+        self._jobs = jobs
+        self._names = names
+        self._bar = ProgressBar(max=100)
+        self._text = sentence()
+        bar = beside(self._bar, push("Cancel", self._cancel), stretch=(1,))
+        super().__init__(widgets=[bar, self._text], labels=False, visible=False)
+        self.margins = (0, 0, 0, 0)
+        QTimer(self.native, interval=100, timeout=self._refresh).start()
+
+    def _refresh(self) -> None:
+        job = next((self._jobs.running[name] for name in self._names if name in self._jobs.running), None)
+        self.native.setVisible(job is not None)
+        if job:
+            self._bar.value = min(max(round(100 * job.share), 0), 100)
+            self._text.value = job.text
+
+    def _cancel(self) -> None:
+        for name in self._names:
+            self._jobs.cancel(name)
+        self._refresh()
+        log.info("Cancelled.")
 
 
 def typed_number(text: str) -> float:
@@ -80,17 +158,16 @@ class Question(QDialog):
     def __init__(self, parent: QWidget, title: str, function: Callable[..., object]) -> None:
         super().__init__(parent, windowTitle=title, minimumWidth=_QUESTION_WIDTH)
         self._function = function
-        self.form = stack(*magic_signature(function).widgets().values(), labels=True)
+        self.form = form_of(function)
         self.refusal = sentence(bold=True)
         agree = push("OK", self._answer)
-        self._body = stack(
+        body = stack(
             sentence(" ".join((getdoc(function) or "").split())),
             self.form,
             self.refusal,
             beside(push("Cancel", self.reject), agree),
         )
-        self.setLayout(column(self._body.native))
-        self.layout().setContentsMargins(10, 10, 10, 10)
+        fill(self, body, margin=10)
         agree.native.setDefault(True)
         self.form[0].native.setFocus()
         self.finished.connect(self.deleteLater)

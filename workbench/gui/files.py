@@ -1,4 +1,4 @@
-"""Opening, importing and exporting from the window."""
+"""Opening, importing and exporting from the window. Dialogs that plot are imported late, so that it opens sooner."""
 
 import logging
 from collections.abc import Callable
@@ -7,9 +7,8 @@ from itertools import chain, count
 from pathlib import Path
 
 import napari
-from qtpy.QtWidgets import QBoxLayout, QFileDialog, QWidget
+from qtpy.QtWidgets import QFileDialog, QWidget
 
-import workbench_samples
 from workbench.annotating.workspace import Workspace
 from workbench.contracts.read_options import OptionNeeded, ReadOptions
 from workbench.data.database import ReadOnlyError
@@ -25,9 +24,8 @@ from workbench.exchange.passes import import_as_pass
 from workbench.exchange.projects import mark_imported, open_project, plan_import, sample_folder
 from workbench.exchange.sources import Reading
 from workbench.gui import exchanges
-from workbench.gui.dialogs import ImportDialog, PluginsDialog
+from workbench.gui.messages import Action, log
 from workbench.gui.questions import ask, ask_for_name, ask_to_open, confirm
-from workbench.gui.widgets import Action, button, log, menu_button, row
 from workbench.modelling.model_file import load_model
 
 _MODEL_SUFFIX = ".aam"
@@ -55,38 +53,6 @@ class Files:
         self._viewer = viewer
         self._workspace = workspace
         self._show_project = show_project
-
-    def buttons(self) -> QBoxLayout:
-        """The row at the top of the window."""
-        opening: dict[str, Action] = {
-            "A folder of images…": self._choose_folder,
-            "A project or annotation file…": self._choose_file,
-            **{
-                f"The synthetic sample: {name}": partial(self._open_sample, name)
-                for name in workbench_samples.NAMES
-            },
-        }
-        return row(
-            menu_button("Open", opening),
-            button("Import…", self._choose_import),
-            button("Export…", self._choose_export),
-            menu_button(
-                "More",
-                {
-                    "Export for R or MorphoJ…": lambda: exchanges.export_statistics(
-                        self._window, self._required()
-                    ),
-                    "Export outlines as masks…": lambda: exchanges.export_masks(
-                        self._window, self._required()
-                    ),
-                    "Import masks as outlines…": lambda: exchanges.import_masks(
-                        self._window, self._first_pass()
-                    ),
-                },
-            ),
-            None,
-            button("Plugins", lambda: PluginsDialog(self._window).open()),
-        )
 
     def action_for_drop(self, path: Path) -> Action | None:
         """What to do with a dropped path; None if it is nothing of ours, and so napari's to open."""
@@ -133,6 +99,8 @@ class Files:
             if chosen := ask_for_name(self._window, title, Path.home() / FILE_NAME, {"Project": SUFFIX}):
                 self.open(source, options, chosen[0].with_suffix(SUFFIX))
         except OptionNeeded as error:
+            from workbench.gui.dialogs import ImportDialog
+
             log.error("%s", error)
             dialog = ImportDialog(
                 self._window,
@@ -157,23 +125,47 @@ class Files:
             raise WorkbenchError("Leave the pass first; it is to be annotated without seeing other points.")
         return workspace
 
-    def _open_sample(self, name: str) -> None:
+    def list_plugins(self) -> None:
+        """Show every method and format that is installed."""
+        from workbench.gui.dialogs import PluginsDialog
+
+        PluginsDialog(self._window).open()
+
+    def export_statistics(self) -> None:
+        """Write the files that R and MorphoJ read."""
+        exchanges.export_statistics(self._window, self._required())
+
+    def export_masks(self) -> None:
+        """Write the closed outlines as label masks."""
+        exchanges.export_masks(self._window, self._required())
+
+    def import_masks(self) -> None:
+        """Make outlines of a folder of label masks."""
+        exchanges.import_masks(self._window, self._first_pass())
+
+    def open_sample(self, name: str) -> None:
+        """Open the user's own copy of a synthetic sample."""
         self.open(sample_folder(name))
 
-    def _choose_folder(self) -> None:
+    def choose_folder(self) -> None:
+        """Ask for a folder of images, and open it."""
         if folder := QFileDialog.getExistingDirectory(self._window, "Open a folder of images"):
             self.open(Path(folder))
 
-    def _choose_file(self) -> None:
+    def choose_file(self) -> None:
+        """Ask for a project or an annotation file, and open it."""
         if path := ask_to_open(self._window, "Open a project or annotation file", Path.cwd()):
             self.open(path)
 
-    def _choose_import(self) -> None:
+    def choose_import(self) -> None:
+        """Ask for an annotation file, and preview it on this project."""
         if path := ask_to_open(self._window, "Import annotations", self._required().project.root):
             self.offer_import(path)
 
     def offer_import(self, path: Path) -> None:
         """Preview a file's annotations on the project's images, and import them if the user agrees."""
+        from workbench.gui.dialogs import ImportDialog
+
         images = self._first_pass().project.image_set()
         ImportDialog(
             self._window, self._viewer, path, images, lambda read, _: self._import(path, read)
@@ -212,7 +204,8 @@ class Files:
         mark_imported(workspace.project, reading.images)
         log.info("%s is now the pass '%s'. Compare it with yours in the Check tab.", path.name, name)
 
-    def _choose_export(self) -> None:
+    def choose_export(self) -> None:
+        """Ask for a name and a format, and export the annotations."""
         # A name with no suffix is a folder, for the formats that write several files.
         kinds = {
             each.name: "" if each.per_image or each.bundle else each.suffixes[0]

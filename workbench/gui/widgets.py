@@ -1,12 +1,10 @@
 """Small parts that the panels are built from."""
 
-import logging
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import (
-    QAbstractItemView,
     QBoxLayout,
     QCheckBox,
     QComboBox,
@@ -17,27 +15,15 @@ from qtpy.QtWidgets import (
     QProgressBar,
     QPushButton,
     QScrollArea,
-    QTableView,
-    QTableWidget,
-    QTableWidgetItem,
     QVBoxLayout,
     QWidget,
 )
 
 from workbench.annotating.jobs import Jobs
-from workbench.errors import WorkbenchError
+from workbench.gui.messages import Action, attempt, log
+from workbench.gui.tables import Table, as_list
 
-log = logging.getLogger("workbench")
-
-Action = Callable[[], object]
-
-
-def attempt(action: Callable[..., object], *arguments: Any) -> None:
-    """Run what the user asked for. What they can put right goes to the message bar."""
-    try:
-        action(*arguments)
-    except WorkbenchError as error:
-        log.error("%s", error)
+__all__ = ["Action", "Table", "as_list", "attempt", "log"]
 
 
 def text(content: str = "") -> QLabel:
@@ -136,54 +122,6 @@ def scrolling(layout: QLayout) -> QScrollArea:
     area = QScrollArea(widgetResizable=True, frameShape=QScrollArea.Shape.NoFrame)
     area.setWidget(boxed(layout))
     return area
-
-
-def as_list(view: QTableView) -> None:
-    """Make a table read as a compact list of rows."""
-    view.verticalHeader().hide()
-    view.verticalHeader().setDefaultSectionSize(view.fontMetrics().height() + 6)
-    view.horizontalHeader().setStretchLastSection(True)
-    view.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
-    view.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
-    view.horizontalHeader().setHighlightSections(False)
-    view.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
-    view.setEditTriggers(QAbstractItemView.EditTrigger.DoubleClicked)
-    view.setShowGrid(False)
-    view.setWordWrap(False)
-
-
-class Table(QTableWidget):
-    """Rows of plain text. A click on one leaves the keyboard with the image."""
-
-    def __init__(self, header: Sequence[str] = ()) -> None:
-        super().__init__()
-        as_list(self)
-        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.show_rows([], header)
-
-    def show_rows(
-        self, rows: Sequence[Sequence[str]], header: Sequence[str] = (), editable: int = -1
-    ) -> None:
-        """Replace the rows, and the header if one is given. `editable` is a column's index."""
-        blocked = self.blockSignals(True)
-        if header:
-            self.setColumnCount(len(header))
-            self.setHorizontalHeaderLabels(header)
-        self.setRowCount(len(rows))
-        for index, cells in enumerate(rows):
-            for place, content in enumerate(cells):
-                item = QTableWidgetItem(content)
-                if place != editable:
-                    item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsEditable)
-                self.setItem(index, place, item)
-        self.horizontalHeader().setStretchLastSection(False)  # or the last column never narrows
-        self.resizeColumnsToContents()
-        self.horizontalHeader().setStretchLastSection(True)
-        self.blockSignals(blocked)
-
-    def chosen_rows(self) -> list[int]:
-        """In the order that they were selected."""
-        return [index.row() for index in self.selectionModel().selectedRows()]
 
 
 class JobBar(QWidget):

@@ -1,59 +1,40 @@
 """The workbench's dock: the life of a project in it, the tabs, and the message bar."""
 
 import logging
+import pkgutil
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import napari
-from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
-from qtpy.QtWidgets import QApplication, QSizePolicy, QTabWidget, QWidget
+from qtpy.QtCore import QEvent, QObject, QSignalBlocker, Qt, QTimer, Signal
+from qtpy.QtWidgets import QApplication, QSizePolicy, QStackedWidget, QTabBar, QToolBar, QWidget
 
+import workbench_samples
+from workbench.annotating.assistant import Assistant
+from workbench.annotating.session import Session
+from workbench.annotating.tools import Tools
 from workbench.annotating.workspace import Workspace
 from workbench.data.history import Change
 from workbench.data.passes import PassProject
 from workbench.data.project import Project
 from workbench.errors import WorkbenchError
 from workbench.gui.canvas import Canvas
+from workbench.gui.commands import Scope
+from workbench.gui.controls import beside, fill, push, scrolled, sentence, stack
 from workbench.gui.files import Files
 from workbench.gui.image_list import ImageList
-from workbench.gui.keys import bind_keys
 from workbench.gui.layers import Layers
-from workbench.gui.panels.analyse import AnalysePanel
-from workbench.gui.panels.annotate import AnnotatePanel
-from workbench.gui.panels.check import CheckPanel
-from workbench.gui.panels.compare import ComparePanel
-from workbench.gui.panels.explore import ExplorePanel
-from workbench.gui.panels.fit import FitPanel
-from workbench.gui.panels.measure import MeasurePanel
-from workbench.gui.panels.panel import Panel
-from workbench.gui.panels.scheme import SchemePanel
-from workbench.gui.panels.train import TrainPanel
-from workbench.gui.plot import Plot
+from workbench.gui.menus import Menus
+from workbench.gui.messages import attempt, log
+from workbench.gui.panels.panel import WIDE, Panel
 from workbench.gui.questions import TITLE
-from workbench.gui.widgets import (
-    attempt,
-    boxed,
-    button,
-    column,
-    log,
-    row,
-    text,
-)
 from workbench.parallel import one_blas_thread
 
-_PANELS = (
-    AnnotatePanel,
-    SchemePanel,
-    MeasurePanel,
-    CheckPanel,
-    AnalysePanel,
-    TrainPanel,
-    FitPanel,
-    ExplorePanel,
-    ComparePanel,
-)
+# Each is `panels/<tab>.py:<Tab>Panel`, which is imported and built when it is first shown.
+_TABS = ("Annotate", "Scheme", "Measure", "Check", "Analyse", "Train", "Fit", "Explore", "Compare")
 # Widths, in screen pixels.
 _NARROW = 450  # of a tab beside the image
 _LIST = 270
@@ -61,7 +42,6 @@ _COLUMN = 65  # more for the list, for each measurement, beside the Measure tab
 _COLUMNS_IN_SIGHT = 2
 _WIDE = 1090  # at which Compare's table shows every column
 _LEAST_CANVAS = 250
-_WIDE_SHARE = 0.72  # of a large window
 
 
 class _Messages(logging.Handler):
@@ -71,6 +51,18 @@ class _Messages(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         self._window.said.emit(record.getMessage(), record.levelno)  # a Qt signal, so any thread may log
+
+
+class _Panels(dict[str, Any]):
+    """The panels that have been built, by title. To ask for another builds it."""
+
+    def __init__(self, build: Callable[[str], Panel]) -> None:
+        super().__init__()
+        self._build = build
+
+    def __missing__(self, title: str) -> Panel:
+        self[title] = panel = self._build(title)
+        return panel
 
 
 class Workbench(QWidget):
@@ -85,28 +77,29 @@ class Workbench(QWidget):
         self._qt_viewer = self.viewer.window._qt_viewer
         self._window = self.viewer.window._qt_window
         self.workspace: Workspace | None = None
-        self.panels: dict[str, Any] = {}
+        self.panels = _Panels(self._build)
         self._layers: Layers | None = None
         self._list_dock: Any = None
         self._closed = False
-        self._wide = False
+        self._share = 0.0  # of the window, that the tab on show asks for
         self._columns = 0  # of measurements, that the list has room for
         self._held = ExitStack()
         self._held.enter_context(one_blas_thread())  # our own threads share the cores
 
-        self.message = text()
-        self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.message = sentence()
+        self.message.native.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.files = Files(self, self.viewer, lambda: self.workspace, self.show_project)
-        self._body: QWidget = boxed(
-            column(
-                text("Open a folder of images, or drop one on the window. Or try a sample, under Open."), None
-            )
-        )
-        self._pass_title = text()
-        self._pass_bar = boxed(row((self._pass_title, 1), button("Leave the pass", self._enter_pass)))
+        self.menus = Menus(self)
+        self.menus.give_keys(self._qt_viewer.canvas.native, list(Scope))
+        self.pages = QStackedWidget()
+        self.pages.addWidget(self._welcome())
+        self.tabs = QTabBar(drawBase=False, focusPolicy=Qt.FocusPolicy.NoFocus)
+        self.tabs.currentChanged.connect(self._on_tab)
+        self.toolbar = self._toolbar()
+        self._pass_title = sentence()
+        self._pass_bar = beside(self._pass_title, push("Leave the pass", self.enter_pass), stretch=(1,))
+        fill(self, stack(self._pass_bar, self.pages, self.message, stretch=(0, 1)), margin=6)
         self._pass_bar.hide()
-        self.setLayout(column(self.files.buttons(), self._pass_bar, (self._body, 1), self.message))
-        self.layout().setContentsMargins(6, 4, 6, 4)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
 
         self.said.connect(self._say)
@@ -122,9 +115,55 @@ class Workbench(QWidget):
         self._window.installEventFilter(self)
         QApplication.instance().aboutToQuit.connect(self.shut_down)
 
+    def _welcome(self) -> QWidget:
+        return scrolled(
+            sentence("Open a folder of images, or drop one on the window."),
+            push("Open a folder of images…", self.files.choose_folder),
+            push("Open a project or annotation file…", self.files.choose_file),
+            sentence("Or try a synthetic sample."),
+            beside(*(push(name, partial(self.files.open_sample, name)) for name in workbench_samples.NAMES)),
+        )
+
+    def _toolbar(self) -> QToolBar:
+        """The tabs are in a bar across the window, where they stay put as the dock changes its width."""
+        toolbar = QToolBar("Workbench", objectName="Workbench tabs", movable=False)
+        toolbar.toggleViewAction().setVisible(False)
+        buttons = (
+            push("Open a folder…", self.files.choose_folder),
+            push("Import…", self.files.choose_import),
+            push("Export…", self.files.choose_export),
+        )
+        bar = beside(*buttons, QWidget(), self.tabs, stretch=(0, 0, 0, 1))
+        bar.margins = (6, 0, 6, 0)
+        toolbar.addWidget(bar.native)
+        self._window.addToolBar(toolbar)
+        return toolbar
+
+    @property
+    def opened(self) -> Workspace:
+        """The open project's workspace, or an error that says to open one."""
+        if not self.workspace:
+            raise WorkbenchError("Open a folder of images first.")
+        return self.workspace
+
+    @property
+    def session(self) -> Session:
+        """Of the open project."""
+        return self.opened.session
+
+    @property
+    def tools(self) -> Tools:
+        """Of the open project."""
+        return self.opened.tools
+
+    @property
+    def assistant(self) -> Assistant:
+        """Of the open project."""
+        return self.opened.assistant
+
     def _say(self, message: str, level: int = logging.INFO) -> None:
-        self.message.setText(message)
-        self.message.setStyleSheet(
+        self.message.value = message
+        self.message.native.setStyleSheet(
             "border-left: 4px solid #e5484d; padding-left: 4px" if level > logging.INFO else ""
         )
 
@@ -159,6 +198,8 @@ class Workbench(QWidget):
             self._close_project()
             if self._layers:
                 self._layers.release()
+            self.menus.release()
+            self.toolbar.deleteLater()
             self._qt_viewer.removeEventFilter(self)
             log.removeHandler(self._messages)
             self._held.close()
@@ -167,11 +208,11 @@ class Workbench(QWidget):
         if self.workspace:
             self.workspace.close()
             self.workspace = None
-            for widget in (self._body, self.images):
+            for widget in (*self.panels.values(), self.images):
                 widget.setEnabled(False)
             self.canvas.release()
-            for plot in self._body.findChildren(Plot):
-                plot.release()
+            for panel in self.panels.values():
+                panel.release()
 
     def show_project(self, project: Project, to_import: Path | None = None) -> None:
         """Work on this project in place of the last, and offer to import a file if one is given."""
@@ -183,34 +224,14 @@ class Workbench(QWidget):
         self._layers = self._layers or Layers(self.viewer, self)
         self.canvas = Canvas(self._layers, workspace)
         self.images = ImageList(workspace.session)
-        self.tabs = QTabWidget()
-        self.tabs.tabBar().setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.tabs.tabBar().setStyleSheet(
-            "QTabBar::tab { padding: 4px 2px; font-size: 11px }"
-        )  # so that all fit beside the image
-        self.panels = {
-            panel.title: panel(workspace, self.canvas)
-            for panel in ((AnnotatePanel,) if workspace.pass_name else _PANELS)
-        }
-        for title, panel in self.panels.items():
-            panel.layout().setContentsMargins(6, 6, 6, 6)
-            self.tabs.addTab(panel, title)
-        self._pass_title.setText(f"You are in the pass '{workspace.pass_name}'. No other points are shown.")
-        self._pass_bar.setVisible(bool(workspace.pass_name))
-        if not workspace.pass_name:
-            self.panels["Compare"].opens_fit.connect(self._open_fit)
-            self.panels["Compare"].wants_model.connect(self._train)
-            self.panels["Check"].passes.wants_pass.connect(self._enter_pass)
-            self.panels["Check"].passes.wants_comparison.connect(self._compare_passes)
+        self.menus.give_keys(self.images.view, (Scope.PROJECT, Scope.POINTS))
+        self.menus.note_opened()
+        self._pass_title.value = f"You are in the pass '{workspace.pass_name}'. No other points are shown."
+        self._pass_bar.visible = bool(workspace.pass_name)
         workspace.session.edited.connect(self._on_edited)
         workspace.session.opened.connect(self._on_opened)
-        self.tabs.currentChanged.connect(self._on_tab)
-        bind_keys(self.tabs, [self._qt_viewer.canvas.native, self.images.view], workspace, self.canvas)
+        self._reset_tabs(_TABS[:1] if workspace.pass_name else _TABS)
 
-        self.layout().replaceWidget(self._body, self.tabs)
-        self._body.hide()
-        self._body.deleteLater()
-        self._body = self.tabs
         if self._list_dock:
             old_list = self._list_dock.widget()
             self.viewer.window.remove_dock_widget(self._list_dock)
@@ -221,10 +242,29 @@ class Workbench(QWidget):
         # napari's close button deletes a dock. This one only hides, and the Window menu brings it back.
         self._list_dock.destroyOnClose = self._list_dock.close
         self.viewer.title = f"{project.root.name} – {TITLE}"
-        self._wide = True
+        self._share = -1
         self._on_tab()
         if to_import:
             self.files.offer_import(to_import)
+
+    def _reset_tabs(self, titles: tuple[str, ...]) -> None:
+        self.panels = _Panels(self._build)
+        while page := self.pages.widget(0):
+            self.pages.removeWidget(page)
+            page.hide()
+            page.deleteLater()
+        with QSignalBlocker(self.tabs):
+            while self.tabs.count():
+                self.tabs.removeTab(0)
+            for title in titles:
+                self.tabs.addTab(title)
+
+    def _build(self, title: str) -> Panel:
+        kind = pkgutil.resolve_name(f"workbench.gui.panels.{title.lower()}:{title}Panel")
+        panel: Panel = kind(self.opened, self.canvas)
+        panel.join(self)
+        self.pages.addWidget(panel)
+        return panel
 
     def _on_opened(self) -> None:
         if self.workspace:
@@ -234,7 +274,7 @@ class Workbench(QWidget):
         if change.scheme and len(change.scheme[0].measurements) != len(change.scheme[1].measurements):
             self._on_tab()
 
-    def _enter_pass(self, name: str = "") -> None:
+    def enter_pass(self, name: str = "") -> None:
         """Open the project again, on one of its further passes, or with no name on its first."""
 
         def enter() -> None:
@@ -246,31 +286,28 @@ class Workbench(QWidget):
             0, partial(attempt, enter)
         )  # once the dialog that asked, which this deletes, has closed
 
-    def _compare_passes(self, name: str) -> None:
-        self.show_tab("Analyse").compare_with(name)
-
     def _on_tab(self) -> None:
-        """Give a wide tab the room of the image list and of most of the image."""
-        panel: Panel = self.tabs.currentWidget()
+        """Give a wide tab the room of the image list and of part of the image."""
+        panel: Panel = self.panels[_TABS[self.tabs.currentIndex()]]
         for each in self.panels.values():  # only the tab on show may set the dock's least size
             policy = QSizePolicy.Policy.Preferred if each is panel else QSizePolicy.Policy.Ignored
             each.setSizePolicy(policy, policy)
+        self.pages.setCurrentWidget(panel)
         self.canvas.take_keyboard()
-        measurements = self.workspace.session.scheme.measurements if self.workspace else ()
-        columns = min(len(measurements), _COLUMNS_IN_SIGHT) if isinstance(panel, MeasurePanel) else 0
-        if panel.wide != self._wide or columns != self._columns:
-            self._wide = panel.wide
+        columns = (
+            min(len(self.session.scheme.measurements), _COLUMNS_IN_SIGHT) if panel.title == "Measure" else 0
+        )
+        if panel.share != self._share or columns != self._columns:
+            self._share = panel.share
             self._columns = columns
-            self._list_dock.setVisible(not panel.wide)
+            self._list_dock.setVisible(not panel.share)
             self._resizing.start()
 
     def _resize_docks(self) -> None:
         if self.workspace and self.parentWidget():
-            width = (
-                max(int(_WIDE_SHARE * self._window.width()), min(_WIDE, self._window.width() - _LEAST_CANVAS))
-                if self._wide
-                else _NARROW
-            )
+            width = max(int(self._share * self._window.width()), _NARROW)
+            if self._share == WIDE:
+                width = max(width, min(_WIDE, self._window.width() - _LEAST_CANVAS))
             self._window.resizeDocks(
                 [self.parentWidget(), self._list_dock],
                 [width, _LIST + _COLUMN * self._columns],
@@ -285,13 +322,5 @@ class Workbench(QWidget):
 
     def show_tab(self, title: str) -> Any:
         """Bring a tab to the front, and return its panel."""
-        self.tabs.setCurrentWidget(self.panels[title])
+        self.tabs.setCurrentIndex(_TABS.index(title))
         return self.panels[title]
-
-    def _open_fit(self, evaluation: Any, outcome: Any) -> None:
-        attempt(self.show_tab("Fit").open_outcome, evaluation, outcome)
-
-    def _train(self, recipe: Any) -> None:
-        panel = self.show_tab("Train")
-        panel.editor.show_recipe(recipe)
-        panel.train(recipe)

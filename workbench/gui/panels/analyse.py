@@ -23,7 +23,7 @@ from workbench.evaluation.figures.style import say
 from workbench.gui.analysis_form import AnalysisForm
 from workbench.gui.canvas import Canvas
 from workbench.gui.controls import beside, drop_down, push, sentence, stack
-from workbench.gui.panels.panel import Panel
+from workbench.gui.panels.panel import WIDE, Panel
 from workbench.gui.plot import Plot
 from workbench.gui.questions import ask_to_save
 from workbench.gui.rows_view import RowsView
@@ -47,7 +47,7 @@ class AnalysePanel(Panel):
     """Runs the chosen analysis again whenever an option or the annotations change."""
 
     title = "Analyse"
-    wide = True
+    share = WIDE
 
     def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
         super().__init__(workspace, canvas)

@@ -13,7 +13,8 @@ from workbench.data.example import State
 from workbench.data.scheme import Contour, Reference
 from workbench.evaluation.figures import errors
 from workbench.gui.canvas import LOOKS, Canvas
-from workbench.gui.keys import KEYS, replay
+from workbench.gui.commands import replay
+from workbench.gui.menus import key_list
 from workbench.gui.panels.panel import Panel
 from workbench.gui.plot import Plot
 from workbench.gui.widgets import JobBar, Table, boxed, button, checkbox, column, row, scrolling, text
@@ -148,9 +149,10 @@ class AnnotatePanel(Panel):
 
     def _key_list(self) -> QGridLayout:
         grid = QGridLayout(verticalSpacing=1, horizontalSpacing=6)
-        half = (len(KEYS) + 1) // 2
+        keys = key_list()
+        half = (len(keys) + 1) // 2
         grid.setContentsMargins(2, 2, 2, 2)
-        for index, (key, meaning) in enumerate(KEYS.items()):
+        for index, (key, meaning) in enumerate(keys.items()):
             for offset, (content, weight) in enumerate(((key, "bold"), (meaning, "normal"))):
                 label = QLabel(content, styleSheet=f"font-size: 10px; font-weight: {weight}")
                 grid.addWidget(label, index % half, 2 * (index // half) + offset)

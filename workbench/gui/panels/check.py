@@ -1,6 +1,7 @@
 """The Check tab: annotations that look like mistakes, and second passes."""
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 from workbench.annotating.workspace import Workspace
 from workbench.evaluation.checks import Suspect, check
@@ -8,6 +9,9 @@ from workbench.gui.canvas import Canvas
 from workbench.gui.panels.panel import Panel
 from workbench.gui.sections.passes import PassesSection
 from workbench.gui.widgets import JobBar, Table, attempt, button, column, heading, text
+
+if TYPE_CHECKING:
+    from workbench.gui.window import Workbench
 
 CHECKING = "Checking"
 
@@ -39,6 +43,11 @@ class CheckPanel(Panel):
             )
         )
         self.session.edited.connect(self.touch)
+
+    def join(self, workbench: "Workbench") -> None:
+        """A pass takes the whole window, and is compared in Analyse."""
+        self.passes.wants_pass.connect(workbench.enter_pass)
+        self.passes.wants_comparison.connect(lambda name: workbench.show_tab("Analyse").compare_with(name))
 
     def refresh(self) -> None:
         """List the project's passes."""

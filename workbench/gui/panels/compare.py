@@ -1,7 +1,7 @@
 """The Compare tab: cross-validate recipes over the same folds and starts."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from psygnal import Signal
 from qtpy.QtCore import QSize
@@ -17,7 +17,7 @@ from workbench.evaluation.figures import errors
 from workbench.evaluation.results import Evaluation, Outcome, Protocol, comparison_table
 from workbench.gui.canvas import Canvas
 from workbench.gui.forms import OptionsForm, RecipeEditor
-from workbench.gui.panels.panel import Panel
+from workbench.gui.panels.panel import WIDE, Panel
 from workbench.gui.plot import Plot
 from workbench.gui.questions import ask_to_save
 from workbench.gui.widgets import (
@@ -39,6 +39,9 @@ from workbench.modelling.crops import CropCache
 from workbench.modelling.recipe import Recipe
 from workbench.parallel import Progress, map_on_cores, part_of
 
+if TYPE_CHECKING:
+    from workbench.gui.window import Workbench
+
 COMPARING = "Comparing"
 _PICTURES = "Drawing the gallery"
 _FIGURES = (
@@ -57,7 +60,7 @@ class ComparePanel(Panel):
     """A queue of recipes, their table of errors, and figures that open single fits."""
 
     title = "Compare"
-    wide = True
+    share = WIDE
     opens_fit = Signal(Evaluation, Outcome)
     wants_model = Signal(Recipe)
 
@@ -146,6 +149,11 @@ class ComparePanel(Panel):
         self._offer_sweeps()
         self.queued.hide()
         workspace.evaluations_changed.connect(self.touch)
+
+    def join(self, workbench: "Workbench") -> None:
+        """A fit opens in Fit, and a recipe is trained in Train."""
+        self.opens_fit.connect(lambda *fit: attempt(workbench.show_tab("Fit").open_outcome, *fit))
+        self.wants_model.connect(lambda recipe: workbench.show_tab("Train").train_recipe(recipe))
 
     def _offer_sweeps(self) -> None:
         refill(self.swept, list(sweeps.suggestions(self.editor.recipe())))

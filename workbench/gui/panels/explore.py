@@ -19,7 +19,7 @@ from workbench.evaluation.figures import models
 from workbench.evaluation.figures.models import Interpreted
 from workbench.evaluation.figures.style import RESULT, Drawing
 from workbench.gui.canvas import Canvas
-from workbench.gui.panels.panel import NO_MODEL, Panel
+from workbench.gui.panels.panel import NO_MODEL, WIDE, Panel
 from workbench.gui.plot import Plot
 from workbench.gui.questions import ask_to_save
 from workbench.gui.widgets import (
@@ -87,7 +87,7 @@ class ExplorePanel(Panel):
     """Shows a model's modes, and the annotated images in its terms."""
 
     title = "Explore"
-    wide = True
+    share = WIDE
 
     def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
         super().__init__(workspace, canvas)

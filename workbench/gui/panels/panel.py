@@ -1,6 +1,6 @@
 """What every tab shares."""
 
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import QWidget
@@ -8,6 +8,10 @@ from qtpy.QtWidgets import QWidget
 from workbench.annotating.workspace import Workspace
 from workbench.gui.canvas import Canvas
 
+if TYPE_CHECKING:
+    from workbench.gui.window import Workbench
+
+WIDE = 0.72  # of the window, for a tab that needs the room more than the image does
 NO_MODEL = "There is no model yet. Finish one image in Annotate, or train one in Train."
 
 
@@ -15,7 +19,9 @@ class Panel(QWidget):
     """A tab that catches up with the workspace only while it can be seen."""
 
     title: ClassVar[str]
-    wide: ClassVar[bool] = False  # whether it needs the room more than the image does
+    share: ClassVar[float] = (
+        0.0  # of the window that it takes, in place of the image list; 0 for a narrow tab
+    )
 
     def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
         super().__init__()
@@ -24,6 +30,15 @@ class Panel(QWidget):
         self.viewer = canvas.viewer
         self.session = workspace.session
         self.jobs = workspace.jobs
+
+    def join(self, workbench: "Workbench") -> None:
+        """Connect whatever leads from this tab to the rest of the window."""
+
+    def release(self) -> None:
+        """Have each plot and gallery let go of what outlives the project."""
+        for child in self.findChildren(QWidget):
+            if release := getattr(child, "release", None):
+                release()
 
     def refresh(self) -> None:
         """Show the workspace as it is now."""

@@ -94,6 +94,11 @@ class TrainPanel(Panel):
                 sentences.append("Some of the points that it learned from have changed since.")
         return " ".join([*sentences, *model.notes])
 
+    def train_recipe(self, recipe: Recipe) -> None:
+        """Show a recipe, and train it on every annotated image."""
+        self.editor.show_recipe(recipe)
+        self.train(recipe)
+
     def train(self, recipe: Recipe, held_out: float = 0.0) -> None:
         """Train the working model in the background, without the share `held_out` of the images."""
         images = self.session.project.image_set()

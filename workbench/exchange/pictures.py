@@ -37,9 +37,10 @@ def plan_pictures(root: Path, examples: Sequence[Example], folder: Path) -> Pict
 def write_pictures(root: Path, pictures: Pictures, overwrite: bool) -> None:
     """Write the frames as 8-bit PNG. Unless `overwrite`, nothing is written if another picture is in the way."""
     for (image, frame), path in pictures.items():
-        if path.exists() and not overwrite:
-            if not np.array_equal(load_image(path), as_8_bit(load_image(root / image, frame))):
-                raise OverwriteError(f"{path} exists, and is not frame {frame} of {image}")
+        if overwrite or not path.exists():
+            continue
+        if not np.array_equal(load_image(path), as_8_bit(load_image(root / image, frame))):
+            raise OverwriteError(f"{path} exists, and is not frame {frame} of {image}")
     for (image, frame), path in pictures.items():
         pixels = as_8_bit(load_image(root / image, frame))
         with explaining_write(path):

@@ -38,6 +38,7 @@ _PEAKS = 3  # that are kept at each pose
 _RIVAL = 0.88  # of the best score: a pose this good is fitted at once,
 _SECOND_OBJECT = 0.8  # and so is this good a place elsewhere
 _WORTH_TRYING = 0.6  # and one this good if those fail
+_HOPELESS = 0.48  # right poses vote over about 0.52, and an image with no object under about 0.46
 _APART = 0.2  # of the object's size: nearer starts lead the network to the same fit
 _ELSEWHERE = 0.7  # of the object's size, between centres
 _SAME_SIZE = 1.4  # the factor within which one encoding serves
@@ -183,7 +184,10 @@ def _peaks(votes: _Votes, mean_shape: np.ndarray) -> list[Detection]:
 
 
 def _in_rounds(detections: Sequence[Detection], most: int) -> Iterator[list[Detection]]:
-    """The best with its near rivals, and then the next `most` distinct ones."""
+    """The best with its near rivals, and then the next `most` distinct ones. A hopeless best comes alone."""
+    if detections[0].score < _HOPELESS:
+        yield [detections[0]]
+        return
     kept: list[Detection] = []
     for each in detections:
         if all(

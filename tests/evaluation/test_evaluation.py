@@ -13,7 +13,7 @@ import workbench
 from workbench import Recipe, WorkbenchError
 from workbench.api import Example, Key, State, object_size
 from workbench.evaluation import checks, report, sweeps, tables
-from workbench.evaluation.crossvalidation import evaluate_model, hold_out
+from workbench.evaluation.crossvalidation import evaluate_model, hold_out, start_near
 from workbench.evaluation.figures import errors
 from workbench.evaluation.figures.fits import object_picture
 from workbench.evaluation.figures.style import save_figure
@@ -338,3 +338,16 @@ def test_planted_mistakes_are_found_with_their_reasons(leaves):
 def test_a_picture_of_an_object_is_black_beyond_the_image():
     picture, _ = object_picture(np.full((20, 200), 200, np.uint8), np.array([(9.5, 60), (9.5, 140)]), 100)
     assert np.asarray(picture)[..., 0].mean(axis=1).tolist() == [0] * 40 + [200] * 20 + [0] * 40
+
+
+def test_a_protocol_limits_the_training_images_and_sets_the_displacement(spots, result):
+    few = workbench.evaluate(spots, PAPER, folds=3, training_images=3, displacement=0)
+    assert few.title == "paper, training_images=3, displacement=0"
+    outcome = few.outcomes[4]
+    used = few.training_set(spots.root, outcome.fold)
+    assert len(used) == 3
+    assert outcome.key not in [each.key for each in used]
+    model = workbench.train(used, PAPER)
+    assert np.allclose(outcome.start, start_near(model, outcome.truth, False))
+    assert np.allclose(model.fit(spots.pixels(spots[4]), outcome.start).points, outcome.points)
+    assert few.difference_from(result) is not None

@@ -38,7 +38,7 @@ def evaluate(
     skip_bad: bool = False,
     **options: Any,
 ) -> Evaluation:
-    """Cross-validate a recipe. The options are `folds`, `group_by`, `start` and `seed`.
+    """Cross-validate a recipe. The options are those of `Protocol`, such as `folds` and `group_by`.
 
     Models learn from placed and accepted points, and are scored against placed points alone. With `skip_bad`,
     an image that cannot be used is left out and named in the result's notes.
@@ -66,7 +66,8 @@ def evaluate(
     outcomes: dict[int, Outcome] = {}
     for fold in np.unique(folds[scored]).tolist():
         report = part_of(progress, fold, protocol.folds, f"Fold {fold + 1} of {protocol.folds}")
-        model = train(images.subset(compress(images, folds != fold)), recipe, report, cache, skip_bad)
+        training = images.subset(compress(images, protocol.training_mask(folds, fold)))
+        model = train(training, recipe, report, cache, skip_bad)
         notes += model.notes
         tested = np.flatnonzero(scored & (folds == fold)).tolist()
         found = _test(model, images, tested, protocol, partial(report, 1.0, "Fitting"))
@@ -83,7 +84,7 @@ def evaluate(
     if not protocol.group_by:
         caveats += repeated_subjects_note(images.examples)
     return Evaluation(
-        recipe.title(),
+        ", ".join([recipe.title(), *protocol.variations()]),
         recipe.to_dict(),
         protocol,
         images.scheme,
@@ -196,7 +197,8 @@ def _test(
         start = None
         if protocol.start == "perturbed":
             rng = np.random.default_rng([protocol.seed, index])
-            start = perturb_pose(start_near(model, confirmed, mirrored), object_size(confirmed), rng)
+            near = start_near(model, confirmed, mirrored)
+            start = perturb_pose(near, object_size(confirmed), rng, protocol.displacement / 100)
         began = time.thread_time()
         # With no start, the model must find the hand too.
         fit = model.fit(pixels, start, mirrored=None if start is None else mirrored)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
@@ -20,6 +21,7 @@ from workbench.geometry.pose import object_size
 from workbench.modelling.fit import Status
 
 FAILURE_SHARE = 0.05  # of the object's size
+SWEPT = ("training_images", "displacement")  # the options of a protocol that leave its folds as they are
 _BOOTSTRAP_DRAWS = 2000  # enough to fix the interval's ends to about 3% of its width
 
 
@@ -32,11 +34,33 @@ class Protocol(Options):
         "perturbed", description="Start near the true points, or let the locator find the object."
     )
     seed: int = Field(0, ge=0, le=2**31 - 1, description="Fixes the folds and the starts.")
+    training_images: int = Field(
+        0, ge=0, le=2**31 - 1, description="Each fold's model learns from at most this many; 0 is all."
+    )
+    displacement: float = Field(
+        5.0,
+        ge=0,
+        le=50,
+        description="Of a perturbed start: up to this % of size and of scale, and as many degrees.",
+    )
+
+    def training_mask(self, folds: np.ndarray, fold: int) -> np.ndarray:
+        """Which of the examples in `folds` (count,) train one fold's model. A smaller set is part of each larger."""
+        order = np.random.default_rng(self.seed).permutation(len(folds))
+        chosen = order[folds[order] != fold][: self.training_images or None]
+        return np.isin(np.arange(len(folds)), chosen)
+
+    def variations(self) -> list[str]:
+        """Those of `SWEPT` that are not at their defaults, each as `option=value`."""
+        changed = self.model_dump(include=set(SWEPT), exclude_defaults=True)
+        return [f"{name}={value:g}" for name, value in changed.items()]
 
     def describe(self) -> str:
         """The protocol in a few words."""
         groups = f" grouped by {self.group_by}" if self.group_by else ""
-        return f"{self.folds} folds{groups}, {self.start} starts, seed {self.seed}"
+        starts = f"starts perturbed by {self.displacement:g}%" if self.start == "perturbed" else "auto starts"
+        limit = f", at most {self.training_images} training images" if self.training_images else ""
+        return f"{self.folds} folds{groups}, {starts}, seed {self.seed}{limit}"
 
 
 class Member(NamedTuple):
@@ -152,10 +176,11 @@ class Evaluation:
     def difference_from(self, other: "Evaluation") -> tuple[float, float, float] | None:
         """The mean error less `other`'s, and its 95% interval by a paired bootstrap over groups.
 
-        None unless both were run on the same points, folds and starts.
+        None unless both were run on the same points and folds, with the same kind of start and seed.
         """
         keys = [each.key for each in self.outcomes]
-        if self.protocol != other.protocol or keys != [each.key for each in other.outcomes]:
+        ours, theirs = (each.protocol.model_dump(exclude=set(SWEPT)) for each in (self, other))
+        if ours != theirs or keys != [each.key for each in other.outcomes]:
             return None
         if not np.array_equal(self.values("truth"), other.values("truth"), equal_nan=True):
             return None
@@ -171,7 +196,8 @@ class Evaluation:
 
     def training_set(self, root: Path, fold: int) -> ImageSet:
         """What one fold's model learned from, as it was then."""
-        examples = tuple(member.example for member in self.members if member.fold != fold)
+        mask = self.protocol.training_mask(np.array([member.fold for member in self.members]), fold)
+        examples = tuple(member.example for member in compress(self.members, mask))
         return ImageSet(root, self.scheme, examples, root.name)
 
     def to_bytes(self) -> bytes:

@@ -133,12 +133,14 @@ class Recipe:
     def differences(self, other: "Recipe") -> list[str]:
         """What this recipe has that `other` has not, each as `kind=name` or `kind.option=value`."""
         theirs = other.using(**{kind: getattr(self, kind).name for kind in COMPONENT_KINDS}).to_dict()
+        idle = self.idle_options()
         renamed = [kind for kind in COMPONENT_KINDS if getattr(self, kind).name != getattr(other, kind).name]
         return [f"{kind}={getattr(self, kind).name}" for kind in renamed] + [
             f"{kind}.{option}={value}"
             for kind, section in self.to_dict().items()
             for option, value in section.items()
             if value != theirs[kind][option] or option == "components"  # K is always worth saying
+            if f"{kind}.{option}" not in idle
         ]
 
     def title(self) -> str:

@@ -17,6 +17,9 @@ Trace = tuple[tuple[float, float], ...]
 Points = tuple[np.ndarray, np.ndarray]
 """The points (n, 2) and the states (n,) of one pass."""
 
+EXCLUDED = ("excluded", "yes")
+"""The label, and its value, of an example that is left out of training and analysis. Tables keep it as any other."""
+
 
 class State(IntEnum):
     """How a point came to be. The numbers are stored in projects."""
@@ -138,14 +141,19 @@ class Example:
         return 0 < len(self.states) == self.count(State.PLACED, State.ACCEPTED, State.MISSING)
 
     @property
+    def excluded(self) -> bool:
+        """Whether a person has left it out of training and analysis."""
+        return EXCLUDED in self.labels.items()
+
+    @property
     def trainable(self) -> bool:
-        """Whether enough is confirmed to learn from.
+        """Whether it is not excluded, and enough is confirmed to learn from.
 
         That is half of the points that are not missing, and at least three; or both, in a scheme of two.
         """
         fewest = 2 if len(self.states) == 2 else 3
         present = len(self.states) - self.count(State.MISSING)
-        return self.count(State.PLACED, State.ACCEPTED) >= max(fewest, present / 2)
+        return self.count(State.PLACED, State.ACCEPTED) >= max(fewest, present / 2) and not self.excluded
 
     def with_points(self, which: ArrayLike, points: ArrayLike, state: State) -> Self:
         """A copy in which the landmarks `which` (an index, indices or a mask) are set."""

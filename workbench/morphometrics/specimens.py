@@ -118,6 +118,8 @@ class Specimens:
 
 def _fault(example: Example, proposals: bool) -> str:
     """Why an example cannot be analysed; empty if it can."""
+    if example.excluded:
+        return "excluded"
     unplaced = example.count(State.UNPLACED)
     if unplaced == len(example.states):
         return "not annotated"

@@ -1,0 +1,65 @@
+"""Verdicts on many examples at once. Each is one step of undo."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from workbench.annotating.session import Session
+from workbench.data.example import EXCLUDED, Example, Key, State
+
+
+def accepted(example: Example) -> Example:
+    """A copy whose proposed points are accepted."""
+    proposed = example.states == State.PROPOSED
+    return replace(example.with_points(proposed, example.points[proposed], State.ACCEPTED), doubt=None)
+
+
+def without_proposal(example: Example) -> Example:
+    """A copy whose proposed points are unplaced."""
+    cleared = example.with_points(example.states == State.PROPOSED, (np.nan, np.nan), State.UNPLACED)
+    return replace(cleared, doubt=None)
+
+
+def accept(session: Session, keys: Iterable[Key]) -> int:
+    """Accept the proposals of these examples, and return on how many.
+
+    One with a landmark that is still unplaced, or whose image cannot be read, is passed over.
+    """
+    ready = [
+        each
+        for each in _examples(session, keys)
+        if each.count(State.PROPOSED)
+        and not each.count(State.UNPLACED)
+        and each.key.image not in session.faults
+    ]
+    session.edit("Accept" if len(ready) == 1 else f"Accept {len(ready)} proposals", *map(accepted, ready))
+    return len(ready)
+
+
+def exclude(session: Session, keys: Iterable[Key], excluded: bool = True) -> None:
+    """Leave examples out of training and analysis, or take them in again. Their points stay."""
+    name, value = EXCLUDED
+    edited = []
+    for each in _examples(session, keys):
+        others = {label: text for label, text in each.labels.items() if label != name}
+        if each.excluded != excluded:
+            edited.append(replace(each, labels={**others, name: value} if excluded else others))
+    session.edit("Exclude" if excluded else "Include", *edited)
+
+
+def mirror(session: Session, keys: Iterable[Key]) -> None:
+    """Mark examples as mirrored, or as not if all of them are. A proposal for the other side is of no use, so it goes."""
+    examples = _examples(session, keys)
+    mirrored = not all(each.mirrored for each in examples)
+    turned = [
+        replace(without_proposal(each), mirrored=mirrored) for each in examples if each.mirrored != mirrored
+    ]
+    session.edit("Mark as mirrored", *turned)
+    if any(each.key == session.key for each in turned):
+        session.go_to(session.key)
+
+
+def _examples(session: Session, keys: Iterable[Key]) -> list[Example]:
+    examples = session.project.examples
+    return [examples[key] for key in dict.fromkeys(keys) if key in examples]

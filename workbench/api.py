@@ -69,6 +69,6 @@ from workbench.geometry.sampling import (
     sample_points,
     standardise,
 )
-from workbench.geometry.shape_prior import ShapePrior, smooth_covariance
+from workbench.geometry.shape_prior import ShapePrior, smooth_correlation, smooth_covariance
 from workbench.geometry.subspace import Subspace, principal_subspace
 from workbench.morphometrics import *  # noqa: F403 (it lists its names in __all__)

@@ -54,7 +54,10 @@ class Pins:
         """Those with no spread."""
         if not self.covariances.any():
             return self
-        chosen = ~self.covariances.any(axis=(1, 2))
+        return self.subset(~self.covariances.any(axis=(1, 2)))
+
+    def subset(self, chosen: np.ndarray) -> "Pins":
+        """Those that a mask or indices choose."""
         return Pins(self.indices[chosen], self.positions[chosen], self.covariances[chosen])
 
     def covariance(self) -> np.ndarray:

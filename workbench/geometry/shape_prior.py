@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from workbench.geometry.pins import Pins
 from workbench.geometry.pose import invert, similarity, transform
@@ -21,12 +22,20 @@ _POOLED_SHAPES = 3  # of the mean of all landmarks, that each one's own variance
 _LONE = 0.3  # a landmark this far from its nearest moves on its own as much as with the others
 _IMPUTATION_ROUNDS = 3  # of estimating unknown points and the covariance in turn
 _AT_PIN = 1e-3  # pixels: points this near their pins need no solve
+_MOST_CONDITIONS = 300  # known points that the others are estimated from; the time grows with the cube
+
+
+def smooth_correlation(points: np.ndarray, others: np.ndarray, reach: float) -> np.ndarray:
+    """How alike (points, others) a deformation that is smooth over `reach` is at two places: Matérn's 3/2 kernel."""
+    distances = cdist(points, others) * (np.sqrt(3) / reach)
+    return (1 + distances) * np.exp(-distances)
 
 
 def smooth_covariance(shape: np.ndarray, reach: float) -> np.ndarray:
     """The covariance (2n, 2n), of unit variance, of deformations that are smooth over `reach`."""
-    distances = np.linalg.norm(shape[:, None] - shape, axis=2) * np.sqrt(3) / reach
-    return np.kron((1 + distances) * np.exp(-distances), np.eye(2))
+    covariance = np.zeros((2 * len(shape), 2 * len(shape)))
+    covariance[::2, ::2] = covariance[1::2, 1::2] = smooth_correlation(shape, shape, reach)
+    return covariance
 
 
 @dataclass(frozen=True)
@@ -72,8 +81,10 @@ class ShapePrior:
         for _ in range(_IMPUTATION_ROUNDS if unknown.any() else 0):
             for offset, gaps in zip(offsets, unknown, strict=True):
                 if gaps.any():
-                    seen = covariance[:, ~gaps]
-                    offset[gaps] = seen[gaps] @ np.linalg.solve(seen[~gaps], offset[~gaps])
+                    known = np.flatnonzero(~gaps[::2])
+                    seen = (2 * known[_telling(mean, known), None] + (0, 1)).ravel()
+                    links = covariance[seen].T
+                    offset[gaps] = links[gaps] @ np.linalg.solve(links[seen], offset[seen])
             covariance = unseen + offsets.T @ offsets / len(shapes)
         return cls(mean, covariance)
 
@@ -99,7 +110,8 @@ class ShapePrior:
         if np.abs(points[pins.indices] - pins.positions).max() > _AT_PIN:
             pose = similarity(self.mean, points, mirrored)
             undo = invert(pose)
-            pulled = transform(pose, pins.moved(undo).pull(transform(undo, points), self.covariance))
+            telling = pins.subset(_telling(self.mean, pins.indices))
+            pulled = transform(pose, telling.moved(undo).pull(transform(undo, points), self.covariance))
         exact = pins.exact()
         pulled[exact.indices] = exact.positions
         return pulled
@@ -112,6 +124,20 @@ class ShapePrior:
     def complete(self, points: np.ndarray, mirrored: bool = False) -> np.ndarray:
         """`points` with each NaN filled in."""
         return self.through(Pins.where_known(points), mirrored) if np.isnan(points).any() else points
+
+
+def _telling(mean: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Which of the landmarks `known` (k,) to estimate the others from, as a mask.
+
+    All, unless there are hundreds. Then those nearest an unknown landmark, which say most, and a spread of the rest.
+    """
+    if len(known) <= _MOST_CONDITIONS:
+        return np.ones(len(known), bool)
+    gaps = cdist(mean[known], np.delete(mean, known, axis=0)).min(axis=1, initial=np.inf)
+    chosen = np.zeros(len(known), bool)
+    chosen[np.argsort(gaps)[: _MOST_CONDITIONS // 2]] = True
+    chosen[np.linspace(0, len(known) - 1, _MOST_CONDITIONS // 2).astype(int)] = True
+    return chosen
 
 
 def _jointed(unseen: np.ndarray, mean: np.ndarray, offsets: np.ndarray, unknown: np.ndarray) -> np.ndarray:

@@ -13,6 +13,9 @@ from workbench.geometry.pose import as_complex, make_pose, object_size, reflecte
 from workbench.geometry.procrustes import align, procrustes_mean, thinness, to_tangent
 from workbench.geometry.sampling import crop
 
+MOST_MATCHED = 200
+"""Landmarks that are quick to match one to one. The time grows with the cube of their number."""
+
 _COMPARED = 24  # examples that the others are compared with
 _SHAPE_NOISE = 0.02  # of the object's size: shapes this near are the same, whichever is nearer
 _CLEARLY = 1.0  # the log ratio of squared distances by which a shape must be nearer when reflected
@@ -62,7 +65,9 @@ def with_mirror_pairs(scheme: Scheme, examples: Sequence[Annotated], mean_shape:
     if scheme.mirror_pairs or len(examples) < 2:
         return scheme
     chosen = examples[:: 1 + len(examples) // _COMPARED]
-    shapes = [mean_shape, *(to_tangent(each.points, mean_shape) for each in chosen)]
+    shapes = [mean_shape]
+    if len(mean_shape) <= MOST_MATCHED:
+        shapes += [to_tangent(each.points, mean_shape) for each in chosen]
     apart = ~np.eye(len(chosen), dtype=bool)
     for across in (False, True):
         mirror = _axis_mirror(mean_shape, across)

@@ -23,7 +23,7 @@ from workbench.geometry.procrustes import is_collinear, thinness
 from workbench.geometry.shape_prior import ShapePrior
 from workbench.modelling.calibration import Calibration
 from workbench.modelling.crops import CropCache, Crops, Needs, complete, load_crops
-from workbench.modelling.hands import find_mirrored, with_mirror_pairs
+from workbench.modelling.hands import MOST_MATCHED, find_mirrored, with_mirror_pairs
 from workbench.modelling.model import LazyAppearance, Model
 from workbench.modelling.networks import NoWeightsError, fetch, network_of
 from workbench.modelling.placement import judge_placements
@@ -122,7 +122,8 @@ def _hands(model: Model, images: ImageSet, mirrored: np.ndarray) -> Hands:
         example = images[index]
         fit = model.first_guess(images.pixels(example), not mirrored[index])
         truth = example.points[example.confirmed]
-        gaps = cdist(truth, fit.points)
+        stride = 1 + len(fit.points) // MOST_MATCHED
+        gaps = cdist(truth[::stride], fit.points[::stride])
         # Landing on the same places under other names is a sign of symmetry that a turned head does not hide.
         same_places = gaps[linear_sum_assignment(gaps)].mean() < _SAME_PLACES * object_size(truth)
         return fit.mismatch / fit.convincing - (_SAME_PLACES_CREDIT if same_places else 0)

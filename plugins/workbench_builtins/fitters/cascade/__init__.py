@@ -3,11 +3,13 @@
 With an encoder, the network's heat maps (`workbench_builtins.heatmaps`) take the place of the coarsest stages.
 Searching: `features` describes an image at one scale, `stage` turns that into a step, and `certainty`
 turns the steps' diagnostics into error bars.
+Of hundreds of landmarks, it moves only some `leaders`.
 Training: `learning` makes each stage in turn. It draws samples (`sampling`), fits regressors to them
 (`regression`), and weighs their evidence (`weighing`) by running the search on held-out images (`trials`).
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +35,7 @@ from workbench.api import (
 )
 from workbench_builtins.fitters.cascade.certainty import ErrorModel, summarise
 from workbench_builtins.fitters.cascade.features import FeatureMap
+from workbench_builtins.fitters.cascade.leaders import Leaders
 from workbench_builtins.fitters.cascade.learning import STAGE_SIZES, Learner
 from workbench_builtins.fitters.cascade.stage import CORRELATION, Stage
 from workbench_builtins.fitters.cascade.trials import Trials, folds_of
@@ -48,6 +51,7 @@ class TrainedCascade(NamedTuple):
     stages: list[Stage]
     errors: ErrorModel
     guide: Guide | None  # the network's heat maps, whose estimate the stages then refine
+    leaders: Leaders | None  # the landmarks that all of those concern, if not every one
 
 
 class Cascade(GeneralFitter):
@@ -65,6 +69,9 @@ class Cascade(GeneralFitter):
 
     def train(self, examples: TrainingSet) -> Arrays:
         """Learn the stages in turn, for searches that start at the network's estimate or the posed mean shape."""
+        leaders = Leaders.learn(examples)
+        if leaders:
+            examples = leaders.training_set(examples)
         guide: Arrays = {}
         if examples.network:
             learned, held_out = learn_guide(
@@ -76,29 +83,48 @@ class Cascade(GeneralFitter):
             trials = Trials.near_truth(examples, self.reach, self.effort)
         stages, errors = Learner(examples, trials, self.effort).run()
         stored = join_arrays([stage.to_arrays() for stage in stages])
-        return join_arrays({"stages": stored, "errors": errors._asdict(), "guide": guide})
+        led = leaders._asdict() if leaders else {}
+        return join_arrays({"stages": stored, "errors": errors._asdict(), "guide": guide, "leaders": led})
 
     def unpack(self, arrays: Arrays) -> TrainedCascade:
         """The stages and the error model."""
         stages = [Stage.from_arrays(each) for each in numbered_arrays(arrays_in(arrays, "stages"))]
         guide = arrays_in(arrays, "guide")
         errors = ErrorModel(**arrays_in(arrays, "errors"))
-        return TrainedCascade(stages, errors, Guide.from_arrays(guide) if guide else None)
+        leaders = arrays_in(arrays, "leaders")
+        return TrainedCascade(
+            stages,
+            errors,
+            Guide.from_arrays(guide) if guide else None,
+            Leaders(**leaders) if leaders else None,
+        )
 
     def search(
         self, arrays: TrainedCascade, image: PreparedImage, start: Start, pins: Pins
     ) -> Iterator[Step]:
         """One step for each stage. The last has the certainty."""
+        search = partial(self._search, arrays, image)
+        return arrays.leaders.lead(search, start, pins) if arrays.leaders else search(start, pins)
+
+    def follow(
+        self, arrays: TrainedCascade, image: PreparedImage, start: Start, pins: Pins
+    ) -> Iterator[Step]:
+        """The stages alone. The start stands in for a usual estimate of the network."""
+        follow = partial(self._follow, arrays, image)
+        return arrays.leaders.lead(follow, start, pins) if arrays.leaders else follow(start, pins)
+
+    def _search(
+        self, arrays: TrainedCascade, image: PreparedImage, start: Start, pins: Pins
+    ) -> Iterator[Step]:
         estimate = None
         if arrays.guide and image.network:
             estimate = arrays.guide.estimate(image.network, image, start, pins)
             yield Step(estimate.points, {"Likeness to the network": float(estimate.presence.mean())})
         yield from self._refine(arrays, image, start, pins, estimate)
 
-    def follow(
+    def _follow(
         self, arrays: TrainedCascade, image: PreparedImage, start: Start, pins: Pins
     ) -> Iterator[Step]:
-        """The stages alone. The start stands in for a usual estimate of the network."""
         estimate = Estimate(start.points, *arrays.errors.usual_diagnostics[-2:]) if arrays.guide else None
         return self._refine(arrays, image, start, pins, estimate)
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.api import Certainty, Pins, smooth_covariance
+from workbench.api import Certainty, Pins, smooth_correlation
 from workbench_builtins.fitters.cascade.stage import CORRELATION
 from workbench_builtins.heatmaps.guide import Estimate
 
@@ -76,7 +76,7 @@ class ErrorModel(NamedTuple):
         usual[_PRESENCE:] = 1
         if images == 1:
             usual[CORRELATION] *= _ONE_IMAGE_CORRELATION
-        neighbours = smooth_covariance(mean_shape, _NEIGHBOURHOOD)[::2, ::2]
+        neighbours = smooth_correlation(mean_shape, mean_shape, _NEIGHBOURHOOD)
         model = cls(
             usual_diagnostics=usual + 1e-6,
             neighbours=neighbours / neighbours.sum(axis=0),

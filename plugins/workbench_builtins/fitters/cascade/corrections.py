@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.api import smooth_covariance
+from workbench.api import smooth_correlation
 
 ACCEPTED_WEIGHT = 0.15  # of a placed point's, in a landmark's regression
 _SLACK = 0.32  # of a usual correction: the deviation of an accepted point from the truth, on each axis
@@ -60,7 +60,9 @@ class Labels:
         own = images / (images + _HALF_WEIGHT_IMAGES)
         assumed = assumed * (_ASSUMED_INFLATION * np.square(errors).mean() + 1e-8)
         # Between distant landmarks, a sample's correlations are mostly chance until it is large.
-        taper = np.kron(smooth_covariance(mean_shape, _TAPER_REACH * images**0.5)[::2, ::2], np.ones((2, 2)))
+        taper = np.kron(
+            smooth_correlation(mean_shape, mean_shape, _TAPER_REACH * images**0.5), np.ones((2, 2))
+        )
         covariance = assumed
         bias = np.zeros(len(assumed))
         for turn in range(1, _ROUNDS + 1):

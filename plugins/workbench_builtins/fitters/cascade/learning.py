@@ -8,7 +8,6 @@ the size of the next stage's displacements, the weight of each kind of evidence,
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from workbench.api import ShapePrior, TrainingSet, object_size, similarity, smooth_covariance, transform
 from workbench_builtins.fitters.cascade.certainty import ErrorModel, summarise
@@ -18,7 +17,7 @@ from workbench_builtins.fitters.cascade.outlines import assumed_covariance, find
 from workbench_builtins.fitters.cascade.regression import Regression, learn_regressors
 from workbench_builtins.fitters.cascade.sampling import Sampler
 from workbench_builtins.fitters.cascade.stage import Regressors, Stage, join
-from workbench_builtins.fitters.cascade.statistics import both_sides, error_covariance
+from workbench_builtins.fitters.cascade.statistics import block_diagonal, both_sides, error_covariance
 from workbench_builtins.fitters.cascade.trials import Trials, folds_of
 from workbench_builtins.fitters.cascade.weighing import USUAL_WEIGHTS, Evidence, Fusion, Gains
 from workbench_builtins.heatmaps.guide import Estimate
@@ -145,7 +144,7 @@ class Learner:
             priors=self.prior_precisions / size**2,
             previous=np.linalg.inv(before),
             local=np.linalg.inv(local + floor * np.eye(self.mean.size)),
-            response=block_diag(*regression.response),
+            response=block_diagonal(regression.response),
             whole=whole,
         )
 

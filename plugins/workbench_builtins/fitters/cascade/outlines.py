@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.api import Scheme, smooth_covariance
+from workbench.api import Scheme, smooth_correlation, smooth_covariance
 
 _JUMP = 1.7  # a link this much longer than the way to the nearest landmark leaves the outline
 _SLIDE = 1.5  # errors along an outline, over those across it
@@ -63,7 +63,7 @@ def assumed_covariance(mean_shape: np.ndarray, outlines: list[Outline]) -> np.nd
         straight = np.square(directions).sum(axis=1, keepdims=True)
         tangents = directions * np.sqrt(straight) * spacing**_SPACING_POWER
         reach = _REACH * spacing * (len(indices) / _REACH_LANDMARKS) ** _REACH_POWER
-        fading = smooth_covariance(arcs, reach)[::2, ::2]
+        fading = smooth_correlation(arcs, arcs, reach)
         for axis in (_SLIDE * tangents, tangents[:, ::-1] * (1, -1)):
             along[indices[:, None], :, indices] += np.einsum("ia,ij,jb->ijab", axis, fading, axis)
         free[indices] = 1 - straight[:, 0] ** 2

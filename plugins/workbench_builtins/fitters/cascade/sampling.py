@@ -46,6 +46,10 @@ class Sampler:
     def __init__(self, examples: TrainingSet, hue: np.ndarray, effort: float) -> None:
         self._examples = examples
         self._hue = hue
+        order = examples.scheme.mirror_order()
+        self._swapped = (
+            [] if order is None else [_swapped(each, order, examples.prior.mean) for each in examples.images]
+        )
         count = len(examples.images)
         crops = max(min(_CROPS_AN_IMAGE * count, _MOST_REPEATED_CROPS), count)
         self._crops = spread_over(count, effort * np.clip(crops, *_CROPS))
@@ -62,7 +66,7 @@ class Sampler:
 
         def fill(number: int) -> None:
             rng = np.random.default_rng([self._examples.seed, stage, number])
-            example, mirrored = self._maybe_mirrored(self._examples.images[self._crops[number]], rng)
+            example, mirrored = self._maybe_mirrored(self._crops[number], rng)
             pose = similarity(landmarks, example.points, mirrored) @ _skew(landmarks.mean(axis=0), rng)
             features = FeatureMap(example.image, pose, landmarks, self._hue, grey=rng.random() < _GREY_SHARE)
             steps = _ERROR_SHARE * rng.normal(size=(self._pairs, len(root))) @ root.T
@@ -93,21 +97,25 @@ class Sampler:
             images=images,
         )
 
-    def _maybe_mirrored(self, example: Annotated, rng: np.random.Generator) -> tuple[Annotated, bool]:
-        """The example, or now and then, with its left and right swapped and True: to be sampled in a mirror."""
-        order = self._examples.scheme.mirror_order()
-        if order is None or rng.random() > min(0.5, _MIRRORED_IMAGES / len(self._examples.images)):
-            return example, False
-        mean = self._examples.prior.mean
-        swapped = example.points[order]
-        own_gap = np.linalg.norm(align(example.points, mean) - mean, axis=1).max()
-        mirror_gap = np.linalg.norm(align(swapped, mean, mirrored=True) - mean, axis=1).max()
-        # With some pairs not yet named, the mirror image is not the object.
-        if mirror_gap > _MIRROR_SLACK + 2 * own_gap:
-            return example, False
-        return replace(
-            example, points=swapped, known=example.known[order], accepted=example.accepted[order]
-        ), True
+    def _maybe_mirrored(self, index: int, rng: np.random.Generator) -> tuple[Annotated, bool]:
+        """An example, or now and then, with its left and right swapped and True: to be sampled in a mirror."""
+        images = self._examples.images
+        drawn = bool(self._swapped) and rng.random() <= min(0.5, _MIRRORED_IMAGES / len(images))
+        swapped = self._swapped[index] if drawn else None
+        return (swapped, True) if swapped else (images[index], False)
+
+
+def _swapped(example: Annotated, order: np.ndarray, mean_shape: np.ndarray) -> Annotated | None:
+    """The example with its landmarks in the mirror's `order`; None if its mirror image is then not the object.
+
+    That is so while some pairs are not yet named.
+    """
+    points = example.points[order]
+    own_gap = np.linalg.norm(align(example.points, mean_shape) - mean_shape, axis=1).max()
+    mirror_gap = np.linalg.norm(align(points, mean_shape, mirrored=True) - mean_shape, axis=1).max()
+    if mirror_gap > _MIRROR_SLACK + 2 * own_gap:
+        return None
+    return replace(example, points=points, known=example.known[order], accepted=example.accepted[order])
 
 
 def _skew(centre: np.ndarray, rng: np.random.Generator) -> np.ndarray:

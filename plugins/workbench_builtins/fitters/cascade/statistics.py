@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
-from scipy.linalg import block_diag
+from scipy.linalg import get_lapack_funcs
 from scipy.optimize import linear_sum_assignment
 
 from workbench.api import smooth_covariance
@@ -11,6 +11,26 @@ from workbench.api import smooth_covariance
 _SYMMETRIC = 0.06  # of the object's size: the farthest that a landmark lies from its partner's mirror image
 _POOLED_SIZE = 5  # images' worth of the mean error of all landmarks that each one's size takes
 _POOLED_SHAPE = 10  # and of a circle that its ellipse takes, as a shape needs more samples than a size
+
+
+def solve_positive(matrix: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    """`matrix⁻¹ sides` by Cholesky's method, for a positive definite matrix, which is overwritten.
+
+    It keeps float32, and takes a third of the time of numpy's or scipy's `solve`.
+    """
+    [solve] = get_lapack_funcs(["posv"], [matrix])
+    _, solution, failed = solve(matrix.T, sides, lower=True, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("a matrix is not positive definite")
+    return solution
+
+
+def block_diagonal(blocks: np.ndarray) -> np.ndarray:
+    """The matrix (2n, 2n) with `blocks` (n, 2, 2) on its diagonal. scipy's `block_diag` is slow for so many."""
+    count = len(blocks)
+    matrix = np.zeros((count, 2, count, 2), blocks.dtype)
+    matrix[np.arange(count), :, np.arange(count)] = blocks
+    return matrix.reshape(2 * count, 2 * count)
 
 
 def ridge_by_fold(
@@ -25,23 +45,25 @@ def ridge_by_fold(
     centre = counts @ inputs / max(counts.sum(), 1e-6)
     centre[-1] = 0
     roots = np.sqrt(counts)[:, None]
-    centred = (inputs - centre) * roots
+    centred = inputs - centre
+    centred *= roots
     targets = targets * roots
     parts = [slice(first, last) for first, last in pairwise(bounds)]
-    grams = _without_each(np.array([centred[part].T @ centred[part] for part in parts]))
-    sums = _without_each(np.array([centred[part].T @ targets[part] for part in parts]))
+    grams = _without_each([centred[part].T @ centred[part] for part in parts])
+    sums = _without_each([centred[part].T @ targets[part] for part in parts])
     diagonal = np.arange(len(centre))
     grams[:, diagonal, diagonal] += strength * grams[-1].diagonal()[:-1].mean() + 1e-3
-    maps = np.linalg.solve(grams, sums)
+    maps = np.array([solve_positive(gram, each) for gram, each in zip(grams, sums, strict=True)])
     maps[:, -1] -= centre @ maps
     return maps
 
 
-def _without_each(parts: np.ndarray) -> np.ndarray:
+def _without_each(parts: list[np.ndarray]) -> np.ndarray:
     """The sum of `parts` without each in turn, and then of all. A single part is never left out."""
-    totals = np.repeat(parts.sum(axis=0, keepdims=True), len(parts) + 1, axis=0)
-    if len(parts) > 1:
-        totals[:-1] -= parts
+    totals = np.empty((len(parts) + 1, *parts[0].shape), parts[0].dtype)
+    totals[-1] = sum(parts[1:], parts[0])
+    for index, part in enumerate(parts):
+        np.subtract(totals[-1], part if len(parts) > 1 else 0, out=totals[index])
     return totals
 
 
@@ -61,7 +83,7 @@ def error_covariance(
     sizes = (sizes * seen + _POOLED_SIZE * sizes.mean()) / (seen + _POOLED_SIZE) + 1e-12
     own = (seen / (seen + _POOLED_SHAPE))[:, None, None]
     values, vectors = np.linalg.eigh(own * ellipses + (1 - own) * sizes[:, None, None] * np.eye(2))
-    roots = block_diag(*(vectors * np.sqrt(values)[:, None] @ vectors.transpose(0, 2, 1)))
+    roots = block_diagonal(vectors * np.sqrt(values)[:, None] @ vectors.transpose(0, 2, 1))
     return (
         roots @ ((1 - apart) * smooth_covariance(mean_shape, reach) + apart * np.eye(mean_shape.size)) @ roots
     )

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from workbench_builtins.fitters.cascade.statistics import solve_positive
+
 _FACTOR = 3  # by which a weight is tried higher and lower; errors are too flat in it for finer steps
 _MOST_FACTORS = 3  # in one direction
 _CAUTION = 0.03  # over the number of images: the share of error that leaving the usual weights must save
@@ -85,7 +87,7 @@ class Fusion:
             misses = []
             for prior, each, truth in by_fold:
                 total = weights.prior * each.prior + weights.local * each.local + weights.whole * each.whole
-                misses.append(np.linalg.solve(shared + weights.prior * prior, total.T).T - truth)
+                misses.append(solve_positive(shared + weights.prior * prior, total.T).T - truth)
             distance = np.nanmean(np.hypot(*np.concatenate(misses).reshape(-1, 2).T))
             departure = np.square(np.log(np.divide(weights, USUAL_WEIGHTS))).sum()
             return float(distance * (1 + _CAUTION / images * departure))

@@ -43,7 +43,7 @@ def test_the_window(shared, tmp_path, user):  # noqa: F811
     assert me.session.example.states.all()  # its proposal has followed
     panel = me.tab("Explore")
     slide = milliseconds(
-        lambda value: (panel.sliders[0].setValue(value), panel.view.repaint()), range(-30, 30)
+        lambda value: (setattr(panel.sliders[0], "value", value / 10), panel.view.repaint()), range(-30, 30)
     )
     print(f"\ndrag step {drag:.1f} ms; next image {step:.0f} ms; slider step, painted, {slide:.1f} ms")
     assert drag < SLOW_FRAME

@@ -6,7 +6,10 @@ from functools import partial
 
 import numpy as np
 import pytest
+from fontTools.fontBuilder import FontBuilder
+from fontTools.pens.ttGlyphPen import TTGlyphPen
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 from PIL import Image
 
 import workbench
@@ -14,11 +17,11 @@ from workbench import Recipe, WorkbenchError
 from workbench.api import Example, Key, State, object_size
 from workbench.evaluation import checks, report, sweeps, tables
 from workbench.evaluation.crossvalidation import evaluate_model, hold_out, start_near
-from workbench.evaluation.figures import errors
-from workbench.evaluation.figures.fits import object_picture
-from workbench.evaluation.figures.style import save_figure
+from workbench.evaluation.figures import errors, style
+from workbench.evaluation.figures.pictures import object_picture
+from workbench.evaluation.figures.style import save_figure, series_colours
 from workbench.evaluation.inspection import Inspection
-from workbench.evaluation.results import Evaluation, comparison_table
+from workbench.evaluation.results import Evaluation, Protocol, comparison_table
 from workbench.evaluation.subjects import subject_pattern
 from workbench.modelling.fit import Status
 
@@ -332,6 +335,9 @@ def test_planted_mistakes_are_found_with_their_reasons(leaves):
     }
     for index, (_, reason) in planted.items():
         assert reason in found[examples[index].key].reason
+        repaired = found[examples[index].key].repair.applied_to(examples[index], leaves.scheme)
+        gaps = np.linalg.norm(repaired.points - leaves.annotated()[index].points, axis=1)
+        assert gaps.mean() <= (0.02 * size if index in (8, 20) else 0)  # those two take the fit's points
     assert found[examples[8].key].landmark == leaves.scheme.names[5]
 
 
@@ -351,3 +357,69 @@ def test_a_protocol_limits_the_training_images_and_sets_the_displacement(spots, 
     assert np.allclose(outcome.start, start_near(model, outcome.truth, False))
     assert np.allclose(model.fit(spots.pixels(spots[4]), outcome.start).points, outcome.points)
     assert few.difference_from(result) is not None
+
+
+def test_runs_are_named_by_what_sets_them_apart_and_known_when_they_recur(spots, result):
+    def named(*runs):
+        return sweeps.short_names(
+            [
+                replace(result, title=run.title(), recipe=run.recipe.to_dict(), protocol=run.protocol)
+                for run in runs
+            ]
+        )
+
+    base = sweeps.Run(PAPER, Protocol(folds=3))
+    assert named(base) == ["paper"]
+    assert named(base, base) == ["paper", "paper (2)"]
+    assert named(*sweeps.sweep_run(base, "fitter", ["project-out", "cascade"])) == [
+        "fitter=project-out",
+        "fitter=cascade",
+    ]
+    assert named(*sweeps.sweep_run(base, "training_images", ["2", "all"])) == [
+        "training_images=2",
+        "training_images=all",
+    ]
+    cascade = base._replace(recipe=PAPER.using(fitter="cascade"))
+    one, other = sweeps.sweep_run(cascade, "search.iterations", [5, 6])  # which the cascade ignores
+    assert (one.settings(), one.title()) == (other.settings(), other.title())
+
+    assert base.gave(result, spots)
+    assert not sweeps.sweep_run(base, "displacement", [9])[0].gave(result, spots)
+    assert not base.gave(
+        result, spots.subset([spots[0].with_points(0, (5, 5), State.PLACED), *spots.examples[1:]])
+    )
+
+
+def test_lost_fits_stay_off_the_axis_and_no_colour_repeats(result):
+    lost = [replace(each, points=each.points + 250) for each in result.outcomes[:3]]
+    errors.cumulative(figure := Figure(), [replace(result, outcomes=[*lost, *result.outcomes[3:]])] * 12)
+    [axes] = figure.axes
+    assert axes.get_xlim()[1] < 10
+    assert "36 of 120" in axes.get_xlabel()
+    assert len({line.get_color() for line in axes.lines}) == 12
+    assert len(set(series_colours(100))) == 100
+
+
+def test_the_learning_curve_is_against_the_images_really_trained_on(result):
+    errors.against_swept(
+        figure := Figure(), [result, replace(result, protocol=Protocol(folds=3, training_images=2))]
+    )
+    assert figure.axes[0].lines[0].get_xdata() == pytest.approx([2, 20 / 3])
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_a_name_in_japanese_takes_its_letters_from_an_installed_font(tmp_path, monkeypatch):
+    font = FontBuilder(1000)
+    font.setupGlyphOrder([".notdef", "wing"])
+    font.setupCharacterMap({ord("翅"): "wing"})
+    font.setupGlyf({name: TTGlyphPen(None).glyph() for name in (".notdef", "wing")})
+    font.setupHorizontalMetrics(dict.fromkeys((".notdef", "wing"), (1000, 0)))
+    font.setupHorizontalHeader(ascent=800, descent=-200)
+    font.setupNameTable({"familyName": "Meiryo", "styleName": "Regular", "psName": "Meiryo"})
+    font.setupOS2()
+    font.setupPost()
+    font.save(tmp_path / "font.ttf")
+    monkeypatch.setattr(fontManager, "ttflist", list(fontManager.ttflist))
+    fontManager.addfont(tmp_path / "font.ttf")
+    monkeypatch.setattr(style, "_fonts", style._fonts.__wrapped__)
+    save_figure(partial(style.say, text="翅 1"), tmp_path / "name.png")

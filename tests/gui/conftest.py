@@ -27,4 +27,4 @@ def new_viewer(qtbot, tmp_path_factory):
 @pytest.fixture
 def user(new_viewer):
     """Opens a window on a source, and returns someone at its mouse and keyboard."""
-    return lambda source: User(new_viewer(), source)
+    return lambda source, model=None: User(new_viewer(), source, model=model)

@@ -17,6 +17,7 @@ from PIL import Image
 import workbench_samples
 from tests.gui.conftest import keep_settings_in
 from tests.gui.user import User
+from workbench.api import State
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
 
@@ -27,7 +28,28 @@ def capture(me, name):
     path.unlink()
 
 
+def annotate(me, truths, images):
+    """Drag the worst point of each of so many proposals to its place, and accept all but the last."""
+    for number in range(images):
+        if number:
+            me.key("Return")
+        me.wait()
+        points, truth = me.session.example.points, truths[me.session.key.image]
+        worst = np.linalg.norm(points - truth, axis=1).argmax()
+        me.drag(points[worst], truth[worst])
+
+
 def main(review):
+    def look_over(*titles):
+        for size, theme in product([(1366, 768), (1920, 1080)], ["light", "dark"]) if review else ():
+            me.viewer.theme = theme
+            me.window.resize(*size)
+            me.pause(0.3)
+            for title in titles:
+                me.tab(title)
+                me.screenshot(Path(review, f"{title}-{size[0]}-{theme}.png"))
+        me.window.resize(1366, 768)
+
     with tempfile.TemporaryDirectory() as scratch:
         keep_settings_in(scratch)
         folder = workbench_samples.copy("leaves", Path(scratch, "leaves"))
@@ -36,53 +58,54 @@ def main(review):
         )
         me, truths = User(napari.Viewer(), folder), workbench_samples.truth("leaves")
         me.key("Return")
-        for last in (False, False, False, True):
-            me.wait()
-            points, truth = me.session.example.points, truths[me.session.key.image]
-            worst = np.linalg.norm(points - truth, axis=1).argmax()
-            me.drag(points[worst], truth[worst])
-            if not last:
-                me.key("Return")
+        annotate(me, truths, 2)
         capture(me, "annotate")
+        me.press("Propose for all", me.tab("Review"))
+        me.wait()
+        capture(me, "review")
+        look_over("Annotate", "Review", "Scheme", "Measure")
 
         me.workbench.files.open(workbench_samples.copy("leaves", Path(scratch, "study", "leaves")))
         analyse = me.tab("Analyse")
-        me.choose(analyse.form.fields["colour"].native, "species")
+        me.choose(analyse.form.fields["colour"], "species")
         me.wait()
         me.click_plot(analyse.plot, 0.1, 0.05)
         capture(me, "analyse")
+        look_over("Analyse")
 
         me.workbench.files.open(workbench_samples.copy("faces", Path(scratch, "faces")))
         me.wait()
         compare = me.tab("Compare")
         me.choose(compare.editor.preset, "paper")
-        me.choose(compare.editor.choices["texture"], "mppca")
-        me.choose(compare.swept, "texture.components")
-        compare.values.setText("1, 2, 3")
+        compare.values.value = "2, 5, 10, all"
         compare.protocol.fields["group_by"].value = "person"
+        compare.protocol.fields["folds"].value = 3
         me.press("Queue the sweep")
         me.press("Run")
-        me.wait()
+        me.wait(600)
         capture(me, "compare")
         me.press("Make it the working model")
         me.wait()
-        me.tab("Explore").sliders[0].setValue(20)
+        me.tab("Explore").sliders[0].value = 2
         capture(me, "explore")
-        me.press("Check", me.tab("Check"))
-        me.wait()
-        me.tab("Compare")
+        me.click_row(me.tab("Compare").table, 2)
         me.press("Open the worst fit")
         me.wait()
         me.press("Errors")
         me.pause(2)
         capture(me, "fit")
+        look_over("Fit")
 
-        for size, theme in product([(1366, 768), (1920, 1080)], ["dark", "light"]) if review else ():
-            me.viewer.theme = theme
-            me.window.resize(*size)
-            for title in me.titles:
-                me.tab(title)
-                me.screenshot(Path(review, f"{size[0]}-{theme}-{title}.png"))
+        first, second = me.session.project.image_set().annotated().examples[:2]
+        me.session.edit(
+            "Two mistakes",
+            first.with_points([3, 12], first.points[[12, 3]], State.PLACED),
+            second.with_points(7, second.points[7] + 25, State.PLACED),
+        )
+        me.press("Check", me.tab("Check"))
+        me.wait(600)
+        me.click_row(me.workbench.panels["Check"].table, 0)
+        look_over("Check", "Train", "Explore", "Compare")
         me.viewer.close()
 
 

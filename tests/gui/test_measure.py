@@ -97,7 +97,7 @@ def test_outlines_are_traced_measured_sorted_and_exchanged(user, discs, tmp_path
         "out_covariates.csv",
     }
     me.will_answer("Remove")
-    me.press("Remove", panel.curves)
+    me.press("Remove", panel.curves.widget.native)
     assert not me.session.scheme.names
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path / "out"))
     me.pick("File", "Import masks as outlines…")

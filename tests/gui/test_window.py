@@ -9,7 +9,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog
 
 import workbench
-from tests.gui.user import LEFT, PLAIN
+from tests.gui.user import LEFT
 from workbench.api import Key, State
 from workbench.appearance.model import Appearance
 from workbench.contracts.options import parse_options
@@ -226,7 +226,7 @@ def test_sweep_compare_and_open_the_worst_fit(user, spot_folder, tmp_path, monke
     panel = me.tab("Compare")
     me.choose(panel.editor.preset, "paper")
     me.choose(panel.swept, "search.levels")
-    panel.values.setText("1, 2")
+    panel.values.value = "1, 2, 2"
     me.press("Queue the sweep")
     me.press("Run")
     me.wait()
@@ -236,7 +236,14 @@ def test_sweep_compare_and_open_the_worst_fit(user, spot_folder, tmp_path, monke
     )
     assert np.allclose(second.values("error"), expected.values("error"))
     assert panel.table.item(1, 1).text() == f"{expected.values('error').mean():.2f}"
+    assert [panel.table.item(row, 0).text() for row in (0, 1)] == ["search.levels=1", "search.levels=2"]
+    assert panel.table.horizontalScrollBar().maximum() == 0
+    medians = [np.median(each.values("error")) for each in (first, second)]
+    assert np.allclose(panel.plot.figure.axes[0].lines[1].get_xydata().T, [[1, 2], medians])
+    me.choose(panel.figure, "Cumulative point error")
     assert np.allclose(panel.plot.figure.axes[0].lines[0].get_xdata(), np.sort(first.values("error")))
+    me.press("Queue the sweep")
+    assert (panel.queue, me.message[:6]) == ([], "3 of 3")
 
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "results"), ""))
     panel._export()
@@ -245,15 +252,13 @@ def test_sweep_compare_and_open_the_worst_fit(user, spot_folder, tmp_path, monke
     me.click_row(panel.table, 1)
     me.choose(panel.figure, "Gallery, worst to best")
     me.wait()
-    QTest.mouseClick(
-        panel.gallery.viewport(), LEFT, PLAIN, panel.gallery.visualItemRect(panel.gallery.item(0)).center()
-    )
+    me.click_row(panel.gallery, 0)
     me.wait()
     fit, worst = me.workbench.panels["Fit"], second.worst_first()[0]
     assert me.workbench.pages.currentWidget() is fit
     assert me.session.key == worst.key
     assert np.allclose(fit.inspection.fit.points, worst.points)
-    assert "held out" in fit.verdict.text()
+    assert "held out" in fit.verdict.value
     for name in ("Errors", "Mesh", "Residual"):
         me.press(name)
     assert me.workbench.canvas.layers.overlay.visible
@@ -291,13 +296,11 @@ def test_exploring_a_model(user, spot_folder, monkeypatch):
     panel = me.tab("Explore")
     assert built_on and threading.main_thread() not in built_on
     space = panel.model.appearance.whole.shape
-    panel.sliders[0].setFocus()
-    for _ in range(4):
-        QTest.keyClick(panel.sliders[0], Qt.Key.Key_PageUp)
+    panel.sliders[0].value = 2
     assert space.project(panel.view.points)[0] == pytest.approx(2 * np.sqrt(space.variances[0]))
     assert list(panel.modes) == ["shape", "texture", "combined", "identity", "the rest"]
-    for index in range(panel.figure.count()):
-        me.choose(panel.figure, panel.figure.itemText(index))
+    for title in panel.figure.choices:
+        me.choose(panel.figure, title)
         assert panel.plot.figure.axes
     example, found = panel.interpreted[3]
     deviations = np.sqrt(panel.model.appearance.whole.combined.variances)
@@ -337,15 +340,15 @@ def test_every_tab_works_with_two_landmarks(user, spot_folder):
         me.press(name)
     for panel in (fit, compare):
         me.tab(panel.title)
-        for index in range(panel.figure.count()):
-            me.choose(panel.figure, panel.figure.itemText(index))
+        for title in panel.figure.choices:
+            me.choose(panel.figure, title)
             me.wait()
-    assert compare.gallery.count() == 5
-    assert me.workbench.panels["Check"].about.text() == "Nothing looks wrong."
+    assert len(compare.gallery.items) == 5
+    assert me.workbench.panels["Check"].about.value == "Nothing looks wrong."
     assert "no texture" in me.tab("Explore").plot.figure.texts[0].get_text()
 
 
-def test_a_suspect_opens_at_its_point(user, spot_folder):
+def test_a_suspect_is_opened_repaired_or_dismissed(user, spot_folder):
     me = user(spot_folder)
     me.session.edit("Plant", me.session.saved.with_points(6, (110, 20), State.PLACED))
     me.key("N")
@@ -357,6 +360,20 @@ def test_a_suspect_opens_at_its_point(user, spot_folder):
     assert np.allclose(me.viewer.scene.camera.center[-2:], (110, 20))
     me.type("Right")
     assert me.session.saved.points[6].tolist() == [110, 21]
+    assert panel.table.rowCount() == 0  # it is no longer the point that was checked
+    me.type("Ctrl+Z")
+    me.click_row(panel.table, 0, column=2)
+    assert me.session.saved.states[6] == State.PROPOSED
+    assert np.allclose(me.session.saved.points, harness.draw(0)[1], atol=2)
+    me.type("Ctrl+Z")
+    me.click_row(panel.table, 0, column=3)
+    assert (panel.table.rowCount(), me.session.saved.points[6].tolist()) == (0, [110, 20])
+    me.workbench.files.open(spot_folder)
+    me.press("Check", panel := me.tab("Check"))
+    me.wait()
+    assert panel.table.rowCount() == 0
+    me.press("Show the 1 dismissed")
+    assert panel.table.item(0, 0).text().startswith("s0.png")
 
 
 def test_cancelling_and_closing_in_mid_run_leave_nothing_behind(user, spot_folder):
@@ -405,11 +422,15 @@ def test_an_untouched_panel_gives_the_defaults(qtbot):
     for entry in installed().entries():
         form = OptionsForm(entry.component())
         assert parse_options(entry.component, form.values()) == entry.component()
-    qtbot.addWidget(editor := RecipeEditor())
+    editor = RecipeEditor()
+    qtbot.addWidget(editor.native)
+    editor.show()
+    QTest.mouseClick(editor.toggles["search"].native, LEFT)
     assert editor.recipe() == workbench.Recipe.preset()
-    assert editor.forms["search"].fields["tolerance"].native.isHidden()  # the default fitter ignores it
+    assert not editor.forms["search"].fields["tolerance"].visible  # the default fitter ignores it
     editor.show_recipe(workbench.Recipe.preset("paper"))
-    assert not editor.forms["search"].fields["tolerance"].native.isHidden()
+    qtbot.wait(10)
+    assert editor.forms["search"].fields["tolerance"].visible
     editor.forms["search"].fields["tolerance"].value = "1e-5"
     assert editor.recipe().search.tolerance == 1e-5
 

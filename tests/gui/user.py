@@ -10,17 +10,20 @@ from qtpy.QtWidgets import QAbstractButton, QApplication, QComboBox, QMessageBox
 
 from workbench.gui.application import add_workbench
 from workbench.gui.controls import Question
+from workbench.gui.gallery import Gallery
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
 
 class User:
-    def __init__(self, viewer, source, size=(1366, 768)):
+    def __init__(self, viewer, source, size=(1366, 768), model=None):
         self.viewer, self.window = viewer, viewer.window._qt_window
         self.canvas = viewer.window._qt_viewer.canvas.native
         self.window.resize(*size)
         self.workbench = add_workbench(viewer)
         self.workbench.files.open(source)
+        if model:
+            self.workbench.workspace.assistant.use(model)
         self.window.activateWindow()
         self.wait()
 
@@ -36,8 +39,8 @@ class User:
         """Until the background work is done, and the window has caught up."""
         deadline, workspace = time.monotonic() + seconds, self.workbench.workspace
         self.pause(0.12)
-        analyse = self.workbench.panels.get("Analyse")
-        while workspace and (workspace.jobs.running or (analyse and analyse.busy)):
+        slow = [*self.workbench.findChildren(Gallery), *filter(None, [self.workbench.panels.get("Analyse")])]
+        while workspace and (workspace.jobs.running or any(each.busy for each in slow)):
             assert time.monotonic() < deadline
             self.pause(0.03)
         self.pause(0.03)
@@ -157,15 +160,16 @@ class User:
         QTest.mouseClick(menu, LEFT, PLAIN, menu.actionGeometry(action).center())
 
     def choose(self, box, title):
+        box = getattr(box, "native", box)
         box.setFocus()
         steps = box.findText(title) - box.currentIndex()
         for _ in range(abs(steps)):
             QTest.keyClick(box, Qt.Key.Key_Down if steps > 0 else Qt.Key.Key_Up)
         assert box.currentText() == title, self.message
 
-    def click_row(self, table, index, keys=PLAIN):
+    def click_row(self, table, index, keys=PLAIN, column=0):
         QTest.mouseClick(
-            table.viewport(), LEFT, keys, table.visualRect(table.model().index(index, 0)).center()
+            table.viewport(), LEFT, keys, table.visualRect(table.model().index(index, column)).center()
         )
 
     def click_plot(self, plot, x, y):

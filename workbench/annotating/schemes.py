@@ -14,7 +14,7 @@ from workbench.data.image_set import ImageSet
 from workbench.data.measurement import Measurement
 from workbench.data.scheme import Contour, Reference, Scheme
 from workbench.errors import WorkbenchError
-from workbench.evaluation.figures.fits import object_picture
+from workbench.evaluation.figures.pictures import object_picture
 from workbench.geometry.pose import transform
 from workbench.morphometrics.curves import path_as_curve, remove_curve, rename_path, set_count
 

@@ -6,7 +6,7 @@ neighbours err together. A mistake is a simple repair that makes those differenc
 
 import logging
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import compress
 from typing import NamedTuple
@@ -19,6 +19,7 @@ from workbench.data.example import Example, Key, State
 from workbench.data.image_set import ImageSet
 from workbench.errors import WorkbenchError
 from workbench.evaluation.crossvalidation import start_near
+from workbench.evaluation.repairs import Repair
 from workbench.evaluation.screening import without_bad
 from workbench.geometry.pose import object_size, reflected, similarity, transform
 from workbench.geometry.procrustes import align, procrustes_mean, thinness
@@ -54,6 +55,7 @@ _PRIOR_IMAGES = 20  # the prior counts as this many images, and one more for eac
 # A swap or a reordering has nothing to adjust, so the same gain is stronger evidence than a stray point's.
 _SWAP_EVIDENCE = 1.5
 _ORDER_EVIDENCE = 1.4
+_EXPLAINED = 4  # times a right annotation's misfit, which is about 1 for each coordinate
 _FLAT = 0.02  # a shape this thin is its own mirror image
 
 log = logging.getLogger("workbench")
@@ -67,11 +69,13 @@ class Suspect:
     reason: str
     landmark: str
     score: float  # how far it is from the usual, in standard deviations
+    repair: Repair = field(compare=False)
 
 
-class _Repair(NamedTuple):
+class _Explanation(NamedTuple):
     reason: str
     landmark: str
+    repair: Repair
     gain: float  # the fall in squared Mahalanobis distance
     points: float  # how many points share that gain
     evidence: float = 1.0  # weighs the gain when repairs compete
@@ -132,9 +136,19 @@ def _compare_with_fits(images: ImageSet, recipe: Recipe, progress: Progress) -> 
             break
         trusted = cleaner & ~astray
     return [
-        replace(each, reason="points outside the image", score=max(each.score, _GROSS)) if outside else each
-        for each, outside in zip(suspects, astray, strict=True)
+        _as_outside(each, images, reflected(fit, example.mirrored)) if outside else each
+        for each, example, fit, outside in zip(suspects, images, fitted, astray, strict=True)
     ]
+
+
+def _as_outside(suspect: Suspect, images: ImageSet, fit: np.ndarray) -> Suspect:
+    points = {
+        name: point for name, point in zip(images.scheme.names, fit, strict=True) if np.isfinite(point[0])
+    }
+    repair = Repair("Refit", proposed=points)
+    return replace(
+        suspect, reason="points outside the image", score=max(suspect.score, _GROSS), repair=repair
+    )
 
 
 def _misses_image(images: ImageSet, progress: Progress, example: Example) -> bool:
@@ -224,9 +238,12 @@ def _diagnose_all(
         coordinates = np.repeat(present, 2)
         precision = np.linalg.inv(covariance[np.ix_(coordinates, coordinates)])
         names = list(compress(images.scheme.names, present))
-        repair = _best_repair(annotated[index, present], expected[index, present], precision, names)
-        score = float(np.sqrt(max(repair.gain, 0) / repair.points))
-        suspects.append(Suspect(example.key, repair.reason, repair.landmark, score))
+        on_image = dict(zip(names, reflected(fitted[index, present], example.mirrored), strict=True))
+        best = _best_explanation(
+            annotated[index, present], expected[index, present], precision, on_image, example.mirrored
+        )
+        score = float(np.sqrt(max(best.gain, 0) / best.points))
+        suspects.append(Suspect(example.key, best.reason, best.landmark, score, best.repair))
     return suspects
 
 
@@ -247,10 +264,18 @@ def _clipped(gaps: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
     return np.nan_to_num(clipped).reshape(len(gaps), -1), usual
 
 
-def _best_repair(
-    annotated: np.ndarray, expected: np.ndarray, precision: np.ndarray, names: list[str]
-) -> _Repair:
-    """The repair that helps most, for points (n, 2) whose differences have this precision (2n, 2n)."""
+def _best_explanation(
+    annotated: np.ndarray,
+    expected: np.ndarray,
+    precision: np.ndarray,
+    fit: dict[str, np.ndarray],
+    mirrored: bool,
+) -> _Explanation:
+    """The repair that helps most, for points (n, 2) whose differences have this precision (2n, 2n).
+
+    `fit` has the expected points on the image itself, by name, and `mirrored` is the example's hand.
+    """
+    names = list(fit)
 
     def misfit(points: np.ndarray) -> float:
         gap = (points - expected).ravel()
@@ -265,25 +290,38 @@ def _best_repair(
     farthest = names[int(np.linalg.norm(annotated - expected, axis=1).argmax())]
 
     strays = np.einsum("ia,iab,ib->i", gradients, np.linalg.inv(diagonal), gradients)
-    repairs = [_Repair("a stray point", names[int(strays.argmax())], strays.max(), 1)]
+    stray = names[int(strays.argmax())]
+    found = [
+        _Explanation("a stray point", stray, Repair("Move", proposed={stray: fit[stray]}), strays.max(), 1)
+    ]
 
     moves = annotated - annotated[:, None]  # [i, j] takes i to j's place
     curvature = diagonal[:, None] + diagonal - blocks - blocks.transpose(1, 0, 2, 3)
     swaps = -2 * np.einsum("ija,ija->ij", moves, gradients[:, None] - gradients)
     swaps -= np.einsum("ija,ijab,ijb->ij", moves, curvature, moves)
-    first, second = np.unravel_index(swaps.argmax(), swaps.shape)
-    repairs.append(_Repair(f"swapped with {names[second]}", names[first], swaps.max(), 2, _SWAP_EVIDENCE))
+    first, second = (names[each] for each in np.unravel_index(swaps.argmax(), swaps.shape))
+    swap = Repair("Swap", {first: second, second: first})
+    found.append(_Explanation(f"swapped with {second}", first, swap, swaps.max(), 2, _SWAP_EVIDENCE))
 
     if count > 2:  # a pose takes any two points anywhere
-        misordered = partial(_Repair, "mirrored or reversed order", farthest, evidence=_ORDER_EVIDENCE)
         nearest = linear_sum_assignment(cdist(expected, annotated, "sqeuclidean"))[1]
-        for order in (nearest, in_order[::-1]):
-            if (moved := int((order != in_order).sum())) > 2:
-                # Reordered neighbours move against each other, which counts each about twice.
-                repairs.append(misordered(before - misfit(annotated[order]), 2 * moved))
+        orders = [order for order in (nearest, in_order[::-1]) if (order != in_order).sum() > 2]
         posed = misfit(align(annotated, expected))
         flipped = misfit(align(reflected(annotated, True), expected))
-        if flipped < posed / 2 and thinness(expected) > _FLAT:
-            repairs.append(misordered(before - flipped, count))
-        repairs.append(_Repair("a good shape in the wrong place", farthest, before - posed, 2))
-    return max(repairs, key=lambda repair: repair.gain * repair.evidence)
+        is_flipped = flipped < posed / 2 and thinness(expected) > _FLAT
+        refit = Repair("Refit", proposed=fit)
+        remedy = Repair("Mirror", mirrored=not mirrored) if is_flipped else refit
+        # A symmetric object's left and right may be swapped, so an order that explains it all comes first.
+        order = min(orders, key=lambda order: misfit(annotated[order]), default=in_order)
+        if misfit(annotated[order]) < _EXPLAINED * max(2 * count, flipped if is_flipped else 0):
+            remedy = Repair("Reorder", dict(zip(names, (names[each] for each in order), strict=True)))
+        misordered = partial(
+            _Explanation, "mirrored or reversed order", farthest, remedy, evidence=_ORDER_EVIDENCE
+        )
+        for order in orders:
+            # Reordered neighbours move against each other, which counts each about twice.
+            found.append(misordered(before - misfit(annotated[order]), 2 * (order != in_order).sum()))
+        if is_flipped:
+            found.append(misordered(before - flipped, count))
+        found.append(_Explanation("a good shape in the wrong place", farthest, refit, before - posed, 2))
+    return max(found, key=lambda each: each.gain * each.evidence)

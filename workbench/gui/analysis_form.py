@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from magicgui.widgets import CheckBox, ComboBox, Widget
+from magicgui.widgets import CheckBox, ComboBox
 
 from workbench.annotating.session import Session
 from workbench.contracts.analysis import Analysis, Refers, ShapeAnalysis
@@ -63,7 +63,7 @@ class AnalysisForm:
             self.widget.extend([unfold, alignment])
             alignment.hide()
 
-    def _widget(self, name: str) -> Widget:
+    def _widget(self, name: str) -> Any:
         field = self._kind.model_fields[name]
         default = field.get_default(call_default_factory=True)
         widget: Any
@@ -74,12 +74,9 @@ class AnalysisForm:
         elif Refers.FILE in field.metadata:
             widget = _file_choice(self._session, list)
         else:
-            widget = option_widget(field, default)
+            return option_widget(name, field, default)
         widget.label = name.replace("_", " ")
-        if isinstance(widget, CheckBox):
-            widget.text = widget.label
         widget.tooltip = field.description
-        widget.min_width = 60
         return widget
 
     def _labels(self, default: str) -> list[tuple[str, str]]:

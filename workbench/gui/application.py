@@ -7,8 +7,8 @@ from qtpy.QtCore import QRect, QSize
 
 from workbench.contracts.read_options import ReadOptions
 from workbench.data.project import Project
+from workbench.gui.messages import attempt
 from workbench.gui.questions import TITLE
-from workbench.gui.widgets import attempt
 from workbench.gui.window import Workbench
 
 _LEAST_WIDTH = 1300  # of a window that has room for the list, the image and the tabs

@@ -5,7 +5,8 @@ from functools import partial
 from pathlib import Path
 
 import napari
-from qtpy.QtWidgets import QDialog, QSpinBox, QWidget
+from magicgui.widgets import SpinBox
+from qtpy.QtWidgets import QDialog, QWidget
 
 from workbench.contracts.options import parse_options
 from workbench.contracts.read_options import ReadOptions
@@ -13,9 +14,10 @@ from workbench.data.image_set import ImageSet
 from workbench.errors import WorkbenchError
 from workbench.evaluation.figures.fits import annotation
 from workbench.exchange.sources import Reading, read_annotations
+from workbench.gui.controls import beside, fill, push, scrolled, sentence, stack
 from workbench.gui.forms import OptionsForm
 from workbench.gui.plot import Plot
-from workbench.gui.widgets import Table, button, column, row, scrolling, text
+from workbench.gui.tables import Table
 from workbench.registry import describe_options, installed, summary
 
 _MOST_LINES = 20  # of notes, and of problems; a file can have thousands
@@ -42,17 +44,15 @@ class ImportDialog(QDialog):
         fixed = ["skip_bad"] if images is None else ["skip_bad", "images"]
         self.form = OptionsForm(options or ReadOptions(), self._read, without=fixed)
         self.plot = Plot(viewer)
-        self.report = text()
-        self.example = QSpinBox(minimum=1, valueChanged=self._preview)
-        self.take = button("Import", self._accept)
-        switches = column(self.form, (scrolling(column(self.report, None)), 1))
-        self.setLayout(
-            column(
-                (row((switches, 2), (self.plot, 3)), 1),
-                row("Show example", self.example, None, button("Cancel", self.reject), self.take),
-            )
+        self.report = sentence()
+        self.example = SpinBox(min=1, value=1, label="Show example")
+        self.example.changed.connect(self._preview)
+        self.take = push("Import", self._accept)
+        switches = stack(self.form, scrolled(self.report), stretch=(0, 1))
+        buttons = beside(
+            stack(self.example, labels=True), stack(), push("Cancel", self.reject), self.take, stretch=(0, 1)
         )
-        self.layout().setContentsMargins(10, 10, 10, 10)
+        fill(self, stack(beside(switches, self.plot, stretch=(2, 3)), buttons, stretch=(1,)), margin=10)
         self.finished.connect(self.plot.release)
         self.resize(900, 560)
         self._read()
@@ -62,30 +62,21 @@ class ImportDialog(QDialog):
             self._options = parse_options(ReadOptions, self.form.values() | {"skip_bad": True})
             self.reading = reading = read_annotations(self._path, self._options, self._images)
             found = f"{len(reading.images)} examples of {len(reading.images.scheme)} landmarks."
-            self.report.setText(
-                "\n".join(
-                    [
-                        found,
-                        *reading.notes[:_MOST_LINES],
-                        *(f"Left out: {each}" for each in reading.problems[:_MOST_LINES]),
-                    ]
-                )
-            )
-            self.example.setMaximum(max(len(reading.images), 1))
-            self.take.setText(
-                f"Import, without {len(reading.problems)} bad" if reading.problems else "Import"
-            )
+            left_out = [f"Left out: {each}" for each in reading.problems[:_MOST_LINES]]
+            self.report.value = "\n".join([found, *reading.notes[:_MOST_LINES], *left_out])
+            self.example.max = max(len(reading.images), 1)
+            self.take.text = f"Import, without {len(reading.problems)} bad" if reading.problems else "Import"
         except WorkbenchError as error:
             self.reading = None
-            self.report.setText(str(error))
-        self.take.setEnabled(bool(self.reading and self.reading.images.examples))
+            self.report.value = str(error)
+        self.take.enabled = bool(self.reading and self.reading.images.examples)
         self._preview()
 
     def _preview(self) -> None:
         if not (self.reading and self.reading.images.examples):
             return self.plot.say("Nothing can be read with these switches.")
         images = self.reading.images
-        example = images[self.example.value() - 1]
+        example = images[self.example.value - 1]
         try:
             return self.plot.show_drawing(
                 partial(annotation, pixels=images.pixels(example), example=example, scheme=images.scheme)
@@ -119,7 +110,7 @@ class PluginsDialog(QDialog):
         self.table.setColumnWidth(4, 280)
         self.table.setColumnWidth(5, 100)
         self.table.setWordWrap(True)
-        self.setLayout(column(self.table))
+        fill(self, stack(self.table))
         self.resize(1150, 620)
 
     def showEvent(self, event: object) -> None:

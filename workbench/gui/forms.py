@@ -1,25 +1,38 @@
 """Forms made from typed options, and the recipe editor that is made of them."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, Literal, get_args, get_origin
 
-from magicgui.widgets import CheckBox, ComboBox, LineEdit, SpinBox
+from magicgui.widgets import CheckBox, ComboBox, Container, Label, LineEdit, PushButton, SpinBox
 from pydantic import TypeAdapter
 from pydantic.fields import FieldInfo
-from qtpy.QtWidgets import QComboBox, QFormLayout, QToolButton, QWidget
 
 from workbench.contracts.options import Options
 from workbench.errors import WorkbenchError
-from workbench.gui.widgets import attempt, choice, column, row
+from workbench.gui.controls import beside, drop_down, push, stack
+from workbench.gui.messages import Action, attempt
 from workbench.modelling.recipe import COMPONENT_KINDS, SETTINGS, Recipe
 from workbench.registry import installed, summary
 
 _INT32 = 2**31 - 1
+_NAME_WIDTH = 68  # screen pixels
 
 
-def option_widget(field: FieldInfo, value: Any) -> Any:
-    """A magicgui widget that holds `value` exactly. Spin boxes round floats and cannot hold None."""
+def option_widget(name: str, field: FieldInfo, value: Any) -> Any:
+    """A labelled magicgui widget that holds `value` exactly."""
+    widget = _box(field, value)
+    widget.label = name.replace("_", " ")
+    widget.tooltip = field.description
+    widget.min_width = 60
+    if isinstance(widget, CheckBox):
+        widget.text = widget.label
+    return widget
+
+
+def _box(field: FieldInfo, value: Any) -> Any:
+    """Spin boxes round floats and cannot hold None, so those get a text box."""
     if field.annotation is bool:
         return CheckBox(value=value)
     if get_origin(field.annotation) is Literal:
@@ -32,23 +45,20 @@ def option_widget(field: FieldInfo, value: Any) -> Any:
     return LineEdit(value="none" if value is None else str(value))
 
 
-class OptionsForm(QWidget):
+class OptionsForm(Container):
     """A row for each field of some options."""
 
-    def __init__(
-        self, options: Options, changed: Callable[[], object] = lambda: None, without: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, options: Options, changed: Action = lambda: None, without: Sequence[str] = ()) -> None:
         super().__init__()
-        self.fields: dict[str, Any] = {}
-        layout = QFormLayout(self, verticalSpacing=3)
-        layout.setContentsMargins(12, 0, 0, 4)
-        for name, field in type(options).model_fields.items():
-            if name not in without:
-                widget = self.fields[name] = option_widget(field, getattr(options, name))
-                widget.tooltip = field.description
-                widget.native.setMinimumWidth(60)
-                widget.changed.connect(lambda: attempt(changed))
-                layout.addRow(name.replace("_", " "), widget.native)
+        self.fields = {
+            name: option_widget(name, field, getattr(options, name))
+            for name, field in type(options).model_fields.items()
+            if name not in without
+        }
+        self.extend(self.fields.values())
+        self.margins = (12, 0, 0, 4)
+        self.native.layout().setSpacing(3)
+        self.changed.connect(lambda: attempt(changed))
         self._shown = self.values()
 
     def values(self) -> dict[str, Any]:
@@ -63,40 +73,38 @@ class OptionsForm(QWidget):
     def show_only(self, names: Collection[str]) -> None:
         """Hide every other row. A hidden row keeps its value."""
         for name, widget in self.fields.items():
-            self.layout().setRowVisible(widget.native, name in names)
+            widget.visible = name in names
 
     def edits(self) -> dict[str, Any]:
         """What the user has changed."""
         return {name: value for name, value in self.values().items() if value != self._shown[name]}
 
 
-class RecipeEditor(QWidget):
-    """A preset, a choice for each kind of component, and everyone's options."""
+class RecipeEditor(Container):
+    """A preset, a choice for each kind of component, and everyone's options. A form is made when it is unfolded."""
 
-    def __init__(self, changed: Callable[[], object] = lambda: None) -> None:
-        super().__init__()
+    def __init__(self, changed: Action = lambda: None) -> None:
         self._changed = changed
         self._base = Recipe.preset()
-        self.preset = choice(
-            installed().names("preset"), lambda: self.show_recipe(Recipe.preset(self.preset.currentText()))
+        self.preset = drop_down(
+            partial(installed().names, "preset"),
+            lambda: self.show_recipe(Recipe.preset(self.preset.value)),
         )
-        self.preset.setCurrentText("default")
-        self.choices: dict[str, QComboBox] = {}
+        self.choices: dict[str, ComboBox] = {}
         self.forms: dict[str, OptionsForm] = {}
-        self.toggles: dict[str, QToolButton] = {}
-        self._layout = QFormLayout(self, verticalSpacing=3)
-        self._layout.setContentsMargins(0, 0, 0, 0)
-        self._layout.addRow("Preset", self.preset)
-        self._slots: dict[str, Any] = {}
+        self.toggles: dict[str, PushButton] = {}
+        self._slots: dict[str, Container] = {}
+        rows = [beside(_name("Preset"), self.preset)]
         for kind in (*COMPONENT_KINDS, *SETTINGS):
-            toggle = self.toggles[kind] = QToolButton(text="Options", checkable=True)
-            toggle.toggled.connect(lambda shown, kind=kind: self.forms[kind].setVisible(shown))
+            self.toggles[kind] = push("Options", self._on_option)
+            self.toggles[kind].native.setCheckable(True)
+            self._slots[kind] = stack()
             if kind in COMPONENT_KINDS:
-                self.choices[kind] = choice(installed().names(kind), self._on_choice)
-            self._layout.addRow(
-                kind.capitalize(), row((self.choices[kind], 1) if kind in self.choices else None, toggle)
-            )
-            self._layout.addRow(self._slots.setdefault(kind, column()))
+                self.choices[kind] = drop_down(partial(installed().names, kind), self._on_choice)
+            choice = self.choices.get(kind, stack())
+            rows += [beside(_name(kind), choice, self.toggles[kind], stretch=(0, 1)), self._slots[kind]]
+        super().__init__(widgets=[stack(*rows)], labels=False)
+        self.margins = (0, 0, 0, 0)
         self._fill()
 
     def recipe(self) -> Recipe:
@@ -111,35 +119,45 @@ class RecipeEditor(QWidget):
 
     def _on_choice(self) -> None:
         try:
-            self._base = self.recipe().using(
-                **{kind: box.currentText() for kind, box in self.choices.items()}
-            )
+            self._base = self.recipe().using(**{kind: box.value for kind, box in self.choices.items()})
         finally:  # the boxes must show what will be trained, even if an option was refused
             self.show_recipe(self._base)
 
     def _fill(self) -> None:
-        self.preset.setCurrentText(self._base.title().partition(",")[0])
+        self.preset.value = self._base.title().partition(",")[0]
+        for kind, form in self.forms.items():
+            self._slots[kind].remove(form)
+            form.native.deleteLater()
+        self.forms = {}
         for kind, part in self._base.parts().items():
-            if old := self.forms.get(kind):
-                old.hide()
-                old.deleteLater()
-            form = self.forms[kind] = OptionsForm(part, self._on_option)
-            self._slots[kind].addWidget(form)
-            self.toggles[kind].setToolTip(summary(type(part)))
-            if box := self.choices.get(kind):
-                box.setCurrentText(getattr(self._base, kind).name)
-                box.setToolTip(summary(type(part)))
-        self._hide_idle(self._base)
+            self.toggles[kind].tooltip = summary(type(part))
+            if kind in self.choices:
+                self.choices[kind].value = getattr(self._base, kind).name
+                self.choices[kind].tooltip = summary(type(part))
+        self._unfold(self._base)
 
     def _on_option(self) -> None:
+        recipe = self._base
         with suppress(WorkbenchError):  # a value that is half typed; Train says what is wrong with it
-            self._hide_idle(self.recipe())
+            recipe = self.recipe()
+        self._unfold(recipe)
 
-    def _hide_idle(self, recipe: Recipe) -> None:
-        """An option that cannot change the result is not shown."""
+    def _unfold(self, recipe: Recipe) -> None:
+        """Show the forms that are asked for, without the options that cannot change the result."""
         idle = recipe.idle_options()
-        for kind, form in self.forms.items():
-            shown = [name for name in form.fields if f"{kind}.{name}" not in idle]
-            form.show_only(shown)
-            form.setVisible(bool(shown) and self.toggles[kind].isChecked())
-            self.toggles[kind].setEnabled(bool(shown))
+        for kind, part in self._base.parts().items():
+            shown = [name for name in type(part).model_fields if f"{kind}.{name}" not in idle]
+            unfolded = bool(shown) and self.toggles[kind].native.isChecked()
+            if unfolded and kind not in self.forms:
+                self.forms[kind] = OptionsForm(part, self._on_option)
+                self._slots[kind].append(self.forms[kind])
+            if kind in self.forms:
+                self.forms[kind].show_only(shown)
+            self._slots[kind].visible = unfolded
+            self.toggles[kind].enabled = bool(shown)
+
+
+def _name(kind: str) -> Label:
+    label = Label(value=kind.capitalize())
+    label.min_width = _NAME_WIDTH
+    return label

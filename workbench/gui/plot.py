@@ -15,8 +15,8 @@ from qtpy.QtWidgets import QSizePolicy
 
 from workbench.data.project import Project
 from workbench.evaluation.figures.style import FILE_TYPES, Drawing, Targets, Theme, save_figure, say, styled
+from workbench.gui.messages import attempt, log
 from workbench.gui.questions import ask_to_save
-from workbench.gui.widgets import attempt, log
 
 _DOTS_AN_INCH = 100
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QAbstractItemView, QTableView, QTableWidget, QTableWidgetItem
+from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView, QTableWidget, QTableWidgetItem
 
 
 def as_list(view: QTableView) -> None:
@@ -30,9 +30,12 @@ class Table(QTableWidget):
         self.show_rows([], header)
 
     def show_rows(
-        self, rows: Sequence[Sequence[str]], header: Sequence[str] = (), editable: int = -1
+        self, rows: Sequence[Sequence[str]], header: Sequence[str] = (), editable: int = -1, wide: int = -1
     ) -> None:
-        """Replace the rows, and the header if one is given. `editable` is a column's index."""
+        """Replace the rows, and the header if one is given.
+
+        `editable` and `wide` are columns; the wide one, or else the last, takes the room that is left.
+        """
         blocked = self.blockSignals(True)
         if header:
             self.setColumnCount(len(header))
@@ -46,7 +49,10 @@ class Table(QTableWidget):
                 self.setItem(index, place, item)
         self.horizontalHeader().setStretchLastSection(False)  # or the last column never narrows
         self.resizeColumnsToContents()
-        self.horizontalHeader().setStretchLastSection(True)
+        if wide < 0:
+            self.horizontalHeader().setStretchLastSection(True)
+        else:
+            self.horizontalHeader().setSectionResizeMode(wide, QHeaderView.ResizeMode.Stretch)
         self.blockSignals(blocked)
 
     def chosen_rows(self) -> list[int]:

@@ -34,7 +34,7 @@ from workbench.gui.questions import TITLE
 from workbench.parallel import one_blas_thread
 
 # Each is `panels/<tab>.py:<Tab>Panel`, which is imported and built when it is first shown.
-_TABS = ("Annotate", "Scheme", "Measure", "Check", "Analyse", "Train", "Fit", "Explore", "Compare")
+_TABS = ("Annotate", "Review", "Scheme", "Measure", "Check", "Analyse", "Train", "Fit", "Explore", "Compare")
 # Widths, in screen pixels.
 _NARROW = 450  # of a tab beside the image
 _LIST = 270

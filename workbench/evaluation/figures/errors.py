@@ -2,78 +2,135 @@
 
 from collections.abc import Sequence
 from textwrap import shorten
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from workbench.evaluation.figures.style import NO_TEXTURE, Targets, as_image_axes, say, show_shape
+from workbench.evaluation.figures.style import (
+    NO_TEXTURE,
+    Targets,
+    as_image_axes,
+    say,
+    series_colours,
+    show_shape,
+)
 from workbench.evaluation.results import Evaluation, Outcome
+from workbench.evaluation.sweeps import short_names, swept_curves
 from workbench.geometry.pose import reflected
 from workbench.geometry.procrustes import procrustes_mean
 
 _UNITS = {"error": "Point-to-point error (px)", "appearance_error": "Squared appearance error per pixel"}
+_SWEPT = {"training_images": "Training images", "displacement": "Displacement of the start (% of size)"}
+_MEDIANS_ON_AXIS = 4  # an error of more times the median than this is a lost fit, and is left off the axis
+_LEGEND_ROWS = 10
 _NAMED_LANDMARKS = 5  # the worst; more names would overlap
 
 
-def _axis_limit(values: np.ndarray) -> float:
-    """The largest value, unless a few lost fits would squeeze the rest against the axis."""
-    return float(min(values.max(), 2 * np.quantile(values, 0.95)))
+class Series(NamedTuple):
+    """How one evaluation is named and coloured in a figure."""
+
+    name: str
+    colour: str
 
 
-def _legend(figure: Figure, handles: Sequence[Artist], evaluations: Sequence[Evaluation]) -> None:
-    if len(evaluations) > 1:
-        figure.axes[0].legend(
-            handles, [shorten(each.title, 70, placeholder="…") for each in evaluations], fontsize=7
-        )
+def series_of(evaluations: Sequence[Evaluation]) -> list[Series]:
+    """A short name and a colour of its own for each."""
+    return list(map(Series, short_names(evaluations), series_colours(len(evaluations))))
 
 
-def cumulative(figure: Figure, evaluations: Sequence[Evaluation], measure: str = "error") -> Targets:
+def _axis_limit(errors: Sequence[np.ndarray]) -> float:
+    """The largest error, unless lost fits, or a recipe that loses most, would squeeze the rest against the axis."""
+    known = [each[np.isfinite(each)] for each in errors]
+    usual = np.quantile([np.median(each) for each in known if len(each)], 0.5, method="lower")
+    return float(min(np.concatenate(known).max(), _MEDIANS_ON_AXIS * usual)) + 1e-9
+
+
+def _legend(figure: Figure, handles: Sequence[Artist], series: Sequence[Series]) -> None:
+    if len(series) > 1:
+        names = [shorten(each.name, 70, placeholder="…") for each in series]
+        figure.axes[0].legend(handles, names, fontsize=7, ncols=1 + len(names) // _LEGEND_ROWS)
+
+
+def cumulative(
+    figure: Figure, evaluations: Sequence[Evaluation], measure: str = "error", series: Sequence[Series] = ()
+) -> Targets:
     """The share of images at or under each error."""
-    everything = np.concatenate([each.values(measure) for each in evaluations])
-    if np.isnan(everything).all():
+    errors = [each.values(measure) for each in evaluations]
+    if np.isnan(everything := np.concatenate(errors)).all():
         say(figure, NO_TEXTURE)
         return {}
+    series = series or series_of(evaluations)
     axes = figure.add_subplot()
     targets: dict[Artist, list[tuple[Evaluation, Outcome]]] = {}
-    for evaluation in evaluations:
-        values = evaluation.values(measure)
+    for evaluation, values, look in zip(evaluations, errors, series, strict=True):
         order = np.argsort(values)
-        [line] = axes.step(values[order], 100 * np.arange(1, len(order) + 1) / len(order), where="post")
+        shares = 100 * np.arange(1, len(order) + 1) / len(order)
+        [line] = axes.step(values[order], shares, where="post", color=look.colour)
         targets[line] = [(evaluation, evaluation.outcomes[i]) for i in order]
-    limit = 1.03 * _axis_limit(everything[np.isfinite(everything)])
-    axes.set(xlabel=_UNITS[measure], ylabel="Held-out images (%)", xlim=(0, limit), ylim=(0, 101))
+    limit = 1.03 * _axis_limit(errors)
+    beyond = int((everything > limit).sum())
+    label = _UNITS[measure] + (f"; {beyond} of {len(everything)} fits lie beyond the axis" if beyond else "")
+    axes.set(xlabel=label, ylabel="Held-out images (%)", xlim=(0, limit), ylim=(0, 101))
     axes.grid()
-    _legend(figure, list(targets), evaluations)
+    _legend(figure, list(targets), series)
     return targets
 
 
-def histogram(figure: Figure, evaluations: Sequence[Evaluation]) -> Targets:
+def histogram(figure: Figure, evaluations: Sequence[Evaluation], series: Sequence[Series] = ()) -> Targets:
     """How many images have each error. A bar opens the worst fit in it."""
+    series = series or series_of(evaluations)
     axes = figure.add_subplot()
     errors = [each.values("error") for each in evaluations]
-    everything = np.concatenate(errors)
-    top = _axis_limit(everything) + 1e-9
+    top = _axis_limit(errors)
     edges = np.linspace(0, top, int(np.clip(2 * np.sqrt(len(errors[0])), 8, 24)) + 1)
     width = edges[1] / len(evaluations)
     handles = []
     targets: dict[Artist, list[tuple[Evaluation, Outcome]]] = {}
     for number, (evaluation, values) in enumerate(zip(evaluations, errors, strict=True)):
         bins = np.minimum(np.digitize(values, edges[1:]), len(edges) - 2)
+        counts = np.bincount(bins, minlength=len(edges) - 1)
         bars = axes.bar(
-            edges[:-1] + number * width,
-            np.bincount(bins, minlength=len(edges) - 1),
-            0.92 * width,
-            align="edge",
+            edges[:-1] + number * width, counts, 0.92 * width, align="edge", color=series[number].colour
         )
         handles.append(bars[0])
         for index in np.argsort(values):
             targets[bars[bins[index]]] = [(evaluation, evaluation.outcomes[index])]
-    beyond = "; the last bar holds all beyond" if everything.max() > top else ""
+    beyond = "; the last bar holds all beyond" if np.concatenate(errors).max() > top else ""
     axes.set(xlabel=_UNITS["error"] + beyond, ylabel="Held-out images")
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-    _legend(figure, handles, evaluations)
+    _legend(figure, handles, series)
+    return targets
+
+
+def against_swept(figure: Figure, evaluations: Sequence[Evaluation]) -> Targets:
+    """The median error, its middle half and the mean, against the number that was swept. A dot opens its worst fit."""
+    path, curves = swept_curves(evaluations)
+    if not curves:
+        say(figure, "Sweep a number, such as training_images, to see how the error depends on it.")
+        return {}
+    axes = figure.add_subplot()
+    targets: dict[Artist, list[tuple[Evaluation, Outcome]]] = {}
+    series = list(map(Series, curves, series_colours(len(curves))))
+    top = 0.0
+    for curve, look in zip(curves.values(), series, strict=True):
+        places = [place for place, _ in curve]
+        errors = [each.values("error") for _, each in curve]
+        low, median, high = np.transpose([np.quantile(each, (0.25, 0.5, 0.75)) for each in errors])
+        means = np.array([each.mean() for each in errors])
+        axes.fill_between(places, low, high, color=look.colour, alpha=0.15, linewidth=0)
+        axes.plot(places, means, ":", color=look.colour)
+        axes.plot(places, median, color=look.colour)
+        dots = axes.scatter(places, median, color=look.colour)
+        targets[dots] = [(each, each.worst_first()[0]) for _, each in curve]
+        top = max(top, min(max(high.max(), means.max()), _MEDIANS_ON_AXIS * median.max()))
+    axes.set(xlabel=_SWEPT.get(path, path), ylabel=_UNITS["error"], ylim=(0, 1.05 * top + 1e-9))
+    axes.set_title("Median, with the middle half of the images shaded; the mean is dotted", loc="left")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.grid()
+    _legend(figure, list(targets), series)
     return targets
 
 

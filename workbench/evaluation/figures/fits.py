@@ -5,27 +5,27 @@ import io
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from PIL import Image, ImageDraw
+from PIL import ImageDraw
 
 from workbench.data.example import Example
 from workbench.data.scheme import Scheme
 from workbench.evaluation.display import display_limits, stretched
+from workbench.evaluation.figures.pictures import object_picture
 from workbench.evaluation.figures.style import (
     NO_TEXTURE,
     RESULT,
     SERIES,
     TRUTH,
+    picture_grid,
     say,
     show_picture,
     show_shape,
 )
 from workbench.evaluation.inspection import Inspection
-from workbench.geometry.pose import make_pose, transform
-from workbench.geometry.sampling import COLOUR, as_image, crop
+from workbench.geometry.pose import transform
 
 _PREVIEW_SIDE = 1000  # pixels; a larger image is thinned, since matplotlib draws it slowly
 _MOST_NAMES = 25  # on one picture; more would hide it
-_FRAMING = 1.25  # a picture's side over its object's
 
 
 def search_curves(figure: Figure, inspection: Inspection) -> None:
@@ -43,25 +43,25 @@ def search_curves(figure: Figure, inspection: Inspection) -> None:
 
 
 def reconstructions(figure: Figure, inspection: Inspection) -> None:
-    """What the model makes of the fitted points, and of the true ones: a poor second row is a weak model,
-    and a poor first row alone is a lost search."""
+    """What the model makes of the fitted points, and of the true ones: a poor picture at the truth is a weak
+    model, and a poor one at the fit alone is a lost search."""
     if not inspection.interpretations:
         say(figure, NO_TEXTURE)
         return
     frame = inspection.model.appearance.whole.frame
-    rows = {"fit": inspection.interpretations[-1]} | (
-        {"truth": inspection.at_truth} if inspection.at_truth else {}
-    )
-    for (name, found), panels in zip(rows.items(), figure.subplots(len(rows), 3, squeeze=False), strict=True):
+    cases = {"fit": inspection.interpretations[-1]}
+    if inspection.at_truth:
+        cases["truth"] = inspection.at_truth
+    inside = np.ix_(*(np.flatnonzero(frame.mask.any(axis=axis)) for axis in (1, 0)))
+    panels = picture_grid(figure, len(cases), 3, frame.mask[inside].shape)
+    for (name, found), row in zip(cases.items(), panels, strict=True):
         low, high = display_limits(found.observed)
         observed, rebuilt = ((each - low) / (high - low) for each in (found.observed, found.rebuilt))
-        titles = f"Image at {name}", "Rebuilt", f"Residual {1000 * found.error:.2f}×10⁻³"
+        titles = f"Image at {name}", f"Rebuilt at {name}", f"Residual {1000 * found.error:.2f}×10⁻³"
         for axes, texture, title in zip(
-            panels, (observed, rebuilt, 0.5 + observed - rebuilt), titles, strict=True
+            row, (observed, rebuilt, 0.5 + observed - rebuilt), titles, strict=True
         ):
-            rows_in, columns_in = (np.flatnonzero(frame.mask.any(axis=axis)) for axis in (1, 0))
-            picture = np.where(frame.mask[..., None], frame.picture(texture), np.nan)
-            show_picture(axes, picture[np.ix_(rows_in, columns_in)], title)
+            show_picture(axes, np.where(frame.mask[..., None], frame.picture(texture), np.nan)[inside], title)
 
 
 def component_margins(figure: Figure, inspection: Inspection) -> None:
@@ -101,24 +101,6 @@ def annotation(figure: Figure, pixels: np.ndarray, example: Example, scheme: Sch
     ]:
         axes.annotate(name, point[::-1], (4, 4), textcoords="offset points", color="#ff5fa2")
     axes.set(title=str(example.key), xlabel="x (px)", ylabel="y (px)")
-
-
-def object_picture(pixels: np.ndarray, points: np.ndarray, side: int) -> tuple[Image.Image, np.ndarray]:
-    """A square picture around the points, and the pose from the image to it."""
-    low = np.fmin.reduce(points)
-    high = np.fmax.reduce(points)
-    scale = _FRAMING * max((high - low).max(), 1) / side
-    pose = make_pose(scale, shift=(low + high) / 2 - scale * (side - 1) / 2)
-    picture = crop(as_image(pixels), pose, (side, side), COLOUR)
-    if pixels.dtype != np.uint8:
-        picture = np.nan_to_num(stretched(picture, display_limits(picture)))
-    # A crop repeats the image's edge, which would show as streaks.
-    rows, columns = (
-        np.abs(pose[axis, 2] + scale * np.arange(side) - (length - 1) / 2) > length / 2
-        for axis, length in enumerate(pixels.shape[:2])
-    )
-    picture[rows] = picture[:, columns] = 0
-    return Image.fromarray(np.rint(255 * picture).astype(np.uint8)), np.linalg.inv(pose)
 
 
 def thumbnail(

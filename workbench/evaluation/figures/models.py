@@ -6,53 +6,32 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from scipy.interpolate import RBFInterpolator
 
 from workbench.appearance.model import Interpretation
 from workbench.appearance.modes import Modes
 from workbench.data.example import Example, Key
 from workbench.evaluation.display import display_limits, stretched
 from workbench.evaluation.figures.style import (
-    RESULT,
-    SERIES,
     Targets,
-    as_image_axes,
     say,
+    series_colours,
     show_picture,
-    show_shape,
 )
 from workbench.modelling.model import Model
 
 Interpreted = Sequence[tuple[Example, Interpretation]]
 
 
-def mode_extremes(figure: Figure, model: Model, modes: Modes, first: int = 0, grid: bool = False) -> None:
-    """Three modes from `first`, each at −3, 0 and +3 standard deviations: as pictures or deformation grids."""
+def mode_extremes(figure: Figure, model: Model, modes: Modes, first: int = 0) -> None:
+    """Three modes from `first`, each at −3, 0 and +3 standard deviations."""
     shown = range(first, min(first + 3, len(modes)))
     if not shown:
         return say(figure, f"This model has no {modes.name} modes. Train it on more images.")
-    mean = model.appearance.whole.shape.mean
-    edges = model.scheme.edges()
-    low = mean.min(axis=0) - 0.1 * np.ptp(mean, axis=0)
-    high = mean.max(axis=0) + 0.1 * np.ptp(mean, axis=0)
-    lattice = np.stack(np.meshgrid(*np.linspace(low, high, 15).T), axis=-1)
-    spline = RBFInterpolator(mean, np.eye(len(mean)), smoothing=1e-6)(lattice.reshape(-1, 2))
     panels = figure.subplots(len(shown), 3, squeeze=False, sharex=True, sharey=True)
     for mode, row in zip(shown, panels, strict=True):
         for amount, axes in zip((-3, 0, 3), row, strict=True):
-            picture, points = model.appearance.synthesise(
-                *modes.parameters(amount * np.eye(len(modes))[mode])
-            )
-            title = f"Mode {mode + 1}, {amount:+} SD" if amount else "Mean"
-            if grid:
-                bent = (spline @ points).reshape(lattice.shape)
-                for lines in (bent, bent.transpose(1, 0, 2)):
-                    axes.plot(lines[..., 1], lines[..., 0], color="#888888", linewidth=0.5)
-                show_shape(axes, points, edges, RESULT)
-                as_image_axes(axes)
-                axes.set_title(title)
-            else:
-                show_picture(axes, picture, title)
+            picture, _ = model.appearance.synthesise(*modes.parameters(amount * np.eye(len(modes))[mode]))
+            show_picture(axes, picture, f"Mode {mode + 1}, {amount:+} SD" if amount else "Mean")
     return None
 
 
@@ -126,15 +105,12 @@ def mode_scatter(
     axes = figure.add_subplot()
     targets: dict[Artist, list[Key]] = {}
     values = sorted({example.labels.get(label, "") for example, _ in interpreted})
-    for number, value in enumerate(values):
+    for value, colour in zip(values, series_colours(len(values)), strict=True):
         chosen = [
             (example, found) for example, found in interpreted if example.labels.get(label, "") == value
         ]
         places = np.array([getattr(found, kind) / deviations for _, found in chosen])
-        marker = "os^Dv"[number // len(SERIES) % 5]
-        dots = axes.scatter(
-            places[:, pair[0]], places[:, pair[1]], s=18, marker=marker, color=SERIES[number % len(SERIES)]
-        )
+        dots = axes.scatter(places[:, pair[0]], places[:, pair[1]], s=18, color=colour)
         targets[dots] = [example.key for example, _ in chosen]
     axes.set(
         xlabel=f"{kind.capitalize()} mode {pair[0] + 1} (SD)",

@@ -1,8 +1,10 @@
 """The look that all figures share, and saving them."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -11,7 +13,9 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import hsv_to_rgb, to_hex
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 from matplotlib.rcsetup import cycler
 
 from workbench.data.files import replacing
@@ -28,6 +32,15 @@ START = "#6ab8ff"
 FILE_TYPES = ("png", "svg", "pdf")
 NO_TEXTURE = "These landmarks lie in a line and enclose no texture, so there is no appearance model to show."
 
+# Fonts that come with Windows, macOS or Linux, for the scripts that matplotlib's own font lacks.
+_OTHER_SCRIPTS = re.compile(
+    r"Noto Sans (CJK \w+|JP|KR|SC|TC|Devanagari|Bengali|Tamil|Telugu|Thai|Ethiopic)|Source Han Sans.*"
+    r"|IPA\w*Gothic|Takao\w*Gothic|VL Gothic|WenQuanYi \w+ Hei|NanumGothic|Droid Sans Fallback"
+    r"|Yu Gothic|Meiryo|MS Gothic|Microsoft (YaHei|JhengHei)|Malgun Gothic|Nirmala UI|Leelawadee UI"
+    r"|Hiragino Sans( GB)?|PingFang \w+|Apple SD Gothic Neo|Arial Unicode MS"
+)
+_TITLE_INCHES = 0.25  # above a picture
+
 
 @dataclass(frozen=True)
 class Theme:
@@ -35,6 +48,21 @@ class Theme:
 
     background: str = "#ffffff"
     text: str = "#222222"
+
+
+@cache
+def _fonts() -> list[str]:
+    """The usual font, then those installed that have other scripts. Each letter takes the first that has it."""
+    return ["DejaVu Sans", *sorted(filter(_OTHER_SCRIPTS.fullmatch, fontManager.get_font_names()))]
+
+
+def series_colours(count: int) -> list[str]:
+    """So many colours, no two alike. A longer list begins with the shorter."""
+    turn = (5**0.5 - 1) / 2  # of the colour wheel: each new hue then falls in the widest gap
+    more = (
+        hsv_to_rgb((index * turn % 1, 0.8, 0.65 + 0.25 * (index % 2))) for index in range(count - len(SERIES))
+    )
+    return [*SERIES[:count], *(to_hex(tuple(each)) for each in more)]
 
 
 def styled(theme: Theme) -> AbstractContextManager[None]:
@@ -48,6 +76,7 @@ def styled(theme: Theme) -> AbstractContextManager[None]:
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.titlesize": 9,
+        "font.family": _fonts(),
         "font.size": 8,
         "grid.alpha": 0.15,
         "legend.frameon": False,
@@ -76,6 +105,18 @@ def save_figure(drawing: Drawing, path: Path, inches: tuple[float, float] = (7, 
 def say(figure: Figure, text: str) -> None:
     """What a figure with nothing to show says instead."""
     figure.text(0.5, 0.5, text, ha="center", va="center", wrap=True, fontsize=9)
+
+
+def picture_grid(figure: Figure, rows: int, columns: int, shape: tuple[int, ...]) -> np.ndarray:
+    """Axes (rows, columns) for titled pictures of (height, width), set across or down, as makes them larger."""
+    width, height = figure.get_size_inches()
+
+    def scale(down: int, across: int) -> float:
+        return float(min((height / down - _TITLE_INCHES) / shape[0], width / across / shape[1]))
+
+    if scale(columns, rows) > scale(rows, columns):
+        return np.asarray(figure.subplots(columns, rows, squeeze=False)).T
+    return np.asarray(figure.subplots(rows, columns, squeeze=False))
 
 
 def show_picture(axes: Axes, picture: np.ndarray, title: str = "") -> Artist:

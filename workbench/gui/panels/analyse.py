@@ -1,6 +1,5 @@
 """The Analyse tab: any analysis, of the annotations as they are now."""
 
-import logging
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,12 +21,12 @@ from workbench.errors import WorkbenchError
 from workbench.evaluation.figures.style import say
 from workbench.gui.analysis_form import AnalysisForm
 from workbench.gui.canvas import Canvas
-from workbench.gui.controls import beside, drop_down, push, sentence, stack
+from workbench.gui.controls import JobBar, beside, drop_down, fill, push, scrolled, sentence, stack
+from workbench.gui.messages import attempt, log
 from workbench.gui.panels.panel import WIDE, Panel
 from workbench.gui.plot import Plot
 from workbench.gui.questions import ask_to_save
 from workbench.gui.rows_view import RowsView
-from workbench.gui.widgets import JobBar, attempt, column, row, scrolling
 from workbench.morphometrics.drawing import Deformation
 from workbench.registry import installed, summary
 
@@ -39,8 +38,6 @@ _MAGNIFIED = 1.3  # these figures are the result, so their text is larger than t
 _WIDE_SHAPE = 1.3  # width over height, past which a grid has more room under the plot than beside it
 _EXAGGERATIONS = (1, 2, 5, 10)
 _FIGURE_KINDS = {"SVG": ".svg", "PDF": ".pdf"}
-
-log = logging.getLogger("workbench")
 
 
 class AnalysePanel(Panel):
@@ -66,14 +63,13 @@ class AnalysePanel(Panel):
         self.headline = sentence(bold=True)
         self.census = sentence()
         self.notes = sentence()
-        self._left = stack(self.analysis, self.about, self._options, self.headline, self.census, self.notes)
         self.view = drop_down(lambda: list(self._views))
         self.exaggeration = drop_down(
             lambda: [(f"×{each}", each) for each in _EXAGGERATIONS], tooltip="Exaggerate the deformation"
         )
         self.exaggeration.max_width = 70
         self._grid_controls = beside(self.exaggeration, push("Save the grid…", self._save_deformation))
-        self._top = beside(
+        top = beside(
             self.view,
             push("Save…", self._save_view, "This figure as SVG or PDF, or this table as CSV"),
             self._grid_controls,
@@ -86,9 +82,17 @@ class AnalysePanel(Panel):
         self._split = QSplitter(childrenCollapsible=False)
         for widget in (self.plot, self.grid, self.table):
             self._split.addWidget(widget)
-        left = scrolling(column(self._left.native, JobBar(self.jobs, ANALYSING), None))
+        left = scrolled(
+            self.analysis,
+            self.about,
+            self._options,
+            self.headline,
+            self.census,
+            self.notes,
+            JobBar(self.jobs, ANALYSING),
+        )
         left.setFixedWidth(_OPTIONS_WIDTH)
-        self.setLayout(row(left, (column(self._top.native, (self._split, 1), self.hint.native), 1)))
+        fill(self, beside(left, stack(top, self._split, self.hint, stretch=(0, 1)), stretch=(0, 1)))
 
         self.plot.mpl_connect("button_press_event", lambda event: attempt(self._on_press, event))
         self.analysis.changed.connect(self._on_analysis)

@@ -3,45 +3,56 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
+from qtpy.QtGui import QColor
+
+from workbench.annotating.suspects import Suspects
 from workbench.annotating.workspace import Workspace
+from workbench.data.image_set import ImageSet
 from workbench.evaluation.checks import Suspect, check
 from workbench.gui.canvas import Canvas
+from workbench.gui.controls import JobBar, beside, fill, push, sentence, stack
+from workbench.gui.messages import attempt, log
 from workbench.gui.panels.panel import Panel
 from workbench.gui.sections.passes import PassesSection
-from workbench.gui.widgets import JobBar, Table, attempt, button, column, heading, text
+from workbench.gui.tables import Table
 
 if TYPE_CHECKING:
     from workbench.gui.window import Workbench
 
 CHECKING = "Checking"
+_ABOUT = (
+    "Check compares each annotated image with a model that was not trained on it, and ranks what looks wrong."
+)
+_FINDING, _SCORE, _REPAIR, _DISMISS = range(4)
+_LINK = "#3d9be9"  # the colour of a cell that acts when it is clicked
 
 
 class CheckPanel(Panel):
-    """Ranks the suspects, and opens each at its point."""
+    """Ranks the suspects, and opens, repairs or dismisses each with a click."""
 
     title = "Check"
 
     def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
         super().__init__(workspace, canvas)
-        self.suspects: list[Suspect] = []
-        self.about = text(
-            "Compares each annotated image with a model that was not trained on it, and ranks what looks wrong. Press Check."
-        )
-        self.run = button("Check", self._check)
-        self.table = Table(["Image", "Landmark", "SD", "Reason"])
-        self.table.cellClicked.connect(lambda index, _: attempt(self._open, self.suspects[index]))
+        self.suspects: Suspects | None = None
+        self._rows: list[Suspect] = []
+        self.about = sentence(_ABOUT)
+        self.restore = push("", self._restore, "Take back every dismissal")
+        self.table = Table(["Suspect", "SD", "Repair", ""])
+        self.table.setWordWrap(True)
+        self.table.verticalHeader().setDefaultSectionSize(2 * self.fontMetrics().lineSpacing() + 8)
+        self.table.cellClicked.connect(partial(attempt, self._on_click))
         self.passes = PassesSection(workspace)
-        self.setLayout(
-            column(
-                heading("Mistakes"),
-                self.about,
-                self.run,
-                JobBar(self.jobs, CHECKING),
-                (self.table, 1),
-                heading("Repeatability"),
-                self.passes,
-            )
+        content = stack(
+            sentence("Mistakes", bold=True),
+            self.about,
+            beside(push("Check", self._check), self.restore),
+            JobBar(self.jobs, CHECKING),
+            self.table,
+            sentence("Repeatability", bold=True),
+            self.passes.widget,
         )
+        fill(self, content)
         self.session.edited.connect(self.touch)
 
     def join(self, workbench: "Workbench") -> None:
@@ -50,24 +61,57 @@ class CheckPanel(Panel):
         self.passes.wants_comparison.connect(lambda name: workbench.show_tab("Analyse").compare_with(name))
 
     def refresh(self) -> None:
-        """List the project's passes."""
+        """List the suspects that still stand, and the project's passes."""
         self.passes.refresh()
+        dismissed = self.suspects.dismissed_count() if self.suspects else 0
+        self.restore.text = f"Show the {dismissed} dismissed"
+        self.restore.visible = dismissed > 0
+        self._rows = self.suspects.waiting() if self.suspects else []
+        self.table.show_rows(
+            [
+                (
+                    f"{each.key}\n{each.landmark}: {each.reason}",
+                    f"{each.score:.0f}",
+                    each.repair.title,
+                    "Dismiss",
+                )
+                for each in self._rows
+            ],
+            wide=_FINDING,
+        )
+        for row in range(len(self._rows)):
+            for column in (_REPAIR, _DISMISS):
+                self.table.item(row, column).setForeground(QColor(_LINK))
+        if self.suspects:
+            found = f"{len(self._rows)} to look at. Click one to see it, or click its repair, or Dismiss if it is right."
+            self.about.value = found if self._rows else "Nothing looks wrong."
 
     def _check(self) -> None:
-        self.jobs.start(
-            CHECKING, partial(check, self.session.project.image_set(), None, skip_bad=True), self._show
-        )
+        images = self.session.project.image_set()
+        self.jobs.start(CHECKING, partial(check, images, None, skip_bad=True), partial(self._show, images))
 
-    def _show(self, suspects: list[Suspect]) -> None:
-        self.suspects = suspects
-        self.table.show_rows(
-            [(str(each.key), each.landmark, f"{each.score:.0f}", each.reason) for each in suspects]
-        )
-        found = f"{len(suspects)} to look at, most suspect first. Click one to see the point."
-        self.about.setText(found if suspects else "Nothing looks wrong.")
+    def _show(self, images: ImageSet, found: list[Suspect]) -> None:
+        self.suspects = Suspects(self.session, images, found)
+        self.refresh()
 
-    def _open(self, suspect: Suspect) -> None:
+    def _restore(self) -> None:
+        if self.suspects:
+            self.suspects.restore()
+            self.refresh()
+
+    def _on_click(self, row: int, column: int) -> None:
+        suspect = self._rows[row]
+        if self.suspects and column == _DISMISS:
+            self.suspects.dismiss(suspect)
+            self.refresh()
+            return
         self.session.go_to(suspect.key)
+        if self.suspects and column == _REPAIR:
+            self.suspects.repair(suspect)
+            waiting = (
+                " The model's points are a proposal, which Enter accepts." if suspect.repair.proposed else ""
+            )
+            log.info("Repaired %s.%s Undo takes it back.", suspect.key, waiting)
         self.session.select(self.session.scheme.index.get(suspect.landmark))
         self.canvas.look_at_active()
         self.canvas.take_keyboard()

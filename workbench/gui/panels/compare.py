@@ -1,59 +1,71 @@
 """The Compare tab: cross-validate recipes over the same folds and starts."""
 
+from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
+from magicgui.widgets import LineEdit
 from psygnal import Signal
-from qtpy.QtCore import QSize
-from qtpy.QtGui import QIcon, QPixmap
-from qtpy.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QStackedWidget
+from qtpy.QtCore import QSize, Qt
+from qtpy.QtGui import QColor, QImage
 
 from workbench.annotating.workspace import Workspace
 from workbench.contracts.options import parse_options
+from workbench.data.image_set import ImageSet
 from workbench.errors import WorkbenchError
 from workbench.evaluation import report, sweeps, tables
 from workbench.evaluation.crossvalidation import evaluate
 from workbench.evaluation.figures import errors
 from workbench.evaluation.results import Evaluation, Outcome, Protocol, comparison_table
+from workbench.evaluation.sweeps import Run
 from workbench.gui.canvas import Canvas
+from workbench.gui.controls import (
+    JobBar,
+    beside,
+    drop_down,
+    fill,
+    menu_button,
+    push,
+    scrolled,
+    sentence,
+    stack,
+)
 from workbench.gui.forms import OptionsForm, RecipeEditor
+from workbench.gui.gallery import Gallery
+from workbench.gui.messages import attempt, log
 from workbench.gui.panels.panel import WIDE, Panel
 from workbench.gui.plot import Plot
 from workbench.gui.questions import ask_to_save
-from workbench.gui.widgets import (
-    JobBar,
-    Table,
-    attempt,
-    button,
-    choice,
-    column,
-    heading,
-    log,
-    menu_button,
-    refill,
-    row,
-    scrolling,
-    text,
-)
+from workbench.gui.tables import Table
 from workbench.modelling.crops import CropCache
 from workbench.modelling.recipe import Recipe
-from workbench.parallel import Progress, map_on_cores, part_of
+from workbench.parallel import Progress, part_of
 
 if TYPE_CHECKING:
     from workbench.gui.window import Workbench
 
 COMPARING = "Comparing"
-_PICTURES = "Drawing the gallery"
-_FIGURES = (
-    "Cumulative point error",
-    "Cumulative appearance error",
-    "Histogram of point error",
-    "Error by landmark",
-    "Gallery, worst to best",
-)
-_GALLERY_FIGURE = len(_FIGURES) - 1
-_GALLERY = 60  # pictures
-_NOTE_LINES = 4
+_CUMULATIVE = "Cumulative point error"
+_SWEEP = "Error against the swept number"
+_GALLERY = "Gallery, worst to best"
+_FIGURES = {
+    _CUMULATIVE: errors.cumulative,
+    "Cumulative appearance error": partial(errors.cumulative, measure="appearance_error"),
+    "Histogram of point error": errors.histogram,
+    _SWEEP: lambda figure, evaluations, series: errors.against_swept(figure, evaluations),
+    "Error by landmark": lambda figure, evaluations, series: errors.by_landmark(figure, evaluations[0]),
+}
+# In screen pixels.
+_LEFT_WIDTH = 280
+_QUEUE_HEIGHT = 90
+_PICTURE = QSize(130, 130)
+_NOTE_LINES = 3
+
+
+def _draw_outcome(root: Path, evaluation: Evaluation, outcome: Outcome, size: QSize) -> QImage:
+    picture = QImage.fromData(report.outcome_thumbnail(root, evaluation, outcome))
+    return picture.scaled(size, mode=Qt.TransformationMode.SmoothTransformation)
 
 
 class ComparePanel(Panel):
@@ -66,88 +78,65 @@ class ComparePanel(Panel):
 
     def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
         super().__init__(workspace, canvas)
-        self.queue: list[Recipe] = []
-        self._pictured: tuple[Evaluation, list[Outcome]] | None = None
+        self.queue: list[Run] = []
+        self._pictured: Evaluation | None = None
+        self._series: list[errors.Series] = []  # of each row
+        self._offered: dict[str, list[str]] = {}
         self.editor = RecipeEditor(self._offer_sweeps)
         self.protocol = OptionsForm(Protocol())
-        self.swept = choice([], self._suggest_values)
-        self.values = QLineEdit(toolTip="Values, with commas between")
+        self.swept = drop_down(lambda: list(self._offered), self._suggest_values, label="Sweep")
+        self.values = LineEdit(label="over", tooltip="Values, with commas between")
         self.queued = Table(["Queue"])
-        self.queued.setMaximumHeight(110)
-        self.add = button("Queue this recipe", lambda: self._enqueue([self.editor.recipe()]))
-        self.add_sweep = button("Queue the sweep", self._sweep)
-        self.run = button("Run", self._run, "Run the queue; with an empty queue, the recipe above")
-        self.progress = JobBar(self.jobs, COMPARING)
-        recipe = scrolling(
-            column(
-                self.editor,
-                heading("Sweep"),
-                self.swept,
-                self.values,
-                heading("Cross-validation"),
-                self.protocol,
-                None,
-            )
-        )
-        recipe.setFixedWidth(290)
-        self.queued.setFixedWidth(290)
-        left = column(
-            (recipe, 1),
-            row(self.add, self.add_sweep),
+        self.queued.setFixedHeight(_QUEUE_HEIGHT)
+        left = stack(
+            scrolled(self.editor, sentence("Cross-validation", bold=True), self.protocol),
+            stack(self.swept, self.values, labels=True),
+            beside(
+                push("Queue this recipe", lambda: self._enqueue([self._described()])),
+                push("Queue the sweep", self._sweep),
+            ),
             self.queued,
-            row(button("Clear", lambda: self._set_queue([])), (self.run, 1)),
+            beside(
+                push("Clear", lambda: self._set_queue([])),
+                push("Run", self._run, "Run the queue; with an empty queue, the recipe above"),
+            ),
+            stretch=(1,),
         )
+        left.native.setFixedWidth(_LEFT_WIDTH)
 
         self.table = Table()
-        self.shared = text()
-        self.notes = text()
-        notes = scrolling(column(self.notes, None))
-        notes.setFixedHeight(_NOTE_LINES * self.fontMetrics().lineSpacing())
+        self.table.setWordWrap(True)
+        self.table.setStyleSheet("QHeaderView::section { padding: 2px }")
         self.table.itemSelectionChanged.connect(self._show_figure)
         self.table.cellDoubleClicked.connect(lambda: attempt(self._open_worst))
-        self.figure = choice(_FIGURES, self._show_figure)
+        self.notes = sentence()
+        notes = scrolled(self.notes)
+        notes.setFixedHeight(_NOTE_LINES * self.fontMetrics().lineSpacing())
+        self.figure = drop_down(lambda: [*_FIGURES, _GALLERY], self._show_figure)
         self.plot = Plot(self.viewer, lambda target: self.opens_fit.emit(*target))
-        self.gallery = QListWidget(
-            viewMode=QListWidget.ViewMode.IconMode, iconSize=QSize(130, 130), gridSize=QSize(142, 176)
+        self.gallery = Gallery(
+            lambda outcome: (str(outcome.key), f"{outcome.error:.1f} px"),
+            lambda outcome: self.opens_fit.emit(self._pictured, outcome),
         )
-        self.gallery.setResizeMode(QListWidget.ResizeMode.Adjust)
-        self.gallery.setMovement(QListWidget.Movement.Static)
-        self.gallery.itemClicked.connect(self._on_picture)
-        self._stack = QStackedWidget()
-        self._stack.addWidget(self.plot)
-        self._stack.addWidget(self.gallery)
         saving = {
             "Report…": self._write_report,
             "This figure…": lambda: self.plot.save(self.session.project),
             "Results of each image…": self._export,
         }
-        self.worst = button("Open the worst fit", self._open_worst)
-        self.adopt = button(
-            "Make it the working model",
-            lambda: self.wants_model.emit(Recipe.from_dict(self._selected()[0].recipe)),
+        actions = beside(
+            self.figure,
+            push("Open the worst fit", self._open_worst),
+            push(
+                "Make it the working model",
+                lambda: self.wants_model.emit(Recipe.from_dict(self._selected()[0].recipe)),
+            ),
+            push("Remove", self._remove),
+            menu_button("Save", saving),
         )
-        actions = row(
-            self.worst, self.adopt, button("Remove", self._remove), None, menu_button("Save", saving)
-        )
-        self.setLayout(
-            row(
-                left,
-                (
-                    column(
-                        self.progress,
-                        self.shared,
-                        (self.table, 2),
-                        notes,
-                        actions,
-                        self.figure,
-                        (self._stack, 4),
-                    ),
-                    1,
-                ),
-            )
-        )
-        self._offer_sweeps()
-        self.queued.hide()
+        progress = JobBar(self.jobs, COMPARING)
+        # The buttons come first and the progress last, so that no button moves under the pointer.
+        right = stack(actions, self.table, notes, self.plot, self.gallery, progress, stretch=(0, 2, 0, 4, 4))
+        fill(self, beside(left, right, stretch=(0, 1)))
         workspace.evaluations_changed.connect(self.touch)
 
     def join(self, workbench: "Workbench") -> None:
@@ -156,78 +145,91 @@ class ComparePanel(Panel):
         self.wants_model.connect(lambda recipe: workbench.show_tab("Train").train_recipe(recipe))
 
     def _offer_sweeps(self) -> None:
-        refill(self.swept, list(sweeps.suggestions(self.editor.recipe())))
-        self._suggest_values()
+        annotated = len(self.session.project.image_set().annotated())
+        offered = sweeps.protocol_suggestions(annotated) | sweeps.suggestions(self.editor.recipe())
+        if offered != self._offered:
+            self._offered = offered
+            self.swept.reset_choices()
+            self._suggest_values()
 
     def _suggest_values(self) -> None:
-        self.values.setText(", ".join(sweeps.suggestions(self.editor.recipe())[self.swept.currentText()]))
-        self.values.setCursorPosition(0)
+        self.values.value = ", ".join(self._offered[self.swept.value])
+        self.values.native.setCursorPosition(0)
+
+    def _described(self) -> Run:
+        return Run(self.editor.recipe(), parse_options(Protocol, self.protocol.values()))
 
     def _sweep(self) -> None:
-        self._enqueue(
-            sweeps.sweep(
-                self.editor.recipe(), self.swept.currentText(), self.values.text().replace(",", " ").split()
-            )
+        runs = sweeps.sweep_run(
+            self._described(), self.swept.value, self.values.value.replace(",", " ").split()
         )
+        self._enqueue(runs)
+        numeric = all(
+            each[0].isdigit() or each == "all" for each in self.values.value.replace(",", " ").split()
+        )
+        self.figure.value = _SWEEP if numeric else _CUMULATIVE
 
-    def _enqueue(self, recipes: list[Recipe]) -> None:
-        self._set_queue([*self.queue, *recipes])
+    def _enqueue(self, runs: list[Run]) -> None:
+        """Queue those that are not in the queue, nor in the table for the annotations as they are now."""
+        images = self.session.project.image_set()
+        queue = list(self.queue)
+        for run in runs:
+            queued = any(run.settings() == each.settings() for each in queue)
+            if not queued and not any(run.gave(each, images) for each in self.workspace.evaluations.values()):
+                queue.append(run)
+        if repeated := len(self.queue) + len(runs) - len(queue):
+            log.info(
+                "%d of %d are queued or in the table already, and are not run again.", repeated, len(runs)
+            )
+        self._set_queue(queue)
 
-    def _set_queue(self, recipes: list[Recipe]) -> None:
-        self.queue = recipes
-        self.queued.setVisible(bool(recipes))
-        self.queued.show_rows([[each.title()] for each in recipes])
+    def _set_queue(self, runs: list[Run]) -> None:
+        self.queue = runs
+        self.queued.show_rows([[each.title()] for each in runs], [f"Queue: {len(runs)}"], wide=0)
 
     def _run(self) -> None:
         if COMPARING not in self.jobs.running:
-            protocol = parse_options(Protocol, self.protocol.values())
-            self._set_queue(self.queue or [self.editor.recipe()])
-            self._run_next(
-                partial(
-                    evaluate,
-                    self.session.project.image_set(),
-                    cache=CropCache(),
-                    skip_bad=True,
-                    **protocol.model_dump(),
-                ),
-                0,
-            )
+            if not self.queue:
+                self._enqueue([self._described()])
+            self._run_next(self.session.project.image_set(), CropCache(), 0)
 
-    def _run_next(self, run: partial[Evaluation], finished: int) -> None:
+    def _run_next(self, images: ImageSet, cache: CropCache, finished: int) -> None:
         """One job a recipe, so that each result is kept as soon as it is there."""
         if not self.queue:
             return
-        recipe = self.queue[0]
+        run = self.queue[0]
         total = finished + len(self.queue)
 
         def ended(result: Evaluation | WorkbenchError) -> None:
-            self._set_queue([each for each in self.queue if each is not recipe])
-            self._run_next(run, finished + 1)
+            self._set_queue([each for each in self.queue if each is not run])
+            self._run_next(images, cache, finished + 1)
             if isinstance(result, WorkbenchError):
-                log.error("%s: %s", recipe.title(), result)
+                log.error("%s: %s", run.title(), result)
             else:
                 self.workspace.keep(result)
 
         def work(progress: Progress) -> Evaluation:
-            return run(
-                recipe, progress=part_of(progress, finished, total, f"Recipe {finished + 1} of {total}")
+            part = part_of(progress, finished, total, f"Recipe {finished + 1} of {total}")
+            return evaluate(
+                images, run.recipe, progress=part, cache=cache, skip_bad=True, **run.protocol.model_dump()
             )
 
         self.jobs.start(COMPARING, work, ended, ended)
 
     def refresh(self) -> None:
         """Show the project's evaluations."""
-        header, rows = comparison_table(list(self.workspace.evaluations.values()))
-        # What all recipes share is said once, which leaves room for the figures beside them.
-        parts = [cells[0].split(", ") for cells in rows]
-        shared = [part for part in parts[0] if all(part in each for each in parts)] if rows else []
-        self.shared.setText(f"All are {', '.join(shared)}." if shared else "")
-        for cells, each in zip(rows, parts, strict=True):
-            cells[0] = (
-                ", ".join(part.removeprefix("texture.") for part in each if part not in shared) or "just that"
-            )
-        self.table.show_rows(rows, [name.replace(" (", "\n(") for name in header])
-        self.table.setColumnWidth(0, min(self.table.columnWidth(0), max(self.table.width() // 2, 200)))
+        with suppress(WorkbenchError):  # an option that is half typed
+            self._offer_sweeps()
+        evaluations = list(self.workspace.evaluations.values())
+        self._series = errors.series_of(evaluations)
+        header, rows = comparison_table(evaluations)
+        self.table.show_rows(
+            [[look.name, *cells[1:]] for look, cells in zip(self._series, rows, strict=True)],
+            [name.replace(" (", "\n(") for name in header],
+            wide=0,
+        )
+        for index, look in enumerate(self._series):
+            self.table.item(index, 0).setData(Qt.ItemDataRole.DecorationRole, QColor(look.colour))
         self._show_figure()
 
     def _selected(self) -> list[Evaluation]:
@@ -240,53 +242,27 @@ class ComparePanel(Panel):
         ] or everything
 
     def _show_figure(self) -> None:
-        index = self.figure.currentIndex()
-        self._stack.setCurrentIndex(int(index == _GALLERY_FIGURE and bool(self.workspace.evaluations)))
-        if not self.workspace.evaluations:
-            self.notes.clear()
-            return self.plot.say(
+        everything = list(self.workspace.evaluations.values())
+        pictures = self.figure.value == _GALLERY and bool(everything)
+        self.gallery.setVisible(pictures)
+        self.plot.setVisible(not pictures)
+        if not everything:
+            self.notes.value = ""
+            self.plot.say(
                 "Queue a recipe or a sweep on the left, then press Run.\n"
                 "Every error shown here is of an image that its model never saw."
             )
-        chosen = self._selected()
-        self.notes.setText(" ".join(dict.fromkeys(note for each in chosen for note in each.notes)))
-        if index == _GALLERY_FIGURE:
-            return self._show_gallery(chosen[0])
-        drawings: list[Any] = [
-            partial(errors.cumulative, evaluations=chosen),
-            partial(errors.cumulative, evaluations=chosen, measure="appearance_error"),
-            partial(errors.histogram, evaluations=chosen),
-            partial(errors.by_landmark, evaluation=chosen[0]),
-        ]
-        return self.plot.show_drawing(drawings[index])
-
-    def _show_gallery(self, evaluation: Evaluation) -> None:
-        if self._pictured and self._pictured[0] is evaluation:
             return
-        outcomes = report.gallery(evaluation, _GALLERY)
-        root = self.session.project.root
-        self._pictured = evaluation, outcomes
-        self.gallery.clear()
-
-        def done(pictures: list[bytes]) -> None:
-            for outcome, data in zip(outcomes, pictures, strict=True):
-                picture = QPixmap()
-                picture.loadFromData(data)
-                self.gallery.addItem(
-                    QListWidgetItem(
-                        QIcon(picture), f"{outcome.key}\n{outcome.error:.2f} px, {outcome.status}"
-                    )
-                )
-
-        self.jobs.start(
-            _PICTURES,
-            lambda _: map_on_cores(partial(report.outcome_thumbnail, root, evaluation), outcomes),
-            done,
-        )
-
-    def _on_picture(self, item: QListWidgetItem) -> None:
-        if self._pictured:
-            self.opens_fit.emit(self._pictured[0], self._pictured[1][self.gallery.row(item)])
+        chosen = self._selected()
+        about = f"{chosen[0].title}: {chosen[0].protocol.describe()}."
+        self.notes.value = " ".join(dict.fromkeys([about, *(note for each in chosen for note in each.notes)]))
+        if not pictures:
+            series = [self._series[index] for index in sorted(self.table.chosen_rows())] or self._series
+            self.plot.show_drawing(partial(_FIGURES[self.figure.value], evaluations=chosen, series=series))
+        elif self._pictured is not chosen[0]:
+            self._pictured = chosen[0]
+            draw = partial(_draw_outcome, self.session.project.root, chosen[0])
+            self.gallery.show_items(chosen[0].worst_first(), draw, _PICTURE)
 
     def _open_worst(self) -> None:
         evaluation = self._selected()[0]

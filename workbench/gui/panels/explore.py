@@ -4,9 +4,10 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from magicgui.widgets import FloatSlider, SpinBox
 from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QImage, QPainter, QPaintEvent, QPen
-from qtpy.QtWidgets import QFormLayout, QSizePolicy, QSlider, QSpinBox, QWidget
+from qtpy.QtWidgets import QSizePolicy, QWidget
 
 from workbench.annotating.workspace import Workspace
 from workbench.appearance.identity import Identity
@@ -19,31 +20,29 @@ from workbench.evaluation.figures import models
 from workbench.evaluation.figures.models import Interpreted
 from workbench.evaluation.figures.style import RESULT, Drawing
 from workbench.gui.canvas import Canvas
+from workbench.gui.controls import (
+    JobBar,
+    beside,
+    drop_down,
+    fill,
+    menu_button,
+    push,
+    scrolled,
+    sentence,
+    stack,
+    tick,
+)
+from workbench.gui.messages import log
 from workbench.gui.panels.panel import NO_MODEL, WIDE, Panel
 from workbench.gui.plot import Plot
 from workbench.gui.questions import ask_to_save
-from workbench.gui.widgets import (
-    JobBar,
-    boxed,
-    button,
-    checkbox,
-    choice,
-    column,
-    log,
-    menu_button,
-    refill,
-    row,
-    scrolling,
-    text,
-)
 from workbench.modelling.model import Model
 from workbench.modelling.training import train
 from workbench.parallel import Progress
 
 MEASURING = "Measuring"
 _SLIDERS = 12
-_STEPS = 10  # of a slider, in a standard deviation
-_REACH = 3 * _STEPS
+_REACH = 3  # of a slider, in standard deviations
 _NO_LABEL = "no label"
 _EXTREMES = "Modes at ±3 SD"
 _VARIANCE = "Variance explained"
@@ -99,22 +98,23 @@ class ExplorePanel(Panel):
         self.interpreted: Interpreted = []
         self._seed = 0
         self._edited = True
+        self._families: list[str] = []
+        self._labels = [_NO_LABEL]
 
-        self.about = text()
+        self.about = sentence()
         self.view = SynthesisView()
         self.plot = Plot(self.viewer, self._open)
-        self.family = choice([], self._on_family)
-        self.label = choice([], self._find_modes)
-        self.landmarks = checkbox("Landmarks", True, lambda _: self._synthesise())
-        form = QFormLayout(verticalSpacing=2)
+        self.family = drop_down(lambda: self._families, self._on_family, label="Modes")
+        self.label = drop_down(lambda: self._labels, self._find_modes, label="Label")
+        self.landmarks = tick("Landmarks", True, lambda _: self._synthesise())
         self.sliders = [
-            QSlider(Qt.Orientation.Horizontal, minimum=-_REACH, maximum=_REACH, pageStep=_STEPS // 2)
-            for _ in range(_SLIDERS)
+            FloatSlider(
+                min=-_REACH, max=_REACH, step=0.1, label=f"Mode {index + 1}", tooltip="Standard deviations"
+            )
+            for index in range(_SLIDERS)
         ]
         for index, slider in enumerate(self.sliders):
-            slider.valueChanged.connect(partial(self._on_slider, index))
-            form.addRow(" ", slider)
-        self._form = form
+            slider.changed.connect(partial(self._on_slider, index))
         self._drawings: dict[str, Callable[[Model], Drawing]] = {
             _EXTREMES: self._extremes,
             _VARIANCE: lambda model: partial(models.variance_explained, model=model),
@@ -122,28 +122,25 @@ class ExplorePanel(Panel):
             _MIXTURE: lambda model: partial(models.mixture, model=model, interpreted=self.interpreted),
             _SCATTER: self._scatter,
         }
-        self.figure = choice(list(self._drawings), self._show_figure)
-        self.first, self.second = (
-            QSpinBox(minimum=1, maximum=999, value=value, valueChanged=self._show_figure) for value in (1, 2)
-        )
-        self.again = button("Draw again", self._resample)
+        self.figure = drop_down(lambda: list(self._drawings), self._show_figure)
+        self.first, self.second = (SpinBox(min=1, max=999, value=value) for value in (1, 2))
+        for box in (self.first, self.second):
+            box.changed.connect(self._show_figure)
+        self.again = push("Draw again", self._resample)
         saving = {
             "This figure…": lambda: self.plot.save(self.session.project),
             "Model parameters of each image…": self._export_parameters,
         }
-        left = column(
+        left = stack(
             self.about,
-            (self.view, 3),
-            row("Modes", (self.family, 1), "Label", (self.label, 1)),
-            (scrolling(form), 2),
-            row(self.landmarks, None, button("Reset", self._reset)),
+            self.view,
+            beside(self.family, self.label, labels=True),
+            scrolled(stack(*self.sliders, labels=True)),
+            beside(self.landmarks, push("Reset", self._reset), stretch=(1,)),
+            stretch=(0, 3, 0, 2),
         )
-        right = column(
-            row((self.figure, 1), self.first, self.second, self.again, menu_button("Save", saving)),
-            JobBar(self.jobs, MEASURING),
-            (self.plot, 1),
-        )
-        self.setLayout(row((boxed(left), 2), (right, 3)))
+        top = beside(self.figure, self.first, self.second, self.again, menu_button("Save", saving))
+        fill(self, beside(left, stack(top, JobBar(self.jobs, MEASURING), self.plot), stretch=(2, 3)))
         workspace.model_changed.connect(self.touch)
         workspace.assistant.updated.connect(self.touch)
         self.session.edited.connect(self._on_edited)
@@ -164,7 +161,11 @@ class ExplorePanel(Panel):
         self._working = working
         self._edited = False
         images = self.session.project.image_set()
-        refill(self.label, [*dict.fromkeys(name for each in images for name in each.labels), _NO_LABEL])
+        had_labels = len(self._labels) > 1
+        self._labels = [*dict.fromkeys(name for each in images for name in each.labels), _NO_LABEL]
+        self.label.reset_choices()
+        if not had_labels:
+            self.label.value = self._labels[0]
         self.jobs.cancel(MEASURING)
         if not working:
             self._show_nothing(NO_MODEL)
@@ -179,7 +180,7 @@ class ExplorePanel(Panel):
         def done(found: tuple[Model, Interpreted]) -> None:
             self.model, self.interpreted = found
             again = ", trained again because points have changed" if outdated else ""
-            self.about.setText(f"A model of {self.model.example_count} images{again}.")
+            self.about.value = f"A model of {self.model.example_count} images{again}."
             self._find_modes()
 
         self._show_nothing("Learning shape and texture…")
@@ -189,11 +190,11 @@ class ExplorePanel(Panel):
         self.model = None
         self.interpreted = []
         self._absence = reason
-        self.about.clear()
+        self.about.value = ""
         self._find_modes()
 
     def _find_modes(self) -> None:
-        labels = [example.labels.get(self.label.currentText(), "") for example, _ in self.interpreted]
+        labels = [example.labels.get(self.label.value, "") for example, _ in self.interpreted]
         parameters = np.array([found.combined for _, found in self.interpreted])
         identity = (
             Identity.learn(parameters, labels) if len(set(labels) - {""}) > 1 and parameters.size else None
@@ -201,27 +202,21 @@ class ExplorePanel(Panel):
         self.modes = families(self.model.appearance.whole, identity) if self.model else {}
         self.amounts = {name: self.amounts.get(name, np.zeros(_SLIDERS)) for name in self.modes}
         if self.modes:  # the choice outlasts a spell with no model
-            refill(self.family, list(self.modes))
+            self._families = list(self.modes)
+            self.family.reset_choices()
         self._on_family()
 
     def _on_family(self) -> None:
-        name = self.family.currentText()
+        name = self.family.value
         for index, slider in enumerate(self.sliders):
-            self._form.setRowVisible(index, name in self.modes and index < len(self.modes[name]))
-            slider.blockSignals(True)
-            slider.setValue(round(_STEPS * self.amounts[name][index]) if name in self.amounts else 0)
-            slider.blockSignals(False)
-            self._caption(index)
+            slider.visible = name in self.modes and index < len(self.modes[name])
+            with slider.changed.blocked():
+                slider.value = self.amounts[name][index] if name in self.amounts else 0
         self._synthesise()
         self._show_figure()
 
-    def _caption(self, index: int) -> None:
-        label = self._form.labelForField(self.sliders[index])
-        label.setText(f"{index + 1}: {self.sliders[index].value() / _STEPS:+.1f} SD")
-
-    def _on_slider(self, index: int, value: int) -> None:
-        self.amounts[self.family.currentText()][index] = value / _STEPS
-        self._caption(index)
+    def _on_slider(self, index: int, value: float) -> None:
+        self.amounts[self.family.value][index] = value
         self._synthesise()
 
     def _reset(self) -> None:
@@ -233,7 +228,7 @@ class ExplorePanel(Panel):
             parts = [modes.parameters(self.amounts[name][: len(modes)]) for name, modes in self.modes.items()]
             shape, texture = (np.sum(each, axis=0) for each in zip(*parts, strict=True))
             self.view.picture, points = self.model.appearance.synthesise(shape, texture)
-            self.view.points = points if self.landmarks.isChecked() else points[:0]
+            self.view.points = points if self.landmarks.value else points[:0]
         else:
             self.view.picture = None
         self.view.update()
@@ -243,10 +238,10 @@ class ExplorePanel(Panel):
         self._show_figure()
 
     def _show_figure(self) -> None:
-        name = self.figure.currentText()
-        self.first.setVisible(name in (_EXTREMES, _SCATTER))
-        self.second.setVisible(name == _SCATTER)
-        self.again.setVisible(name == _SAMPLES)
+        name = self.figure.value
+        self.first.visible = name in (_EXTREMES, _SCATTER)
+        self.second.visible = name == _SCATTER
+        self.again.visible = name == _SAMPLES
         if not self.model:
             self.plot.say(self._absence)
         elif name in (_MIXTURE, _SCATTER) and not self.interpreted:
@@ -257,24 +252,24 @@ class ExplorePanel(Panel):
             self.plot.show_drawing(self._drawings[name](self.model))
 
     def _extremes(self, model: Model) -> Drawing:
-        modes = self.modes[self.family.currentText()]
+        modes = self.modes[self.family.value]
         return partial(
             models.mode_extremes,
             model=model,
             modes=modes,
-            first=max(min(self.first.value(), len(modes)) - 1, 0),
+            first=max(min(self.first.value, len(modes)) - 1, 0),
         )
 
     def _scatter(self, model: Model) -> Drawing:
-        kind = "texture" if self.family.currentText() == "texture" else "combined"  # Analyse plots shape
-        pair = self.first.value() - 1, self.second.value() - 1
+        kind = "texture" if self.family.value == "texture" else "combined"  # Analyse plots shape
+        pair = self.first.value - 1, self.second.value - 1
         return partial(
             models.mode_scatter,
             model=model,
             interpreted=self.interpreted,
             kind=kind,
             pair=pair,
-            label=self.label.currentText(),
+            label=self.label.value,
         )
 
     def _open(self, key: Key) -> None:

@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QGridLayout, QSlider
+from magicgui.widgets import Slider
+from qtpy.QtCore import QTimer
 
 from workbench.annotating.tools import dragged_pose
 from workbench.annotating.workspace import Workspace
@@ -18,10 +18,11 @@ from workbench.evaluation.inspection import Inspection
 from workbench.evaluation.results import Evaluation, Outcome
 from workbench.geometry.pose import make_pose, object_size, perturb_pose, reflected, transform
 from workbench.gui.canvas import Canvas, follow_drag, position
+from workbench.gui.controls import JobBar, beside, drop_down, fill, push, sentence, stack, tick
 from workbench.gui.fit_view import OTHER, OVERLAYS, Outline, show_fit
+from workbench.gui.messages import log
 from workbench.gui.panels.panel import NO_MODEL, Panel
 from workbench.gui.plot import Plot
-from workbench.gui.widgets import JobBar, button, checkbox, choice, column, log, refill, row, text
 from workbench.modelling.model import Model
 from workbench.modelling.recipe import Recipe
 from workbench.modelling.training import train
@@ -44,6 +45,7 @@ class FitPanel(Panel):
     """Takes over the canvas while it is on show, to draw one fit and its search."""
 
     title = "Fit"
+    share = 0.42  # for the figure; the image still shows the search
 
     def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
         super().__init__(workspace, canvas)
@@ -56,47 +58,39 @@ class FitPanel(Panel):
         self._fold_model: Model | None = None  # stands in for the working model on this image
         self._seen: Model | None = None
 
-        self.about = text()
-        self.verdict = text()
-        self.iteration = text()
-        self.iteration.setWordWrap(False)
-        self.iteration.setMinimumWidth(50)
-        self.run = button("Fit", self.fit, "From the start shown; with none, find the object")
-        self.place = button(
-            "Place a start", self.place_start, "Drag to move it; Shift+drag to turn and scale it"
-        )
-        self.slider = QSlider(Qt.Orientation.Horizontal, maximum=0, valueChanged=self.redraw)
+        self.about = sentence()
+        self.verdict = sentence()
+        self.slider = Slider(max=0, tooltip="The iteration")
+        self.slider.changed.connect(self.redraw)
         self._player = QTimer(self, interval=70, timeout=self._advance)
-        self.shown = {}
-        switches = QGridLayout(verticalSpacing=0)
-        for index, (name, colour) in enumerate(OVERLAYS.items()):
-            box = self.shown[name] = checkbox(
-                name, name in ("Start", "Result", "Truth"), lambda _: self.redraw()
-            )
-            box.setStyleSheet(
+        self.shown = {
+            name: tick(name, name in ("Start", "Result", "Truth"), lambda _: self.redraw())
+            for name in OVERLAYS
+        }
+        for box, colour in zip(self.shown.values(), OVERLAYS.values(), strict=True):
+            box.native.setStyleSheet(
                 f"QCheckBox {{ border-left: 4px solid {colour or 'transparent'}; padding-left: 3px }}"
             )
-            switches.addWidget(box, *divmod(index, 3))
-        self.second = choice([], self.fit)
-        self.figure = choice([*_FIGURES, _HELD_OUT], self._show_figure)
+        boxes = list(self.shown.values())
+        self.second = drop_down(self._other_titles, self.fit, label="Beside it")
+        self.figure = drop_down(lambda: [*_FIGURES, _HELD_OUT], self._show_figure)
         self.plot = Plot(self.viewer, self._open_held_out)
-        self.setLayout(
-            column(
-                self.about,
-                row(
-                    self.place,
-                    button("No start", self._clear_start, "Let the model find the object"),
-                    (self.run, 1),
-                ),
-                JobBar(self.jobs, REBUILDING, TESTING),
-                row(button("Play", self.play), (self.slider, 1), self.iteration),
-                switches,
-                row("Beside it", (self.second, 1), button("Use as proposal", self._propose)),
-                self.verdict,
-                row((self.figure, 1), button("Save…", lambda: self.plot.save(self.session.project))),
-                (self.plot, 1),
-            )
+        content = stack(
+            self.about,
+            beside(
+                push("Place a start", self.place_start, "Drag to move it; Shift+drag to turn and scale it"),
+                push("No start", self._clear_start, "Let the model find the object"),
+                push("Fit", self.fit, "From the start shown; with none, find the object"),
+            ),
+            JobBar(self.jobs, REBUILDING, TESTING),
+            beside(push("Play", self.play), self.slider, stretch=(0, 1)),
+            beside(*(stack(*boxes[column::4], stack(), stretch=(0, 0, 1)) for column in range(4))),
+            beside(stack(self.second, labels=True), push("Use as proposal", self._propose), stretch=(1,)),
+            self.verdict,
+            beside(self.figure, push("Save…", lambda: self.plot.save(self.session.project))),
+            self.plot,
         )
+        fill(self, content)
         self.session.opened.connect(self._reset)
         self.session.edited.connect(self._on_edited)
         workspace.model_changed.connect(self._reset)
@@ -133,7 +127,7 @@ class FitPanel(Panel):
             self.canvas.panel_gesture = None
             if self._player.isActive():  # or a step on the way would pass for the result
                 self._player.stop()
-                self.slider.setValue(self.slider.maximum())
+                self.slider.value = self.slider.max
             self.canvas.layers.show_overlay(None)
             self.canvas.redraw()
 
@@ -146,23 +140,21 @@ class FitPanel(Panel):
             self._forget_fit()
         self.canvas.panel_gesture = self._move_start
         origin = "The fold's model, which never saw this image" if self._fold_model else "Model"
-        self.about.setText(f"{origin}: {model.recipe.title()}." if model else NO_MODEL)
-        refill(
-            self.second,
-            [
-                "no other model",
-                *(f"{index + 1}: {each.recipe.title()}" for index, each in enumerate(self._others())),
-            ],
-        )
-        self.slider.setMaximum(len(self.inspection.shapes) - 1 if self.inspection else 0)
+        self.about.value = f"{origin}: {model.recipe.title()}." if model else NO_MODEL
+        self.second.reset_choices()
+        self.slider.max = len(self.inspection.shapes) - 1 if self.inspection else 0
         hint = (
             "Drag the start to move it; Shift+drag to turn and scale it."
             if self.start is not None
             else "Press Fit, or place a start first."
         )
-        self.verdict.setText(self.inspection.verdict() if self.inspection else hint if model else "")
+        self.verdict.value = self.inspection.verdict() if self.inspection else hint if model else ""
         self._show_figure()
         self.redraw()
+
+    def _other_titles(self) -> list[str]:
+        titles = (f"{index + 1}: {each.recipe.title()}" for index, each in enumerate(self._others()))
+        return ["no other model", *titles]
 
     def _others(self) -> list[Model]:
         return [
@@ -197,7 +189,7 @@ class FitPanel(Panel):
                 make_pose(_START_SHARE / (np.ptp(mean, axis=0) / size).max(), shift=size / 2), mean
             )
         self._forget_fit()
-        self.shown["Start"].setChecked(True)
+        self.shown["Start"].value = True
         self.refresh()
 
     def _clear_start(self) -> None:
@@ -228,7 +220,7 @@ class FitPanel(Panel):
         example = self.session.saved
         scheme = self.session.scheme
         order = model.scheme.positions_in(scheme)
-        other = [None, *self._others()][max(self.second.currentIndex(), 0)]
+        other = [None, *self._others()][max(self.second.native.currentIndex(), 0)]
 
         def work(progress: Progress) -> tuple[Inspection, np.ndarray | None]:
             try:
@@ -256,20 +248,20 @@ class FitPanel(Panel):
 
     def play(self) -> None:
         """Run the slider through the search, from its start."""
-        self.slider.setValue(0)
+        self.slider.value = 0
         self._player.start()
 
     def _advance(self) -> None:
-        self.slider.setValue(self.slider.value() + 1)
-        if self.slider.value() == self.slider.maximum():
+        self.slider.value = min(self.slider.value + 1, self.slider.max)
+        if self.slider.value == self.slider.max:
             self._player.stop()
 
     def redraw(self) -> None:
         """Draw the chosen overlays, at the slider's iteration."""
         if self.canvas.panel_gesture != self._move_start:
             return
-        shown = {name for name, box in self.shown.items() if box.isChecked()}
-        step = self.slider.value()
+        shown = {name for name, box in self.shown.items() if box.value}
+        step = self.slider.value
         start = self.inspection.fit.start if self.inspection else self.start
         outlines = [Outline(self.session.saved.truth, self.session.scheme, "Truth")]
         if self.model and start is not None:
@@ -277,10 +269,9 @@ class FitPanel(Panel):
         if self.other is not None:
             outlines.append(Outline(self.other, self.session.scheme, OTHER))
         show_fit(self.canvas.layers, outlines, self.inspection, step, shown | {OTHER})
-        self.iteration.setText(f"{step} / {self.slider.maximum()}")
 
     def _show_figure(self) -> None:
-        name = self.figure.currentText()
+        name = self.figure.value
         model = self.workspace.model
         if name == _HELD_OUT and model:
             self._show_held_out(model)
@@ -325,7 +316,7 @@ class FitPanel(Panel):
 
         images = evaluation.training_set(self.session.project.root, outcome.fold)
         recipe = Recipe.from_dict(evaluation.recipe)
-        self.verdict.setText("Rebuilding the model of this image's fold…")
+        self.verdict.value = "Rebuilding the model of this image's fold…"
         return self.jobs.start(REBUILDING, partial(train, images, recipe, skip_bad=True), done)
 
     def _fit_outcome(self, evaluation: Evaluation, outcome: Outcome, model: Model | None) -> None:

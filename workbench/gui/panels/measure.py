@@ -4,11 +4,11 @@ from qtpy.QtWidgets import QSizePolicy
 
 from workbench.annotating.workspace import Workspace
 from workbench.gui.canvas import Canvas
+from workbench.gui.controls import fill, sentence, stack
 from workbench.gui.panels.panel import Panel
 from workbench.gui.sections.curves import CurvesSection
 from workbench.gui.sections.measurements import MeasurementsSection
 from workbench.gui.sections.scale import ScaleSection
-from workbench.gui.widgets import column, heading
 
 
 class MeasurePanel(Panel):
@@ -23,17 +23,21 @@ class MeasurePanel(Panel):
         self.scale = ScaleSection(self.session, canvas)
         for table in (self.curves.table, self.measurements.table):  # they share what room is left
             table.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
-        self.setLayout(
-            column(
-                heading("Curves and outlines"),
-                (self.curves, 1),
-                heading("Measurements"),
-                (self.measurements, 1),
-                heading("Scale"),
-                self.scale,
-            )
+        content = stack(
+            sentence("Curves and outlines", bold=True),
+            self.curves.widget,
+            sentence("Measurements", bold=True),
+            self.measurements.widget,
+            sentence("Scale", bold=True),
+            self.scale.widget,
+            stretch=(0, 1, 0, 1),
         )
+        fill(self, content)
         self.session.changed.connect(self.touch)
+
+    def hideEvent(self, event: object) -> None:
+        """Give up a scale that is half set."""
+        self.scale.end_clicking()
 
     def refresh(self) -> None:
         """Show the scheme, and the current example's values."""

@@ -8,18 +8,11 @@ from workbench.annotating import schemes
 from workbench.annotating.workspace import Workspace
 from workbench.exchange.parsing import load_scheme, save_scheme
 from workbench.gui.canvas import Canvas, Picking, circles
+from workbench.gui.controls import beside, fill, push, sentence, stack, tick
+from workbench.gui.messages import attempt, log
 from workbench.gui.panels.panel import Panel
 from workbench.gui.questions import ask_to_open, ask_to_save, confirm
-from workbench.gui.widgets import (
-    Table,
-    attempt,
-    button,
-    checkbox,
-    column,
-    log,
-    row,
-    text,
-)
+from workbench.gui.tables import Table
 
 
 class SchemePanel(Panel):
@@ -34,43 +27,43 @@ class SchemePanel(Panel):
         self.links = Table(["Paths and mirror pairs"])
         self.landmarks.itemChanged.connect(self._on_renamed)
         self.landmarks.itemSelectionChanged.connect(self._on_selected)
-        self.adding = checkbox("A click on the image adds a landmark", False, self._set_adding)
-        self.draw = button(
+        self.adding = tick("A click on the image adds a landmark", False, self._set_adding)
+        self.draw = push(
             "Draw a path",
             self._toggle_drawing,
             "Click its landmarks in order; click the first again to close it",
         )
         self._path: list[str] | None = None  # the names so far of a path that is being drawn
         self._shown: object = None
-        self.setLayout(
-            column(
-                text(
-                    "Change these at any time. Work is kept, and a new landmark is unplaced on older images."
-                ),
-                (self.landmarks, 3),
-                self.adding,
-                row(
-                    button("Add", lambda: schemes.add_landmark(session)),
-                    button("Remove", self._remove),
-                    button("Up", lambda: self._move(-1)),
-                    button("Down", lambda: self._move(1)),
-                ),
-                (self.links, 2),
-                row(
-                    self.draw,
-                    button("Pair the two selected", lambda: schemes.pair(session, workspace.tools.chosen())),
-                    button("Remove", self._unlink),
-                ),
-                row(button("Load a scheme…", self._load), button("Save this scheme…", self._save)),
-            )
+        content = stack(
+            sentence(
+                "Change these at any time. Work is kept, and a new landmark is unplaced on older images."
+            ),
+            self.landmarks,
+            self.adding,
+            beside(
+                push("Add", lambda: schemes.add_landmark(session)),
+                push("Remove", self._remove),
+                push("Up", lambda: self._move(-1)),
+                push("Down", lambda: self._move(1)),
+            ),
+            self.links,
+            beside(
+                self.draw,
+                push("Pair the two selected", lambda: schemes.pair(session, workspace.tools.chosen())),
+                push("Remove", self._unlink),
+            ),
+            beside(push("Load a scheme…", self._load), push("Save this scheme…", self._save)),
+            stretch=(0, 3, 0, 0, 2),
         )
+        fill(self, content)
         session.changed.connect(self.touch)
         session.opened.connect(self._mark_path)
 
     def refresh(self) -> None:
         """Show the scheme, with the session's chosen landmarks selected."""
         scheme = self.session.scheme
-        self.adding.setChecked(self.workspace.tools.defining)
+        self.adding.value = self.workspace.tools.defining
         if scheme is not self._shown:
             self._shown = scheme
             self.landmarks.show_rows([[name] for name in scheme.names], editable=0)
@@ -142,7 +135,7 @@ class SchemePanel(Panel):
             return
         self._path = []
         self.canvas.picking = Picking(self._on_path_click, self._finish_path, self._stop_drawing)
-        self.draw.setText("Finish the path")
+        self.draw.text = "Finish the path"
         log.info(
             "Click the path's landmarks in order. Press Enter to finish, or click the first again to close it."
         )
@@ -175,7 +168,7 @@ class SchemePanel(Panel):
     def _stop_drawing(self) -> None:
         self._path = None
         self.canvas.stop_picking()
-        self.draw.setText("Draw a path")
+        self.draw.text = "Draw a path"
 
     def _load(self) -> None:
         if path := ask_to_open(self, "Load a scheme", self.session.project.root, "Schemes (*.json)"):

@@ -2,27 +2,18 @@
 
 import json
 
-from qtpy.QtWidgets import QSpinBox
+from magicgui.widgets import SpinBox
 
 from workbench.annotating.workspace import Workspace
 from workbench.data.files import replacing
 from workbench.errors import WorkbenchError
 from workbench.evaluation.crossvalidation import hold_out
 from workbench.gui.canvas import Canvas
+from workbench.gui.controls import JobBar, beside, fill, menu_button, push, scrolled, sentence, stack
 from workbench.gui.forms import RecipeEditor
+from workbench.gui.messages import log
 from workbench.gui.panels.panel import NO_MODEL, Panel
 from workbench.gui.questions import ask_to_open, ask_to_save
-from workbench.gui.widgets import (
-    JobBar,
-    button,
-    column,
-    heading,
-    log,
-    menu_button,
-    row,
-    scrolling,
-    text,
-)
 from workbench.modelling.model import Model
 from workbench.modelling.model_file import load_model
 from workbench.modelling.recipe import Recipe
@@ -31,6 +22,10 @@ from workbench.parallel import Progress
 
 TRAINING = "Training"
 SAVING = "Saving the model"
+_ABOUT = (
+    "Proposals need no training here. Train a model to save it, to run it on other folders, "
+    "or to try another method. The default recipe needs no choices."
+)
 
 
 class TrainPanel(Panel):
@@ -40,29 +35,27 @@ class TrainPanel(Panel):
 
     def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
         super().__init__(workspace, canvas)
-        self.hint = text()
-        self.summary = text()
+        self.hint = sentence()
+        self.summary = sentence()
         self.editor = RecipeEditor(self.refresh)
-        self.held_out = QSpinBox(
-            value=0,
-            maximum=90,
-            suffix=" %",
-            toolTip="Images kept out of the model, for the errors that Fit shows",
+        self.held_out = SpinBox(
+            max=90,
+            label="Hold out (%)",
+            tooltip="Images kept out of the model, for the errors that Fit shows",
         )
-        self.held_out.setMinimumWidth(100)
-        self.start = button("Train", lambda: self.train(self.editor.recipe(), self.held_out.value() / 100))
-        self.progress = JobBar(self.jobs, TRAINING, SAVING)
+        start = push("Train", lambda: self.train(self.editor.recipe(), self.held_out.value / 100))
         recipes = menu_button("Recipe", {"Load…": self._load_recipe, "Save…": self._save_recipe})
-        self.setLayout(
-            column(
-                (scrolling(column(self.editor, self.hint, None)), 1),
-                row("Hold out for testing", (self.held_out, 1), (self.start, 2)),
-                self.progress,
-                heading("Working model"),
-                self.summary,
-                row(button("Save the model…", self._save), button("Load a model…", self._load), recipes),
-            )
+        content = scrolled(
+            sentence(_ABOUT),
+            self.editor,
+            self.hint,
+            beside(stack(self.held_out, labels=True), start, stretch=(1, 1)),
+            JobBar(self.jobs, TRAINING, SAVING),
+            sentence("Working model", bold=True),
+            self.summary,
+            beside(push("Save the model…", self._save), push("Load a model…", self._load), recipes),
         )
+        fill(self, stack(content))
         workspace.model_changed.connect(self.touch)
         workspace.assistant.updated.connect(self.touch)
 
@@ -73,9 +66,9 @@ class TrainPanel(Panel):
         hint = (
             f"With the fitter {recipe.fitter.name}, these change reconstructions but not landmarks: {unused}."
         )
-        self.hint.setText(hint if unused else "")
+        self.hint.value = hint if unused else ""
         model = self.workspace.model
-        self.summary.setText(
+        self.summary.value = (
             self._describe(model) if model else "None yet. Annotate a few images, then press Train."
         )
 

@@ -3,8 +3,6 @@
 import logging
 from typing import Annotated
 
-from qtpy.QtWidgets import QWidget
-
 from workbench.annotating import schemes
 from workbench.annotating.following import Follow
 from workbench.annotating.workspace import Workspace
@@ -13,7 +11,7 @@ from workbench.errors import WorkbenchError
 from workbench.gui.canvas import Canvas
 from workbench.gui.controls import NOTHING, Question, beside, drop_down, push, sentence, stack
 from workbench.gui.questions import confirm
-from workbench.gui.widgets import Table, column
+from workbench.gui.tables import Table
 from workbench.morphometrics.curves import add_curve
 from workbench.morphometrics.traces import traces_as_curves
 
@@ -31,11 +29,10 @@ def _described(path: Contour) -> str:
     return ", ".join(part for part in parts if part)
 
 
-class CurvesSection(QWidget):
+class CurvesSection:
     """The scheme's curves, and its plain paths, which can be named or made curves."""
 
     def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
-        super().__init__()
         self.session = workspace.session
         self._tools = workspace.tools
         self._canvas = canvas
@@ -44,9 +41,10 @@ class CurvesSection(QWidget):
         self.follow = drop_down(lambda: [(each.value, each) for each in Follow], label="A trace follows")
         self.follow.changed.connect(self._tools.tracer.set_follow)
         self.prompt = sentence(bold=True)
-        self.prompt.native.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 6)
+        self.prompt.native.setFixedHeight(2 * self.table.fontMetrics().lineSpacing() + 6)
         self._adopt = push("Make curves of the imported traces", self._adopt_traces)
-        self._controls = stack(
+        self.widget = stack(
+            self.table,
             beside(
                 push("New curve…", self._new),
                 push("Join landmarks…", self._join, "Make a curve of points that are placed already"),
@@ -56,8 +54,8 @@ class CurvesSection(QWidget):
             beside(push("Trace (S)", self._trace), stack(self.follow, labels=True)),
             self._adopt,
             self.prompt,
+            stretch=(1,),
         )
-        self.setLayout(column((self.table, 1), self._controls.native))
 
     def refresh(self) -> None:
         """Show the scheme's paths, and how to trace one if that is under way."""
@@ -93,7 +91,7 @@ class CurvesSection(QWidget):
             self._tools.defining = False
             self._begin(self.session.scheme.paths[-1])
 
-        Question(self, "New curve", add).open()
+        Question(self.table, "New curve", add).open()
 
     def _join(self) -> None:
         scheme = self.session.scheme
@@ -110,7 +108,7 @@ class CurvesSection(QWidget):
             """The landmarks from the first to the last, in the scheme's order, become a curve. No point moves."""
             schemes.join_as_curve(self.session, name, first, last, closed)
 
-        Question(self, "Join landmarks", join).open()
+        Question(self.table, "Join landmarks", join).open()
 
     def _change(self) -> None:
         index = self._chosen()
@@ -124,14 +122,14 @@ class CurvesSection(QWidget):
             path through fixed landmarks."""
             schemes.change_path(self.session, index, name, semilandmarks)
 
-        Question(self, "Change a curve", change).open()
+        Question(self.table, "Change a curve", change).open()
 
     def _remove(self) -> None:
         index = self._chosen()
         own = self.session.scheme.indices(self._shown[index].semilandmarks)
         traced = sum(each.confirmed[own].any() for each in self.session.project.examples.values())
         if traced <= 1 or confirm(
-            self, f"This removes a curve that was traced on {traced} images.", "Remove"
+            self.table, f"This removes a curve that was traced on {traced} images.", "Remove"
         ):
             schemes.remove_path(self.session, index)
 

@@ -3,16 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
-from magicgui.widgets import CheckBox
-from qtpy.QtWidgets import QWidget
-
 from workbench.annotating import schemes
 from workbench.annotating.session import Session
 from workbench.data.measurement import Measurement
 from workbench.errors import WorkbenchError
 from workbench.gui.canvas import Canvas
-from workbench.gui.controls import NOTHING, Question, beside, drop_down, push, stack
-from workbench.gui.widgets import Table, column
+from workbench.gui.controls import NOTHING, Question, beside, drop_down, push, stack, tick
+from workbench.gui.tables import Table
 from workbench.morphometrics.measurements import measure
 
 Definition = Callable[..., None]
@@ -25,11 +22,10 @@ def _choices(names: Sequence[str], fewest: int, lack: str) -> dict[str, Any]:
     return {"choices": list(names)}
 
 
-class MeasurementsSection(QWidget):
+class MeasurementsSection:
     """The scheme's measurements. Each is defined once, and taken on every image."""
 
     def __init__(self, session: Session, canvas: Canvas) -> None:
-        super().__init__()
         self.session = session
         self._canvas = canvas
         self._kinds: dict[str, Callable[[], Definition]] = {
@@ -41,12 +37,12 @@ class MeasurementsSection(QWidget):
         }
         self.table = Table(["Name", "On this image", "Is"])
         self.kind = drop_down(lambda: list(self._kinds))
-        drawn = CheckBox(text="Show them on the image", value=canvas.measured)
-        drawn.changed.connect(self._set_drawn)
-        self._controls = stack(
-            beside(self.kind, push("Add…", self._ask), push("Remove", self._remove)), drawn
+        self.widget = stack(
+            self.table,
+            beside(self.kind, push("Add…", self._ask), push("Remove", self._remove)),
+            tick("Show them on the image", canvas.measured, self._set_drawn),
+            stretch=(1,),
         )
-        self.setLayout(column((self.table, 1), self._controls.native))
 
     def refresh(self) -> None:
         """Show the current example's values."""
@@ -68,7 +64,7 @@ class MeasurementsSection(QWidget):
         self._canvas.redraw()
 
     def _ask(self) -> None:
-        Question(self, f"New {self.kind.value}", self._kinds[self.kind.value]()).open()
+        Question(self.table, f"New {self.kind.value}", self._kinds[self.kind.value]()).open()
 
     def _add(self, name: str, kind: Any, **through: tuple[str, ...]) -> None:
         if any(len(set(names)) < len(names) for names in through.values()):

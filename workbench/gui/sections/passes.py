@@ -4,31 +4,28 @@ import logging
 from functools import partial
 from typing import Annotated, Literal
 
-from qtpy.QtCore import Signal
-from qtpy.QtWidgets import QWidget
+from psygnal import Signal
 
 from workbench.annotating.passes import MODEL_PASS, at_random, held_out_proposals
 from workbench.annotating.workspace import Workspace
 from workbench.data.example import Example
 from workbench.data.passes import pass_names, with_blank_pass, with_pass, without_pass
 from workbench.errors import WorkbenchError
-from workbench.gui.controls import Question, beside, drop_down, push, sentence, stack
+from workbench.gui.controls import JobBar, Question, beside, drop_down, push, sentence, stack
 from workbench.gui.questions import confirm
-from workbench.gui.widgets import JobBar, column
 
 HOLDING_OUT = "Fitting held-out images"
 
 log = logging.getLogger("workbench")
 
 
-class PassesSection(QWidget):
+class PassesSection:
     """The project's further passes. Each signal carries a pass's name."""
 
     wants_pass = Signal(str)
     wants_comparison = Signal(str)
 
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__()
         self._workspace = workspace
         self.session = workspace.session
         self.passes = drop_down(lambda: pass_names(self.session.project.examples.values()))
@@ -38,7 +35,7 @@ class PassesSection(QWidget):
             push("Compare", lambda: self.wants_comparison.emit(self.passes.value)),
             push("Remove", self._remove),
         )
-        self._controls = stack(
+        self.widget = stack(
             sentence(
                 "You, or another observer, annotate some images again, without seeing any earlier point."
             ),
@@ -51,8 +48,8 @@ class PassesSection(QWidget):
                 ),
             ),
             self._existing,
+            JobBar(workspace.jobs, HOLDING_OUT),
         )
-        self.setLayout(column(self._controls.native, JobBar(workspace.jobs, HOLDING_OUT)))
 
     def refresh(self) -> None:
         """List the passes that there are now."""
@@ -73,11 +70,11 @@ class PassesSection(QWidget):
             self.session.become("Begin a pass", with_blank_pass(whole, name, keys))
             self.wants_pass.emit(name.strip())
 
-        Question(self, "New pass", begin).open()
+        Question(self.widget.native, "New pass", begin).open()
 
     def _remove(self) -> None:
         name = self.passes.value
-        if confirm(self, f"Remove the pass '{name}', with its points?", "Remove"):
+        if confirm(self.widget.native, f"Remove the pass '{name}', with its points?", "Remove"):
             self.session.become("Remove a pass", without_pass(self.session.project.image_set(), name))
 
     def _hold_out(self) -> None:
@@ -93,7 +90,7 @@ class PassesSection(QWidget):
             self.session.become(
                 "Keep the model's pass", with_pass(without_pass(now, MODEL_PASS), MODEL_PASS, proposals)
             )
-            if self.isVisible():
+            if self.widget.visible:
                 self.wants_comparison.emit(MODEL_PASS)
             else:
                 log.info("The model's pass is ready to compare, in Check.")

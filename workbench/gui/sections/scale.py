@@ -3,35 +3,31 @@
 import logging
 
 import numpy as np
-from qtpy.QtWidgets import QWidget
 
 from workbench.annotating import details
 from workbench.annotating.details import Reach
 from workbench.annotating.session import Session
 from workbench.gui.canvas import Canvas, Picking, circles
 from workbench.gui.controls import Question, beside, drop_down, push, sentence, stack, typed_number
-from workbench.gui.widgets import column
 
 log = logging.getLogger("workbench")
 
 
-class ScaleSection(QWidget):
+class ScaleSection:
     """The current image's scale, and two ways to set it for a choice of images."""
 
     def __init__(self, session: Session, canvas: Canvas) -> None:
-        super().__init__()
         self.session = session
         self._canvas = canvas
         self._ends: list[np.ndarray] | None = None  # the clicks so far, while a known length is being clicked
         self.about = sentence()
         self.reach = drop_down(lambda: [(each.value, each) for each in Reach], label="Set it for")
-        self._controls = stack(
+        self.widget = stack(
             self.about,
             stack(self.reach, labels=True),
             beside(push("Click a known length", self._begin), push("Type it…", self._type)),
         )
-        self.setLayout(column(self._controls.native))
-        session.opened.connect(self._end)
+        session.opened.connect(self.end_clicking)
 
     def refresh(self) -> None:
         """Say what the scale is, or what to click."""
@@ -45,16 +41,13 @@ class ScaleSection(QWidget):
             sides = f"{width:.4g}" if height == width else f"{width:.4g} wide and {height:.4g} high, in"
             self.about.value = f"A pixel is {sides} {example.unit or 'units'}."
 
-    def hideEvent(self, event: object) -> None:
-        """Give up a scale that is half set."""
-        self._end()
-
     def _begin(self) -> None:
         self._ends = []
-        self._canvas.picking = Picking(self._on_click, finish=self.refresh, cancel=self._end)
+        self._canvas.picking = Picking(self._on_click, finish=self.refresh, cancel=self.end_clicking)
         self.refresh()
 
-    def _end(self) -> None:
+    def end_clicking(self) -> None:
+        """Stop waiting for the ends of a known length."""
         if self._ends is not None:
             self._ends = None
             self._canvas.stop_picking()
@@ -70,8 +63,8 @@ class ScaleSection(QWidget):
             _report(details.set_scale(self.session, ends, typed_number(length), unit, self.reach.value))
 
         if len(ends) == 2:
-            question = Question(self, "Set the scale", set_scale)
-            question.finished.connect(self._end)
+            question = Question(self.widget.native, "Set the scale", set_scale)
+            question.finished.connect(self.end_clicking)
             question.open()
 
     def _type(self) -> None:
@@ -86,7 +79,7 @@ class ScaleSection(QWidget):
             width = typed_number(length) / typed_number(pixels)
             _report(details.set_pixel_width(self.session, width, unit, self.reach.value))
 
-        Question(self, "Type the scale", set_scale).open()
+        Question(self.widget.native, "Type the scale", set_scale).open()
 
 
 def _report(count: int) -> None:

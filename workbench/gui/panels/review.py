@@ -1,0 +1,208 @@
+"""The Review tab: a gallery of many images' points, to be accepted a page at a time."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from qtpy.QtCore import QLineF, QPointF, QSize, Qt
+from qtpy.QtGui import QColor, QImage, QPainter, QPen
+from qtpy.QtWidgets import QScrollBar
+
+from workbench.annotating import reviewing
+from workbench.annotating.assistant import PROPOSING_ALL
+from workbench.annotating.gallery import (
+    Framing,
+    Order,
+    Shown,
+    accept_landmark,
+    can_be_framed,
+    in_review_order,
+    is_shown,
+)
+from workbench.annotating.workspace import Workspace
+from workbench.data.example import Example, Key
+from workbench.data.history import Change
+from workbench.data.images import load_image
+from workbench.errors import WorkbenchError
+from workbench.evaluation.figures.pictures import picture_under
+from workbench.geometry.pose import invert, transform
+from workbench.gui.canvas import LOOKS, Canvas
+from workbench.gui.commands import Scope
+from workbench.gui.controls import JobBar, beside, drop_down, fill, push, sentence, stack
+from workbench.gui.gallery import Draw, Gallery
+from workbench.gui.messages import log
+from workbench.gui.panels.panel import Panel
+
+if TYPE_CHECKING:
+    from workbench.gui.window import Workbench
+
+_WHOLE = -1  # in place of a landmark's index
+_SIZES = {"Small": 85, "Medium": 115, "Large": 190}  # the side of a square of a picture's least area
+_PATH = "#19b5d9"
+_DOT = 0.035  # of a picture's side
+_RING = 0.07  # likewise, around the one landmark
+
+
+def draw_example(root: Path, framing: Framing, edges: np.ndarray, example: Example, size: QSize) -> QImage:
+    """An example upright in its frame, with its points in the colours of their states."""
+    shape = size.height(), size.width()
+    pose = framing.pose(example, shape)
+    pixels = picture_under(load_image(root / example.key.image, example.key.frame), pose, shape)
+    picture = QImage(pixels.tobytes(), *shape[::-1], 3 * shape[1], QImage.Format.Format_RGB888)
+    picture = picture.convertToFormat(QImage.Format.Format_RGB32)
+    places = transform(invert(pose), example.points)[:, ::-1] + 0.5
+    side = float(np.sqrt(np.prod(shape)))
+    dot = (
+        _DOT * side * min(1, (20 / len(places)) ** 0.3)
+    )  # many points are small, or they would hide the object
+    with QPainter(picture) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        if framing.landmark is None:
+            painter.setPen(QPen(QColor(_PATH), dot / 4))
+            painter.drawLines([QLineF(*line.ravel()) for line in places[edges] if np.isfinite(line).all()])
+            places = places.clip(0, shape[::-1])  # so that a point which has strayed far is still seen
+        painter.setPen(QPen(QColor("#101010"), 0.6))
+        for index in np.flatnonzero(np.isfinite(places[:, 0])):
+            painter.setBrush(QColor(LOOKS[example.states[index]].colour))
+            painter.drawEllipse(QPointF(*places[index]), dot / 2, dot / 2)
+        if framing.landmark is not None:
+            painter.setPen(QPen(QColor(LOOKS[example.states[framing.landmark]].colour), dot / 3))
+            painter.setBrush(Qt.BrushStyle.NoBrush)
+            painter.drawEllipse(QPointF(*places[framing.landmark]), _RING * side, _RING * side)
+    return picture
+
+
+def _caption(example: Example) -> tuple[str, str]:
+    name = f"{example.key} ⇄" if example.mirrored else str(example.key)
+    if example.excluded or example.finished:
+        return name, "excluded" if example.excluded else "done"
+    return name, "" if example.doubt is None else f"{example.doubt:.1f}"
+
+
+class ReviewPanel(Panel):
+    """The order is set when the tab or a choice is opened, so that pictures stay put while one is corrected."""
+
+    title = "Review"
+    share = 0.55  # the image stays large enough to be corrected
+
+    def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
+        super().__init__(workspace, canvas)
+        self._order: list[Key] = []
+        self._framing: Framing | None = None
+        self._draw: Draw = lambda example, size: QImage()
+        self.shown = drop_down(lambda: [(each.value, each) for each in Shown], self.refresh)
+        self.landmark = drop_down(self._landmarks, self._on_landmark)
+        self.order = drop_down(lambda: [(each.value, each) for each in Order], self.refresh)
+        self.size_choice = drop_down(lambda: list(_SIZES.items()), self._show, value=_SIZES["Medium"])
+        self.gallery = Gallery(_caption, self._open)
+        self.prompt = sentence()
+        self.tally = sentence()
+        self.accept_selected = push("Accept the selected", lambda: self._accept(self.gallery.selected()))
+        actions = beside(
+            push("Propose for all", workspace.assistant.propose_all),
+            self.tally,
+            self.accept_selected,
+            push("Accept this page", self._accept_page, "Every picture that can be seen whole"),
+            stretch=(0, 1),
+        )
+        choices = beside(self.shown, self.landmark, self.order, self.size_choice, stretch=(3, 3, 4, 2))
+        progress = JobBar(self.jobs, PROPOSING_ALL)
+        fill(self, stack(choices, self.gallery, progress, actions, self.prompt, stretch=(0, 1)))
+        self.prompt.native.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 2)
+        self.session.edited.connect(self._on_edited)
+        self.session.changed.connect(self._follow)
+
+    def join(self, workbench: "Workbench") -> None:
+        """Undo and the keys that change image also act on the gallery."""
+        workbench.menus.give_keys(self.gallery, [Scope.PROJECT])
+
+    def _landmarks(self) -> list[tuple[str, int]]:
+        names = self.session.scheme.names
+        return [("Whole objects", _WHOLE), *((f"Landmark {name}", index) for index, name in enumerate(names))]
+
+    @property
+    def _landmark(self) -> int | None:
+        return None if self.landmark.value == _WHOLE else int(self.landmark.value)
+
+    def _on_landmark(self) -> None:
+        """A doubt is of a whole object, and says little of one landmark."""
+        self.order.value = Order.DOUBT if self._landmark is None else Order.SHAPE
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Frame and order the examples as they are now, and go to the top."""
+        self.landmark.reset_choices()
+        project = self.session.project
+        examples = [each for each in project.examples.values() if can_be_framed(each)]
+        self._order = []
+        if examples:
+            self._framing = Framing.of(examples).around(self._landmark)
+            self._draw = partial(draw_example, project.root, self._framing, project.scheme.edges())
+            self._order = [each.key for each in in_review_order(examples, self._framing, self.order.value)]
+        self._show()
+        self.gallery.scrollToTop()
+        self._follow()
+
+    def _show(self) -> None:
+        examples = self.session.project.examples
+        shown = self.shown.value
+        landmark = self._landmark
+        items = [examples[key] for key in self._order if is_shown(examples[key], shown, landmark)]
+        sides = self._framing.sides if self._framing else np.ones(2)
+        height, width = np.rint(self.size_choice.value * sides / np.sqrt(sides.prod())).astype(int).tolist()
+        self.gallery.absence = self._absence()
+        self.gallery.show_items(items, self._draw, QSize(width, height))
+        self.tally.value = f"{len(items):,} {'to review' if shown is Shown.PROPOSED else 'shown'}"
+
+    def _absence(self) -> str:
+        if self.shown.value is not Shown.PROPOSED:
+            return "No image has such points yet."
+        if all(each.finished for each in self.session.project.examples.values()):
+            return "Every image is done. Check looks for mistakes, and Export writes the points."
+        return "No proposal is waiting. Finish a few images in Annotate, then press Propose for all."
+
+    def _on_edited(self, change: Change) -> None:
+        if not self.isVisible():
+            return
+        pairs = change.examples.values()
+        moved = sum(
+            not (old and new and np.array_equal(old.points, new.points, equal_nan=True)) for old, new in pairs
+        )
+        if change.scheme or moved > 1 or not self._order or any(new is None for _, new in pairs):
+            self.refresh()
+        else:
+            self._order = list(dict.fromkeys([*self._order, *change.examples]))
+            self._show()
+
+    def _follow(self) -> None:
+        if self.isVisible() and not self.session.draft:
+            self.prompt.value = f"{self.session.key}: {self.workspace.tools.instruction()}"
+            self.gallery.current = self.session.key
+            self.gallery.viewport().update()
+
+    def _open(self, example: Example) -> None:
+        self.gallery.clearSelection()  # it is opened because it is in doubt, and must not be accepted by a slip
+        self.session.go_to(example.key)
+        if self._landmark is not None:
+            self.session.select(self._landmark)
+            self.canvas.look_at_active()
+        self.canvas.take_keyboard()
+
+    def _accept_page(self) -> None:
+        page = self.gallery.page()
+        self._accept(page)
+        if page and self.shown.value is not Shown.PROPOSED:
+            self.gallery.verticalScrollBar().triggerAction(QScrollBar.SliderAction.SliderPageStepAdd)
+
+    def _accept(self, examples: list[Example]) -> None:
+        keys = [each.key for each in examples if is_shown(each, Shown.PROPOSED, self._landmark)]
+        if not keys:
+            raise WorkbenchError("There is no proposal among these. Ctrl and Shift select pictures.")
+        if self._landmark is None:
+            count = reviewing.accept(self.session, keys)
+        else:
+            accept_landmark(self.session, keys, self._landmark)
+            count = len(keys)
+        log.info("Accepted %d. Undo takes it back.", count)
+        self.canvas.take_keyboard()

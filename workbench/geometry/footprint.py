@@ -9,6 +9,14 @@ SAME_OBJECT = 0.7
 """The overlap past which two shapes lie on one object. Long ones side by side, or crossed, stay under it."""
 
 _LEAST_WIDTH = 0.25  # of a shape's own radius, added on every side: points in a line still lie on a body
+_BODY = 2.0  # deviations from the centre to the edge of a body
+_SAMPLES = 48  # places on a body, by which the share of it that others cover is counted
+
+# A sunflower's seeds, which fill the unit disc evenly.
+_SEEDS = np.sqrt((np.arange(_SAMPLES) + 0.5) / _SAMPLES) * np.exp(
+    1j * np.pi * (3 - 5**0.5) * np.arange(_SAMPLES)
+)
+_DISC = np.column_stack([_SEEDS.real, _SEEDS.imag])
 
 
 class Footprints(NamedTuple):
@@ -33,6 +41,11 @@ class Footprints(NamedTuple):
         squares = _mahalanobis(self.centres[:, None] - others.centres, joint)
         areas = np.sqrt(np.outer(np.linalg.det(self.covariances), np.linalg.det(others.covariances)))
         return np.exp(-squares / 8) * np.sqrt(areas / np.linalg.det(joint))
+
+    def covered_by(self, others: "Footprints") -> np.ndarray:
+        """The share (count,) of each body that lies on any of the `others`."""
+        places = self.centres[:, None] + _BODY * _DISC @ np.linalg.cholesky(self.covariances).swapaxes(1, 2)
+        return (others.distances(places) < _BODY).any(axis=2).mean(axis=1)
 
     def distances(self, places: np.ndarray) -> np.ndarray:
         """How many deviations (..., count) places (..., 2) lie from each centre. A body reaches to about 2."""

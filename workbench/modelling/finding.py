@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from workbench.contracts.search import Detection, Hands, Start
-from workbench.geometry.footprint import SAME_OBJECT, Footprints
+from workbench.geometry.footprint import SAME_OBJECT, Footprints, radius
 from workbench.geometry.pose import object_size
 from workbench.geometry.procrustes import align
 from workbench.modelling.fit import Fit, Status
@@ -24,9 +25,13 @@ _EQUALLY_GOOD = 0.2  # two specimens differ by about this much
 _ANOTHER_OBJECT = 0.5  # of the object's size, between centres: nearer fits are of the same object
 
 _POSES_A_PLACE = 4  # that are fitted at most
-_RIVAL = 0.9  # of the best score at a place: a pose this good is fitted even if that one convinces
-_MOST_MISSES = 3  # places in a row that hold no object; the locator's later ones are worse still
+_SCORE_COST = 3.0  # of mismatch, for each share by which a pose's score falls short of the best at its place,
+_MOST_SHORTFALL = 0.1  # up to this share
+_MOST_MISSES = 4  # places in a row that hold no object; the locator's later ones are worse still
 _MOST_MISMATCH = 0.5  # of an object that no one has asked for
+_MOST_COVERED = 0.35  # of its body, by better objects; neighbours that only touch stay under it
+_COVERED_COST = 0.7  # of mismatch, for all of its body: it may owe its likeness to the object that covers it
+_SAME_POINT = 0.15  # radii
 _CLICK_REACH = 2.5  # deviations of a footprint: a place farther out is not on the object
 
 
@@ -66,26 +71,37 @@ def every_fit(
     taken: Sequence[np.ndarray],
     most: int | None,
 ) -> list[Fit]:
-    """A fit for each object that the detections show, best first, but for those at the shapes `taken`."""
+    """A fit for each object that the detections show, best first, but for those at the shapes `taken`.
+
+    Objects are taken in the locator's order, and each claims its ground from those that come after it.
+    """
     found: list[Fit] = []
+    shapes = list(taken)
     misses = 0
-    waiting = _apart_from(taken, detections)
+    waiting = _uncovered(detections, shapes)
     # One more than is wanted, since the locator's order is only roughly that of the fits.
     while waiting and misses < _MOST_MISSES and (most is None or len(found) <= most):
-        others = _apart_from([waiting[0].points], waiting)
-        elsewhere = set(map(id, others))
-        fit = _best_pose([each for each in waiting if id(each) not in elsewhere], fit_from, mean_shape, hands)
-        waiting = others
-        if fit.lost or fit.mismatch > _MOST_MISMATCH or coincides(fit.points, taken):
+        place = [waiting[0].points]
+        here = _covered([each.points for each in waiting], place) > _MOST_COVERED
+        fit = _best_pose(list(compress(waiting, here)), fit_from, mean_shape, hands)
+        [covered] = _covered([fit.points], shapes)
+        # An unusual hand that touches another object is likely to be that object's other side.
+        suspicion = _COVERED_COST * covered + hands.handicap(fit.mirrored) if covered else 0
+        if fit.lost or fit.mismatch > _MOST_MISMATCH:
             misses += 1
-            continue
-        same = [each for each in found if coincides(fit.points, [each.points])]
-        if all(_cost(fit, hands) < _cost(each, hands) for each in same):
-            found = [each for each in found if not any(each is other for other in same)] + [fit]
-            waiting = _apart_from([fit.points], waiting)
-        if not same:
+            waiting = _apart_from(place, waiting)
+        elif (
+            covered > _MOST_COVERED
+            or fit.mismatch + suspicion > _MOST_MISMATCH
+            or coincides(fit.points, shapes)
+        ):
+            waiting = _apart_from(place, waiting)
+        else:
             misses = 0
-    return sorted(found, key=lambda fit: fit.mismatch)[:most]
+            found.append(fit)
+            shapes.append(fit.points)
+            waiting = _uncovered(waiting, shapes)
+    return sorted(found, key=lambda fit: fit.mismatch + hands.handicap(fit.mirrored))[:most]
 
 
 def fit_at(
@@ -110,9 +126,28 @@ def fit_at(
 
 def coincides(points: np.ndarray, shapes: Sequence[np.ndarray]) -> bool:
     """Whether `points` (n, 2) lie on the same object as any of `shapes`, whichever way round."""
-    return len(shapes) > 0 and bool(
-        Footprints.of([points]).overlaps(Footprints.of(shapes)).max() > SAME_OBJECT
-    )
+    if not len(shapes):
+        return False
+    overlaps = Footprints.of([points]).overlaps(Footprints.of(shapes))
+    return bool(overlaps.max() > SAME_OBJECT) or any(_share_an_axis(points, each) for each in shapes)
+
+
+def _share_an_axis(points: np.ndarray, other: np.ndarray) -> bool:
+    """Whether distant landmarks are at the same places in both, as when each is one half of a leaf."""
+    size = radius(points)
+    shared = points[np.linalg.norm(points - other, axis=1) < _SAME_POINT * size]
+    return len(shared) > 1 and bool(np.linalg.norm(np.ptp(shared, axis=0)) > size)
+
+
+def _covered(shapes: Sequence[np.ndarray], others: Sequence[np.ndarray]) -> np.ndarray:
+    """The share (shapes,) of each one's body that lies on the others."""
+    if not (shapes and others):
+        return np.zeros(len(shapes))
+    return Footprints.of(shapes).covered_by(Footprints.of(others))
+
+
+def _uncovered(detections: Sequence[Detection], shapes: Sequence[np.ndarray]) -> list[Detection]:
+    return list(compress(detections, _covered([each.points for each in detections], shapes) <= _MOST_COVERED))
 
 
 def _apart_from(shapes: Sequence[np.ndarray], detections: Sequence[Detection]) -> list[Detection]:
@@ -125,17 +160,24 @@ def _apart_from(shapes: Sequence[np.ndarray], detections: Sequence[Detection]) -
 def _best_pose(
     detections: Sequence[Detection], fit_from: Callable[[Start], Fit], mean_shape: np.ndarray, hands: Hands
 ) -> Fit:
-    """The best fit from the detections of one object, which come best first."""
-    best, *others = detections[:_POSES_A_PLACE]
-    least = best.score - (1 - _RIVAL) * abs(best.score)
-    rivals = [best, *(each for each in others if each.score >= least)]
-    rounds = [rivals, *([each] for each in others if each.score < least)]
-    fit = replace(best_fit(rounds, fit_from, hands), second_object=False)
-    return fit if fit.lost else refined(fit, fit_from, mean_shape)
+    """The best fit from the detections of one object, which come best first.
 
-
-def _cost(fit: Fit, hands: Hands) -> float:
-    return fit.mismatch + hands.handicap(fit.mirrored)
+    The locator's scores count too: where objects crowd, a pose across two of them can fit as well as the right one.
+    """
+    top = detections[0].score
+    best = None
+    least = np.inf
+    for each in detections[:_POSES_A_PLACE]:
+        shortfall = (top - each.score) / (abs(top) + 1e-9)
+        penalty = hands.handicap(each.mirrored) + _SCORE_COST * np.clip(shortfall, 0, _MOST_SHORTFALL)
+        if penalty - NEAR_TIE < least:
+            fit = fit_from(each)
+            cost = penalty + (np.inf if fit.lost else fit.mismatch)
+            if best is None or cost < least:
+                best = fit
+                least = cost
+    assert best
+    return best if best.lost else refined(best, fit_from, mean_shape)
 
 
 def _is_second_object(fit: Fit, best: Fit) -> bool:

@@ -17,6 +17,7 @@ from workbench.contracts.search import Hands
 from workbench.contracts.training import Annotated, TrainingSet
 from workbench.data.example import Example
 from workbench.data.image_set import ImageSet
+from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
 from workbench.geometry.pose import object_size
 from workbench.geometry.procrustes import is_collinear, thinness
@@ -32,7 +33,8 @@ from workbench.modelling.search import TrainedFitter
 from workbench.parallel import Progress, map_on_cores, one_blas_thread, silent
 
 _READING_SHARE = 0.2  # of the progress bar
-_BOTH_HANDS = 0.1  # of the examples: a hand that this many have is as likely as the other
+_BOTH_HANDS = 0.1  # of the examples: a hand that this many have is as likely as the other,
+_EVEN_HANDS = 0.3  # or this many, if the object is symmetric
 # The margin for an object whose other hand fits as well as its own, and for one whose other hand plainly does not.
 # That hand's mismatch is measured in convincing mismatches, as a precise model can tell a slight asymmetry.
 _OTHER_HAND_MISMATCHES = (0.6, 1.5)
@@ -104,19 +106,22 @@ def train(
     )
     with one_blas_thread():
         progress(0.95, "Trying the other hand")
-        hands = _hands(model, images, turned ^ [example.mirrored for example in images])
+        hands = _hands(model, images, turned ^ [example.mirrored for example in images], scheme)
     progress(1.0, "Done")
     return replace(model, hands=hands)
 
 
-def _hands(model: Model, images: ImageSet, mirrored: np.ndarray) -> Hands:
+def _hands(model: Model, images: ImageSet, mirrored: np.ndarray, scheme: Scheme) -> Hands:
     """The usual hand of the examples, and a margin that is wide if the object looks like its mirror image.
 
     Which fits a face better is chance, and the wrong one swaps its eyes. A wing needs no such protection.
     """
     usual = bool(mirrored.mean() > 0.5)
-    if np.mean(mirrored != usual) >= _BOTH_HANDS:
-        return Hands((usual, not usual))
+    unusual = np.mean(mirrored != usual)
+    if unusual >= _BOTH_HANDS:
+        # No picture tells the hand of a symmetric object, so the commoner one remains the better guess.
+        margin = np.interp(unusual, (_BOTH_HANDS, _EVEN_HANDS), (max(_HAND_MARGINS), 0))
+        return Hands((usual, not usual), float(margin) if scheme.mirror_pairs else 0.0)
 
     def mismatch(index: int) -> float:
         example = images[index]

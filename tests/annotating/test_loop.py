@@ -72,10 +72,11 @@ def test_a_drag_pins_refits_and_is_one_step_of_undo(opened):
 
 def test_two_clicks_restart_a_proposal(spot_folder, opened):
     pixels, truth = harness.draw(6)
-    Image.fromarray(pixels[::-1, ::-1]).save(spot_folder / "s6.png")  # a turn that it has never seen
-    workspace, truth = opened(), (127, 143) - truth
+    Image.fromarray(np.hstack([pixels, pixels])).save(spot_folder / "s6.png")
+    workspace = opened()
     visit(workspace, 6)
-    assert np.abs(workspace.session.saved.points - truth).mean() > 5
+    if np.abs(workspace.session.saved.points - truth).mean() < 5:
+        truth[:, 1] += pixels.shape[1]  # the user wants the other of the two
     workspace.tools.restart()
     for _ in range(2):
         workspace.tools.click(truth[workspace.session.active])

@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+import tifffile
 import typer
 from typer.testing import CliRunner
 
@@ -62,9 +63,10 @@ def test_neither_a_proposal_nor_a_gap_comes_back_as_a_persons_point(tmp_path, na
 
 
 @pytest.mark.parametrize("name", WRITERS)
-@pytest.mark.parametrize("key", [Key("a.png", 0, "second"), Key("a.png", 2)])
+@pytest.mark.parametrize("key", [Key("a.png", 0, "second"), Key("stack.tif", 2)])
 def test_objects_and_frames_are_kept_or_left_out(tmp_path, name, key):
     images = leaves(tmp_path / "images")
+    tifffile.imwrite(images.root / "stack.tif", [images.pixels(images[1])] * 5, photometric="minisblack")
     back, losses = round_trip(images.subset([*images, replace(images[1], key=key)]), name)
     assert (len(back) == 3) != ("left out" in losses)
 

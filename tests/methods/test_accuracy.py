@@ -145,10 +145,14 @@ def test_it_trains_when_every_image_lacks_points(leaves):
     assert distances(workbench.train(leaves.subset(gapped)), leaves).mean() < 1.2
 
 
-def test_mirror_pairs_help_a_small_set(faces):
+def test_mirror_pairs_help_a_small_set_whether_named_or_found(faces, monkeypatch):
     few = faces.subset(faces.examples[:18:6])
-    unpaired = replace(few, scheme=few.scheme.model_copy(update={"mirror_pairs": ()}))
-    assert distances(workbench.train(few), faces).mean() < distances(workbench.train(unpaired), faces).mean()
+    unnamed = replace(few, scheme=few.scheme.model_copy(update={"mirror_pairs": ()}))
+    found = distances(workbench.train(unnamed), faces).mean()
+    monkeypatch.setattr("workbench.modelling.training.with_mirror_pairs", lambda scheme, *_: scheme)
+    named = distances(workbench.train(few), faces).mean()
+    assert found == pytest.approx(named)
+    assert named < distances(workbench.train(unnamed), faces).mean()
 
 
 def test_every_combination_of_built_ins_runs(spots):

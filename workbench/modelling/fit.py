@@ -15,7 +15,7 @@ from workbench.modelling.search import Search
 # Of mismatch, on either side of halfway between a usual image and none.
 _DOUBTFUL = 0.4
 _LOST = 0.6
-_VAGUE = 0.11  # of the object's size: with a mean radius past this, a fit is often a tenth off
+_VAGUE = 0.1  # of the object's size: with a mean radius past this, a fit is often a tenth off
 _BEYOND_GROWTH = 2  # of a radius, with its point's distance outside the image
 _LOST_RADIUS = 0.25  # of the object's size: the least that a lost fit's radii are
 

@@ -37,6 +37,7 @@ _LANDMARK_PARTS = 20
 _OTHER_PARTS = 24  # on a grid over and around the object, which bends with the landmarks
 _PART_WIDTH = 0.5  # the deviation of the weights of the cells that show a part
 _WEAKEST = 0.05  # of the strongest part's response, so that a useless one's noise is not magnified
+_ONE_IMAGE_RESPONSE = 0.65  # of its own, that another image is expected to give
 _STRONGEST = 1.2  # no one part may outvote the others
 _WHITENING_FLOOR = 1.0  # more than for the softmax, as nothing else holds a discriminant back
 
@@ -83,6 +84,8 @@ class PartDetector(NamedTuple):
             # What each image's parts give under the discriminants of the others.
             others = (sums.sum(axis=0) - sums) / (masses.sum(axis=0) - masses + 1e-6)
             responses = np.minimum((others * sums).sum(axis=(0, 2)) / masses.sum(axis=0)[:, 0], responses)
+        else:
+            responses *= _ONE_IMAGE_RESPONSE
         responses = np.maximum(responses, _WEAKEST * responses.max() + 1e-9)
         # A part counts by its separation from the background, less so if it was seldom in view.
         separations = responses / (np.linalg.norm(means, axis=1) + np.sqrt(responses.mean()))

@@ -31,6 +31,9 @@ from workbench_builtins.locators.scanning import HANDICAP, distinct, distinct_po
 _TURNS = np.deg2rad(np.arange(0, 360, 15))
 _SCALES = 1.15 ** np.arange(-3, 4)  # about the size that an image is encoded for
 _UNUSUAL_SCALE_COST = 0.3  # of score, for each squared log factor
+_UNSEEN_TURN_COST = (
+    0.06  # of score: enough to settle how a round object lies, and too little to hide a turned one
+)
 _LARGEST = 128  # pixels across the object in a view of the part detector
 _FINER = 2  # votes are counted on a grid this much finer than the cells
 _OUTSIDE = 0.25  # what a part beyond the image counts, between background's 0 and a part's 1
@@ -74,11 +77,11 @@ class Voting(HistogramTemplate):
         parts = PartDetector(**arrays_in(arrays, "parts"))
         usual, unusual = _sizes(arrays, parts, image.shape)
         for size in usual:
-            votes = _vote(parts, image.network, image, size, hands)
+            votes = _vote(parts, image.network, image, size, hands, arrays["angles"])
             yield from _in_rounds(_peaks(votes, mean_shape), self.candidates)
         yield next(scans)
         for size in unusual:
-            votes = _vote(parts, image.network, image, size, hands)
+            votes = _vote(parts, image.network, image, size, hands, arrays["angles"])
             yield from _in_rounds(_peaks(votes, mean_shape), self.candidates)
 
     def detect_all(
@@ -96,7 +99,7 @@ class Voting(HistogramTemplate):
         parts = PartDetector(**arrays_in(arrays, "parts"))
         for size in chain(*_sizes(arrays, parts, image.shape)):
             part, corner = part_around(image, near, size)
-            votes = _vote(parts, image.network, part, size, hands)
+            votes = _vote(parts, image.network, part, size, hands, _TURNS)
             votes = votes._replace(to_image=make_pose(shift=corner) @ votes.to_image)
             yield distinct_poses(_places(votes, mean_shape), _APART)
 
@@ -135,8 +138,9 @@ def _vote(
     image: PreparedImage,
     size: float,
     hands: Hands,
+    seen_turns: np.ndarray,
 ) -> _Votes:
-    """The votes for all poses near `size` pixels."""
+    """The votes for all poses near `size` pixels. The `seen_turns`, in radians, are slightly preferred."""
     maps, to_image = parts.maps(network, image, size)
     fine = zoom(maps, (1, _FINER, _FINER), order=1, mode="nearest", grid_mode=True)
     to_image = to_image @ make_pose(1 / _FINER, shift=np.full(2, 0.5 / _FINER - 0.5))
@@ -148,10 +152,11 @@ def _vote(
     ]
     offsets = np.rint(np.array([transform(pose, parts.sites) for pose in poses])).astype(np.int64)
     votes = _count_votes(fine, offsets, parts.weights)
-    factors = [
-        (1 - _UNUSUAL_SCALE_COST * np.log(scale) ** 2) * (1 - HANDICAP * hands.handicap(hand))
-        for hand, scale, _ in choices
-    ]
+    factors = []
+    for hand, scale, turn in choices:
+        factor = (1 - _UNUSUAL_SCALE_COST * np.log(scale) ** 2) * (1 - HANDICAP * hands.handicap(hand))
+        is_seen = np.cos(seen_turns - (-turn if hand else turn)).max() > np.cos(_TURNS[1] / 2)
+        factors.append(factor if is_seen else factor * (1 - _UNSEEN_TURN_COST))
     votes *= np.array(factors, np.float32)[:, None, None]
     return _Votes(votes, poses, to_image)
 

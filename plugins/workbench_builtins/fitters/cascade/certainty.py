@@ -21,6 +21,7 @@ _PRIOR_STRENGTH = 0.3  # of that belief, over the number of images
 _POOLED_IMAGES = 3  # few images say little about one landmark, so each takes this many of the mean of all
 _SMALL_SAMPLE = 0.7  # a quantile of few images, fitted to them, is small by about this over their count
 _SMALL_GUIDED_SAMPLE = 1.6  # and more so when fewer kinds of error are left to be seen
+_FEW_LANDMARKS = 5  # over their count is added to either, as few landmarks show few errors
 _ABSENT = 0.85  # the share of the usual correlation that is lost where there is no object
 _WORST_USUAL_MISMATCH = 0.35  # of 95% of held-out searches: just short of doubtful
 _UNSEEN_MISMATCH = 0.2  # over the root of the number of images: new specimens differ more than those few did
@@ -38,8 +39,10 @@ _EXPANSION_IMAGES = 5
 _MOST_EXPANSION = 0.13  # of a point's radius90, so that its error hardly changes
 
 # One image is tested on itself, and flatters itself.
-_ONE_IMAGE_CORRELATION = 0.7  # of its own, that another image is expected to reach
-_ONE_IMAGE_RADIUS = 0.06  # of the object's size, at least
+# Another image is expected to show these multiples of its own diagnostics, row by row.
+_ONE_IMAGE_DIAGNOSTICS = np.array([0.7, 7.0, 6.0, 2.2, 1.0])
+_ONE_IMAGE_RADIUS = 0.11  # of the object's size, for those diagnostics
+_ONE_IMAGE_CONVINCING = 0.35  # with the network; trying further poses for less finds only wrong ones
 
 
 class ErrorModel(NamedTuple):
@@ -75,7 +78,7 @@ class ErrorModel(NamedTuple):
         usual[CORRELATION] = np.maximum(usual[CORRELATION], _LEAST_CORRELATION * usual[CORRELATION].mean())
         usual[_PRESENCE:] = 1
         if images == 1:
-            usual[CORRELATION] *= _ONE_IMAGE_CORRELATION
+            usual *= _ONE_IMAGE_DIAGNOSTICS[: len(usual), None]
         neighbours = smooth_correlation(mean_shape, mean_shape, _NEIGHBOURHOOD)
         model = cls(
             usual_diagnostics=usual + 1e-6,
@@ -94,13 +97,16 @@ class ErrorModel(NamedTuple):
         coefficients = _regress(predictors, targets, _PRIOR_STRENGTH / images)
         typical = _typical(errors, images)
         radii = typical * np.quantile((errors / typical)[known] / np.exp(predictors @ coefficients), 0.9)
-        radii *= 1 + (_SMALL_GUIDED_SAMPLE if model._guided else _SMALL_SAMPLE) / images
+        shortfall = _SMALL_GUIDED_SAMPLE if model._guided else _SMALL_SAMPLE
+        radii *= 1 + (shortfall + _FEW_LANDMARKS / len(mean_shape)) / images
         if images == 1:
-            radii = np.maximum(radii, _ONE_IMAGE_RADIUS)
+            radii = np.full(len(radii), _ONE_IMAGE_RADIUS)
         # Where the object's look varies much, a poor correlation is less alarming; but none at all is never usual.
         worst_usual = np.quantile(model._correlation_lost(diagnostics), 0.95)
         absent = np.clip(worst_usual / _WORST_USUAL_MISMATCH, _ABSENT, 1)
         convincing = np.clip(worst_usual / absent + _UNSEEN_MISMATCH / np.sqrt(images), *_CONVINCING)
+        if images == 1 and model._guided:
+            convincing = np.array(_ONE_IMAGE_CONVINCING)
         hidden = np.minimum(np.quantile(model._likenesses(diagnostics)[known], _HIDDEN_SHARE), _HIDDEN)
         return model._replace(
             coefficients=coefficients, absent=absent, radii=radii, hidden=hidden, convincing=convincing

@@ -24,6 +24,8 @@ class Fitter(Component):
     """The kinds of component that can change its landmarks."""
     solves_pins: ClassVar[bool] = False
     """Whether `search` weighs pins itself. Either way the core leaves exact pins in place."""
+    rim: ClassVar[float] = 0
+    """How many pixels around the mesh its coarse levels also model, so that a search sees the object's edge."""
 
     def train(self, level: Level, examples: TrainingSet) -> Arrays:
         """What `search` needs at this level, beyond the level itself."""

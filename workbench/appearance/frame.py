@@ -10,6 +10,7 @@ from scipy import sparse
 from scipy.ndimage import distance_transform_edt
 from scipy.spatial import Delaunay, KDTree
 
+from workbench.geometry.pose import as_complex
 from workbench.geometry.sampling import kernel, sample_points, sample_warped
 
 MARGIN = 0.25  # of the object's size, on each side: how far a search can move within one level
@@ -17,11 +18,11 @@ MARGIN = 0.25  # of the object's size, on each side: how far a search can move w
 
 @dataclass(frozen=True)
 class Frame:
-    """The pixels inside the mean shape's mesh, each a weighted sum of landmarks."""
+    """The pixels inside the mean shape's mesh, and perhaps a rim around it, each a weighted sum of landmarks."""
 
     landmarks: np.ndarray  # (n, 2): the mean shape, in this frame's pixels
     triangles: np.ndarray
-    mask: np.ndarray  # (rows, columns), true inside the mesh
+    mask: np.ndarray  # (rows, columns), true inside the mesh and its rim
     anchors: np.ndarray  # (k, pixels): the landmarks that move each pixel
     weights: np.ndarray  # (k, pixels)
 
@@ -31,8 +32,9 @@ class Frame:
         mean_shape: np.ndarray,
         size: float,
         warp: Callable[[Delaunay, np.ndarray], sparse.sparray | np.ndarray],
+        rim: float = 0,
     ) -> Self:
-        """The frame in which a mean shape of size 1 is `size` pixels across."""
+        """The frame in which a mean shape of size 1 is `size` pixels across, with a `rim` so many pixels wide."""
         border = MARGIN * size + 2
         landmarks = (mean_shape - mean_shape.min(axis=0)) * size + border
         rows, columns = np.ceil(landmarks.max(axis=0) + border).astype(int)
@@ -44,6 +46,8 @@ class Frame:
         matrix = sparse.csr_array(matrix)
         if matrix.shape != (mask.sum(), len(landmarks)) or not np.allclose(matrix.sum(axis=1), 1, atol=1e-4):
             raise ValueError("weights must be (pixels, landmarks), and each row must sum to 1")
+        if rim:
+            mask, matrix = _with_rim(landmarks, mask, matrix, rim)
         counts = np.diff(matrix.indptr)
         used = np.arange(counts.max()) < counts[:, None]
         anchors = np.zeros(used.shape, np.uint16)
@@ -58,6 +62,11 @@ class Frame:
         pixels = np.broadcast_to(np.arange(self.anchors.shape[1]), self.anchors.shape)
         shape = (self.anchors.shape[1], len(self.landmarks))
         return sparse.csr_array((self.weights.ravel(), (pixels.ravel(), self.anchors.ravel())), shape=shape)
+
+    @cached_property
+    def in_rim(self) -> np.ndarray:
+        """Which pixels (pixels,) lie outside the mesh."""
+        return Delaunay(self.landmarks).find_simplex(np.argwhere(self.mask)) < 0
 
     @cached_property
     def slopes(self) -> np.ndarray:
@@ -76,8 +85,7 @@ class Frame:
     @cached_property
     def _nearest(self) -> np.ndarray:
         """For each place on the grid, the index of the nearest pixel inside the mesh."""
-        indices = np.cumsum(self.mask).reshape(self.mask.shape) - 1
-        return indices[tuple(distance_transform_edt(~self.mask, return_distances=False, return_indices=True))]
+        return _nearest_pixels(self.mask)
 
     def edges(self) -> np.ndarray:
         """Index pairs (edges, 2) of the mesh."""
@@ -96,6 +104,10 @@ class Frame:
     def steepest_descent(self, texture: np.ndarray, motions: np.ndarray) -> np.ndarray:
         """How a texture changes (modes, pixels × channels) under pixel `motions` (modes, pixels, 2)."""
         down, across = (slope[self.mask] for slope in np.gradient(self.picture(texture), axis=(0, 1)))
+        return self.changes(down, across, motions)
+
+    def changes(self, down: np.ndarray, across: np.ndarray, motions: np.ndarray) -> np.ndarray:
+        """As `steepest_descent`, from a texture's gradient `down` and `across`, each (pixels, channels)."""
         return (motions[..., :1] * down + motions[..., 1:] * across).reshape(len(motions), -1)
 
     def motions(self, basis: np.ndarray) -> np.ndarray:
@@ -110,6 +122,35 @@ class Frame:
         drawn = sample_points(picture, sources)
         drawn[np.isnan(sources[..., 0])] = np.nan
         return drawn
+
+
+def _nearest_pixels(mask: np.ndarray) -> np.ndarray:
+    """For each place (rows, columns), the index among a mask's pixels of the nearest one."""
+    indices = np.cumsum(mask).reshape(mask.shape) - 1
+    return indices[tuple(distance_transform_edt(~mask, return_distances=False, return_indices=True))]
+
+
+def _with_rim(
+    landmarks: np.ndarray, mask: np.ndarray, weights: sparse.csr_array, width: float
+) -> tuple[np.ndarray, sparse.csr_array]:
+    """A wider mask, and its pixels' weights (pixels, n).
+
+    A pixel of the rim follows the nearest one inside. Its offset from there turns and stretches with a large
+    triangle of landmarks, since the mesh's own outer triangles may be slivers.
+    """
+    first = np.linalg.norm(landmarks - landmarks.mean(axis=0), axis=1).argmax()
+    sides = as_complex(landmarks - landmarks[first])
+    second = np.abs(sides).argmax()
+    heights = np.abs((sides / sides[second]).imag * sides[second])
+    corners = [first, second, heights.argmax()]
+    offset_weights = np.zeros((2, len(landmarks)))
+    offset_weights[:, corners] = np.linalg.inv(np.column_stack([landmarks[corners], np.ones(3)]))[:2]
+
+    # Beside a thin shape, a wider rim would magnify every wobble.
+    wider = distance_transform_edt(~mask) <= min(width, heights.max())
+    nearest = _nearest_pixels(mask)[wider]
+    offsets = np.argwhere(wider) - np.argwhere(mask)[nearest]
+    return wider, weights[nearest] + sparse.csr_array(offsets) @ sparse.csr_array(offset_weights)
 
 
 @kernel

@@ -35,9 +35,9 @@ class LevelLearner:
             raise NoAppearanceError
         self.recipe = recipe
         self.examples = examples
-        self._frames: dict[float, Frame] = {}
-        self._textures: dict[tuple[float, bool], np.ndarray] = {}
-        self._levels: dict[tuple[float, bool, int | None], Level] = {}
+        self._frames: dict[tuple[float, float], Frame] = {}
+        self._textures: dict[tuple[float, float, bool], np.ndarray] = {}
+        self._levels: dict[tuple[float, float, bool, int | None], Level] = {}
 
         shapes = np.array([to_tangent(each.points, mean).ravel() for each in examples.images])
         memberships = self._cluster(recipe.shape, shapes)
@@ -56,15 +56,15 @@ class LevelLearner:
         """How much each image (count,) counts for a texture component, or with None, for all together."""
         return self._pooled(self._membership(component))
 
-    def level(self, size: float, feature: Feature | None, component: int | None) -> Level:
+    def level(self, size: float, feature: Feature | None, component: int | None, rim: float = 0) -> Level:
         """The level of one texture component, or with None, of all images together."""
         if self.component_count == 1:
             component = None
-        key = (size, feature is None, component)
+        key = (size, rim, feature is None, component)
         if key not in self._levels:
             self.examples.checkpoint()
-            frame = self._frame(size)
-            textures = self._sampled(size, feature)
+            frame = self._frame(size, rim)
+            textures = self._sampled(size, feature, rim)
             shape = self._shape.placed(frame.landmarks, size)
             texture = self._learn(self.recipe.texture, textures, self._membership(component), _TEXTURE_NOISE)
             options = self.recipe.combined
@@ -130,17 +130,18 @@ class LevelLearner:
         noise = max(float(found.noise), assumed_noise / len(samples) ** 2)
         return Subspace(mean, basis, np.maximum(found.variances, noise), noise, float(membership.mean()))
 
-    def _frame(self, size: float) -> Frame:
-        if size not in self._frames:
-            with errors_attributed_to(self.recipe.warp):
-                self._frames[size] = Frame.build(self.examples.prior.mean, size, self.recipe.warp.weights)
-        return self._frames[size]
+    def _frame(self, size: float, rim: float) -> Frame:
+        if (size, rim) not in self._frames:
+            warp = self.recipe.warp
+            with errors_attributed_to(warp):
+                self._frames[size, rim] = Frame.build(self.examples.prior.mean, size, warp.weights, rim)
+        return self._frames[size, rim]
 
-    def _sampled(self, size: float, feature: Feature | None) -> np.ndarray:
+    def _sampled(self, size: float, feature: Feature | None, rim: float = 0) -> np.ndarray:
         """Every image's shape-free texture (count, pixels × channels)."""
-        key = (size, feature is None)
+        key = (size, rim, feature is None)
         if key not in self._textures:
-            frame = self._frame(size)
+            frame = self._frame(size, rim)
 
             def sample(example: Annotated) -> np.ndarray:
                 view = View(example.image, example.points, frame, feature)

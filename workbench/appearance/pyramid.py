@@ -42,7 +42,8 @@ class Pyramid:
         sizes = [size for size in sizes if size >= _SMALLEST_LEVEL]
 
         def trained(size: float, component: int | None) -> TrainedLevel:
-            level = learner.level(size, learner.recipe.feature, component)
+            rim = fitter.rim if size < options.size else 0
+            level = learner.level(size, learner.recipe.feature, component, rim)
             examples = replace(learner.examples, weights=learner.weights(component))
             return TrainedLevel(level, checked_arrays(fitter.train(level, examples)))
 

@@ -5,21 +5,61 @@ turns those images and the texture's error into a Hessian and a gradient, and `L
 step. They differ in how they allow for a texture that is not the mean.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
-from workbench.api import Arrays, Fitter, Level, Pins, Step, Subspace, TrainingSet, View
+from workbench.api import Arrays, Fitter, Level, Pins, Step, Subspace, TrainingSet, View, standardise
 
 _DAMPING = 1e-9  # keeps the texture modes' system invertible when their prior is switched off
+_GRADIENT_IMAGES = 40  # are enough for a mean
+_RIM_WEIGHT = 0.3  # beside the object's 1, as a new image may have surroundings that training did not show
+# The shifts, in a level's pixels, over which gradients are measured. A search reaches about as far as they do,
+# and the smallest levels must catch starts that are off by more than a thin line is wide.
+_FAR_REACHES = (1.0, 2.0)
+_FAR_SIZE = 35  # pixels across the object, under which a level takes those
+_COARSE_REACHES = (1.0,)
+_FINE_REACHES = (0.5,)
 
 
-def _remove_lighting(rows: np.ndarray, mean_texture: np.ndarray) -> np.ndarray:
-    """`rows` (count, pixels) without their parts along gain and offset: the mean texture and the all-white image."""
-    lighting = np.linalg.qr(np.column_stack([np.ones_like(mean_texture), mean_texture])).Q
-    return rows - rows @ lighting @ lighting.T
+def _measured_descent(level: Level, examples: TrainingSet, reaches: Sequence[float]) -> np.ndarray:
+    """Steepest-descent images (parameters, pixels), from the training images shifted by `reaches` pixels.
+
+    The template's own gradient is a guess at the frame's edge, where it takes a thin dark outline for the
+    start of a dark background. A search that overshoots the outline is then driven on outwards.
+    """
+    # Those that count most for this texture component.
+    chosen = np.argsort(-examples.weights, kind="stable")[: max(1, round(examples.weights.sum()))]
+    chosen = np.sort(chosen)[:: 1 + len(chosen) // _GRADIENT_IMAGES]
+
+    def gradient(index: int) -> np.ndarray:
+        view = level.view(examples.images[index].image, examples.images[index].points)
+        sample = partial(level.frame.sample, view.channels)
+        gain, _ = standardise(sample(view.points))
+        slopes = [
+            [
+                (sample(view.points + shift) - sample(view.points - shift)) / (2 * reach)
+                for shift in reach * np.eye(2)
+            ]
+            for reach in reaches
+        ]
+        return np.mean(slopes, axis=0, dtype=np.float32) / (gain or np.inf)
+
+    down, across = np.mean(examples.map(gradient, chosen), axis=0).reshape(2, len(level.frame.in_rim), -1)
+    return level.frame.changes(down, across, level.frame.motions(level.shape.basis))
+
+
+def _pixel_weights(level: Level) -> np.ndarray:
+    """How much each value (pixels,) of a texture counts: 1 in the mesh, and less in the rim, most so where it varies."""
+    texture = level.texture
+    in_rim = np.repeat(level.frame.in_rim, len(texture.mean) // len(level.frame.in_rim))
+    if in_rim.all():
+        return np.ones(len(in_rim))
+    variances = texture.noise + texture.variances @ np.square(texture.basis)
+    return np.where(in_rim, _RIM_WEIGHT * np.minimum(1, variances[~in_rim].mean() / variances), 1)
 
 
 class _WithPriors(Fitter):
@@ -35,12 +75,19 @@ class InverseCompositional(_WithPriors):
     """Aligns the mean texture alone, with nothing projected out."""
 
     name = "inverse-compositional"
+    rim = 2
 
-    def _weigh(self, steepest_descent: np.ndarray, texture: Subspace) -> np.ndarray:
+    def _steepest_descent(self, level: Level, examples: TrainingSet) -> np.ndarray:
+        """How the template changes (parameters, pixels) with each parameter."""
+        if not level.frame.in_rim.any():
+            return _measured_descent(level, examples, _FINE_REACHES)
+        return _measured_descent(level, examples, _FAR_REACHES if level.size < _FAR_SIZE else _COARSE_REACHES)
+
+    def _weigh(self, steepest_descent: np.ndarray, texture: Subspace, weights: np.ndarray) -> np.ndarray:
         """The steepest-descent images (parameters, pixels) times the error's inverse covariance."""
         # Nothing explains the texture's modes here, so their variance counts as noise.
         pixel_variance = texture.noise + texture.variances.sum() / len(texture.mean)
-        return steepest_descent * (texture.noise / pixel_variance / texture.effective_noise)
+        return steepest_descent * weights * (texture.noise / pixel_variance / texture.effective_noise)
 
     def train(self, level: Level, examples: TrainingSet) -> Arrays:
         """All that does not depend on the image, which is what makes an inverse search fast.
@@ -49,9 +96,8 @@ class InverseCompositional(_WithPriors):
         (parameters, parameters), and `at_mean` (parameters,), the product of `descent` and the mean texture.
         """
         mean = level.texture.mean
-        motions = level.frame.motions(level.shape.basis)
-        steepest_descent = level.frame.steepest_descent(mean, motions)
-        weighted = self._weigh(steepest_descent, level.texture).astype(np.float32)
+        steepest_descent = self._steepest_descent(level, examples)
+        weighted = self._weigh(steepest_descent, level.texture, _pixel_weights(level)).astype(np.float32)
         hessian = weighted.astype(np.float64) @ steepest_descent.T
         symmetric = (hessian + hessian.T) / 2  # as it would be but for rounding
         return {"descent": weighted, "hessian": symmetric, "at_mean": weighted @ mean}
@@ -73,16 +119,26 @@ class ProjectOut(InverseCompositional):
         1.0, ge=0, le=1000, description="The weight of the texture prior; 0 projects every mode out wholly."
     )
 
-    def _weigh(self, steepest_descent: np.ndarray, texture: Subspace) -> np.ndarray:
+    def _steepest_descent(self, level: Level, examples: TrainingSet) -> np.ndarray:
+        """At the finest level, which starts near the truth, they are the template's own, as in the papers."""
+        if level.frame.in_rim.any():
+            return super()._steepest_descent(level, examples)
+        return level.frame.steepest_descent(level.texture.mean, level.frame.motions(level.shape.basis))
+
+    def _weigh(self, steepest_descent: np.ndarray, texture: Subspace, weights: np.ndarray) -> np.ndarray:
         """The steepest-descent images (parameters, pixels), less what lighting and texture could explain."""
         noise = texture.effective_noise
-        basis = _remove_lighting(texture.basis, texture.mean).astype(np.float64)
-        unlit = _remove_lighting(steepest_descent, texture.mean)
+        roots = np.sqrt(weights)
+        # Gain and offset: the mean texture and the all-white image.
+        lighting = np.linalg.qr(np.column_stack([roots, roots * texture.mean])).Q
+        basis, unlit = (
+            rows - rows @ lighting @ lighting.T for rows in (roots * texture.basis, roots * steepest_descent)
+        )
         # The texture parameters are integrated out, by Woodbury's identity.
         penalties = self.texture_prior * noise / texture.variances + _DAMPING
         texture_hessian = basis @ basis.T + np.diag(penalties)
         explained = np.linalg.solve(texture_hessian, basis @ unlit.T).T @ basis
-        return (unlit - explained) / noise
+        return roots * (unlit - explained) / noise
 
 
 class Simultaneous(_WithPriors):

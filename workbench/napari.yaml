@@ -8,10 +8,10 @@ contributions:
       python_name: workbench.gui.window:Workbench
     - id: aam-workbench.read
       title: Open annotations or a folder of images
-      python_name: workbench.gui.napari_hooks:get_reader
+      python_name: workbench.gui.napari_files:get_reader
     - id: aam-workbench.write
       title: Export the annotations
-      python_name: workbench.gui.napari_hooks:write_landmarks
+      python_name: workbench.gui.napari_files:write_landmarks
   widgets:
     - command: aam-workbench.window
       display_name: Workbench

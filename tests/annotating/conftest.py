@@ -1,5 +1,6 @@
 import pytest
 
+from tests import beetles
 from workbench.annotating.workspace import Workspace
 from workbench.exchange.projects import open_project
 
@@ -11,6 +12,22 @@ def opened(spot_folder):
 
     def open_workspace():
         workspaces.append(workspace := Workspace(open_project(spot_folder)[0]))
+        workspace.jobs.finish()
+        return workspace
+
+    yield open_workspace
+    for workspace in workspaces:
+        workspace.close()
+
+
+@pytest.fixture
+def with_beetle_model():
+    """Opens a workspace on a folder, in which the beetles' model proposes and nothing is trained."""
+    workspaces = []
+
+    def open_workspace(folder):
+        workspaces.append(workspace := Workspace(open_project(folder)[0]))
+        workspace.assistant.use(beetles.model())
         workspace.jobs.finish()
         return workspace
 

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 import workbench
-from workbench.annotating import details, schemes
+from workbench.annotating import details, objects, schemes
 from workbench.annotating.assistant import Assistant
 from workbench.annotating.jobs import Jobs
 from workbench.annotating.session import Session
@@ -62,6 +62,8 @@ def test_a_drag_pins_refits_and_is_one_step_of_undo(opened):
     tools.release()
     assert np.abs(session.saved.points[0] - truth[0]).max() < 1
     visit(workspace, 7)
+    assert session.undo() == "Propose"
+    assert not session.saved.states.any()
     assert [session.undo(), session.undo(), session.undo()] == ["Release", "Drag", ""]
     assert session.saved == before  # and back on that image
     workspace.assistant.refits = False
@@ -188,7 +190,7 @@ def test_a_scale_allows_for_pixels_that_are_not_square(opened):
     session = opened().session
     session.edit("Spacing", replace(session.saved, scale=1.0, aspect=2.0))
     details.set_scale(session, np.array([[0, 0], [15, 40]]), 5, "mm", reach=details.Reach.THIS)
-    details.add_object(session)
+    objects.add_object(session)
     assert session.saved.pixel_size.tolist() == [0.2, 0.1]
 
 
@@ -320,9 +322,9 @@ def test_hand_tools(opened):
     assert np.allclose(session.saved.points[1:4], [(-5, 40), (10, 40), (25, 40)])
     details.set_scale(session, np.array([[0, 0], [30, 40]]), 5, "mm", reach=details.Reach.UNSCALED)
     details.set_labels(session, {session.key: {"sex": "f"}})
-    details.add_object(session)
+    objects.add_object(session)
     assert (session.key.object, session.saved.scale) == ("2", 0.1)
-    details.remove_object(session)
+    objects.delete_object(session)
     assert session.saved.labels == {"sex": "f"}
 
 

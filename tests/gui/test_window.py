@@ -3,7 +3,6 @@ import threading
 
 import numpy as np
 import pytest
-from PIL import Image
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog
@@ -53,7 +52,8 @@ def test_place_train_fit_close_and_reopen(user, spot_folder):
     assert me.workbench.workspace is None
 
     again = user(spot_folder)
-    assert np.allclose(again.workbench.canvas.layers.points.data, harness.draw(0)[1], atol=0.3)
+    assert np.allclose(again.session.project.examples[Key("s0.png")].truth, harness.draw(0)[1], atol=0.3)
+    assert again.session.key.image == "s3.png"
     assert np.allclose(again.session.project.examples[Key("s2.png")].truth, harness.draw(2)[1], atol=0.3)
     assert again.workbench.workspace.model.recipe.fitter.name == "project-out"
 
@@ -112,7 +112,7 @@ def test_correcting_with_mouse_and_keys(user, spot_folder):
         me.key(key)
     assert (me.session.key.image, me.session.scheme.edges().tolist()[3:]) == ("s4.png", [[3, 4]])
     panel.landmarks.item(0, 0).setText("{tip} <b>")
-    assert me.workbench.canvas.layers.points.text.values[0] == "{tip} <b>"
+    assert "{tip} <b>" in [each.text for each in me.workbench.canvas.layers.lettering.labels]
 
 
 def test_naparis_own_menus_lose_nothing(user, spot_folder, tmp_path):
@@ -395,7 +395,7 @@ def test_what_cannot_be_done_yet_is_said(user, spot_folder, tmp_path):
     (spot_folder / "landmarks.csv").unlink()
     (spot_folder / "s0.png").write_text("broken")
     me = user(spot_folder)
-    assert "s0.png" in me.workbench.panels["Annotate"].prompt.text()
+    assert "s0.png" in me.workbench.panels["Annotate"].prompt.value
     me.key("N")
     for tab, title, said in (
         ("Train", "Train", "too few"),
@@ -433,13 +433,3 @@ def test_an_untouched_panel_gives_the_defaults(qtbot):
     assert editor.forms["search"].fields["tolerance"].visible
     editor.forms["search"].fields["tolerance"].value = "1e-5"
     assert editor.recipe().search.tolerance == 1e-5
-
-
-def test_names_are_dark_on_a_bright_image_and_bright_on_a_dark_one(user, spot_folder):
-    for name, grey in (("s0.png", 30), ("s1.png", 230)):
-        Image.new("L", (144, 128), grey).save(spot_folder / name)
-    me, brightness = user(spot_folder), []
-    for name in ("s0.png", "s1.png"):
-        me.session.go_to(Key(name))
-        brightness.append(me.viewer.layers["Landmarks"].text.color.constant[:3].mean())
-    assert brightness[0] > 0.7 > 0.3 > brightness[1]

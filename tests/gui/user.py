@@ -53,7 +53,9 @@ class User:
 
     def on_screen(self, point):
         camera = self.viewer.scene.camera
-        down, across = (np.array(point) - camera.center[-2:]) * camera.zoom
+        down, across = (
+            np.array(point) * self.workbench.canvas.layers.pixel - camera.center[-2:]
+        ) * camera.zoom
         return QPoint(round(self.canvas.width() / 2 + across), round(self.canvas.height() / 2 + down))
 
     def click(self, point, keys=PLAIN):
@@ -114,7 +116,7 @@ class User:
     def answer(self, **values):
         """Fill in the dialog that is open, and press OK. Returns why that was refused, if it was."""
         QApplication.processEvents()
-        [dialog] = [each for each in self.workbench.findChildren(Question) if each.isVisible()]
+        [dialog] = [each for each in self.window.findChildren(Question) if each.isVisible()]
         for name, value in values.items():
             box = dialog.form[name].native
             if isinstance(box, QComboBox):
@@ -144,15 +146,14 @@ class User:
     def press(self, title, within=None):
         [found] = [
             each
-            for place in ([within] if within else [self.workbench, self.workbench.toolbar])
-            for each in place.findChildren(QAbstractButton)
+            for each in (within or self.window).findChildren(QAbstractButton)
             if each.text() == title and each.isVisible()
         ]
         QTest.mouseClick(found, LEFT, PLAIN, QPoint(12, found.height() // 2))
 
     def pick(self, title, item):
         """From one of the window's menus or submenus, or from the menu under a button."""
-        buttons = [each for each in self.workbench.findChildren(QPushButton) if each.isVisible()]
+        buttons = [each for each in self.window.findChildren(QPushButton) if each.isVisible()]
         entries = [*self.window.menuBar().actions(), *self.viewer.window.file_menu.actions(), *buttons]
         [menu] = [each.menu() for each in entries if each.text().replace("&", "") == title and each.menu()]
         [action] = [each for each in menu.actions() if each.text() == item]

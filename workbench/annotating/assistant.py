@@ -2,7 +2,8 @@
 
 import logging
 import math
-from collections.abc import Mapping
+import operator
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -10,9 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from psygnal import Signal
 
+from workbench.annotating.batch import Batch, doubt_of, is_wanted
+from workbench.annotating.finding import Finder, Found, landed
 from workbench.annotating.jobs import Jobs
-from workbench.annotating.proposals import Proposal, is_open, marked_hand, propose_many
-from workbench.annotating.session import Session
+from workbench.annotating.proposals import Proposal, is_open, marked_hand
+from workbench.annotating.session import Session, Step
 from workbench.contracts.encoder import NoEncoder
 from workbench.contracts.image import PreparedImage
 from workbench.data.example import Example, Key, State, in_order
@@ -24,6 +27,7 @@ from workbench.modelling.model import Model
 from workbench.modelling.networks import fetch
 from workbench.modelling.recipe import Recipe
 from workbench.modelling.training import train
+from workbench.parallel import Progress
 
 LEARNING = "Learning"
 FETCHING = "Getting the network"
@@ -31,6 +35,7 @@ PREPARING = "Preparing the next image"
 PROPOSING = "Proposing"
 PROPOSING_ALL = "Proposing for all"
 SUGGESTING = "Choosing an image"
+_WAIT = 0.05  # seconds between looks at a training that is waited for
 _MOST_EXAMPLES = 400  # for the model that retrains by itself
 _CANDIDATES = 60  # that "Suggest next" weighs
 _RETRAIN_EVERY = 30  # a large set retrains once more than one in this many of its examples is new
@@ -41,10 +46,9 @@ log = logging.getLogger("workbench")
 class _Ahead(NamedTuple):
     """A proposal that was made before its example was opened."""
 
-    example: Example
     model: Model
     image: PreparedImage
-    proposal: Proposal
+    found: Found
 
 
 class Assistant:
@@ -71,7 +75,7 @@ class Assistant:
         self._asked_for_weights = False
         self._has_weights = self.recipe.encoder.weights is None
         self._ahead: _Ahead | None = None
-        self._image: PreparedImage | None = None  # the current one, if it was prepared ahead
+        self._is_declined = False  # whether the proposals for the frame that is opening have just been undone
         self._hands: dict[Key, bool] = {}  # that the user has chosen
         self._after_drag: list[bool] = []  # `afresh` of a proposal that arrived during a drag
         self._usable = self._trainable()  # kept up to date, since a project can be too large to look through
@@ -99,11 +103,14 @@ class Assistant:
 
     def _on_opened(self) -> None:
         self.proposal = None
-        self._image = (
-            self._ahead.image if self._ahead and self._ahead.example.key == self.session.key else None
-        )
-        self.learn()
-        self.propose()
+        if self._ahead and self._ahead.found.examples[0].key[:2] == self.session.key[:2]:
+            self.session.take_prepared(self._ahead.image)
+        if self.session.passing or self._is_declined:
+            self._is_declined = False
+            self.cancel_proposal()
+        else:
+            self.learn()
+            self.propose()
 
     def _on_changed(self) -> None:
         if self._after_drag and not self.session.draft:
@@ -119,6 +126,8 @@ class Assistant:
                 self.jobs.cancel(LEARNING)
                 self.updated.emit()
             self._usable = self._trainable()
+        here = change.examples.get(self.session.key)
+        self._is_declined = bool(here and not here[0] and self.session.frames and self._is_bare_again(change))
         for key, (before, after) in change.examples.items():
             if before and after and before.mirrored != after.mirrored:
                 if after.count(State.PROPOSED) or before.count(State.PLACED) != after.count(State.PLACED):
@@ -131,6 +140,12 @@ class Assistant:
                 self._usable.pop(key, None)
         if change.scheme or any(each and each.finished for pair in change.examples.values() for each in pair):
             self.learn()
+
+    def _is_bare_again(self, change: Change) -> bool:
+        """Whether a change took all the individuals from the frame on show, and left a blank in their place."""
+        frame = self.session.key[:2]
+        has_lost = any(key[:2] == frame and not after for key, (_, after) in change.examples.items())
+        return has_lost and not any(each.states.any() for each in self.session.objects())
 
     def _trainable(self) -> dict[Key, Example]:
         return {key: each for key, each in self.session.project.examples.items() if each.trainable}
@@ -179,6 +194,19 @@ class Assistant:
                 lambda error: log.warning("Proposals will be less accurate, without the encoder. %s", error),
             )
 
+    def once_learned(self, job: str, action: Callable[[], object]) -> bool:
+        """If a training is under way, wait for it as a job of this name, and then act. Returns whether there is one."""
+        if not (learning := self.jobs.running.get(LEARNING)):
+            return False
+
+        def wait(progress: Progress) -> None:
+            while learning.thread.is_alive():
+                progress(learning.share, "Learning from your latest work first")
+                learning.thread.join(_WAIT)
+
+        self.jobs.start(job, wait, lambda _: action())
+        return True
+
     def _on_fetched(self, _: object) -> None:
         self._has_weights = True
         self.learn()
@@ -215,10 +243,13 @@ class Assistant:
         example = session.saved
         scheme = session.scheme
         self.cancel_proposal()
-        if not model or not is_open(example) or not (self.proposes or afresh):
+        if not model or not is_open(example) or not (self.proposes or afresh) or session.passing:
             return
-        image = self._image or session.prepared_image()
+        image = session.prepared_image()
         if image is None:
+            return
+        if not example.states.any() and (finder := Finder.at(session, model, example.key)).is_crowded:
+            self._find(finder, image, afresh)
             return
         made, generation = self._made.get(example.key, (None, 0))
         outdated = afresh or (made is example and generation != self._generation)
@@ -236,15 +267,16 @@ class Assistant:
                 return
             self.proposal = proposal
             if not keep.any() or (example.states == State.UNPLACED).any():
-                session.edit("Propose", proposal.given_to(example, ~keep), undoable=afresh)
+                session.edit(
+                    "Propose", proposal.given_to(example, ~keep), step=Step.OWN if afresh else Step.OFFERED
+                )
                 self._made[example.key] = session.saved, self._generation
                 session.select(session.next_unplaced())
             self.updated.emit()
             self._prepare()
 
-        ahead = self._ahead
-        if ahead and ahead.example is example and ahead.model is model and start is None and not afresh:
-            self.jobs.start(PROPOSING, lambda _: ahead.proposal, land)
+        if start is None and not afresh and (found := self._found_ahead()):
+            self.jobs.start(PROPOSING, lambda _: found.proposals[example.key.object], land)
             return
         # A restart from two clicks tries both hands, unless the user has chosen one.
         hand = self._hands.get(example.key, None if afresh else marked_hand(example))
@@ -254,6 +286,41 @@ class Assistant:
             land,
         )
 
+    def _found_ahead(self) -> Found | None:
+        """What was proposed for this frame before it was opened, if that still holds."""
+        ahead = self._ahead
+        own = self.session.objects()
+        if not ahead or ahead.model is not self.model or len(own) != len(ahead.found.examples):
+            return None
+        return ahead.found if all(map(operator.is_, own, ahead.found.examples)) else None
+
+    def _find(self, finder: Finder, image: PreparedImage, afresh: bool) -> None:
+        """Propose a blank on an object that no other example has. In a frame with no points, propose every object."""
+        session = self.session
+        key = session.key
+        is_bare = not any(each.states.any() for each in finder.examples)
+        ahead = self._found_ahead()
+
+        def land(found: Found) -> None:
+            if session.key != key or session.scheme is not finder.scheme:
+                return
+            if session.draft:
+                self._after_drag = [afresh]
+            elif session.saved.states.any():
+                self.propose(afresh)  # again, with the new work as pins
+            elif edits := landed(session, [found]):
+                session.apply(Change("Propose", edits), Step.OWN if afresh else Step.OFFERED)
+                self.proposal = found.proposals.get(session.key.object)
+                session.select(session.next_unplaced())
+                self.updated.emit()
+                self._prepare()
+            elif not found.proposals:
+                log.info(
+                    "The model finds no further object. Click two of its landmarks, and it will try there."
+                )
+
+        self.jobs.start(PROPOSING, lambda _: ahead or finder.propose(image, [key], is_bare), land)
+
     def _prepare(self) -> None:
         """Run the model on what the user will want next: a drag on this image, and the next image's proposal."""
         session = self.session
@@ -262,23 +329,31 @@ class Assistant:
             return
         scheme = session.scheme
         current = session.saved
-        shown = self._image or session.prepared_image()
+        shown = session.prepared_image()
         root = session.project.root
-        key = session.next_unfinished()
-        following = session.project.examples[key] if key else None
-        if following and (following.count(State.PROPOSED) or following.key.frame or self.sequence):
-            following = None  # it has a start, and needs no search
+        key = None if session.frames or self.sequence else session.next_unfinished(other_frame=True)
+        finder = Finder.at(session, model, key) if key and not key.frame else None
+        if finder and any(each.count(State.PROPOSED) for each in finder.examples):
+            finder = None  # it has a start, and needs no search
+        ahead = self._ahead
+        if finder and ahead and ahead.model is model and ahead.found.examples == finder.examples:
+            finder = None  # it was made while another object of this image was on show
+        else:
+            ahead = None
 
         def prepare(_: object) -> _Ahead | None:
             if shown and current.count(State.PROPOSED):
                 Proposal.make(model, scheme, current, shown, current.points)
-            if not following:
-                return None
-            image = PreparedImage(load_image(root / following.key.image, following.key.frame))
-            hand = self._hands.get(following.key, marked_hand(following))
-            return _Ahead(
-                following, model, image, Proposal.make(model, scheme, following, image, None, False, hand)
-            )
+            if not (finder and key):
+                return ahead
+            image = PreparedImage(load_image(root / key.image))
+            following = finder.examples[0]
+            if finder.is_crowded:
+                is_bare = not any(each.states.any() for each in finder.examples)
+                return _Ahead(model, image, finder.propose(image, [key], is_bare)) if is_bare else None
+            hand = self._hands.get(key, marked_hand(following))
+            proposal = Proposal.make(model, scheme, following, image, None, False, hand)
+            return _Ahead(model, image, Found(finder.examples, {key.object: proposal}))
 
         # Whatever is wrong with the next image is said when it is opened.
         self.jobs.start(PREPARING, prepare, partial(setattr, self, "_ahead"), lambda _: None)
@@ -291,7 +366,7 @@ class Assistant:
     def refit(self, example: Example, start: np.ndarray | None) -> Example:
         """`example` with its proposed points following its pins. Quick enough for each step of a drag."""
         model = self.model
-        image = self._image or self.session.prepared_image()
+        image = self.session.prepared_image()
         if not (self.refits and model and image and (example.states == State.PROPOSED).any()):
             return example
         try:
@@ -311,58 +386,58 @@ class Assistant:
         return self.model
 
     def propose_all(self) -> None:
-        """Fill every open example as one step of undo, then order the images by doubt."""
-        session = self.session
-        model = self.required_model()
-        images = self.session.project.image_set()
-        sequence = self.sequence
+        """Fill every open example as one step of undo, order the list by doubt, and open the most doubtful."""
+        self._propose_for(self.session.project.examples, "Propose for all", then_review=True)
 
-        def land(found: list[tuple[Example, Proposal]]) -> None:
-            if session.scheme.names != images.scheme.names:
+    def propose_again(self, keys: Collection[Key]) -> None:
+        """Replace these examples' proposals with the present model's, as one step of undo."""
+        self._propose_for(keys, "Propose again", then_review=False)
+
+    def _propose_for(self, keys: Collection[Key], title: str, then_review: bool) -> None:
+        session = self.session
+        batch = Batch(session, self.required_model(), keys, self.sequence)
+        shown = session.saved
+
+        def land(found: list[Found]) -> None:
+            if session.scheme.names != batch.images.scheme.names:
                 log.warning("The landmarks changed while proposals were being made; propose again.")
                 return
-            proposed = []
-            for fitted, proposal in found:
-                # A label or a scale may have changed meanwhile, and the proposal is none the worse for it.
-                now = session.project.examples.get(fitted.key)
-                dragged = session.draft and session.key == fitted.key
-                if now and _same_points(now, fitted) and not dragged:
-                    proposed.append(proposal.given_to(now))
-            session.edit("Propose for all", *proposed)
-            session.sort(lambda each: -1 if each.finished else each.doubt or 0, reverse=True)
-            self.propose()
+            # Whoever has gone on working is not pulled away.
+            is_untouched = np.array_equal(session.example.confirmed, shown.confirmed) and not session.draft
+            is_waiting = session.key[:2] == shown.key[:2] and is_untouched
+            session.apply(Change(title, landed(session, found)))
+            if then_review:
+                session.sort(doubt_of, reverse=True)
+            worst = max(session.project.examples.values(), key=doubt_of)
+            if then_review and is_waiting and doubt_of(worst) > 0:
+                session.go_to(worst.key, by_edit=True)
+            else:
+                if is_untouched:
+                    session.select(session.next_unplaced())
+                self.propose()
+            log.info("Proposed for %d images or frames. Undo takes that back.", len(found))
 
-        self.jobs.start(
-            PROPOSING_ALL,
-            lambda progress: propose_many(model, images, images.examples, sequence, progress),
-            land,
-        )
+        self.jobs.start(PROPOSING_ALL, batch.run, land)
 
     def suggest(self) -> None:
         """Go to the unfinished image that the model is least sure of, which has most to teach it."""
         session = self.session
         model = self.required_model()
-        images = self.session.project.image_set()
-        waiting = [each for each in images if is_open(each) and each.key != session.key]
+        shown = session.key
+        waiting = [key for key, each in session.project.examples.items() if is_wanted(each) and key != shown]
         if not waiting:
             raise WorkbenchError("Every other image is finished.")
         chosen = np.random.default_rng(len(waiting)).permutation(len(waiting))[:_CANDIDATES]
-        shown = session.saved
+        batch = Batch(session, model, [waiting[index] for index in chosen], tracks=False)
 
-        def land(found: list[tuple[Example, Proposal]]) -> None:
-            if found and session.key == shown.key and not session.draft:
-                session.go_to(max(found, key=lambda pair: pair[1].doubt)[0].key)
+        def land(found: list[Found]) -> None:
+            doubts = {
+                each.examples[0].key._replace(object=name): proposal.doubt
+                for each in found
+                for name, proposal in each.proposals.items()
+            }
+            worst = session.catalogue.nearest(max(doubts, key=doubts.__getitem__)) if doubts else None
+            if worst and session.key == shown and not session.draft:
+                session.go_to(worst)
 
-        self.jobs.start(
-            SUGGESTING,
-            lambda progress: propose_many(model, images, [waiting[i] for i in chosen], None, progress),
-            land,
-        )
-
-
-def _same_points(one: Example, other: Example) -> bool:
-    return (
-        one.mirrored == other.mirrored
-        and np.array_equal(one.states, other.states)
-        and np.array_equal(one.points, other.points, equal_nan=True)
-    )
+        self.jobs.start(SUGGESTING, batch.run, land)

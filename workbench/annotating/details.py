@@ -1,15 +1,14 @@
 """Edits to what an example carries besides its points."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from enum import Enum
-from itertools import count
 
 import numpy as np
 
+from workbench.annotating import reviewing
 from workbench.annotating.session import Session
 from workbench.data.example import Example, Key, State
-from workbench.data.history import Change
 from workbench.errors import WorkbenchError
 
 
@@ -45,10 +44,11 @@ class Reach(Enum):
     ALL = "all images"
 
 
-def _reached(session: Session, reach: Reach) -> list[Example]:
+def _reached(session: Session, reach: Reach | Collection[Key]) -> list[Example]:
     """A scale belongs to an image, so all of its frames and objects are taken."""
     current = session.saved
-    selected = {key.image for key in session.selected_keys}
+    selected = {key.image for key in (session.selected_rows if isinstance(reach, Reach) else reach)}
+    reach = reach if isinstance(reach, Reach) else Reach.SELECTED
     wanted = {
         Reach.THIS: lambda each: False,
         Reach.SELECTED: lambda each: each.key.image in selected,
@@ -60,8 +60,11 @@ def _reached(session: Session, reach: Reach) -> list[Example]:
     return [each for each in session.project.examples.values() if each.key.image == own or wanted(each)]
 
 
-def set_pixel_width(session: Session, width: float, unit: str, reach: Reach) -> int:
-    """Set a pixel's width in `unit`, and return on how many images. Each keeps its pixels' proportions."""
+def set_pixel_width(session: Session, width: float, unit: str, reach: Reach | Collection[Key]) -> int:
+    """Set a pixel's width in `unit`, and return on how many images. Each keeps its pixels' proportions.
+
+    `reach` may be keys, for the images of those.
+    """
     if not 0 < width < np.inf:
         raise WorkbenchError("A scale needs a length above zero.")
     chosen = _reached(session, reach)
@@ -78,39 +81,18 @@ def set_scale(session: Session, ends: np.ndarray, length: float, unit: str, reac
 
 
 def toggle_mirrored(session: Session) -> None:
-    """A proposal made for the other side is of no use, so it goes."""
-    example = session.saved
-    cleared = example.with_points(example.states == State.PROPOSED, (np.nan, np.nan), State.UNPLACED)
-    session.edit("Mark as mirrored", replace(cleared, mirrored=not example.mirrored, doubt=None))
-    session.go_to(session.key)
-
-
-def add_object(session: Session) -> None:
-    """Start another example on the current image."""
-    keys = (session.key._replace(object=str(number)) for number in count(2))
-    key = next(key for key in keys if key not in session.project.examples)
-    current = session.saved
-    blank = Example.blank(key, len(session.scheme))
-    session.edit(
-        "Add an object", replace(blank, scale=current.scale, unit=current.unit, aspect=current.aspect)
-    )
-    session.go_to(key)
-
-
-def remove_object(session: Session) -> None:
-    """Remove the current example, unless it is the only one on an image that can be read."""
-    others = [key for key in session.project.examples if key != session.key]
-    if not others or (session.pixels is not None and not any(key[:2] == session.key[:2] for key in others)):
-        raise WorkbenchError("This is the only object on its image; delete its points instead.")
-    session.apply(Change("Remove an object", {session.key: (session.saved, None)}))
+    """Choose the other hand for the current example."""
+    reviewing.mirror(session, [session.key])
 
 
 def status(session: Session, example: Example) -> str:
     """The word that the image list shows for an example."""
     if example.key.image in session.faults:
         return "unreadable" if (session.project.root / example.key.image).exists() else "absent"
+    if example.excluded:
+        return "excluded"
     if example.finished:
-        return "done"
+        return "done" if example.confirmed.any() else "empty"
     if example.confirmed.any():
         return "begun"
     return "proposed" if example.count(State.PROPOSED) else ""

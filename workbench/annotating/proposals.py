@@ -1,7 +1,5 @@
 """A model's fits as proposals for examples, whose landmarks may differ from the model's."""
 
-import logging
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,20 +7,16 @@ import numpy as np
 
 from workbench.contracts.image import ImageLike
 from workbench.data.example import Example, State
-from workbench.data.image_set import ImageSet
 from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
 from workbench.geometry.pins import Pins
 from workbench.geometry.pose import object_size
 from workbench.modelling.crops import overlaps
-from workbench.modelling.fit import Status
+from workbench.modelling.fit import Fit, Status
 from workbench.modelling.model import Model
-from workbench.parallel import Progress, map_on_cores
 
 _FAR = 0.2  # of the object's size: a pin moved this far says that the proposal is no use as a start
 _FEWEST_SHARED = 3  # landmark names; fewer, and a larger model is probably of something else
-
-log = logging.getLogger("workbench")
 
 
 @dataclass(frozen=True)
@@ -51,15 +45,19 @@ class Proposal:
 
         `mirrored` is the hand, if a person has said it. Otherwise the example's own points tell, or both are tried.
         """
-        if len(model.scheme.index.keys() & scheme.names) < min(_FEWEST_SHARED, len(model.scheme)):
-            raise WorkbenchError("The model shares too few landmark names with this project.")
+        check_shared(model, scheme)
         pins = Pins.where_known(model.scheme.take(scheme, example.truth))
         if start is not None:
             start = model.scheme.take(scheme, start)
             hand = model.hand_of(start, example.mirrored) if mirrored is None else mirrored
             start = _usable_start(model, start, pins, hand, image.shape)
             mirrored = mirrored if track else hand
-        fit = (model.track if track else model.fit)(image, start, pins, mirrored)
+        return cls.of((model.track if track else model.fit)(image, start, pins, mirrored), model, scheme)
+
+    @classmethod
+    def of(cls, fit: Fit, model: Model, scheme: Scheme) -> Self:
+        """A model's fit, under the project's scheme."""
+        check_shared(model, scheme)
         radii = np.nan_to_num(scheme.take(model.scheme, fit.radius90))
         return cls(
             scheme.take(model.scheme, fit.points),
@@ -70,10 +68,21 @@ class Proposal:
             fit.second_object,
         )
 
+    @property
+    def lost(self) -> bool:
+        """Whether the points are not on the object."""
+        return self.status in (Status.DIVERGED, Status.NOT_FOUND)
+
     def given_to(self, example: Example, which: np.ndarray | bool = True) -> Example:
         """`example` with this hand, and with these points at those of `which` (n,) that no person has decided."""
         points = np.where(np.reshape(which, (-1, 1)), self.points, np.nan)
         return replace(example.with_proposal(points, self.doubt), mirrored=self.mirrored)
+
+
+def check_shared(model: Model, scheme: Scheme) -> None:
+    """Refuse a model that has too little in common with a scheme."""
+    if len(model.scheme.index.keys() & scheme.names) < min(_FEWEST_SHARED, len(model.scheme)):
+        raise WorkbenchError("The model shares too few landmark names with this project.")
 
 
 def _usable_start(
@@ -100,42 +109,3 @@ def marked_hand(example: Example) -> bool | None:
 def is_open(example: Example) -> bool:
     """Whether any landmark still waits for a person."""
     return example.count(State.UNPLACED, State.PROPOSED) > 0
-
-
-def propose_many(
-    model: Model, images: ImageSet, examples: Sequence[Example], sequence: bool | None, progress: Progress
-) -> list[tuple[Example, Proposal]]:
-    """Proposals for the open examples. Frames of one file are tracked, as are all if `sequence`, and none if None."""
-    runs: dict[object, list[Example]] = {}
-    for example in examples:
-        key = example.key
-        run = key if sequence is None else (key.object, "" if sequence else key.image)
-        runs.setdefault(run, []).append(example)
-    found: list[tuple[Example, Proposal]] = []
-    total = sum(map(is_open, examples))
-
-    def follow(run: list[Example]) -> None:
-        previous = None
-        for example in run:
-            if not is_open(example):
-                previous = example.points
-                continue
-            progress(len(found) / total, str(example.key))
-            try:
-                proposal = Proposal.make(
-                    model,
-                    images.scheme,
-                    example,
-                    images.pixels(example),
-                    previous,
-                    True,
-                    marked_hand(example),
-                )
-            except WorkbenchError as error:
-                log.error("%s", error)
-                continue
-            found.append((example, proposal))
-            previous = proposal.points
-
-    map_on_cores(follow, runs.values())
-    return found

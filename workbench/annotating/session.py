@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
+from enum import Enum, auto
 from typing import Any
 
 import numpy as np
 from psygnal import Signal
 
+from workbench.annotating.catalogue import Catalogue
 from workbench.contracts.image import PreparedImage
 from workbench.data.example import Example, Key, State
 from workbench.data.history import Change
@@ -18,6 +21,15 @@ from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
 
 _FINISHED = "finished"  # the project's record of the order in which images were finished
+_LAST_OPEN = "last open"  # and of the example that was current when it was closed
+
+
+class Step(Enum):
+    """How a change enters the history."""
+
+    OWN = auto()  # as a step of undo
+    JOINED = auto()  # as part of the latest step, from which it follows
+    OFFERED = auto()  # unasked for, so it can be undone only until the user edits or moves on
 
 
 class Session:
@@ -31,8 +43,10 @@ class Session:
 
     def __init__(self, project: Project) -> None:
         self.project = project
-        self.order: list[Key] = list(project.examples)
-        self.selected_keys: list[Key] = self.order[:1]  # the rows that are selected in the list
+        self.catalogue = Catalogue(project.examples)
+        self.key = self._last_open() or self.order[0]
+        self.selected_rows: list[Key] = [self.catalogue.row_of(self.key)]  # in the list
+        self.passing = False  # whether a video is being played or scrubbed through this frame
         self.faults: dict[str, str] = {}  # why an image cannot be shown, by name
         self.draft: Example | None = None
         self.active: int | None = None  # the landmark that the next click or key acts on
@@ -41,7 +55,43 @@ class Session:
         self._prepared: PreparedImage | None = None
         self._undo: list[tuple[Change, Key]] = []
         self._redo: list[tuple[Change, Key]] = []
-        self.go_to(self.order[0])
+        self._offer: Change | None = None  # the latest change, if it was offered and can still be undone
+        self._undo_is_taken = False  # whether an edit or an undo led here, which undo must then take back
+        self._unrecorded: set[Key] = set()  # objects that were added outside the history
+        self._first_key = self.key
+        self.go_to(self.key)
+
+    def _last_open(self) -> Key | None:
+        with suppress(ValueError, TypeError):  # the annotations matter more, and must still open
+            return self.catalogue.nearest(Key(*json.loads(self.project.fetch(_LAST_OPEN) or "")))
+        return None
+
+    def remember_place(self) -> None:
+        """Have the project open on the current example next time, if it can be written."""
+        if self.key != self._first_key:
+            self._first_key = self.key
+            with suppress(WorkbenchError):
+                self.project.store(_LAST_OPEN, json.dumps(self.key).encode(), migrate=False)
+
+    @property
+    def order(self) -> list[Key]:
+        """The rows of the list, as it is sorted and filtered. A whole video is one, under its first key."""
+        return self.catalogue.shown
+
+    @property
+    def selected_keys(self) -> list[Key]:
+        """Every example of the rows that are selected in the list."""
+        return [key for row in self.selected_rows for key in self.catalogue.keys_of(row)]
+
+    @property
+    def frames(self) -> list[int]:
+        """The frames of the current video or stack; none for a picture."""
+        return self.catalogue.videos.get(self.key.image, [])
+
+    def objects(self, key: Key | None = None) -> list[Example]:
+        """The examples in a key's frame, or else in the current one."""
+        image, frame, _ = key or self.key
+        return [self.project.examples[each] for each in self.catalogue.objects(image, frame)]
 
     @property
     def scheme(self) -> Scheme:
@@ -64,48 +114,84 @@ class Session:
             self._prepared = PreparedImage(self.pixels)
         return self._prepared
 
-    def go_to(self, key: Key) -> None:
-        """Make an example current, and read its image. An image that cannot be read is noted in `faults`."""
+    def take_prepared(self, image: PreparedImage) -> None:
+        """Use the current image as it was prepared before it was opened."""
+        self._prepared = image
+
+    def go_to(self, key: Key, passing: bool = False, by_edit: bool = False) -> None:
+        """Make an example current, and read its image. An image that cannot be read is noted in `faults`.
+
+        While `passing`, nothing costly is to be done for it until `settle`. `by_edit` says that the latest edit led here.
+        """
         if key not in self.project.examples:
             raise WorkbenchError(f"{key} is no longer in the project.")
-        self.key = key
+        if key == self.key or key[:2] != self.key[:2] or self.pixels is None:
+            self._read(key)
+        self._open(key, passing, by_edit)
+
+    def _read(self, key: Key) -> None:
         self._prepared = None
-        self.draft = None
-        self.selection = set()
         try:
             self.pixels = load_image(self.project.root / key.image, key.frame)
             self.faults.pop(key.image, None)
         except WorkbenchError as error:
             self.pixels = None
             self.faults[key.image] = str(error)
+
+    def _open(self, key: Key, passing: bool, by_edit: bool) -> None:
+        self.key = key
+        self.passing = passing
+        self.draft = None
+        self.selection = set()
+        self._offer = None
+        self._undo_is_taken = by_edit
         self.active = self.next_unplaced()
         self.opened.emit()
         self.changed.emit()
 
+    def go_to_frame(self, frame: int, passing: bool = False) -> None:
+        """Go to the nearest frame that the current video has, and to the same individual if it is there."""
+        key = self.catalogue.nearest(self.key._replace(frame=frame))
+        if key and key != self.key:
+            self.go_to(key, passing)
+
+    def settle(self) -> None:
+        """Stay on the frame that was being passed."""
+        if self.passing:
+            self._open(self.key, passing=False, by_edit=False)
+
     def neighbour(self, step: int) -> Key | None:
-        """The example `step` places on in the list, if there is one."""
-        index = self.order.index(self.key) + step
-        return self.order[index] if 0 <= index < len(self.order) else None
+        """The next (1) or previous (-1) frame of a video, or else row of the list, if there is one."""
+        return self.catalogue.neighbour(self.key, step)
 
     def step(self, step: int) -> None:
-        """Go `step` places on in the list, unless that is past its end."""
+        """Go to the `neighbour`, unless that is past the end of the list."""
         if key := self.neighbour(step):
             self.go_to(key)
 
-    def next_unfinished(self) -> Key | None:
+    def next_unfinished(self, other_frame: bool = False) -> Key | None:
         """The next other example with work to do, going round the end of the list."""
-        index = self.order.index(self.key)
-        onward = self.order[index + 1 :] + self.order[:index]
-        return next((key for key in onward if not self.project.examples[key].finished), None)
+        for key in self.catalogue.onward(self.key):
+            example = self.project.examples[key]
+            if not (example.finished or example.excluded or (other_frame and key[:2] == self.key[:2])):
+                return key
+        return None
 
     def sort(self, by: Callable[[Example], Any] | None, reverse: bool = False) -> None:
-        """Order the list by a key of each example, or by name with None."""
-        examples = list(self.project.examples.values())
-        if by:
-            examples.sort(key=by, reverse=reverse)
-        elif reverse:
-            examples.reverse()
-        self.order = [example.key for example in examples]
+        """Order the list by a key of each example, or by name with None. A video goes by its greatest."""
+        examples = self.project.examples
+        keys_of = self.catalogue.keys_of
+        self.catalogue.sort(by and (lambda row: max(by(examples[key]) for key in keys_of(row))), reverse)
+        self.reordered.emit()
+
+    def show_only(self, wanted: Callable[[Example], bool] | None) -> None:
+        """List only the rows that now hold a wanted example, or with None all. Going on passes over the others."""
+        examples = self.project.examples
+        keys_of = self.catalogue.keys_of
+        rows = self.catalogue.rows
+        self.catalogue.hide(
+            row for row in rows if wanted and not any(wanted(examples[key]) for key in keys_of(row))
+        )
         self.reordered.emit()
 
     def next_unplaced(self, after: int = -1) -> int | None:
@@ -124,34 +210,57 @@ class Session:
         self.draft = draft
         self.changed.emit()
 
-    def edit(self, title: str, *examples: Example, undoable: bool = True) -> None:
+    def edit(self, title: str, *examples: Example, step: Step = Step.OWN) -> None:
         """Save new versions of examples."""
         current = self.project.examples
         change = Change(title)
         for example in examples:
-            if example != current.get(example.key):
-                change.examples[example.key] = (current.get(example.key), example)
-        self.apply(change, undoable)
+            before = current.get(example.key)
+            if before and (name := self._name_for(before, example)):
+                key = example.key._replace(object=name)
+                change.examples[example.key] = (before, None)
+                change.examples[key] = (None, replace(example, key=key))
+            elif example != before:
+                change.examples[example.key] = (before, example)
+        self.apply(change, step)
+
+    def _name_for(self, before: Example, after: Example) -> str:
+        """The first points in a frame are of the video's first individual, if its individuals have names."""
+        names = self.catalogue.individuals(before.key.image)
+        is_first = names and not before.key.object and not before.states.any() and after.states.any()
+        return names[0] if is_first and len(self.objects(before.key)) == 1 else ""
 
     def become(self, title: str, images: ImageSet) -> None:
         """Save an altered copy of the project's set, scheme and all, as one step of undo."""
         self.apply(Change.between(title, self.project.image_set(), images))
 
-    def apply(self, change: Change, undoable: bool = True) -> None:
+    def apply(self, change: Change, step: Step = Step.OWN) -> None:
         """Save a change, then show it."""
         if change.empty:
-            if self.draft and undoable:
+            if self.draft and step is Step.OWN:
                 self.show_draft(None)
             return
         key = self.key
         self._save(change)
-        if undoable:
+        self._offer = None
+        if step is Step.OFFERED:
+            self._unrecorded.update(each for each, (before, _) in change.examples.items() if not before)
+        elif step is Step.JOINED and self._undo and not self._undo[-1][0].scheme:
+            latest, place = self._undo.pop()
+            self._undo.append((latest.then(change), place))
+        else:
             self._undo.append((change, key))
             self._redo.clear()
+        is_offer = step is Step.OFFERED and not self._undo_is_taken
+        self._undo_is_taken |= step is Step.OWN
         self._announce(change)
+        if is_offer:
+            self._offer = change
 
     def undo(self) -> str:
         """Take back the last action, on whichever image it was. Returns its title."""
+        if self._offer:
+            self._undo.append((self._offer, self.key))
         return self._replay(self._undo, self._redo, backward=True)
 
     def redo(self) -> str:
@@ -168,18 +277,32 @@ class Session:
         # Proposals arrive outside the history, so what is there now may differ from what was left.
         now = {each: (self.project.examples.get(each), after) for each, (_, after) in change.examples.items()}
         proposed_since = self.key in now and now[self.key][0] != change.examples[self.key][0]
-        change = replace(change, examples=now)
+        change = replace(change, examples=self._carried_along(change) | now)
+        self._offer = None
+        self._undo_is_taken = True
         self._save(change)
         target.append(source.pop())
-        if key != self.key and key in self.project.examples:
-            self.key = key
-            self._announce(change, reopen=True)
+        if key != self.key and (place := self.catalogue.nearest(key)):
+            self._announce(change, reopen=place)
         else:
-            self.active = self.next_unplaced()
+            if self.key in self.project.examples:
+                self.active = self.next_unplaced()
             self._announce(change)
             if proposed_since:
                 self.proposal_undone.emit()
         return change.title
+
+    def _carried_along(self, change: Change) -> dict[Key, tuple[Example | None, Example | None]]:
+        """Objects that were found since a change of the landmarks was recorded must follow it too."""
+        if not (change.scheme and change.examples):
+            return {}
+        before, after = change.scheme
+        examples = self.project.examples
+        sources = after.positions_in(before)
+        return {
+            key: (examples[key], examples[key].rearranged(sources))
+            for key in self._unrecorded & examples.keys()
+        }
 
     def _save(self, change: Change) -> None:
         try:
@@ -187,32 +310,37 @@ class Session:
         except ConflictError:
             self._undo = []
             self._redo = []  # they describe a project that is gone
-            self._announce(Change("Reload", scheme=(self.scheme, self.scheme)), reopen=True)
+            self._offer = None
+            self.catalogue.update(self.project.examples)
+            self._announce(Change("Reload", scheme=(self.scheme, self.scheme)), reopen=self.key)
             raise
         except WorkbenchError:
             self.show_draft(None)
             raise
         if change.scheme or self.key in change.examples:
             self.draft = None
+        if change.adds_or_removes:
+            self.catalogue.update(self.project.examples)
 
-    def _announce(self, change: Change, reopen: bool = False) -> None:
-        examples = self.project.examples
+    def _announce(self, change: Change, reopen: Key | None = None) -> None:
+        """Tell the listeners of a saved change. `reopen` is the example to go to, if not the current one."""
         if change.scheme:
             self.active = self.active if self.active is not None and self.active < len(self.scheme) else None
             self.selection = set()
-        if self.key not in examples:
-            self.key = next((key for key in examples if key.image == self.key.image), next(iter(examples)))
-            reopen = True
-        if reopen:
+        shown = self.key
+        if reopen or shown not in self.project.examples:
+            reopen = self.catalogue.nearest(reopen or shown) or self.catalogue.rows[0]
+            self.key = reopen
             self.draft = None
             self.active = None
             self.selection = set()
-        added_or_removed = any(before is None or after is None for before, after in change.examples.values())
-        if added_or_removed or (reopen and change.scheme):
-            self.sort(None)
+            if reopen[:2] != shown[:2] or change.scheme:
+                self._read(reopen)
+        if change.adds_or_removes or (reopen and change.scheme):
+            self.reordered.emit()
         self.edited.emit(change)
         if reopen:
-            self.go_to(self.key)
+            self._open(reopen, self.passing, self._undo_is_taken)
         else:
             self.changed.emit()
 

@@ -1,24 +1,30 @@
 """What each click, drag and key does to the current example."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from workbench.annotating import schemes
-from workbench.annotating.assistant import Assistant
+from workbench.annotating import objects, reviewing, schemes
+from workbench.annotating.assistant import PROPOSING, Assistant
 from workbench.annotating.passes import NO_HELP, NoAssistant
+from workbench.annotating.pointing import propose_at
 from workbench.annotating.tracing import Tracer, curve_of
-from workbench.data.example import Example, State
+from workbench.annotating.tracking import Tracking
+from workbench.data.example import Example, Key, State
 from workbench.data.scheme import Contour
 from workbench.errors import WorkbenchError
 from workbench.geometry.polylines import resample
 from workbench.geometry.pose import as_complex, make_pose, transform
 from workbench.modelling.fit import Status
+from workbench.modelling.tracking.flags import is_lost
 
 NOWHERE = (np.nan, np.nan)
 _LEAST_SCALING = 0.05  # a drag through the centre must not collapse the shape
+
+log = logging.getLogger("workbench")
 
 
 def dragged_pose(points: np.ndarray, origin: np.ndarray, position: np.ndarray, turn: bool) -> np.ndarray:
@@ -34,8 +40,9 @@ def dragged_pose(points: np.ndarray, origin: np.ndarray, position: np.ndarray, t
 class Tools:
     """Each method is one step of undo; a drag is one from `begin_drag` to `end_drag`."""
 
-    def __init__(self, assistant: Assistant) -> None:
+    def __init__(self, assistant: Assistant, tracking: Tracking) -> None:
         self.assistant = assistant
+        self.tracking = tracking
         self.session = assistant.session
         self.tracer = Tracer(assistant)
         self.defining = not len(self.session.scheme)  # whether a click adds a landmark to the scheme
@@ -79,7 +86,11 @@ class Tools:
         if session.pixels is None:
             return session.faults[session.key.image]
         if self.defining:
-            done = " Press Enter when all are placed." if len(session.scheme) >= 2 else ""
+            done = (
+                " Press Enter when all are placed, or A for another object."
+                if len(session.scheme) >= 2
+                else ""
+            )
             return f"Click landmark {len(session.scheme) + 1}. These first clicks define the landmarks.{done}"
         if curve := self.tracing:
             return self.tracer.instruction(curve)
@@ -89,7 +100,11 @@ class Tools:
         if (example.states == State.PROPOSED).any():
             if proposal and proposal.status is not Status.OK:
                 return "The model is unsure here. Drag the worst point, or press R and click two points to restart."
+            if len(session.objects()) > 1:
+                return "Drag any wrong point. Enter accepts this object, and Shift+Enter all. X deletes a false one."
             return "Drag any wrong point, and the others follow. D goes to the most doubtful. Enter accepts."
+        if example.finished and not example.confirmed.any():
+            return "No object is here. If there is one, click it, or press A."
         if example.finished:
             return "This image is done. Drag a point to correct it, or press Enter for the next unfinished image."
         return "Choose a landmark in the list, and click where it is."
@@ -104,8 +119,25 @@ class Tools:
         distances = np.nan_to_num(np.linalg.norm(self.session.example.points - position, axis=1), nan=np.inf)
         return int(distances.argmin()) if len(distances) and distances.min() <= within else None
 
+    @property
+    def is_placing(self) -> bool:
+        """Whether a click gives a landmark its first place, wherever it falls."""
+        active = self.session.active
+        return self.defining or (active is not None and np.isnan(self.session.example.points[active, 0]))
+
+    def point_of_another(self, position: np.ndarray, within: float) -> tuple[Key, int] | None:
+        """The other object, and its landmark, that a press at a (row, column) takes, if any."""
+        gaps = {
+            (each.key, index): gap
+            for each in self.session.objects()
+            if each.key != self.session.key and not self.is_placing
+            for index, gap in enumerate(np.linalg.norm(each.points - position, axis=1).tolist())
+            if gap <= within
+        }
+        return min(gaps, key=gaps.__getitem__, default=None)
+
     def click(self, position: np.ndarray) -> None:
-        """A click away from every point: add a landmark, place the active one, or let go of the selection."""
+        """A click away from every point. It adds or places a landmark, or else chooses or proposes an object."""
         session = self.session
         index = self.session.active
         if (
@@ -115,14 +147,29 @@ class Tools:
         ):
             return
         example = session.saved
+        under = None if self.is_placing else objects.object_at(session.objects(), position)
         if self.defining:
             schemes.add_landmark(session, position=position)
-        elif index is None or example.confirmed[index]:
+        elif under and under != session.key:
+            session.go_to(under)
+        elif index is not None and not example.confirmed[index]:
+            self._place(index, position)
+        elif under or session.selection or not self.assistant.model or not self.assistant.proposes:
             session.select(session.next_unplaced())
         else:
-            placed = self.assistant.refit(example.with_points(index, position, State.PLACED), example.points)
-            session.edit(f"Place {session.scheme.names[index]}", placed)
-            self._advance(index)
+            session.select(session.next_unplaced())
+            propose_at(self.assistant, position)
+
+    def _place(self, index: int, position: np.ndarray) -> None:
+        session = self.session
+        example = session.saved
+        placed = self.assistant.refit(example.with_points(index, position, State.PLACED), example.points)
+        session.edit(f"Place {session.scheme.names[index]}", placed)
+        # An object that the model did not find is proposed once two points say where it lies.
+        is_unproposed = not placed.count(State.PROPOSED) and PROPOSING not in self.assistant.jobs.running
+        if is_unproposed and placed.confirmed.sum() == 2 and not self.restarting:
+            self.assistant.propose()
+        self._advance(index)
 
     def _advance(self, index: int) -> None:
         restarting = self.restarting
@@ -241,8 +288,8 @@ class Tools:
         session = self.session
         model = self.assistant.required_model()
         self.assistant.cancel_proposal()
-        cleared = session.saved.with_points(session.saved.states == State.PROPOSED, NOWHERE, State.UNPLACED)
-        session.edit("Restart", replace(cleared, doubt=None))
+        cleared = reviewing.without_proposal(session.saved)
+        session.edit("Restart", cleared)
         positions = session.scheme.positions_in(model.scheme)
         free = np.flatnonzero((cleared.states == State.UNPLACED) & (positions >= 0)).tolist()
         # A semilandmark has no place of its own that a person could click.
@@ -273,13 +320,30 @@ class Tools:
             raise WorkbenchError(
                 f"Landmark {session.scheme.names[unplaced]} is not placed; place it, or mark it as missing."
             )
-        proposed = example.states == State.PROPOSED
-        session.edit(
-            "Accept",
-            replace(example.with_points(proposed, example.points[proposed], State.ACCEPTED), doubt=None),
-        )
+        session.edit("Accept", reviewing.accepted(example))
         session.record_finished()
-        session.go_to(session.next_unfinished() or session.neighbour(1) or session.key)
+        self._go_on()
+
+    def accept_frame(self) -> None:
+        """Accept every object on show, and go on. One that the model has lost is left, to be judged by itself."""
+        session = self.session
+        reviewing.accept(session, [each.key for each in session.objects() if not is_lost(each)])
+        if session.saved.finished:
+            self._go_on()
+        else:
+            log.info("This object is lost or incomplete. Correct it, delete it, or accept it by itself.")
+
+    def _go_on(self) -> None:
+        """To the rest of this frame's objects, then to a video's suggested frames, and then to what is next."""
+        session = self.session
+        following = session.next_unfinished()
+        if not following or following[:2] != session.key[:2]:
+            following = self.tracking.next_suggestion() or following
+        session.go_to(following or session.neighbour(1) or session.key, by_edit=True)
+
+    def suggest(self) -> None:
+        """Go to what would teach the model most: a frame of this video, or else an image."""
+        (self.tracking if self.session.frames else self.assistant).suggest()
 
     def copy_previous(self) -> None:
         """Propose the previous image's points here."""

@@ -13,7 +13,9 @@ from workbench.annotating.assistant import Assistant
 from workbench.annotating.jobs import Jobs
 from workbench.annotating.passes import NoAssistant
 from workbench.annotating.session import Session
+from workbench.annotating.timeline import Timeline
 from workbench.annotating.tools import Tools
+from workbench.annotating.tracking import Tracking
 from workbench.data.example import Key
 from workbench.data.image_set import ImageSet
 from workbench.data.passes import PassProject
@@ -45,7 +47,9 @@ class Workspace:
         self.session = Session(project)
         self.pass_name = project.name if isinstance(project, PassProject) else ""  # empty for the first pass
         self.assistant = (NoAssistant if self.pass_name else Assistant)(self.session, self.jobs)
-        self.tools = Tools(self.assistant)
+        self.tracking = Tracking(self.assistant)
+        self.timeline = Timeline(self.session, self.jobs)
+        self.tools = Tools(self.assistant, self.tracking)
         self.models: list[Model] = []  # trained or loaded by the user, the working one first
         self._trained_from = {
             Key(*key): each for key, each in json.loads(project.fetch(_MODEL_EXAMPLES) or "[]")
@@ -120,6 +124,7 @@ class Workspace:
     def close(self) -> None:
         """Stop the background work, and close the project."""
         self.jobs.close()
+        self.session.remember_place()
         (self.project.whole if isinstance(self.project, PassProject) else self.project).close()
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -83,6 +84,7 @@ class Example:
     aspect: float = 1.0  # a pixel's height over its width; `scale` is its width
     foreign: Mapping[str, str] = field(default_factory=dict)  # by format: what only that format can use
     passes: Mapping[str, Pass] = field(default_factory=dict)  # by name, besides this one; never trained on
+    dismissed: tuple[Trace, ...] = ()  # shapes in its frame that a person says are no object
 
     def __post_init__(self) -> None:
         points = np.array(self.points, dtype=np.float64).reshape(-1, 2)
@@ -187,8 +189,10 @@ class Example:
 def in_order(examples: Iterable[Example]) -> list[Example]:
     """Examples by image, frame and object, with numbers in their natural order."""
 
+    order_of = lru_cache(maxsize=1024)(natural_order)  # a video's frames share their names
+
     def place(example: Example) -> tuple[Any, ...]:
         image, frame, name = example.key
-        return natural_order(image), frame, natural_order(name) if name else ()
+        return order_of(image), frame, order_of(name) if name else ()
 
     return sorted(examples, key=place)

@@ -32,6 +32,18 @@ class Change:
         """Whether applying it would change nothing."""
         return not self.examples and self.scheme is None
 
+    @property
+    def adds_or_removes(self) -> bool:
+        """Whether the project has other keys afterwards."""
+        return any(before is None or after is None for before, after in self.examples.values())
+
+    def then(self, later: "Change") -> "Change":
+        """This change and a later one that leaves the scheme alone, as one under this title."""
+        examples = dict(self.examples)
+        for key, (before, after) in later.examples.items():
+            examples[key] = (examples[key][0] if key in examples else before, after)
+        return Change(self.title, examples, self.scheme)
+
     def inverse(self) -> "Change":
         """The change that undoes this one."""
         examples = {key: (after, before) for key, (before, after) in self.examples.items()}

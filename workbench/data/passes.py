@@ -102,7 +102,7 @@ class PassProject(Project):
         shared = {name: getattr(example, name) for name in ("labels", "scale", "unit", "aspect", "mirrored")}
         return replace(first, passes={**first.passes, self.name: Pass.of(example)}, **shared)
 
-    def store(self, name: str, data: bytes) -> None:
+    def store(self, name: str, data: bytes, migrate: bool = True) -> None:
         """Keep nothing: a model of this pass must not take the place of the project's."""
 
     def fetch(self, name: str) -> bytes | None:

@@ -174,9 +174,9 @@ class Project:
             sql.executemany("REPLACE INTO sources VALUES (?, ?)", digests.items())
         self.sources.update(digests)
 
-    def store(self, name: str, data: bytes) -> None:
-        """Keep something that is not an edit, such as a model or an evaluation."""
-        with self._database.transaction(write=True) as sql:
+    def store(self, name: str, data: bytes, migrate: bool = True) -> None:
+        """Keep something that is not an edit, such as a model. Without `migrate`, an older file keeps its format."""
+        with self._database.transaction(write=True, migrate=migrate) as sql:
             sql.execute("REPLACE INTO blobs VALUES (?, ?)", (name, data))
 
     def fetch(self, name: str) -> bytes | None:

@@ -7,6 +7,7 @@ from qtpy.QtCore import QRect, QSize
 
 from workbench.contracts.read_options import ReadOptions
 from workbench.data.project import Project
+from workbench.gui import napari_hooks
 from workbench.gui.messages import attempt
 from workbench.gui.questions import TITLE
 from workbench.gui.window import Workbench
@@ -19,8 +20,8 @@ def add_workbench(viewer: napari.Viewer) -> Workbench:
     """Dock a workbench in a viewer, in place of the layer docks; the Window menu brings those back."""
     workbench = Workbench(viewer)
     viewer.window.add_dock_widget(workbench, name="Workbench", area="right", add_vertical_stretch=False)
-    viewer.window._qt_viewer.dockLayerControls.hide()
-    viewer.window._qt_viewer.dockLayerList.hide()
+    for dock in napari_hooks.layer_docks(viewer):
+        dock.hide()
     return workbench
 
 
@@ -28,7 +29,7 @@ def run(source: Path, options: ReadOptions, opened: tuple[Project, Path | None] 
     """Show the window until it is closed: on `opened`, which is from `open_project`, or else on `source`."""
     viewer = napari.Viewer(title=TITLE, show=False)
     viewer.window.show()  # first, since showing restores the docks of napari's last run
-    window = viewer.window._qt_window
+    window = napari_hooks.main_window(viewer)
     screen = window.screen().availableGeometry()
     if window.width() < _LEAST_WIDTH:
         window.setGeometry(QRect(screen.topLeft(), _USUAL_SIZE.boundedTo(screen.size())))

@@ -2,31 +2,25 @@
 
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
-from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from workbench.annotating.objects import has_shape, known
 from workbench.annotating.workspace import Workspace
-from workbench.data.example import State
 from workbench.geometry.pose import object_size
-from workbench.gui import measuring
+from workbench.gui import napari_hooks
+from workbench.gui.drawing import CHOSEN, LOOKS, Drawing, circles
 from workbench.gui.layers import Layers, Lines
 from workbench.gui.measuring import segments_of
-from workbench.gui.widgets import Action, attempt
+from workbench.gui.messages import Action, attempt
+
+__all__ = ["LOOKS", "Canvas", "Picking", "circles", "follow_drag", "position"]
 
 Gesture = Callable[[Any], Iterator[None]]
 """A napari drag callback: it is given the press, and resumes at each move and at the release.
 
 The release counts as a move, since napari drops some of a quick drag's."""
-
-
-class Look(NamedTuple):
-    """How a point in some state is drawn, and named in lists."""
-
-    colour: str
-    symbol: str
-    caption: str
 
 
 class Picking(NamedTuple):
@@ -37,34 +31,28 @@ class Picking(NamedTuple):
     cancel: Action
 
 
-LOOKS = {
-    State.UNPLACED: Look("#9a9a9a", "disc", "○ to place"),
-    State.PLACED: Look("#12c978", "disc", "● placed"),
-    State.ACCEPTED: Look("#3d9be9", "square", "■ accepted"),
-    State.PROPOSED: Look("#ff9d00", "diamond", "◆ proposed"),
-    State.MISSING: Look("#e5484d", "x", "✕ missing"),
-}
-_PATH = "#19b5d9b0"
-_CHOSEN = "#ff5fa2"
-_DOUBT = "#ff9d00b0"
 _GRAB = 10  # screen pixels within which a press takes a point
 _JITTER = 4  # screen pixels; a hand that moves less than this meant to click
 _TRACING = 5  # screen pixels by which a click or a stroke may miss what it means
 _STROKE_ROOM = 256  # segments that a stroke is given at a time, since a layer is slow to change its size
-_RING = 9  # screen pixels, around a chosen point
 _VIEW_SHARE = 0.97  # of the canvas that a whole image fills
 _CLOSE_UP = 1.5  # the object's size over the canvas's, when the view follows a landmark
 _MOST_ZOOM = 12  # screen pixels an image pixel, in such a view
-_DOUBTFUL_RATIO = 1.3  # a point is circled if its radius is this many times the median,
-_DOUBTFUL_SHARE = 0.06  # or this share of the object's size
-_NAMED_UP_TO = 60  # letters; more would hide the image, so only the chosen landmarks are named
-_CIRCLE = np.exp(2j * np.pi * np.add.outer(np.arange(28), [0, 1]) / 28)
-_CIRCLE = np.stack([_CIRCLE.real, _CIRCLE.imag], axis=-1)
 
 
-def circles(centres: np.ndarray, radii: np.ndarray | float) -> np.ndarray:
-    """Segments (count, 2 ends, 2) that draw a circle about each of `centres` (n, 2)."""
-    return (centres[:, None, None] + np.reshape(radii, (-1, 1, 1, 1)) * _CIRCLE).reshape(-1, 2, 2)
+class _Mouse:
+    """napari's mouse event, which changes as a drag goes on, with its position in the image's own pixels."""
+
+    def __init__(self, event: Any, pixel: np.ndarray) -> None:
+        self._event = event
+        self._pixel = pixel
+
+    @property
+    def position(self) -> np.ndarray:
+        return np.array(self._event.position[-2:]) / self._pixel
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._event, name)
 
 
 def position(event: Any) -> np.ndarray:
@@ -92,51 +80,81 @@ class Canvas:
     def __init__(self, layers: Layers, workspace: Workspace) -> None:
         self.layers = layers
         self.viewer = layers.viewer
+        self.workspace = workspace
         self.session = workspace.session
         self.tools = workspace.tools
         self.assistant = workspace.assistant
         self.panel_gesture: Gesture | None = None  # takes the mouse, and draws for itself
         self.picking: Picking | None = None
-        self.marks: Lines = (np.zeros((0, 2, 2)), _CHOSEN)
-        scheme = self.session.scheme
-        self.all_names = sum(map(len, compress(scheme.names, ~scheme.is_semilandmark))) <= _NAMED_UP_TO
+        self.marks: Lines = (np.zeros((0, 2, 2)), CHOSEN)
+        self.all_names: bool | None = None  # None names every landmark if there is room
         self.measured = True  # whether measurements are drawn
-        self._shape: tuple[int, ...] = ()
+        self.trails = True
+        self._pixels: np.ndarray | None = None
+        self._image = ""
+        self._extent: tuple[float, ...] = ()  # of the image, in napari's world
         self._looked = False
-        self.session.opened.connect(self._show_image)
+        self.session.opened.connect(self._on_opened)
         self.session.changed.connect(self.redraw)
         self.assistant.updated.connect(self.redraw)
         self.viewer.mouse_drag_callbacks.append(self._on_press)
-        self._show_image()
+        self.layers.zoomed.connect(self.redraw)
+        self.layers.show_image(None)
+        self._on_opened()
         self.redraw()
 
     def release(self) -> None:
         """Let go of the viewer, which outlives the project."""
         self.viewer.mouse_drag_callbacks.remove(self._on_press)
+        self.layers.zoomed.disconnect(self.redraw)
 
     @property
     def zoom(self) -> float:
-        """Screen pixels for each image pixel."""
+        """Screen pixels across each image pixel."""
         return float(self.viewer.scene.camera.zoom)
 
-    def _show_image(self) -> None:
-        pixels = self.session.pixels
-        self.layers.show_image(pixels)
-        if pixels is not None and (pixels.shape[:2] != self._shape or self._looked):
-            self._shape = pixels.shape[:2]
+    def _on_opened(self) -> None:
+        """A video, and an image's other objects, keep the view."""
+        session = self.session
+        if session.pixels is not self._pixels:
+            self._pixels = session.pixels
+            self.layers.show_image(session.pixels)
+        is_same_file = session.key.image == self._image
+        self._image = session.key.image
+        if not self._follow_extent() and self._looked and not is_same_file:
             self.fit_view()
+        elif is_same_file and not session.passing and has_shape(session.saved):
+            self._bring_into_view(known(session.saved.points).mean(axis=0))
+
+    def _follow_extent(self) -> bool:
+        """Show the whole image, if its size or its pixels' shape is not that of the last. Returns whether it was."""
+        self.layers.show_aspect(self.session.saved.aspect)
+        if (
+            self._pixels is None
+            or (extent := tuple(self.layers.pixel * self._pixels.shape[:2])) == self._extent
+        ):
+            return False
+        self._extent = extent
+        self.fit_view()
+        return True
+
+    def _bring_into_view(self, place: np.ndarray) -> None:
+        is_in_image = self._pixels is not None and ((place >= 0) & (place < self._pixels.shape[:2])).all()
+        on_screen = self.layers.on_screen(place)
+        if is_in_image and not ((on_screen >= 0) & (on_screen <= self.viewer.canvas.size)).all():
+            self.viewer.scene.camera.center = (0, *(place * self.layers.pixel))
 
     def fit_view(self) -> None:
         """Show the whole image."""
-        if self._shape:
+        if self._extent:
             camera = self.viewer.scene.camera
             self._looked = False
-            camera.center = (0, *((np.array(self._shape) - 1) / 2))
-            camera.zoom = _VIEW_SHARE * (np.array(self.viewer.canvas.size) / self._shape).min()
+            camera.center = (0, *((self._extent - self.layers.pixel) / 2))
+            camera.zoom = _VIEW_SHARE * (np.array(self.viewer.canvas.size) / self._extent).min()
 
     def look_at_active(self) -> None:
         """Bring the active landmark to the centre, close enough to correct it."""
-        points = self.session.example.points
+        points = self.session.example.points * self.layers.pixel
         active = self.session.active
         if active is not None and np.isfinite(points[active, 0]):
             camera = self.viewer.scene.camera
@@ -147,72 +165,29 @@ class Canvas:
             self.redraw()
 
     def redraw(self) -> None:
-        """Draw the current example's points, paths and circles of doubt."""
-        if self.panel_gesture:
-            return
-        example = self.session.example
-        scheme = self.session.scheme
-        proposal = self.assistant.proposal
-        points = example.points.copy()
-        states = example.states
-        chosen = self.tools.chosen()
-        radii = np.full(len(points), np.nan)
-        if proposal and len(proposal.points) == len(points):
-            points[states == State.MISSING] = proposal.points[states == State.MISSING]
-            doubtful = proposal.radius90 > min(
-                _DOUBTFUL_RATIO * np.median(proposal.radius90), _DOUBTFUL_SHARE * object_size(proposal.points)
-            )
-            radii = np.where((states == State.PROPOSED) & doubtful, proposal.radius90, np.nan)
-        ringed = points[chosen] if chosen else np.full((1, 2), np.nan)  # keeps the layer's size
-        paths = example.points[scheme.edges()]
-        if curve := self.tools.tracing:  # its old course would hide the edge, and sway the hand
-            own = scheme.indices(curve.semilandmarks)
-            points[own] = np.nan
-            ringed[:] = np.nan
-            paths[np.isin(scheme.edges(), own).any(axis=1)] = np.nan
-        curves = [segments_of(np.array(each)) for each in example.curves if len(each) > 1]
-        # While points are being reviewed or traced, lines and captions would be in the way.
-        busy = example.count(State.PROPOSED) or curve
-        measured = (
-            measuring.drawn_measurements(scheme, example, self.zoom)
-            if self.measured and not busy
-            else measuring.NONE
-        )
-        tracer = self.tools.tracer
-        self.layers.show_lines(
-            [
-                (np.concatenate([paths, *curves]), _PATH),
-                (circles(points, radii), _DOUBT),
-                (circles(ringed, _RING / self.zoom), _CHOSEN),
-                (measured.segments, self.layers.measure_colour),
-                (np.vstack([segments_of(tracer.line), circles(tracer.given, 2 / self.zoom)]), _CHOSEN),
-                self.marks,
-            ]
-        )
-        self.layers.show_captions(measured.places, measured.captions)
-        self.layers.show_points(
-            points,
-            self._names(chosen),
-            [LOOKS[each].colour for each in states],
-            [LOOKS[each].symbol for each in states],
-            scheme.is_semilandmark,
-        )
+        """Draw the objects of the current frame."""
+        if not self.panel_gesture:
+            self._follow_extent()
+            Drawing(self.workspace, self.layers).show(self.marks, self.all_names, self.measured, self.trails)
 
-    def _names(self, chosen: list[int]) -> list[str]:
-        """What is written beside each point. A curve is named once: an outline, at its start."""
-        scheme = self.session.scheme
-        names = [name if self.all_names or index in chosen else "" for index, name in enumerate(scheme.names)]
-        for curve in scheme.curves:
-            own = scheme.indices(curve.semilandmarks)
-            for index in own:
-                names[index] = ""
-            if self.all_names or np.isin(own, chosen).any():
-                names[own[0 if curve.closed else len(own) // 3]] = curve.name
-        return names
+    def toggle_names(self) -> None:
+        """Name every landmark if only the chosen ones are named, and the other way round."""
+        named = (
+            Drawing(self.workspace, self.layers).has_room_for_names()
+            if self.all_names is None
+            else self.all_names
+        )
+        self.all_names = not named
+        self.redraw()
+
+    def toggle_trails(self) -> None:
+        """Show or hide where each individual has just been."""
+        self.trails = not self.trails
+        self.redraw()
 
     def mark(self, segments: np.ndarray) -> None:
         """Draw segments (count, 2 ends, 2) over the annotation, in place of the last ones."""
-        self.marks = segments.reshape(-1, 2, 2), _CHOSEN
+        self.marks = segments.reshape(-1, 2, 2), CHOSEN
         self.redraw()
 
     def stop_picking(self) -> None:
@@ -222,7 +197,7 @@ class Canvas:
 
     def take_keyboard(self) -> None:
         """Make the keys act on the image again, after a click on something else."""
-        self.viewer.window._qt_viewer.canvas.native.setFocus()
+        napari_hooks.canvas_widget(self.viewer).setFocus()
 
     def near(self, place: np.ndarray) -> int | None:
         """The landmark that a press at this (row, column) takes, if any."""
@@ -240,6 +215,9 @@ class Canvas:
     def _on_press(self, viewer: Any, event: Any) -> Iterator[None]:
         if event.button != 1 or self.viewer.layers.selection.active not in (None, *self.layers.all):
             return
+        napari_hooks.set_playing(self.viewer, False)
+        self.session.settle()
+        event = _Mouse(event, self.layers.pixel)
         origin = position(event)
         shift = "Shift" in event.modifiers
         index = None if self.picking else self.near(origin)
@@ -247,14 +225,16 @@ class Canvas:
             yield from self.panel_gesture(event)
         elif "Control" in event.modifiers or "Meta" in event.modifiers:
             self.tools.begin_transform(origin, turn=shift)
-            yield from self._drag(event)
+            yield from self._drag(event, self.tools.drag)
         elif shift:
             yield from self._select(event, index)
         elif self._traces(index):
             yield from self._trace(event)
         elif index is not None:
-            self.tools.begin_drag(index, origin)
-            yield from self._drag(event)
+            yield from self._drag_point(event, index)
+        elif not self.picking and (other := self.tools.point_of_another(origin, _GRAB / self.zoom)):
+            self.session.go_to(other[0])
+            yield from self._drag_point(event, other[1])
         else:
             panned = yield from follow_drag(event, lambda _: None)
             if not panned:
@@ -280,10 +260,21 @@ class Canvas:
         self.mark(np.zeros(0))
         attempt(self.tools.tracer.add, np.array(stroke), _TRACING / self.zoom)
 
-    def _drag(self, event: Any) -> Iterator[None]:
+    def _drag(self, event: Any, move: Callable[[np.ndarray], object]) -> Iterator[None]:
         with self.holding_still():
-            yield from follow_drag(event, self.tools.drag)
+            yield from follow_drag(event, move)
         attempt(self.tools.end_drag)
+
+    def _drag_point(self, event: Any, index: int) -> Iterator[None]:
+        def move(place: np.ndarray) -> None:
+            self.tools.drag(place)
+            self.layers.magnify(self.session.draft.points[index] if self.session.draft else None)
+
+        self.tools.begin_drag(index, position(event))
+        try:
+            yield from self._drag(event, move)
+        finally:
+            self.layers.magnify(None)
 
     def _select(self, event: Any, index: int | None) -> Iterator[None]:
         origin = position(event)

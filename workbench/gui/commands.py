@@ -5,7 +5,7 @@ from enum import Enum, auto
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from workbench.annotating import details
+from workbench.annotating import details, objects
 from workbench.gui.messages import log
 
 if TYPE_CHECKING:
@@ -81,11 +81,6 @@ def _most_doubtful(w: "Workbench") -> None:
     w.canvas.look_at_active()
 
 
-def _toggle_names(w: "Workbench") -> None:
-    w.canvas.all_names = not w.canvas.all_names
-    w.canvas.redraw()
-
-
 def _nudge(rows: int, columns: int, w: "Workbench") -> None:
     w.tools.nudge(rows, columns)
 
@@ -106,10 +101,23 @@ GROUPS: tuple[tuple[Command, ...], ...] = (
         _file("export", "Export annotations…", lambda w: w.files.choose_export()),
         _file("export-statistics", "Export for R or MorphoJ…", lambda w: w.files.export_statistics()),
         _file("export-masks", "Export outlines as masks…", lambda w: w.files.export_masks()),
+        _file(
+            "export-tracks",
+            "Export tracks as DeepLabCut predictions…",
+            lambda w: w.video.export_predictions(),
+        ),
+        _file("export-movie", "Export a video with the points drawn…", lambda w: w.video.export_movie()),
     ),
     (
         # A key that is held must not accept images unseen.
         Command("accept", "Accept and go on", _enter, "Return", repeats=False),
+        Command(
+            "accept-frame",
+            "Accept all on show",
+            lambda w: w.tools.accept_frame(),
+            "Shift+Return",
+            repeats=False,
+        ),
         Command("undo", "Undo", _undo, "Ctrl+Z", Scope.PROJECT),
         Command("redo", "Redo", _redo, "Ctrl+Shift+Z", Scope.PROJECT),
     ),
@@ -133,10 +141,33 @@ GROUPS: tuple[tuple[Command, ...], ...] = (
         Command("propose-all", "Propose for all", lambda w: w.assistant.propose_all()),
         Command("restart", "Restart the proposal", lambda w: w.tools.restart(), "R"),
         Command("copy-previous", "Copy previous image", lambda w: w.tools.copy_previous(), "C"),
-        Command("suggest", "Suggest next", lambda w: w.assistant.suggest(), "G"),
+        Command("suggest", "Suggest next", lambda w: w.tools.suggest(), "G"),
     ),
     (
-        Command("names", "All names on/off", _toggle_names, "T"),
+        Command(
+            "add-object", "Add another object", lambda w: objects.add_object(w.session), "A", repeats=False
+        ),
+        Command("next-object", "Next object", lambda w: objects.step_object(w.session), "O"),
+        Command(
+            "delete-object",
+            "Delete this object",
+            lambda w: objects.delete_object(w.session),
+            "X",
+            repeats=False,
+        ),
+    ),
+    (
+        Command("play", "Play or stop", lambda w: w.video.toggle_play(), "P", Scope.PROJECT, repeats=False),
+        Command("track", "Track the video", lambda w: w.opened.tracking.track(), "Shift+T", repeats=False),
+        Command("next-flag", "Next flag", lambda w: w.opened.timeline.go_to_flag(1), "K", Scope.PROJECT),
+        Command(
+            "previous-flag", "Previous flag", lambda w: w.opened.timeline.go_to_flag(-1), "J", Scope.PROJECT
+        ),
+        Command("swap", "Swap from here on", lambda w: w.video.swap(), "W", repeats=False),
+        Command("trails", "Trails on/off", lambda w: w.canvas.toggle_trails(), "L"),
+    ),
+    (
+        Command("names", "All names on/off", lambda w: w.canvas.toggle_names(), "T"),
         Command("whole-image", "Whole image", lambda w: w.canvas.fit_view(), "H", Scope.PROJECT),
     ),
     (

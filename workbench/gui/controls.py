@@ -114,13 +114,13 @@ def form_of(function: Callable[..., object]) -> Container:
 class JobBar(Container):
     """Progress and Cancel for whichever of some jobs is running; hidden when none is."""
 
-    def __init__(self, jobs: Jobs, *names: str) -> None:
+    def __init__(self, jobs: Jobs, *names: str, layout: str = "vertical") -> None:
         self._jobs = jobs
         self._names = names
         self._bar = ProgressBar(max=100)
         self._text = sentence()
         bar = beside(self._bar, push("Cancel", self._cancel), stretch=(1,))
-        super().__init__(widgets=[bar, self._text], labels=False, visible=False)
+        super().__init__(widgets=[bar, self._text], labels=False, visible=False, layout=layout)
         self.margins = (0, 0, 0, 0)
         QTimer(self.native, interval=100, timeout=self._refresh).start()
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -16,28 +17,31 @@ from workbench.exchange.masks import read_masks, write_masks
 from workbench.exchange.outputs import OverwriteError
 from workbench.gui.controls import Question
 from workbench.gui.questions import ask_for_name, confirm
+from workbench.parallel import Progress
 
 _READING = "Reading masks"
 
 Result = TypeVar("Result")
+Write = Callable[[ImageSet, Path, bool, Progress], Result]
 
 log = logging.getLogger("workbench")
 
 
-def _write(
+def write_in_background(
     window: QWidget,
     workspace: Workspace,
     path: Path,
-    write: Callable[[ImageSet, Path, bool], Result],
+    write: Write[Result],
     done: Callable[[Result], object],
+    job: str = "",
 ) -> None:
-    """Run `write(images, path, overwrite)` in the background, and again if the user agrees to replace what is there."""
+    """Run `write(images, path, overwrite, progress)` as a job, and again if the user agrees to replace what is there."""
     images = workspace.project.image_set()
 
     def start(overwrite: bool) -> None:
         log.info("Writing…")
         # Named for what it writes, so that one export does not cancel another.
-        workspace.jobs.start(f"Writing {path}", lambda _: write(images, path, overwrite), done, failed)
+        workspace.jobs.start(job or f"Writing {path}", partial(write, images, path, overwrite), done, failed)
 
     def failed(error: WorkbenchError) -> None:
         if type(error) is not OverwriteError:  # a source of the project is never replaced
@@ -66,7 +70,7 @@ def export_statistics(window: QWidget, workspace: Workspace) -> None:
             files, notes = written
             log.info("Exported %s. %s", ", ".join(each.name for each in files), " ".join(notes))
 
-        _write(window, workspace, path, export_for_statistics, done)
+        write_in_background(window, workspace, path, lambda *given: export_for_statistics(*given[:3]), done)
 
 
 def export_masks(window: QWidget, workspace: Workspace) -> None:
@@ -75,11 +79,11 @@ def export_masks(window: QWidget, workspace: Workspace) -> None:
         window, "Name a folder for the masks", _beside_project(workspace, "-masks"), {"Folder": ""}
     ):
         folder = chosen[0]
-        _write(
+        write_in_background(
             window,
             workspace,
             folder,
-            write_masks,
+            lambda *given: write_masks(*given[:3]),
             lambda notes: log.info("Exported %s. %s", folder.name, " ".join(notes)),
         )
 

@@ -49,8 +49,7 @@ def show_fit(
     )
     colours = [_COLOURS[each.role] for each in outlines for _ in each.points]
     everything = np.vstack([np.zeros((0, 2)), *(each.points for each in outlines)])
-    layers.show_captions(np.zeros((0, 2)), [])
-    layers.show_points(everything, [""] * len(colours), colours, ["disc"] * len(colours))
+    layers.show_points(everything, colours, ["disc"] * len(colours), features={})
     if found and found.interpretations and ("Reconstruction" in shown or "Residual" in shown):
         layers.show_overlay(*found.overlay(step, residual="Residual" in shown))
     else:

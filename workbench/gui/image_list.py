@@ -1,24 +1,30 @@
 """The list of images, with their status, measurements and labels."""
 
 import math
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtCore import QAbstractTableModel, QItemSelectionModel, QModelIndex, Qt
+from qtpy.QtCore import QAbstractTableModel, QItemSelection, QItemSelectionModel, QModelIndex, QPoint, Qt
 from qtpy.QtGui import QColor
-from qtpy.QtWidgets import QInputDialog, QTableView, QWidget
+from qtpy.QtWidgets import QTableView, QWidget
 
-from workbench.annotating import details
-from workbench.annotating.session import Session
-from workbench.data.example import Example, State
+from workbench.annotating import details, objects
+from workbench.annotating.batch import doubt_of
+from workbench.annotating.summaries import Summaries
+from workbench.annotating.workspace import Workspace
+from workbench.data.example import Example, Key, State
 from workbench.data.files import relative_path
 from workbench.data.history import Change
 from workbench.data.images import natural_order, read_header
 from workbench.errors import WorkbenchError
 from workbench.exchange.side_tables import read_labels
-from workbench.gui.canvas import LOOKS
+from workbench.gui.controls import Question, beside, drop_down, fill, menu_button, push, sentence, stack
+from workbench.gui.drawing import LOOKS
+from workbench.gui.example_menu import example_menu
+from workbench.gui.messages import attempt, log
 from workbench.gui.questions import ask_to_open, confirm
-from workbench.gui.widgets import as_list, attempt, button, column, log, menu_button, row, text
+from workbench.gui.tables import as_list
 from workbench.morphometrics.measurements import measure, values_of
 from workbench.morphometrics.units import Lengths, square_points
 
@@ -31,14 +37,27 @@ _COLOURS = {
     "absent": State.MISSING,
     "unreadable": State.MISSING,
 }
+# Each choice of the filter, and the words of `details.status` that it lets through.
+_STATUSES = {
+    "Any status": (),
+    "Unfinished": ("", "begun", "proposed"),
+    "Not begun": ("",),
+    "Proposed": ("proposed",),
+    "Begun": ("begun",),
+    "Done": ("done", "empty"),
+    "Excluded": ("excluded",),
+    "Unreadable": ("absent", "unreadable"),
+}
+_ANY_LABEL = ("Any label", ("", ""))
 
 
 class _Rows(QAbstractTableModel):
     """Reads the session as rows are shown, so that its size does not matter."""
 
-    def __init__(self, session: Session, parent: QWidget) -> None:
+    def __init__(self, summaries: Summaries, parent: QWidget) -> None:
         super().__init__(parent)
-        self.session = session
+        self.summaries = summaries
+        self.session = session = summaries.session
         self.keys = session.order
         self.labels: list[str] = []
         self.measurements = [each.name for each in session.scheme.measurements]
@@ -57,13 +76,17 @@ class _Rows(QAbstractTableModel):
         horizontal = orientation == Qt.Orientation.Horizontal and role == Qt.ItemDataRole.DisplayRole
         return [*_FIXED, *self.measurements, *self.labels][section] if horizontal else None
 
-    def cell(self, example: Example, place: int) -> str:
+    def cell(self, row: Key, place: int) -> str:
+        example = self.summaries.example(row)
+        if place == _IMAGE and (frames := self.session.catalogue.videos.get(row.image)):
+            return f"▶ {row.image} ({len(frames)})"
         if place == _IMAGE:
-            return f"{example.key} ⇄" if example.mirrored else str(example.key)
+            return f"{row} ⇄" if example.mirrored else str(row)
         if place == _STATUS:
-            return details.status(self.session, example)
+            return self.summaries.status(row)
         if place == _DOUBT:
-            return "" if example.doubt is None or example.finished else f"{example.doubt:.1f}"
+            doubt = self.summaries.doubt(row)
+            return "" if doubt is None else f"{doubt:.1f}"
         if place < self.first_label:
             return str(measure(self.session.scheme, example).get(self.measurements[place - len(_FIXED)], ""))
         return example.labels.get(self.labels[place - self.first_label], "")
@@ -74,12 +97,16 @@ class _Rows(QAbstractTableModel):
         coloured = role == Qt.ItemDataRole.ForegroundRole and (measured or index.column() == _STATUS)
         if not (wanted or coloured):
             return None
-        example = self.session.project.examples.get(self.keys[index.row()])
-        if not example:
+        row = self.keys[index.row()]
+        if row not in self.session.project.examples:
             return None
         if measured and coloured:  # a value that rests on points which no one has reviewed
-            return QColor(LOOKS[State.PROPOSED].colour) if example.count(State.PROPOSED) else None
-        content = self.cell(example, index.column())
+            return (
+                QColor(LOOKS[State.PROPOSED].colour)
+                if self.summaries.example(row).count(State.PROPOSED)
+                else None
+            )
+        content = self.cell(row, index.column())
         return content if wanted else QColor(LOOKS[_COLOURS.get(content, State.UNPLACED)].colour)
 
     def flags(self, index: QModelIndex) -> Qt.ItemFlag:
@@ -87,11 +114,9 @@ class _Rows(QAbstractTableModel):
         return flags | Qt.ItemFlag.ItemIsEditable if index.column() >= self.first_label else flags
 
     def setData(self, index: QModelIndex, value: Any, role: int = 0) -> bool:
-        attempt(
-            details.set_labels,
-            self.session,
-            {self.keys[index.row()]: {self.labels[index.column() - self.first_label]: value}},
-        )
+        label = {self.labels[index.column() - self.first_label]: value}
+        keys = self.session.catalogue.keys_of(self.keys[index.row()])
+        attempt(details.set_labels, self.session, dict.fromkeys(keys, label))
         return True
 
     def sort(self, place: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
@@ -101,12 +126,14 @@ class _Rows(QAbstractTableModel):
             )
             return
 
-        def rank(example: Example) -> Any:
-            if place != _DOUBT:
-                return natural_order(self.cell(example, place))
-            return -1 if example.finished or example.doubt is None else example.doubt
-
-        self.session.sort(rank if place > _IMAGE else None, reverse=order == Qt.SortOrder.DescendingOrder)
+        descending = order == Qt.SortOrder.DescendingOrder
+        if place == _DOUBT:
+            self.session.sort(doubt_of, descending)
+        elif place > _IMAGE:
+            ranks = {row: natural_order(self.cell(row, place)) for row in self.session.catalogue.rows}
+            self.session.sort(lambda example: ranks[self.session.catalogue.row_of(example.key)], descending)
+        else:
+            self.session.sort(None, descending)
 
     def _sort_by_measurement(self, name: str, descending: bool) -> None:
         """By value in one unit, with the examples that have none last either way."""
@@ -121,18 +148,25 @@ class _Rows(QAbstractTableModel):
 
 
 class ImageList(QWidget):
-    """Every example in the session's order. Its current row is the current example."""
+    """A row for each object of a picture, and for each video. Its current row holds the current example."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self.session = session
-        self._rows = _Rows(session, self)
-        self._tally = text()
-        self.view = QTableView()
+        self.workspace = workspace
+        self.session = session = workspace.session
+        self._summaries = Summaries(session)
+        self._rows = _Rows(self._summaries, self)
+        self.tally = sentence()
+        self.status = drop_down(lambda: list(_STATUSES), self._filter, tooltip="List only these images")
+        self.label = drop_down(
+            self._label_choices, self._filter, tooltip="List only the images with this label"
+        )
+        self.view = QTableView(contextMenuPolicy=Qt.ContextMenuPolicy.CustomContextMenu)
         self.view.setModel(self._rows)
         as_list(self.view)
         self.view.setSelectionMode(QTableView.SelectionMode.ExtendedSelection)
         self.view.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.view.customContextMenuRequested.connect(self._show_menu)
         header = self.view.horizontalHeader()
         header.setResizeContentsPrecision(30)
         header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
@@ -140,83 +174,150 @@ class ImageList(QWidget):
         actions = {
             "Add a label column…": self._add_label,
             "Import labels from a table…": self._import_labels,
-            "Add another object on this image": lambda: details.add_object(session),
-            "Remove this object": lambda: details.remove_object(session),
+            "Add another object on this image": lambda: objects.add_object(session),
+            "Rename this object…": self._rename,
+            "Delete this object": lambda: objects.delete_object(session),
             "Find this absent image…": self._relink,
         }
-        steps = (
-            button("◀ B", lambda: session.step(-1), "Previous image"),
-            button("N ▶", lambda: session.step(1), "Next image"),
+        buttons = beside(
+            push("◀ B", lambda: session.step(-1), "Previous image"),
+            push("N ▶", lambda: session.step(1), "Next image"),
+            menu_button("Edit", actions),
         )
-        self.setLayout(column((self.view, 1), self._tally, row(*steps, menu_button("Edit", actions))))
-        self.layout().setContentsMargins(4, 4, 4, 4)
-        self._finished = {key for key, each in session.project.examples.items() if each.finished}
-        self._add_columns([name for each in session.project.examples.values() for name in each.labels])
+        fill(
+            self,
+            stack(beside(self.status, self.label), self.view, self.tally, buttons, stretch=(0, 1)),
+            margin=4,
+        )
+        self._add_columns(self._summaries.label_names)
         self._reset()
         self.view.selectionModel().currentRowChanged.connect(self._on_row)
         self.view.selectionModel().selectionChanged.connect(self._on_selection)
-        session.opened.connect(self._follow)
+        session.opened.connect(self._on_opened)
         session.reordered.connect(self._reset)
         session.edited.connect(self._on_edited)
 
+    def _label_choices(self) -> list[tuple[str, tuple[str, str]]]:
+        return [
+            _ANY_LABEL,
+            *((f"{name}: {value}", (name, value)) for name, value in self._summaries.label_values()),
+        ]
+
+    def _filter(self) -> None:
+        """Rows stay as they are worked on, until a filter is chosen again."""
+        session = self.session
+        statuses = _STATUSES[self.status.value]
+        name, value = self.label.value
+
+        def is_wanted(example: Example) -> bool:
+            has_label = not name or example.labels.get(name) == value
+            return has_label and (not statuses or details.status(session, example) in statuses)
+
+        session.show_only(is_wanted if statuses or name else None)
+        if session.order and session.catalogue.row_of(session.key) not in session.order:
+            session.go_to(session.order[0])
+        self.view.setFocus()
+
+    def _show_menu(self, place: QPoint) -> None:
+        example_menu(self, self.workspace, self.session.selected_keys).popup(
+            self.view.viewport().mapToGlobal(place)
+        )
+
     def _add_columns(self, names: list[str]) -> None:
         if (labels := list(dict.fromkeys([*self._rows.labels, *names]))) != self._rows.labels:
-            self._rows.beginResetModel()
-            self._rows.labels = labels
-            self._rows.endResetModel()
-            self._reset()
+            self._reset(labels)
 
-    def _reset(self) -> None:
+    def _reset(self, labels: list[str] | None = None) -> None:
+        """Show the rows and columns as they now are. A selection of several rows stays."""
+        selected = set(self.session.selected_rows)
         self._rows.beginResetModel()
+        self._rows.labels = labels or self._rows.labels
         self._rows.keys = self.session.order
         self._rows.measurements = [each.name for each in self.session.scheme.measurements]
         self._rows.endResetModel()
+        self.view.horizontalHeader().setStretchLastSection(False)  # or the last column never narrows
         self.view.resizeColumnsToContents()
         self.view.setColumnWidth(0, min(self.view.columnWidth(0), 150))
         self.view.setColumnWidth(1, self.view.fontMetrics().horizontalAdvance("proposed") + 14)
+        self.view.setColumnWidth(_DOUBT, self.view.fontMetrics().horizontalAdvance("Doubt") + 14)
+        self.view.horizontalHeader().setStretchLastSection(True)
         self._follow()
+        if len(selected) > 1 and self.session.catalogue.row_of(self.session.key) in selected:
+            self._select(selected)
+
+    def _select(self, rows: set[Key]) -> None:
+        selection = QItemSelection()
+        first = 0
+        for is_chosen, run in groupby(self._rows.keys, rows.__contains__):
+            count = len(list(run))
+            if is_chosen:
+                selection.select(self._rows.index(first, 0), self._rows.index(first + count - 1, 0))
+            first += count
+        flags = QItemSelectionModel.SelectionFlag
+        self.view.selectionModel().select(selection, flags.ClearAndSelect | flags.Rows)
+
+    def _on_opened(self) -> None:
+        if not self.session.passing:
+            self._follow()
 
     def _follow(self) -> None:
-        index = self.session.order.index(self.session.key)
+        catalogue = self.session.catalogue
+        row = catalogue.row_of(self.session.key)
+        shown = self._rows.keys
+        index = shown.index(row) if row in shown else -1
         if self.view.currentIndex().row() != index:
             # Said outright, since Qt would extend the selection while Ctrl or Shift is down, as for an undo.
             flags = QItemSelectionModel.SelectionFlag
             self.view.selectionModel().setCurrentIndex(
                 self._rows.index(index, 0), flags.ClearAndSelect | flags.Rows
             )
-        self._tally.setText(f"{len(self._finished)} of {len(self.session.order)} done")
+        self._on_selection()
+        filtered = f"; {len(shown)} listed" if len(shown) < len(catalogue.rows) else ""
+        self.tally.value = f"{self._summaries.done} of {len(catalogue.rows)} done{filtered}"
         self.view.viewport().update()
 
     def _on_row(self, index: QModelIndex) -> None:
-        if index.isValid() and (key := self._rows.keys[index.row()]) != self.session.key:
-            attempt(self.session.go_to, key)
+        session = self.session
+        if index.isValid() and (key := self._rows.keys[index.row()]) != session.catalogue.row_of(session.key):
+            attempt(session.go_to, key)
 
     def _on_selection(self) -> None:
         spans = self.view.selectionModel().selection()
-        self.session.selected_keys = [
+        self.session.selected_rows = [
             key for span in spans for key in self._rows.keys[span.top() : span.bottom() + 1]
         ]
 
     def _on_edited(self, change: Change) -> None:
         if change.scheme and change.scheme[0].measurements != change.scheme[1].measurements:
             self._reset()
-        examples = self.session.project.examples
-        for key in examples.keys() | self._finished if change.scheme else change.examples:
-            done = key in examples and examples[key].finished
-            if done:
-                self._finished.add(key)
-            else:
-                self._finished.discard(key)
-        self._add_columns([name for _, after in change.examples.values() if after for name in after.labels])
+        if any(
+            (before and before.labels) != (after and after.labels)
+            for before, after in change.examples.values()
+        ):
+            self._add_columns(self._summaries.label_names)
+            chosen = self.label.value
+            self.label.reset_choices()
+            if self.label.value != chosen:  # no image has it any more
+                self._filter()
         for place in range(len(_FIXED), self._rows.first_label):
             self.view.resizeColumnToContents(place)
         self._follow()
 
     def _add_label(self) -> None:
-        name, accepted = QInputDialog.getText(self, "Add a label column", "Its name, such as species:")
-        if accepted and name.strip():
+        def add(name: str = "") -> None:
+            """The new column's name, such as species. Double-click one of its cells to fill it."""
+            if not name.strip():
+                raise WorkbenchError("The label needs a name.")
             self._add_columns([name.strip()])
-            log.info("Double-click a cell of the new column to fill it.")
+
+        Question(self, "Add a label column", add).open()
+
+    def _rename(self) -> None:
+        def rename(name: str = self.session.key.object) -> None:
+            """A name for this object, such as female. In a video, it holds in every frame."""
+            objects.rename(self.session, name)
+
+        Question(self, "Rename this object", rename).open()
 
     def _import_labels(self) -> None:
         if path := ask_to_open(

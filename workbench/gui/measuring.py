@@ -8,10 +8,6 @@ from workbench.data.example import Example
 from workbench.data.scheme import Scheme
 from workbench.morphometrics.measurements import measure
 
-# Of a caption, in screen pixels.
-_LETTER_WIDTH = 10
-_LINE_HEIGHT = 19
-
 
 class Annotations(NamedTuple):
     """Segments (count, 2 ends, 2), and a caption at each of `places` (count, 2), in (row, column)."""
@@ -29,7 +25,7 @@ def segments_of(line: np.ndarray) -> np.ndarray:
     return np.stack([line[:-1], line[1:]], axis=1)
 
 
-def drawn_measurements(scheme: Scheme, example: Example, zoom: float) -> Annotations:
+def drawn_measurements(scheme: Scheme, example: Example) -> Annotations:
     """Each measurement that has a value and a place. One that follows a path adds no line to the path's."""
     values = measure(scheme, example)
     segments = [NONE.segments]
@@ -52,18 +48,4 @@ def drawn_measurements(scheme: Scheme, example: Example, zoom: float) -> Annotat
             points = np.vstack(measured.lines)
             places.append(points[points[:, 0].argmax()])
         captions.append(f"{each.name} {measured}")
-    return Annotations(
-        np.concatenate(segments), _apart(np.reshape(places, (-1, 2)), captions, zoom), captions
-    )
-
-
-def _apart(places: np.ndarray, captions: list[str], zoom: float) -> np.ndarray:
-    """The places, each moved down until its caption is clear of those before it."""
-    on_screen = places * zoom
-    widths = _LETTER_WIDTH * np.array([len(caption) for caption in captions])
-    for index, place in enumerate(on_screen):
-        in_line = np.abs(on_screen[:index, 1] - place[1]) < (widths[:index] + widths[index]) / 2
-        for row in np.sort(on_screen[:index, 0][in_line]):
-            if abs(row - place[0]) < _LINE_HEIGHT:
-                place[0] = row + _LINE_HEIGHT
-    return on_screen / zoom
+    return Annotations(np.concatenate(segments), np.reshape(places, (-1, 2)), captions)

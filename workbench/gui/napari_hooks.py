@@ -1,39 +1,73 @@
-"""What napari's own Open and Save menus call; see napari.yaml."""
+"""Every private name of napari's that the workbench uses. tests/gui/test_napari_hooks.py fails when one changes."""
 
 from collections.abc import Callable
-from pathlib import Path
+from contextlib import AbstractContextManager
 from typing import Any
 
 import napari
-
-from workbench.errors import WorkbenchError
-from workbench.gui.files import is_source
-from workbench.gui.widgets import attempt
-from workbench.gui.window import Workbench
+from napari.layers import Layer, Points
+from qtpy.QtWidgets import QDockWidget, QMainWindow, QWidget
 
 
-def _docked() -> Workbench | None:
-    viewer = napari.current_viewer()
-    widgets = getattr(viewer, "__wrapped__", viewer).window.dock_widgets.values() if viewer else ()
-    return next((each for each in widgets if isinstance(each, Workbench)), None)
+def real_viewer(viewer: napari.Viewer) -> napari.Viewer:
+    """The viewer behind the proxy that napari hands to plugins, which warns at every name below."""
+    return getattr(viewer, "__wrapped__", viewer)
 
 
-def get_reader(path: str | list[str]) -> Callable[[str], list[tuple[None]]] | None:
-    """napari's question of whether we can open a path: the reader if so, or else None."""
-    return _read if isinstance(path, str) and is_source(Path(path)) else None
+def main_window(viewer: napari.Viewer) -> QMainWindow:
+    """The Qt window."""
+    return viewer.window._qt_window
 
 
-def _read(path: str) -> list[tuple[None]]:
-    if not (viewer := napari.current_viewer()):
-        raise WorkbenchError("Annotations open in a napari window; a script can use workbench.open_set.")
-    if not (workbench := _docked()):
-        workbench = viewer.window.add_plugin_dock_widget("aam-workbench", "Workbench")[1]
-    attempt(workbench.files.take, Path(path))
-    return [(None,)]  # tells napari that the reader has added its layers itself
+def viewer_widget(viewer: napari.Viewer) -> QWidget:
+    """The window's centre, with the canvas and the sliders. Files are dropped on it."""
+    return viewer.window._qt_viewer
 
 
-def write_landmarks(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
-    """Export the whole project, of which the layer shows one image."""
-    if not (workbench := _docked()) or attributes.get("name") != "Landmarks":
-        raise WorkbenchError("Only the workbench's Landmarks layer can be saved in this format.")
-    return [path] if workbench.files.export(Path(path)) else []
+def canvas_widget(viewer: napari.Viewer) -> QWidget:
+    """What shows the layers, and has the keyboard after a click on them."""
+    return viewer.window._qt_viewer.canvas.native
+
+
+def layer_docks(viewer: napari.Viewer) -> tuple[QDockWidget, QDockWidget]:
+    """The layer controls and the layer list."""
+    return viewer.window._qt_viewer.dockLayerControls, viewer.window._qt_viewer.dockLayerList
+
+
+def hide_on_close(dock: QDockWidget) -> None:
+    """napari's close button deletes a dock. After this it only hides it, and the Window menu brings it back."""
+    dock.destroyOnClose = dock.close
+
+
+def is_playing(viewer: napari.Viewer) -> bool:
+    """Whether a slider is moving by itself."""
+    return bool(viewer.window._qt_viewer.dims.is_playing)
+
+
+def set_playing(viewer: napari.Viewer, playing: bool, axis: int = 0) -> None:
+    """Do as a slider's play button does."""
+    sliders = viewer.window._qt_viewer.dims
+    if playing:
+        sliders.play(axis)
+    elif sliders.is_playing:
+        sliders.stop()
+
+
+def without_refresh(layer: Layer) -> AbstractContextManager[None]:
+    """A block in which setting a layer's properties does not redraw it each time."""
+    return layer._block_refresh()
+
+
+class ShownPoints(Points):
+    """napari's own tools would change points behind the project's back, so they do nothing here."""
+
+    _type_string = "points"
+
+    def _refuse(self, *arguments: Any, **keywords: Any) -> None:
+        pass
+
+    add: Callable[..., None] = _refuse
+    remove = _move = _paste_data = _refuse
+
+    def _mode_setter_helper(self, mode: Any) -> Any:
+        return super()._mode_setter_helper("pan_zoom")

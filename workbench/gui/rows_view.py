@@ -9,7 +9,8 @@ from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
 from qtpy.QtWidgets import QTableView, QWidget
 
 from workbench.data.images import natural_order
-from workbench.gui.widgets import as_list, attempt
+from workbench.gui.messages import attempt
+from workbench.gui.tables import as_list
 
 Row = Sequence[Any]
 

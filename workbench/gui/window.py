@@ -21,6 +21,7 @@ from workbench.data.history import Change
 from workbench.data.passes import PassProject
 from workbench.data.project import Project
 from workbench.errors import WorkbenchError
+from workbench.gui import napari_hooks
 from workbench.gui.canvas import Canvas
 from workbench.gui.commands import Scope
 from workbench.gui.controls import beside, fill, push, scrolled, sentence, stack
@@ -31,6 +32,7 @@ from workbench.gui.menus import Menus
 from workbench.gui.messages import attempt, log
 from workbench.gui.panels.panel import WIDE, Panel
 from workbench.gui.questions import TITLE
+from workbench.gui.video import VideoPanel
 from workbench.parallel import one_blas_thread
 
 # Each is `panels/<tab>.py:<Tab>Panel`, which is imported and built when it is first shown.
@@ -72,10 +74,10 @@ class Workbench(QWidget):
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(minimumWidth=_NARROW)
-        # From the Plugins menu comes a proxy, which warns at the canvas widget that keys and drops need.
-        self.viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
-        self._qt_viewer = self.viewer.window._qt_viewer
-        self._window = self.viewer.window._qt_window
+        self.viewer = napari_hooks.real_viewer(napari_viewer)
+        self._centre = napari_hooks.viewer_widget(self.viewer)
+        self._window = napari_hooks.main_window(self.viewer)
+        self._video: VideoPanel | None = None
         self.workspace: Workspace | None = None
         self.panels = _Panels(self._build)
         self._layers: Layers | None = None
@@ -90,7 +92,7 @@ class Workbench(QWidget):
         self.message.native.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.files = Files(self, self.viewer, lambda: self.workspace, self.show_project)
         self.menus = Menus(self)
-        self.menus.give_keys(self._qt_viewer.canvas.native, list(Scope))
+        self.menus.give_keys(napari_hooks.canvas_widget(self.viewer), list(Scope))
         self.pages = QStackedWidget()
         self.pages.addWidget(self._welcome())
         self.tabs = QTabBar(drawBase=False, focusPolicy=Qt.FocusPolicy.NoFocus)
@@ -111,7 +113,7 @@ class Workbench(QWidget):
         # Each waits for the layout to settle after the one before.
         self._resizing = QTimer(self, singleShot=True, interval=0, timeout=self._resize_docks)
         self._fitting = QTimer(self, singleShot=True, interval=50, timeout=self._fit_view)
-        self._qt_viewer.installEventFilter(self)
+        self._centre.installEventFilter(self)
         self._window.installEventFilter(self)
         QApplication.instance().aboutToQuit.connect(self.shut_down)
 
@@ -161,6 +163,13 @@ class Workbench(QWidget):
         """Of the open project."""
         return self.opened.assistant
 
+    @property
+    def video(self) -> VideoPanel:
+        """The timeline and its commands, or an error if no video is on show."""
+        if not (self.session.frames and self._video):
+            raise WorkbenchError("This is for a video or a stack, and the image on show is a single picture.")
+        return self._video
+
     def _say(self, message: str, level: int = logging.INFO) -> None:
         self.message.value = message
         self.message.native.setStyleSheet(
@@ -200,7 +209,7 @@ class Workbench(QWidget):
                 self._layers.release()
             self.menus.release()
             self.toolbar.deleteLater()
-            self._qt_viewer.removeEventFilter(self)
+            self._centre.removeEventFilter(self)
             log.removeHandler(self._messages)
             self._held.close()
 
@@ -211,6 +220,9 @@ class Workbench(QWidget):
             for widget in (*self.panels.values(), self.images):
                 widget.setEnabled(False)
             self.canvas.release()
+            if self._video:
+                self._video.release()
+                self._video = None
             for panel in self.panels.values():
                 panel.release()
 
@@ -223,7 +235,7 @@ class Workbench(QWidget):
         self.workspace = workspace = Workspace(project)
         self._layers = self._layers or Layers(self.viewer, self)
         self.canvas = Canvas(self._layers, workspace)
-        self.images = ImageList(workspace.session)
+        self.images = ImageList(workspace)
         self.menus.give_keys(self.images.view, (Scope.PROJECT, Scope.POINTS))
         self.menus.note_opened()
         self._pass_title.value = f"You are in the pass '{workspace.pass_name}'. No other points are shown."
@@ -239,8 +251,8 @@ class Workbench(QWidget):
         self._list_dock = self.viewer.window.add_dock_widget(
             self.images, name="Images", area="left", add_vertical_stretch=False
         )
-        # napari's close button deletes a dock. This one only hides, and the Window menu brings it back.
-        self._list_dock.destroyOnClose = self._list_dock.close
+        napari_hooks.hide_on_close(self._list_dock)
+        self._video = VideoPanel(workspace, self.canvas) if workspace.session.catalogue.videos else None
         self.viewer.title = f"{project.root.name} – {TITLE}"
         self._share = -1
         self._on_tab()
@@ -301,6 +313,8 @@ class Workbench(QWidget):
             self._share = panel.share
             self._columns = columns
             self._list_dock.setVisible(not panel.share)
+            if self._video:
+                self._video.make_room(bool(panel.share))
             self._resizing.start()
 
     def _resize_docks(self) -> None:
@@ -318,7 +332,6 @@ class Workbench(QWidget):
     def _fit_view(self) -> None:
         if self.workspace:
             self.canvas.fit_view()
-            self.canvas.redraw()  # captions are set apart on the screen
 
     def show_tab(self, title: str) -> Any:
         """Bring a tab to the front, and return its panel."""

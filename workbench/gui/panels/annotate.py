@@ -1,26 +1,32 @@
 """The Annotate tab: what to do next, where the point is, and the model's help."""
 
 from functools import partial
+from typing import TYPE_CHECKING
 
+from magicgui.widgets import Container
 from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QPainter, QPaintEvent, QPen, QPixmap
-from qtpy.QtWidgets import QGridLayout, QLabel, QSizePolicy, QTabWidget, QWidget
+from qtpy.QtWidgets import QSizePolicy, QTabWidget, QWidget
 
 from workbench.annotating import schemes
 from workbench.annotating.assistant import LEARNING, PROPOSING_ALL, SUGGESTING
 from workbench.annotating.workspace import Workspace
 from workbench.data.example import State
 from workbench.data.scheme import Contour, Reference
-from workbench.evaluation.figures import errors
-from workbench.gui.canvas import LOOKS, Canvas
+from workbench.gui.canvas import Canvas
 from workbench.gui.commands import replay
+from workbench.gui.controls import JobBar, beside, fill, push, sentence, stack, tick
+from workbench.gui.drawing import LOOKS
 from workbench.gui.menus import key_list
 from workbench.gui.panels.panel import Panel
-from workbench.gui.plot import Plot
-from workbench.gui.widgets import JobBar, Table, boxed, button, checkbox, column, row, scrolling, text
+from workbench.gui.tables import Table
+
+if TYPE_CHECKING:
+    from workbench.gui.plot import Plot
 
 # A curve's row shows the first of these states that any of its points has.
 _MOST_PRESSING = (State.UNPLACED, State.PROPOSED, State.ACCEPTED, State.PLACED, State.MISSING)
+_KEY_ROW = 14  # screen pixels
 
 
 class ReferenceView(QWidget):
@@ -75,107 +81,128 @@ class AnnotatePanel(Panel):
         super().__init__(workspace, canvas)
         self.tools = workspace.tools
         self.assistant = workspace.assistant
-        self.prompt = text()
-        self.model_status = text()
+        self.prompt = sentence(bold=True)
+        self.prompt.native.setFixedHeight(3 * self.fontMetrics().lineSpacing() + 4)
+        self.model_status = sentence()
         self.reference = ReferenceView()
-        self.prompt.setStyleSheet("font-weight: bold")
-        self.prompt.setFixedHeight(3 * self.fontMetrics().lineSpacing() + 4)
         self.landmarks = Table(["Landmark", "State"])
         self.landmarks.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.landmarks.cellClicked.connect(lambda index, _: self.session.select(self._rows[index][0]))
-        self.accept = button("Accept and go on (Enter)", self.tools.accept)
-        self.own = checkbox(
+        self.own = tick(
             "Use my trained model",
             False,
             workspace.propose_with_own,
             "In place of the one that learns as you work",
         )
-        self.plot = Plot(self.viewer)
-        self.plot.setMinimumSize(200, 110)
+        self.keys = Table(["", "", "", ""])
+        self.keys.horizontalHeader().hide()
+        self.keys.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.keys.setSelectionMode(Table.SelectionMode.NoSelection)
+        self.keys.setStyleSheet("font-size: 10px")
+        self.keys.verticalHeader().setMinimumSectionSize(_KEY_ROW)
+        self.keys.verticalHeader().setDefaultSectionSize(_KEY_ROW)
+        self.plot: Plot | None = None  # made when it is first shown, since matplotlib is slow to load
+        self.lower = QTabWidget(focusPolicy=Qt.FocusPolicy.NoFocus)
+        self.lower.addTab(self.keys, "Keys")
+        self.lower.addTab(QWidget(), "Corrections")
+        self.lower.currentChanged.connect(self._show_corrections)
         self._rows: list[list[int]] = []  # the landmarks of each row: one, or a curve's semilandmarks
         self._shown: tuple[object, ...] = ()
+        self._keys: dict[str, str] = {}
         self._counts: list[int] | None = None
-
-        switches = QGridLayout(verticalSpacing=0)
-        switches.addWidget(checkbox("Propose points", True, self._set_proposing), 0, 0)
-        switches.addWidget(
-            checkbox("Refit as I drag", True, partial(setattr, self.assistant, "refits")), 0, 1
-        )
-        switches.addWidget(
-            checkbox(
-                "Images are a sequence",
-                False,
-                partial(setattr, self.assistant, "sequence"),
-                "Track from the image before",
+        self.help = self._help()
+        body = stack(
+            self.prompt,
+            beside(self.reference, self.landmarks, stretch=(4, 5)),
+            beside(
+                push("Accept and go on (Enter)", self.tools.accept),
+                push("Undo", partial(replay, self.session.undo, "Undone")),
+                push("Redo", partial(replay, self.session.redo, "Redone")),
+                stretch=(1,),
             ),
-            1,
-            0,
+            self.help,
+            JobBar(self.jobs, PROPOSING_ALL, SUGGESTING),
+            self.lower,
+            stretch=(0, 1, 0, 0, 0, 1),
         )
-        switches.addWidget(self.own, 1, 1)
-        lower = QTabWidget(focusPolicy=Qt.FocusPolicy.NoFocus)
-        lower.addTab(scrolling(self._key_list()), "Keys")
-        lower.addTab(self.plot, "Corrections")
-        history = (
-            button("Undo", partial(replay, self.session.undo, "Undone")),
-            button("Redo", partial(replay, self.session.redo, "Redone")),
-        )
-        helpers = (
-            button(
-                "Propose for all",
-                self.assistant.propose_all,
-                "Fill every unfinished image, then sort them by doubt",
-            ),
-            button("Suggest next", self.assistant.suggest, "Go to the image that would teach the model most"),
-        )
-        self.help = boxed(column(row(*helpers), switches, self.model_status))
-        self.setLayout(
-            column(
-                self.prompt,
-                (row((self.reference, 4), (self.landmarks, 5)), 1),
-                row((self.accept, 1), *history),
-                self.help,
-                JobBar(self.jobs, PROPOSING_ALL, SUGGESTING),
-                (lower, 1),
-            )
-        )
+        fill(self, body)
         if workspace.pass_name:
             self.help.hide()
-            lower.setTabVisible(1, False)
+            self.lower.setTabVisible(1, False)
         self.session.changed.connect(self._on_changed)
         self.session.opened.connect(self._on_opened)
         self.assistant.updated.connect(self.touch)
         workspace.model_changed.connect(self.touch)
         self._on_opened()
 
-    def _key_list(self) -> QGridLayout:
-        grid = QGridLayout(verticalSpacing=1, horizontalSpacing=6)
-        keys = key_list()
-        half = (len(keys) + 1) // 2
-        grid.setContentsMargins(2, 2, 2, 2)
-        for index, (key, meaning) in enumerate(keys.items()):
-            for offset, (content, weight) in enumerate(((key, "bold"), (meaning, "normal"))):
-                label = QLabel(content, styleSheet=f"font-size: 10px; font-weight: {weight}")
-                grid.addWidget(label, index % half, 2 * (index // half) + offset)
-        grid.setRowStretch(half, 1)
-        return grid
+    def _help(self) -> Container:
+        """The model's commands and switches."""
+        assistant = self.assistant
+        in_sequence = partial(setattr, assistant, "sequence")
+        return stack(
+            beside(
+                push(
+                    "Propose for all",
+                    assistant.propose_all,
+                    "Fill every unfinished image, then open the most doubtful",
+                ),
+                push("Suggest next", self.tools.suggest, "Go to the image that would teach the model most"),
+            ),
+            beside(
+                tick("Propose points", True, self._set_proposing),
+                tick("Refit as I drag", True, partial(setattr, assistant, "refits")),
+                stretch=(1, 1),
+            ),
+            beside(
+                tick("Images are a sequence", False, in_sequence, "Track from the image before"),
+                self.own,
+                stretch=(1, 1),
+            ),
+            self.model_status,
+        )
+
+    def _show_keys(self) -> None:
+        """In two columns, as they are now bound."""
+        if (keys := key_list()) != self._keys:
+            self._keys = keys
+            pairs = [*keys.items(), ("", "")]
+            half = len(pairs) // 2
+            self.keys.show_rows(
+                [(*left, *right) for left, right in zip(pairs[:half], pairs[half:], strict=False)]
+            )
 
     def _set_proposing(self, on: bool) -> None:
         self.assistant.proposes = on
         self.assistant.propose()
 
     def _on_opened(self) -> None:
+        if self.session.passing:
+            return
         shown = self.reference.reference
         if not shown or tuple(shown.points) != self.session.scheme.names:
             self.reference.show_reference(schemes.reference_picture(self.workspace.guiding_images()))
-        if (counts := self.session.corrections()) != self._counts:
-            self._counts = counts
-            if counts:
-                self.plot.show_drawing(partial(errors.corrections, counts=counts))
-            else:
-                self.plot.say("Accept an image, and this counts the points that you placed on it.")
+        self._show_keys()
+        self._show_corrections()
+
+    def _show_corrections(self) -> None:
+        page = self.lower.currentWidget()
+        if page is self.keys or (counts := self.session.corrections()) == self._counts:
+            return
+        from workbench.evaluation.figures import errors
+        from workbench.gui.plot import Plot
+
+        if self.plot is None:
+            self.plot = Plot(self.viewer)
+            self.plot.setMinimumSize(200, 110)
+            fill(page, stack(self.plot))
+        self._counts = counts
+        if counts:
+            self.plot.show_drawing(partial(errors.corrections, counts=counts))
+        else:
+            self.plot.say("Accept an image, and this counts the points that you placed on it.")
 
     def _on_changed(self) -> None:
-        if not self.session.draft:  # a drag has no time to spare
+        if not (self.session.draft or self.session.passing):  # neither has time to spare
             self.touch()
 
     def _show_landmarks(self) -> None:
@@ -210,13 +237,13 @@ class AnnotatePanel(Panel):
         self._show_landmarks()
         self.reference.wanted = "" if session.active is None else names[session.active]
         self.reference.update()
-        self.prompt.setText(self.tools.instruction())
-        self.own.setEnabled(bool(self.workspace.models))
-        self.own.setChecked(assistant.own is not None)
+        self.prompt.value = self.tools.instruction()
+        self.own.enabled = bool(self.workspace.models)
+        self.own.value = assistant.own is not None
         status = "No model yet: it learns from the first image that you finish."
         if assistant.model:
             count = assistant.model.example_count
-            status = f"The model has learned from {count} {'image' if count == 1 else 'images'}."
+            status = f"The model has learned from {count} {'example' if count == 1 else 'examples'}."
         if LEARNING in self.jobs.running:
             status = f"{status} Learning more…" if assistant.model else "Learning from the finished images…"
-        self.model_status.setText(status)
+        self.model_status.value = status

@@ -147,12 +147,13 @@ def flags_of(examples: Iterable[Example]) -> dict[Key, Flag]:
         flagger = Flagger()
         for frame in sorted(frames):
             settled = {each.key.object for each in frames[frame] if each.finished}
-            shapes = {each.key.object: each.points for each in frames[frame] if not _is_lost(each)}
+            shapes = {each.key.object: each.points for each in frames[frame] if not is_lost(each)}
             for name, flag in flagger.flags(frame, shapes).items():
                 if name not in settled:
                     flags[Key(image, frame, name)] = flag
     return flags
 
 
-def _is_lost(example: Example) -> bool:
+def is_lost(example: Example) -> bool:
+    """Whether a stored proposal is from a fit that had lost its object."""
     return example.count(State.PROPOSED) > 0 and (example.doubt or 0) >= _LOST_DOUBT - 1e-6

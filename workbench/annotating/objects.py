@@ -1,0 +1,199 @@
+"""Adding, deleting and naming the objects of an image, and the individuals of a video."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+
+from workbench.annotating.session import Session
+from workbench.data.example import Example, Key, State
+from workbench.data.history import Change
+from workbench.errors import WorkbenchError
+from workbench.geometry.footprint import SAME_OBJECT, Footprints
+from workbench.geometry.pose import object_size
+
+Edits = dict[Key, tuple[Example | None, Example | None]]
+"""As in a `Change`."""
+
+_ON_BODY = 2.3  # deviations of a footprint: a place farther out is beside the object
+
+
+def known(points: np.ndarray) -> np.ndarray:
+    """Those of the points (n, 2) that are not NaN."""
+    return points[np.isfinite(points[:, 0])]
+
+
+def has_shape(example: Example) -> bool:
+    """Whether enough points have a place to say where the object lies."""
+    return len(example.points) > 1 and object_size(example.points) >= 1
+
+
+def is_unreviewed(example: Example) -> bool:
+    """Whether it holds no work of a person's, so that a model may replace or remove it."""
+    return not (
+        example.count(State.PLACED, State.ACCEPTED, State.MISSING) or example.passes or example.curves
+    )
+
+
+def same_ground(one: np.ndarray, other: np.ndarray) -> bool:
+    """Whether two shapes (n, 2), of any landmarks and with NaN for some, lie on one object."""
+    return bool(Footprints.of([known(one)]).overlaps(Footprints.of([known(other)])).item() > SAME_OBJECT)
+
+
+def dismissed_in(examples: Iterable[Example]) -> list[np.ndarray]:
+    """The shapes in a frame that a person has deleted as false."""
+    return [np.array(shape) for example in examples for shape in example.dismissed]
+
+
+def object_at(examples: Iterable[Example], place: np.ndarray) -> Key | None:
+    """The example whose body is most plainly at a (row, column), if any is."""
+    depths = {
+        each.key: Footprints.of([known(each.points)]).distances(place).item()
+        for each in examples
+        if has_shape(each)
+    }
+    return min((key for key in depths if depths[key] < _ON_BODY), key=depths.__getitem__, default=None)
+
+
+def new_name(taken: Collection[str]) -> str:
+    """The lowest number that is not taken. An object with no name counts as the first."""
+    return next(name for name in map(str, count(2 if "" in taken else 1)) if name not in taken)
+
+
+def blank_beside(example: Example, name: str) -> Example:
+    """Another object in an example's frame. Labels that were given before any points are the image's, so it has them too."""
+    blank = Example.blank(example.key._replace(object=name), len(example.states))
+    labels = {} if example.states.any() else example.labels
+    return replace(blank, scale=example.scale, unit=example.unit, aspect=example.aspect, labels=labels)
+
+
+def rewritten(
+    before: Sequence[Example], after: Sequence[Example], dismissed: Sequence[np.ndarray] | None = None
+) -> Edits:
+    """The edits that give one frame other examples. It keeps one at least, and the first holds what is dismissed."""
+    shapes = dismissed_in(before) if dismissed is None else dismissed
+    first, *rest = after or [replace(blank_beside(before[0], ""), labels=before[0].labels)]
+    kept = [replace(each, dismissed=()) if each.dismissed else each for each in rest]
+    if shapes or first.dismissed:
+        first = replace(first, dismissed=tuple(tuple(map(tuple, shape.tolist())) for shape in shapes))
+    old = {each.key: each for each in before}
+    new = {each.key: each for each in (first, *kept)}
+    return {key: (old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)}
+
+
+def another_object(session: Session) -> tuple[Example, Edits]:
+    """A blank for one more object in the current frame, and the edits that must come with it.
+
+    It takes the place of one that has no points, or else the name of an individual that this frame lacks.
+    """
+    own = session.objects()
+    individuals = session.catalogue.individuals(session.key.image)
+    if vacant := [each for each in own if not len(known(each.points))]:
+        example = session.saved if session.saved in vacant else vacant[0]
+        return example.with_points(example.states == State.MISSING, np.nan, State.UNPLACED), {}
+    names = [each.key.object for each in own]
+    if absent := [name for name in individuals if name not in names]:
+        return blank_beside(session.saved, absent[0]), {}
+    # Among several, the individual that was alone needs a name, as tables of tracks have no nameless one.
+    edits = _renaming(session, {"": "1"}) if session.frames and not individuals else {}
+    return blank_beside(session.saved, new_name([*names, *individuals])), edits
+
+
+def add_object(session: Session) -> None:
+    """Start another example on the current image. A model proposes it on an object that no other example has."""
+    blank, edits = another_object(session)
+    before = session.project.examples.get(blank.key)
+    if before != blank:
+        session.apply(Change("Add an object", edits | {blank.key: (before, blank)}))
+    session.go_to(blank.key, by_edit=True)
+
+
+def delete_object(session: Session) -> None:
+    """Delete the current object, and see that it is not proposed again.
+
+    In a video, a track that no person has touched goes as a whole. Any other individual is only absent from this frame.
+    """
+    example = session.saved
+    own = session.objects()
+    absent = replace(example.with_points(np.arange(len(example.states)), np.nan, State.MISSING), doubt=None)
+    if session.pixels is None and len(session.project.examples) > 1:  # its image has gone
+        session.apply(Change("Delete an object", {example.key: (example, None)}))
+    elif not session.frames:
+        session.apply(Change("Delete an object", _dismissal(own, example, absent)))
+    elif not example.key.object or not all(map(is_unreviewed, track := _track_of(session))):
+        session.edit("Delete an object", absent)
+    else:
+        edits: Edits = {}
+        for each in track:
+            edits |= _dismissal(session.objects(each.key), each)
+        session.apply(Change("Delete a track", edits))
+    if session.key == example.key:
+        session.go_to(session.key, by_edit=True)  # so that nothing of its proposal stays on show
+
+
+def _track_of(session: Session) -> list[Example]:
+    keys = session.catalogue.keys_of(session.key)
+    return [session.project.examples[key] for key in keys if key.object == session.key.object]
+
+
+def _dismissal(own: Sequence[Example], false: Example, *otherwise: Example) -> Edits:
+    """`otherwise` stands for the frame if it has no other object."""
+    shapes = [*dismissed_in(own), *([known(false.points)] if has_shape(false) else [])]
+    return rewritten(own, [each for each in own if each is not false] or otherwise, shapes)
+
+
+def step_object(session: Session, step: int = 1) -> None:
+    """Go to the next object in this frame, round the end."""
+    keys = session.catalogue.objects(*session.key[:2])
+    session.go_to(keys[(keys.index(session.key) + step) % len(keys)])
+
+
+def others_by_distance(session: Session) -> list[str]:
+    """The video's other individuals, with those nearest to the current one first."""
+    here = {each.key.object: known(each.points).mean(axis=0) for each in session.objects() if has_shape(each)}
+    centre = here.get(session.key.object)
+
+    def distance(name: str) -> float:
+        return float(np.linalg.norm(here[name] - centre)) if centre is not None and name in here else np.inf
+
+    others = [name for name in session.catalogue.individuals(session.key.image) if name != session.key.object]
+    if not others or not session.key.object:
+        raise WorkbenchError("A swap needs a video with two individuals, and one of them chosen.")
+    return sorted(others, key=distance)
+
+
+def swap(session: Session, other: str) -> None:
+    """Exchange the names of the current individual and another, in this frame and all later ones."""
+    _, frame, name = session.key
+    edits = _renaming(session, {name: other, other: name}, frame)
+    session.apply(Change(f"Swap {name} and {other} from frame {frame}", edits))
+    session.go_to(session.key, by_edit=True)
+
+
+def rename(session: Session, name: str) -> None:
+    """Give the current object another name, throughout its video."""
+    name = name.strip()
+    key = session.key
+    taken = [*session.catalogue.individuals(key.image), *(each.key.object for each in session.objects())]
+    if not name or name in taken:
+        raise WorkbenchError(f"'{name}' is taken here." if name else "The name is empty.")
+    if not (session.saved.states.any() or key.object):
+        raise WorkbenchError("Place its points first.")
+    session.apply(Change("Rename an object", _renaming(session, {key.object: name})))
+    session.go_to(key._replace(object=name), by_edit=True)
+
+
+def _renaming(session: Session, names: Mapping[str, str], first_frame: int = 0) -> Edits:
+    """New names for the current image's objects, from a frame on. A frame that is not annotated stays nameless."""
+    edits: Edits = {}
+    for frame in (each for each in session.frames or [0] if each >= first_frame):
+        own = session.objects(session.key._replace(frame=frame))
+        renamed = [
+            replace(each, key=each.key._replace(object=names[each.key.object]))
+            if each.key.object in names and (each.key.object or each.states.any())
+            else each
+            for each in own
+        ]
+        edits |= rewritten(own, renamed)
+    return edits

@@ -1,0 +1,129 @@
+"""Names and captions over the canvas. Qt draws them, as napari's text has no outline and few alphabets."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from qtpy.QtCore import QEvent, QObject, QPointF, Qt
+from qtpy.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPainterPath, QPaintEvent, QPen, QPixmap
+from qtpy.QtWidgets import QWidget
+
+# In screen pixels.
+_LETTER_HEIGHT = 12
+_OUTLINE = 3.0
+_POINT_ROOM = 4.0  # around a point, that no text may cover
+_GAPS = (6.0, 20.0, 38.0)  # from a point to its text, tried in turn; past the first, a line joins them
+_LONGEST = 220.0
+_OUTLINE_COLOUR = "#e6101010"
+_TURNS = np.deg2rad([0, 45, -45, 90, -90, 135, -135, 180])  # from the way out of the shape, tried in turn
+
+
+class Label(NamedTuple):
+    """Text that belongs at a (row, column) of the image."""
+
+    place: np.ndarray
+    text: str
+    colour: str = "white"
+    bold: bool = False
+
+
+def arranged(places: np.ndarray, sizes: np.ndarray, points: np.ndarray, room: np.ndarray) -> np.ndarray:
+    """Centres (count, 2) for boxes of `sizes` beside `places`, all in screen pixels as (down, across).
+
+    Each lies within `room` (2,), and clear of `points` (n, 2) and the boxes before it; or else its centre is NaN.
+    """
+    centres = np.vstack([points, np.full_like(places, np.nan)])
+    halves = np.vstack([np.full_like(points, _POINT_ROOM), sizes / 2])
+    outward = places - places.mean(axis=0)
+    # In steps of an eighth of a turn, so that a name does not shiver as its point is dragged.
+    angles = np.round(np.arctan2(outward[:, 0], outward[:, 1]) / (np.pi / 4))[:, None] * np.pi / 4 + _TURNS
+    directions = np.stack([np.sin(angles), np.cos(angles)], axis=-1)
+    for index, (place, ways) in enumerate(zip(places, directions, strict=True), start=len(points)):
+        half = halves[index]
+        tried = np.vstack([place + gap * ways + np.round(ways) * half for gap in _GAPS])
+        covers = (np.abs(tried[:, None] - centres[:index]) < half + halves[:index]).all(axis=2).any(axis=1)
+        fits = ((tried >= half) & (tried <= room - half)).all(axis=1) & ~covers
+        if fits.any() and ((place >= 0) & (place <= room)).all():
+            centres[index] = tried[fits.argmax()]
+    return centres[len(points) :]
+
+
+@lru_cache(maxsize=1024)
+def _picture(text: str, colour: str, bold: bool, ratio: float) -> QPixmap:
+    """Text in a dark outline, by which it reads on any image."""
+    font = QFont()
+    font.setPixelSize(_LETTER_HEIGHT)
+    font.setBold(bold)
+    metrics = QFontMetricsF(font)
+    text = metrics.elidedText(" ".join(text.split()), Qt.TextElideMode.ElideRight, _LONGEST)
+    corner = QPointF(_OUTLINE / 2, metrics.ascent())
+    picture = QPixmap(
+        round(ratio * (metrics.horizontalAdvance(text) + _OUTLINE + 1)), round(ratio * (metrics.height() + 1))
+    )
+    picture.setDevicePixelRatio(ratio)
+    picture.fill(Qt.GlobalColor.transparent)
+    outline = QPainterPath()
+    outline.addText(corner, font, text)
+    with QPainter(picture) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.strokePath(outline, QPen(QColor(_OUTLINE_COLOUR), _OUTLINE, j=Qt.PenJoinStyle.RoundJoin))
+        painter.setFont(font)
+        painter.setPen(QColor(colour))
+        painter.drawText(corner, text)
+    return picture
+
+
+class Lettering(QWidget):
+    """A clear sheet over the canvas. `on_screen` takes (row, column) points to its (down, across)."""
+
+    def __init__(self, canvas: QWidget, on_screen: Callable[[np.ndarray], np.ndarray]) -> None:
+        super().__init__(canvas)
+        self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.setStyleSheet("background: transparent")
+        self._on_screen = on_screen
+        self.labels: Sequence[Label] = ()
+        self._points = np.zeros((0, 2))
+        self.resize(canvas.size())
+        canvas.installEventFilter(self)
+        self.show()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """Keep to the size of the canvas."""
+        if event.type() == QEvent.Type.Resize:
+            self.resize(event.size())
+        return False
+
+    def write(self, labels: Sequence[Label], points: np.ndarray) -> None:
+        """Show labels clear of `points` (n, 2). Where there is no room for all, the first ones are shown."""
+        if labels or self.labels:
+            self.labels = labels
+            self._points = points
+            self.update()
+
+    def laid_out(self) -> list[tuple[QPixmap, np.ndarray, np.ndarray]]:
+        """Each label that has room: its picture, its place, and its box (2 corners, 2), as (down, across)."""
+        if not self.labels:
+            return []
+        ratio = self.devicePixelRatioF()
+        pictures = [_picture(each.text, each.colour, each.bold, ratio) for each in self.labels]
+        sizes = np.array([(each.height(), each.width()) for each in pictures]) / ratio
+        places = self._on_screen(np.array([each.place for each in self.labels]))
+        centres = arranged(
+            places, sizes, self._on_screen(self._points), np.array([self.height(), self.width()])
+        )
+        boxes = np.stack([centres - sizes / 2, centres + sizes / 2], axis=1)
+        return [each for each in zip(pictures, places, boxes, strict=True) if np.isfinite(each[2]).all()]
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        """Lay the labels out for the view as it now is."""
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            for picture, place, box in self.laid_out():
+                edge = np.clip(place, *box)
+                if (gap := np.linalg.norm(edge - place)) > 2 * _GAPS[0]:
+                    start = place + (edge - place) * _GAPS[0] / gap
+                    for colour, width in ((_OUTLINE_COLOUR, 2.5), ("white", 1.0)):
+                        painter.setPen(QPen(QColor(colour), width))
+                        painter.drawLine(QPointF(*start[::-1]), QPointF(*edge[::-1]))
+                painter.drawPixmap(QPointF(*box[0, ::-1].round()), picture)

@@ -122,6 +122,8 @@ class Annotating(RuleBasedStateMachine):
     @rule(backward=st.booleans())
     def undo_or_redo(self, backward):
         source, target = (self.past, self.future) if backward else (self.future, self.past)
+        if backward and self.session._offer:  # a proposal that has just arrived is the first to be undone
+            self.past.append(deepcopy(self.people))
         self.replaying = True
         assert bool(self.session.undo() if backward else self.session.redo()) == bool(source)
         self.replaying = False

@@ -52,7 +52,7 @@ def test_outlines_are_traced_measured_sorted_and_exchanged(user, discs, tmp_path
     me.answer(name="rim")
     me.stroke(around(51.2, np.arange(0, 400, 15)))  # a little wide, and past its start
     assert radii(me.session.saved.points) == pytest.approx(50, abs=0.5)
-    assert [each for each in me.viewer.layers["Landmarks"].text.values if each] == ["rim"]
+    assert me.written == ["rim"]
     me.key("Return")
     for place in (*around(36, [0, -60, -120, -180, -240, -300]), (5, 5)):  # the other way round
         me.click(place)
@@ -73,7 +73,7 @@ def test_outlines_are_traced_measured_sorted_and_exchanged(user, discs, tmp_path
     assert {each.scale for each in me.session.project.examples.values()} == {0.1}
     area = measure(me.session.scheme, me.session.saved)["disc"]
     assert area.value == pytest.approx(np.pi * 3.5**2, rel=0.02)
-    assert me.viewer.layers["Measurements"].text.values[0] == f"disc {area}"
+    assert f"disc {area}" in me.written
     header = me.workbench.images.view.horizontalHeader()
     place = header.viewport().rect().center()
     place.setX(header.sectionViewportPosition(3) + 10)

@@ -112,7 +112,7 @@ def test_correcting_with_mouse_and_keys(user, spot_folder):
         me.key(key)
     assert (me.session.key.image, me.session.scheme.edges().tolist()[3:]) == ("s4.png", [[3, 4]])
     panel.landmarks.item(0, 0).setText("{tip} <b>")
-    assert "{tip} <b>" in [each.text for each in me.workbench.canvas.layers.lettering.labels]
+    assert "{tip} <b>" in me.written
 
 
 def test_naparis_own_menus_lose_nothing(user, spot_folder, tmp_path):

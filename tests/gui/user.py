@@ -35,6 +35,11 @@ class User:
     def message(self):
         return self.workbench.message.value
 
+    @property
+    def written(self):
+        """The names and captions on the image."""
+        return [each.text for each in self.workbench.canvas.layers.lettering.labels]
+
     def wait(self, seconds=120):
         """Until the background work is done, and the window has caught up."""
         deadline, workspace = time.monotonic() + seconds, self.workbench.workspace

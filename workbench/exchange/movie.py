@@ -41,7 +41,10 @@ def write_movie(
     `video` is its name in the set, and may be left out if only one has points. Frames are read one at a time.
     """
     video = _chosen(images, video)
-    av = import_extra("av", "video", path)
+    try:
+        av = import_extra("av", "video")
+    except ValueError as error:
+        raise WorkbenchError(f"{path.name} cannot be written: {error}.") from error
     _check_output(av, images, path, overwrite)
     by_frame = defaultdict(list)
     for example in images:

@@ -9,13 +9,14 @@ from typing import Any
 from magicgui.signature import magic_signature
 from magicgui.widgets import CheckBox, ComboBox, Container, Label, ProgressBar, PushButton, Widget
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QComboBox, QDialog, QMenu, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QComboBox, QDialog, QLabel, QMenu, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
 
 from workbench.annotating.jobs import Jobs
 from workbench.errors import WorkbenchError
 from workbench.gui.messages import Action, attempt, log
 
 NOTHING = ("(none)", "")  # the choice of no name
+_LABEL_ROOM = 1.2
 _QUESTION_WIDTH = 380  # screen pixels
 
 
@@ -69,6 +70,13 @@ def drop_down(choices: Callable[[], Sequence[Any]], chosen: Action | None = None
     return made
 
 
+def pad_labels(container: Container) -> None:
+    """magicgui measures labels without napari's style, in which they are wider, and would clip them."""
+    for label in container.native.findChildren(QLabel):
+        if label.minimumWidth() > 1:
+            label.setMinimumWidth(round(_LABEL_ROOM * label.minimumWidth()))
+
+
 def stack(
     *widgets: Widget | QWidget, stretch: Sequence[int] = (), labels: bool = False, layout: str = "vertical"
 ) -> Container:
@@ -81,6 +89,8 @@ def stack(
             made.native.layout().insertWidget(index, each)
     made.margins = (0, 0, 0, 0)
     made.native.layout().setSpacing(4)
+    if labels:
+        pad_labels(made)
     for index, share in enumerate(stretch):
         made.native.layout().setStretch(index, share)
     return made

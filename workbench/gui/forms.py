@@ -11,13 +11,13 @@ from pydantic.fields import FieldInfo
 
 from workbench.contracts.options import Options
 from workbench.errors import WorkbenchError
-from workbench.gui.controls import beside, drop_down, push, stack
+from workbench.gui.controls import beside, drop_down, pad_labels, push, sentence, stack
 from workbench.gui.messages import Action, attempt
 from workbench.modelling.recipe import COMPONENT_KINDS, SETTINGS, Recipe
 from workbench.registry import installed, summary
 
 _INT32 = 2**31 - 1
-_NAME_WIDTH = 68  # screen pixels
+_NAME_WIDTH = 72  # screen pixels
 
 
 def option_widget(name: str, field: FieldInfo, value: Any) -> Any:
@@ -56,6 +56,7 @@ class OptionsForm(Container):
             if name not in without
         }
         self.extend(self.fields.values())
+        pad_labels(self)
         self.margins = (12, 0, 0, 4)
         self.native.layout().setSpacing(3)
         self.changed.connect(lambda: attempt(changed))
@@ -83,7 +84,8 @@ class OptionsForm(Container):
 class RecipeEditor(Container):
     """A preset, a choice for each kind of component, and everyone's options. A form is made when it is unfolded."""
 
-    def __init__(self, changed: Action = lambda: None) -> None:
+    def __init__(self, changed: Action = lambda: None, explained: bool = False) -> None:
+        """If `explained`, a sentence under each choice says what it is."""
         self._changed = changed
         self._base = Recipe.preset()
         self.preset = drop_down(
@@ -94,7 +96,10 @@ class RecipeEditor(Container):
         self.forms: dict[str, OptionsForm] = {}
         self.toggles: dict[str, PushButton] = {}
         self._slots: dict[str, Container] = {}
-        rows = [beside(_name("Preset"), self.preset)]
+        self._about = {kind: sentence() for kind in COMPONENT_KINDS if explained}
+        for each in self._about.values():
+            each.native.setStyleSheet(f"font-size: 11px; padding-left: {_NAME_WIDTH}px")
+        rows: list[Any] = [beside(_name("Preset"), self.preset)]
         for kind in (*COMPONENT_KINDS, *SETTINGS):
             self.toggles[kind] = push("Options", self._on_option)
             self.toggles[kind].native.setCheckable(True)
@@ -102,7 +107,8 @@ class RecipeEditor(Container):
             if kind in COMPONENT_KINDS:
                 self.choices[kind] = drop_down(partial(installed().names, kind), self._on_choice)
             choice = self.choices.get(kind, stack())
-            rows += [beside(_name(kind), choice, self.toggles[kind], stretch=(0, 1)), self._slots[kind]]
+            rows.append(beside(_name(kind), choice, self.toggles[kind], stretch=(0, 1)))
+            rows += [self._about[kind], self._slots[kind]] if kind in self._about else [self._slots[kind]]
         super().__init__(widgets=[stack(*rows)], labels=False)
         self.margins = (0, 0, 0, 0)
         self._fill()
@@ -134,6 +140,8 @@ class RecipeEditor(Container):
             if kind in self.choices:
                 self.choices[kind].value = getattr(self._base, kind).name
                 self.choices[kind].tooltip = summary(type(part))
+            if kind in self._about:
+                self._about[kind].value = summary(type(part))
         self._unfold(self._base)
 
     def _on_option(self) -> None:

@@ -1,5 +1,6 @@
 """A figure in napari's colours, which can be clicked and saved."""
 
+import math
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +11,7 @@ from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
 from matplotlib.figure import Figure
 from napari.utils.theme import get_theme
 from qtpy.QtCore import QSize
-from qtpy.QtGui import QShowEvent
+from qtpy.QtGui import QResizeEvent, QShowEvent
 from qtpy.QtWidgets import QSizePolicy
 
 from workbench.data.project import Project
@@ -19,6 +20,7 @@ from workbench.gui.messages import attempt, log
 from workbench.gui.questions import ask_to_save
 
 _DOTS_AN_INCH = 100
+_RESHAPED = 0.25  # in the logarithm of width over height
 
 # A dock passes through tiny sizes as it is resized, and napari would show this as a notification.
 warnings.filterwarnings("ignore", "constrained_layout not applied")
@@ -37,6 +39,7 @@ class Plot(FigureCanvasQTAgg):
         self._viewer = viewer
         self._opens = opens
         self._stale = False
+        self._drawn_proportions = 1.0
         self.drawing: Drawing = partial(say, text="")
         self.targets: Targets = {}
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
@@ -62,7 +65,17 @@ class Plot(FigureCanvasQTAgg):
         """Show a sentence in place of a figure."""
         self.show_drawing(partial(say, text=text))
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """A drawing may arrange itself by the plot's proportions, so it is made again when those change much."""
+        super().resizeEvent(event)
+        if abs(math.log(self._proportions() / self._drawn_proportions)) > _RESHAPED:
+            self._render()
+
+    def _proportions(self) -> float:
+        return float(max(self.width(), 1) / max(self.height(), 1))
+
     def _render(self) -> None:
+        self._drawn_proportions = self._proportions()
         self._stale = not self.isVisible()
         if not self._stale:
             theme = self._theme()

@@ -84,6 +84,7 @@ class Workbench(QWidget):
         self._list_dock: Any = None
         self._closed = False
         self._share = 0.0  # of the window, that the tab on show asks for
+        self._narrowed = False  # whether the docks have been given their widths for this narrow tab
         self._columns = 0  # of measurements, that the list has room for
         self._held = ExitStack()
         self._held.enter_context(one_blas_thread())  # our own threads share the cores
@@ -181,13 +182,15 @@ class Workbench(QWidget):
             attempt(self.workspace.jobs.deliver)
 
     def eventFilter(self, watched: QObject, event: Any) -> bool:
-        """Take the drops that are ours, and notice that napari's window has closed."""
+        """Take the drops that are ours, and notice that napari's window has been resized or has closed."""
         if event.type() == QEvent.Type.Drop and (urls := event.mimeData().urls()) and urls[0].isLocalFile():
             action = self.files.action_for_drop(Path(urls[0].toLocalFile()))
             if action:
                 # Later, since the program that the file came from waits for as long as a drop lasts.
                 QTimer.singleShot(0, partial(attempt, action))
             return action is not None
+        if event.type() == QEvent.Type.Resize:
+            (self._resizing if watched is self._window else self._fitting).start()
         # Closing can still be refused when it is asked for; a window that then hides has closed.
         if event.type() == QEvent.Type.Hide and watched is self._window and not event.spontaneous():
             self.shut_down()
@@ -312,6 +315,7 @@ class Workbench(QWidget):
         if panel.share != self._share or columns != self._columns:
             self._share = panel.share
             self._columns = columns
+            self._narrowed = False
             self._list_dock.setVisible(not panel.share)
             if self._video:
                 self._video.make_room(bool(panel.share))
@@ -319,6 +323,9 @@ class Workbench(QWidget):
 
     def _resize_docks(self) -> None:
         if self.workspace and self.parentWidget():
+            if not self._share and self._narrowed:  # the user may have chosen another width since
+                return
+            self._narrowed = not self._share
             width = max(int(self._share * self._window.width()), _NARROW)
             if self._share == WIDE:
                 width = max(width, min(_WIDE, self._window.width() - _LEAST_CANVAS))

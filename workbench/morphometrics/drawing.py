@@ -126,9 +126,10 @@ def draw_scores(
 
 
 def add_legend(axes: "Axes", entries: Mapping[str, "Artist"], title: str) -> None:
-    """A legend beside the axes, where it hides no specimen."""
-    legend = axes.legend(
-        entries.values(), [" "] * len(entries), title=title, loc="upper left", bbox_to_anchor=(1, 1)
-    )
+    """A legend where it hides no specimen: beside the axes, or above them in a figure that is tall."""
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    if axes.figure.bbox.height > axes.figure.bbox.width and not axes.get_title():
+        place = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 3, "columnspacing": 0.5}
+    legend = axes.legend(entries.values(), [" "] * len(entries), title=title, **place)
     for text, name in zip(legend.get_texts(), entries, strict=True):
         text.set_text(name)  # afterwards, since matplotlib may drop a name that starts with an underscore

@@ -9,6 +9,7 @@ from magicgui.widgets import LineEdit
 from psygnal import Signal
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QColor, QImage
+from qtpy.QtWidgets import QHeaderView
 
 from workbench.annotating.workspace import Workspace
 from workbench.contracts.options import parse_options
@@ -53,11 +54,10 @@ _FIGURES = {
     _CUMULATIVE: errors.cumulative,
     "Cumulative appearance error": partial(errors.cumulative, measure="appearance_error"),
     "Histogram of point error": errors.histogram,
-    _SWEEP: lambda figure, evaluations, series: errors.against_swept(figure, evaluations),
     "Error by landmark": lambda figure, evaluations, series: errors.by_landmark(figure, evaluations[0]),
 }
 # In screen pixels.
-_LEFT_WIDTH = 280
+_LEFT_WIDTH = 300
 _QUEUE_HEIGHT = 90
 _PICTURE = QSize(130, 130)
 _NOTE_LINES = 3
@@ -106,13 +106,13 @@ class ComparePanel(Panel):
 
         self.table = Table()
         self.table.setWordWrap(True)
-        self.table.setStyleSheet("QHeaderView::section { padding: 2px }")
+        self.table.setStyleSheet("* { font-size: 11px } QHeaderView::section { padding: 2px }")
         self.table.itemSelectionChanged.connect(self._show_figure)
         self.table.cellDoubleClicked.connect(lambda: attempt(self._open_worst))
         self.notes = sentence()
         notes = scrolled(self.notes)
-        notes.setFixedHeight(_NOTE_LINES * self.fontMetrics().lineSpacing())
-        self.figure = drop_down(lambda: [*_FIGURES, _GALLERY], self._show_figure)
+        notes.setFixedHeight(_NOTE_LINES * (self.fontMetrics().lineSpacing() + 3))
+        self.figure = drop_down(lambda: [*_FIGURES, _SWEEP, _GALLERY], self._show_figure)
         self.plot = Plot(self.viewer, lambda target: self.opens_fit.emit(*target))
         self.gallery = Gallery(
             lambda outcome: (str(outcome.key), f"{outcome.error:.1f} px"),
@@ -223,11 +223,18 @@ class ComparePanel(Panel):
         evaluations = list(self.workspace.evaluations.values())
         self._series = errors.series_of(evaluations)
         header, rows = comparison_table(evaluations)
-        self.table.show_rows(
-            [[look.name, *cells[1:]] for look, cells in zip(self._series, rows, strict=True)],
-            [name.replace(" (", "\n(") for name in header],
-            wide=0,
-        )
+        names = [look.name for look in self._series]
+        # A sweep's rows need only their values.
+        if (
+            len(names) > 1
+            and len(paths := {name.rpartition("=")[0] for name in names}) == 1
+            and "" not in paths
+        ):
+            header[0] = paths.pop().replace(", ", ",\n")
+            names = [name.rpartition("=")[2] for name in names]
+        rows = [[name, *cells[1:]] for name, cells in zip(names, rows, strict=True)]
+        self.table.show_rows(rows, [name.replace(" (", "\n(") for name in header], wide=0)
+        self.table.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         for index, look in enumerate(self._series):
             self.table.item(index, 0).setData(Qt.ItemDataRole.DecorationRole, QColor(look.colour))
         self._show_figure()
@@ -256,7 +263,11 @@ class ComparePanel(Panel):
         chosen = self._selected()
         about = f"{chosen[0].title}: {chosen[0].protocol.describe()}."
         self.notes.value = " ".join(dict.fromkeys([about, *(note for each in chosen for note in each.notes)]))
-        if not pictures:
+        if self.figure.value == _SWEEP:  # one row makes no curve
+            self.plot.show_drawing(
+                partial(errors.against_swept, evaluations=chosen if chosen[1:] else everything)
+            )
+        elif not pictures:
             series = [self._series[index] for index in sorted(self.table.chosen_rows())] or self._series
             self.plot.show_drawing(partial(_FIGURES[self.figure.value], evaluations=chosen, series=series))
         elif self._pictured is not chosen[0]:

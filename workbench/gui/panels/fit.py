@@ -75,7 +75,7 @@ class FitPanel(Panel):
         self.second = drop_down(self._other_titles, self.fit, label="Beside it")
         self.figure = drop_down(lambda: [*_FIGURES, _HELD_OUT], self._show_figure)
         self.plot = Plot(self.viewer, self._open_held_out)
-        content = stack(
+        controls = stack(
             self.about,
             beside(
                 push("Place a start", self.place_start, "Drag to move it; Shift+drag to turn and scale it"),
@@ -84,13 +84,12 @@ class FitPanel(Panel):
             ),
             JobBar(self.jobs, REBUILDING, TESTING),
             beside(push("Play", self.play), self.slider, stretch=(0, 1)),
-            beside(*(stack(*boxes[column::4], stack(), stretch=(0, 0, 1)) for column in range(4))),
+            beside(*(stack(*boxes[column::4]) for column in range(3)), stack(boxes[3], sentence())),
             beside(stack(self.second, labels=True), push("Use as proposal", self._propose), stretch=(1,)),
             self.verdict,
             beside(self.figure, push("Save…", lambda: self.plot.save(self.session.project))),
-            self.plot,
         )
-        fill(self, content)
+        fill(self, stack(controls, self.plot, stretch=(0, 1)))
         self.session.opened.connect(self._reset)
         self.session.edited.connect(self._on_edited)
         workspace.model_changed.connect(self._reset)

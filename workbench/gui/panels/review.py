@@ -38,9 +38,9 @@ if TYPE_CHECKING:
     from workbench.gui.window import Workbench
 
 _WHOLE = -1  # in place of a landmark's index
-_SIZES = {"Small": 85, "Medium": 115, "Large": 190}  # the side of a square of a picture's least area
+_SIZES = {"Small": 75, "Medium": 100, "Large": 170}  # the side of a square of a picture's least area
 _PATH = "#19b5d9"
-_DOT = 0.035  # of a picture's side
+_DOT = 0.042  # of a picture's side
 _RING = 0.07  # likewise, around the one landmark
 
 

@@ -37,7 +37,7 @@ class TrainPanel(Panel):
         super().__init__(workspace, canvas)
         self.hint = sentence()
         self.summary = sentence()
-        self.editor = RecipeEditor(self.refresh)
+        self.editor = RecipeEditor(self.refresh, explained=True)
         self.held_out = SpinBox(
             max=90,
             label="Hold out (%)",
@@ -45,17 +45,16 @@ class TrainPanel(Panel):
         )
         start = push("Train", lambda: self.train(self.editor.recipe(), self.held_out.value / 100))
         recipes = menu_button("Recipe", {"Load…": self._load_recipe, "Save…": self._save_recipe})
-        content = scrolled(
-            sentence(_ABOUT),
-            self.editor,
-            self.hint,
+        content = stack(
+            scrolled(sentence(_ABOUT), self.editor, self.hint),
             beside(stack(self.held_out, labels=True), start, stretch=(1, 1)),
             JobBar(self.jobs, TRAINING, SAVING),
             sentence("Working model", bold=True),
             self.summary,
             beside(push("Save the model…", self._save), push("Load a model…", self._load), recipes),
+            stretch=(1,),
         )
-        fill(self, stack(content))
+        fill(self, content)
         workspace.model_changed.connect(self.touch)
         workspace.assistant.updated.connect(self.touch)
 

@@ -3,11 +3,10 @@
 from functools import cached_property
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from workbench.geometry.footprint import Footprints, radius
 from workbench.geometry.pose import make_pose, similarity, transform
-from workbench.geometry.sampling import crop, sample_points
+from workbench.geometry.sampling import crop, kernel, sample_points
 
 _RADIUS = 20  # of the object in a snapshot, in pixels
 _HALF_PATCH = 4  # pixels on each side of a landmark
@@ -80,12 +79,30 @@ def _reduced(picture: np.ndarray) -> np.ndarray:
     return picture.reshape(len(picture) // _COARSER, _COARSER, -1, _COARSER).mean(axis=(1, 3))
 
 
+@kernel
 def _costs(pictures: np.ndarray, templates: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The weighted variance (count, shifts, shifts) of each template's difference from each window of its picture."""
-    windows = sliding_window_view(pictures, weights.shape, axis=(1, 2))
-    differences = (windows - templates[:, None, None]).reshape(*windows.shape[:3], -1)
-    flat = weights.ravel()
-    return np.square(differences) @ flat - np.square(differences @ flat)
+    rows, columns = weights.shape
+    shifts = pictures.shape[1] - rows + 1
+    costs = np.empty((len(pictures), shifts, shifts), np.float32)
+    sums = np.empty(shifts, np.float32)
+    squares = np.empty(shifts, np.float32)
+    for index in range(len(pictures)):
+        for down in range(shifts):
+            sums[:] = 0
+            squares[:] = 0
+            for row in range(rows):
+                line = pictures[index, down + row]
+                for column in range(columns):
+                    value = templates[index, row, column]
+                    weight = weights[row, column]
+                    for across in range(np.uint64(shifts)):
+                        difference = line[np.uint64(column) + across] - value
+                        sums[across] += weight * difference
+                        squares[across] += weight * difference * difference
+            for across in range(shifts):
+                costs[index, down, across] = squares[across] - sums[across] ** 2
+    return costs
 
 
 def _best_shifts(costs: np.ndarray, stiffness: float) -> np.ndarray:

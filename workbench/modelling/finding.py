@@ -32,6 +32,7 @@ _MOST_MISMATCH = 0.5  # of an object that no one has asked for
 _MOST_COVERED = 0.35  # of its body, by better objects; neighbours that only touch stay under it
 _COVERED_COST = 0.7  # of mismatch, for all of its body: it may owe its likeness to the object that covers it
 _SAME_POINT = 0.15  # radii
+_SAME_POSE = 0.7  # radii between a detection and a fit; a quarter turn makes about twice this
 _CLICK_REACH = 2.5  # deviations of a footprint: a place farther out is not on the object
 
 
@@ -111,14 +112,22 @@ def fit_at(
     mean_shape: np.ndarray,
     hands: Hands,
     taken: Sequence[np.ndarray],
+    unless: np.ndarray | None,
 ) -> Fit | None:
-    """The best fit from the detections that cover a `place` (2,), unless it is one of the shapes `taken`."""
+    """The best fit from the detections that cover a `place` (2,).
+
+    None if it is one of the shapes `taken`, or if the best of those detections has the pose of the points `unless`.
+    """
     free = _apart_from(taken, detections)
     if not free:
         return None
     distances = Footprints.of([each.points for each in free]).distances(place)
     covering = [each for each, distance in zip(free, distances, strict=True) if distance < _CLICK_REACH]
     if not covering:
+        return None
+    if unless is not None and np.linalg.norm(
+        covering[0].points - unless, axis=1
+    ).mean() < _SAME_POSE * radius(unless):
         return None
     fit = _best_pose(covering, fit_from, mean_shape, hands)
     return None if coincides(fit.points, taken) else fit

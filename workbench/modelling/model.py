@@ -133,8 +133,12 @@ class Model:
         place: ArrayLike,
         others: Sequence[np.ndarray] = (),
         hands: Hands | None = None,
+        unless: np.ndarray | None = None,
     ) -> Fit | None:
-        """The fit of the object at a (row, column), however poor; None if nothing but `others` could be there."""
+        """The fit of the object at a (row, column), however poor; None if nothing but `others` could be there.
+
+        It is None too, at little cost, if the locator's best pose there is that of the points `unless` (n, 2).
+        """
         image = prepare(pixels)
         near = np.array(place, np.float64)
         if near.shape != (2,) or not overlaps(near[None], image.shape):
@@ -143,9 +147,8 @@ class Model:
             )
         hands = hands or self.hands
         detections = next(self._detect(image, hands, every=True, near=near), [])
-        return fit_at(
-            near, detections, self._finder(image), self.prior.mean, hands, self._whole_shapes(others)
-        )
+        taken = self._whole_shapes(others)
+        return fit_at(near, detections, self._finder(image), self.prior.mean, hands, taken, unless)
 
     def follow(self, pixels: ImageLike, start: np.ndarray, mirrored: bool = False) -> Fit:
         """The cheap fit from a start (n, 2) that is nearly right. It is slower than `fit` to see that it is lost."""

@@ -1,8 +1,9 @@
 """Tracking both ways from the frames that a person has annotated."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
@@ -16,12 +17,16 @@ from workbench.geometry.pose import object_size
 from workbench.modelling.fit import Fit
 from workbench.modelling.model import Model
 from workbench.modelling.tracking.flags import Flag, Flagger
-from workbench.modelling.tracking.tracker import Anchor, Read, Seen, Tracker, agree, gap
+from workbench.modelling.tracking.tracker import Anchor, Leg, LegResult, Pass, Read, Seen, agree, gap, run_leg
 from workbench.parallel import Progress, silent
 
 Anchors = Mapping[int, Mapping[str, Anchor]]
 """By frame, and then by individual."""
 
+RunLeg = Callable[[Leg], LegResult]
+
+_FIRST_LEG = 40  # frames; a backward pass seldom needs more
+_LEG = 120  # frames: enough to outweigh handing a leg over, and little to lose
 _SETTLED = 3  # frames in a row in which the two passes agree; before those they would too
 _WIDEST_GAP = 4.0  # radii: what it costs to join the passes where only one has an individual
 _GAP_WEIGHT = 2.0  # frames' worth of being lost, for each radius between the passes where they are joined
@@ -50,22 +55,25 @@ def track(
     it is never fewer than the anchors name. Individuals that no anchor names are called 1, 2 and so on, or "" if
     `objects` is 1.
     """
-    anchors = {frame: each for frame, each in (anchors or {}).items() if frame in frames and each}
-    names = {name for each in anchors.values() for name in each}
-    visited = 0
-    last = None
+    visited = np.zeros(len(frames), bool)
+    count = 0
 
     def watched(frame: int) -> np.ndarray:
-        nonlocal visited, last
-        if last is None or frame > last or frame < min(anchors, default=frames.start):
-            visited += 1
-            last = frame if last is None else max(last, frame)
-        progress(min(visited / len(frames), 1), f"Tracking frame {frame}")
+        nonlocal count
+        count += not visited[frames.index(frame)]
+        visited[frames.index(frame)] = True
+        progress(count / len(frames), f"Tracking frame {frame}")
         return read(frame)
 
-    tracker = Tracker(model, watched, objects and max(objects, len(names)), names)
+    return track_in_legs(partial(run_leg, model, watched), frames, anchors or {}, objects)
+
+
+def track_in_legs(run: RunLeg, frames: range, anchors: Anchors, objects: int | None) -> Iterator[Tracked]:
+    """As `track`, with each leg done by `run`. Given the same results, it asks for the same legs in the same order."""
+    anchors = {frame: each for frame, each in anchors.items() if frame in frames and each}
+    names = sorted({name for each in anchors.values() for name in each})
     flagger = Flagger()
-    for seen in _both_ways(tracker, frames, anchors):
+    for seen in _both_ways(_Runner(run, Pass(objects and max(objects, len(names)), names)), frames, anchors):
         shapes = {name: fit.points for name, fit in seen.fits.items() if not fit.lost}
         flags = {} if seen.fault else flagger.flags(seen.frame, shapes)
         yield Tracked(seen.frame, seen.fits, flags, seen.fault)
@@ -100,27 +108,52 @@ def stretch_around(frame: int, anchored: Collection[int], count: int) -> range:
     return range(first, last + 1)
 
 
-def _both_ways(tracker: Tracker, frames: range, anchors: Anchors) -> Iterator[Seen]:
+class _Runner:
+    """Takes a pass through frames, a leg at a time."""
+
+    def __init__(self, run: RunLeg, state: Pass) -> None:
+        self.state = state
+        self._run = run
+
+    def through(self, frames: range, anchors: Mapping[str, Anchor] | None = None) -> Iterator[Seen]:
+        """Yield the fits of each of `frames`, of which the first may have `anchors`."""
+        length = _FIRST_LEG
+        while frames:
+            leg = Leg(self.state, frames[:length], anchors or {}, is_last=len(frames) <= length)
+            self.state, settled = self._run(leg)
+            yield from settled
+            frames = frames[length:]
+            anchors = None
+            length = _LEG
+
+    def turned_back(self) -> "_Runner":
+        """One that goes the other way from here."""
+        return _Runner(self._run, self.state.turned_back())
+
+
+def _both_ways(ahead: _Runner, frames: range, anchors: Anchors) -> Iterator[Seen]:
     """Back from the first anchor, both ways between each two, and on from the last."""
     done = frames.start - 1
     for number, frame in enumerate(sorted(anchors)):
         between = range(done + 1, frame)
         with _spool() as forward, _spool() as backward:
-            for seen in tracker.run(between if number else range(0), {}):
+            for seen in ahead.through(between if number else range(0)):
                 forward.append(seen)
-            anchored = list(tracker.run(range(frame, frame + 1), anchors))
+            anchored = list(ahead.through(range(frame, frame + 1), anchors[frame]))
+            back = ahead.turned_back()
             agreed = 0
-            for seen in tracker.turned_back().run(between[::-1], {}):
+            for seen in back.through(between[::-1]):
                 backward.append(seen)
                 agreed = agreed + 1 if number and _agree(forward[-len(backward)], seen) else 0
                 if agreed == _SETTLED:
                     break
+            ahead.state.last_number = back.state.last_number
             taken = _frames_to_take(forward, backward) if number else len(backward)
             yield from (forward[index] for index in range(len(forward) - taken))
             yield from (backward[index] for index in reversed(range(taken)))
         yield from anchored
         done = frame
-    yield from tracker.run(range(done + 1, frames.stop), {})
+    yield from ahead.through(range(done + 1, frames.stop))
 
 
 @contextmanager

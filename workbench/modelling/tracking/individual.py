@@ -14,7 +14,7 @@ from workbench.modelling.model import Model
 from workbench.modelling.tracking.registration import Snapshot
 
 _MOST_RISE = 0.1  # of the cheap fit's mismatch since the last full fit: past it, the points may have slipped
-_MOST_CHEAP_FITS = 60  # in a row, since a slow drift raises no alarm
+_MOST_CHEAP_FITS = 20  # in a row, since a slow drift raises no alarm
 _NEW_VELOCITY = 0.5  # the share of the last step in the velocity
 _COASTING = 0.95  # of its velocity, that an unseen individual keeps from frame to frame
 _UNSEEN_RADIUS = 0.25  # of the object's size: the radius90 of an unseen individual's points
@@ -50,18 +50,37 @@ class Individual:
         gaps = np.linalg.norm(fit.points - self.fit.points - self.velocity, axis=1)
         return float(gaps.mean()) / max(radius(self.fit.points), 1)
 
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether another pose, or another place, might fit better."""
+        return self.fit.lost or self.checked.mismatch > self.checked.convincing
+
     def followed(self, model: Model, image: PreparedImage) -> "Individual":
         """In the next frame. Its fit is lost if neither the cheap fit nor the full one holds."""
         if self.snapshot.is_still_in(image.pixels):
             return replace(self, velocity=np.zeros(2))
-        start = self.snapshot.carried_to(image.pixels, self.velocity)
-        if not (overlaps(start, image.shape) and object_size(start) >= 1):
+        start = self._start_in(image)
+        if start is None:
             return self.coasted()
+        if self.cheap_fits < _MOST_CHEAP_FITS and (cheap := self._cheaply_from(model, image, start)):
+            return cheap
+        full = model.fit(image, start, mirrored=self.fit.mirrored)
+        return self.coasted() if full.lost else self.seen_at(model, image, full)
+
+    def followed_cheaply(self, model: Model, image: PreparedImage) -> "Individual | None":
+        """In the next frame, or None if the cheap fit does not hold."""
+        start = self._start_in(image)
+        return None if start is None else self._cheaply_from(model, image, start)
+
+    def _start_in(self, image: PreparedImage) -> np.ndarray | None:
+        start = self.snapshot.carried_to(image.pixels, self.velocity)
+        return start if overlaps(start, image.shape) and object_size(start) >= 1 else None
+
+    def _cheaply_from(self, model: Model, image: PreparedImage, start: np.ndarray) -> "Individual | None":
         cheap = model.follow(image, start, self.fit.mirrored)
         rise = cheap.mismatch - self.baseline
-        if cheap.lost or rise > _MOST_RISE or self.cheap_fits >= _MOST_CHEAP_FITS:
-            full = model.fit(image, start, mirrored=self.fit.mirrored)
-            return self.coasted() if full.lost else self.seen_at(model, image, full)
+        if cheap.lost or rise > _MOST_RISE:
+            return None
         # The cheap fit sees less than the full one, so it cannot clear a doubt that the full one raised.
         status = cheap.status if self.checked.status is Status.OK else Status.DOUBTFUL
         fit = replace(cheap, status=status, mismatch=self.checked.mismatch + rise, steps=())

@@ -1,16 +1,18 @@
 """One pass through a video, in either direction, that keeps several individuals apart."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from itertools import combinations, count, repeat
+from itertools import combinations, islice
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from workbench.contracts.image import PreparedImage
 from workbench.contracts.search import Hands
-from workbench.errors import WorkbenchError
+from workbench.errors import PluginError, WorkbenchError
 from workbench.geometry.footprint import radius
 from workbench.geometry.pins import Pins
 from workbench.modelling.finding import coincides
@@ -22,15 +24,18 @@ from workbench.modelling.tracking.searches import Backoff, Scene
 Read = Callable[[int], np.ndarray]
 """Gives a frame's pixels by its number. It may raise `WorkbenchError`."""
 
-_HINDSIGHT = (
-    30  # frames wait this long, so that an individual that is found can be followed back through them
-)
+HINDSIGHT = 30
+"""Frames wait this long, so that an individual that is found can be followed back through them."""
+
 _CLEARLY_BETTER = 0.1  # of mismatch: what another pose must gain to replace the one that was followed
 _AGREEMENT = 0.25  # radii: two fits this near are the same
 _LEAST_HAND_MARGIN = 0.15  # of mismatch: an individual seldom changes its hand
 _REACH = (2.0, 0.5)  # radii from where an unseen individual is expected: at once, and more for each frame
 _FORGOTTEN = 150  # frames: when objects may come and go, one that is unseen for longer has gone
-_LONGEST_WAIT = 16  # frames between searches near one individual
+_LONGEST_WAIT = 32  # frames between searches near one individual
+_CHECK_EVERY = 120  # frames, since an animal that is followed tail first can fit well enough
+_STRAYED = 64  # frames: one that is unseen for longer is no likelier near its last place than elsewhere
+_SLIPPED = 0.15  # radii: a landmark that two fits put farther apart has slipped in one of them
 
 
 @dataclass(frozen=True)
@@ -51,60 +56,100 @@ class Seen:
     fault: str = ""  # why the frame could not be used
 
 
-class Tracker:
-    """Follows at most `most` individuals, or any number for None. New ones are numbered, but not as in `names`.
+@dataclass
+class Pass:
+    """All that a pass carries from one frame to the next. It holds no model and no frame, so it can be stored."""
 
-    A lone individual needs no name, so its own is empty.
-    """
+    most: int | None  # individuals, or None for any number
+    given_names: Collection[str] = ()  # that a person has used
+    last_number: int = 0  # that a new individual was given as its name
+    individuals: dict[str, Individual] = field(default_factory=dict)
+    nearby: dict[str, Backoff] = field(default_factory=dict)  # when to search near each individual
+    scene: Scene = field(default_factory=Scene)
+    waiting: deque[Seen] = field(default_factory=deque)
 
-    def __init__(self, model: Model, read: Read, most: int | None, names: Collection[str] = ()) -> None:
+    def turned_back(self) -> "Pass":
+        """A pass that goes the other way from the frame where this one is."""
+        individuals = {name: each.turned_back() for name, each in self.individuals.items()}
+        return Pass(self.most, self.given_names, self.last_number, individuals)
+
+    def new_name(self) -> str:
+        """The next number that is free. A lone individual needs no name, so its own is empty."""
+        if self.most == 1:
+            return next(iter(self.given_names), "")
+        self.last_number += 1
+        while str(self.last_number) in self.given_names:
+            self.last_number += 1
+        return str(self.last_number)
+
+
+class Leg(NamedTuple):
+    """Some frames of a pass: the unit of work that can be done elsewhere, or kept for a run that resumes."""
+
+    before: Pass
+    frames: range
+    anchors: Mapping[str, Anchor]  # in the first of them
+    is_last: bool  # of its pass, so that no frame is left waiting
+
+
+class LegResult(NamedTuple):
+    """What a leg gives."""
+
+    after: Pass
+    seen: list[Seen]  # the frames that are settled, in the order of the pass
+
+
+def run_leg(model: Model, read: Read, leg: Leg) -> LegResult:
+    """Track a leg, which is left as it is. It may read again the `HINDSIGHT` frames before its own."""
+    state = deepcopy(leg.before)
+    tracker = _Tracker(model, read, state)
+    settled = []
+    for frame in leg.frames:
+        try:
+            seen = Seen(frame, tracker.step(frame, leg.anchors if frame == leg.frames[0] else {}))
+        except PluginError:
+            raise  # it is no fault of this frame
+        except WorkbenchError as error:
+            seen = Seen(frame, fault=str(error))
+        state.waiting.append(seen)
+        if len(state.waiting) > HINDSIGHT:
+            settled.append(state.waiting.popleft())
+    if leg.is_last:
+        settled += state.waiting
+        state.waiting.clear()
+    return LegResult(state, settled)
+
+
+class _Tracker:
+    """Moves a pass on, a frame at a time."""
+
+    def __init__(self, model: Model, read: Read, state: Pass) -> None:
         self._model = model
         self._read = read
-        self._most = most
-        self._names: Iterator[str] = (str(number) for number in count(1) if str(number) not in names)
-        if most == 1:
-            self._names = repeat("")
-        self._individuals: dict[str, Individual] = {}
-        self._nearby: dict[str, Backoff] = {}  # when to search near each individual
-        self._scene = Scene()
-        self._waiting: deque[Seen] = deque()
+        self._pass = state
+        self._most = state.most
 
-    def turned_back(self) -> "Tracker":
-        """A tracker that goes the other way from the frame where this one is."""
-        back = Tracker(self._model, self._read, self._most)
-        back._names = self._names
-        back._individuals = {name: each.turned_back() for name, each in self._individuals.items()}
-        return back
-
-    def run(self, frames: range, anchors: Mapping[int, Mapping[str, Anchor]]) -> Iterator[Seen]:
-        """Yield each frame's fits, in the order of `frames`. Another run goes on where this one ends."""
-        for frame in frames:
-            try:
-                self._waiting.append(Seen(frame, self._step(frame, anchors.get(frame, {}))))
-            except WorkbenchError as error:
-                self._waiting.append(Seen(frame, fault=str(error)))
-            if len(self._waiting) > _HINDSIGHT:
-                yield self._waiting.popleft()
-        while self._waiting:
-            yield self._waiting.popleft()
-
-    def _step(self, frame: int, anchors: Mapping[str, Anchor]) -> dict[str, Fit]:
+    def step(self, frame: int, anchors: Mapping[str, Anchor]) -> dict[str, Fit]:
+        """The fits in the next frame, by individual."""
         image = PreparedImage(self._read(frame))
-        before = self._individuals
+        before = self._pass.individuals
         now = {
             name: each.coasted() if each.unseen else each.followed(self._model, image)
             for name, each in before.items()
         }
         self._part(before, now)
         self._anchor(image, anchors, now)
-        found = self._search_nearby(image, before, now, anchors.keys())
+        found = self._search_nearby(frame, image, before, now, anchors.keys())
         found += self._search_everywhere(image, before, now)
-        for name in found:
-            self._follow_back(name, now[name])
+        for name, each in now.items():
+            if name in found:
+                self._follow_back(name, each)
+            elif name in before and not (each.cheap_fits or each.unseen):
+                self._refresh_back(name, each, before[name].cheap_fits // 2)
         if self._most is None:
             now = {name: each for name, each in now.items() if each.unseen <= _FORGOTTEN}
-        self._individuals = now
-        self._nearby = {name: self._nearby[name] for name in now if name in self._nearby}
+        self._pass.individuals = now
+        self._pass.nearby = {name: each for name, each in self._pass.nearby.items() if name in now}
         return {name: each.fit for name, each in now.items() if self._most or not each.unseen}
 
     def _part(self, before: Mapping[str, Individual], now: dict[str, Individual]) -> None:
@@ -138,33 +183,38 @@ class Tracker:
                 fit = replace(fit, status=Status.OK)
             for other in [each for each in now if each not in anchors and not now[each].unseen]:
                 if coincides(fit.points, [now[other].fit.points]):
-                    del now[other]
+                    now[other] = now[other].coasted()
                     if followed and not coincides(fit.points, [followed.fit.points]):
                         now[other] = followed
                         followed = None
+                    elif other not in self._pass.given_names:
+                        del now[other]  # it has been given its true name
             now[name] = Individual.at(self._model, image, fit)
             if fit.lost and not anchor.pins:
                 now[name] = now[name].coasted()
+        # A name that a person brings in takes the place of a numbered individual, an unseen one if there is any.
+        numbered = sorted(now.keys() - set(self._pass.given_names), key=lambda name: (now[name].unseen, name))
+        while self._most and len(now) > self._most:
+            del now[numbered.pop()]
 
     def _search_nearby(
         self,
+        frame: int,
         image: PreparedImage,
         before: Mapping[str, Individual],
         now: dict[str, Individual],
         anchored: Collection[str],
     ) -> list[str]:
-        """Try every pose near each individual that is in doubt. Returns those that this has moved."""
+        """Look near each individual that is unseen, or whose pose is due for a check. Returns those that this moved."""
         moved = []
         found: list[Fit] = []
         for name, each in now.items():
-            if each.fit.status is Status.OK or name in anchored:
-                self._nearby.pop(name, None)
-                continue
-            if not self._nearby.setdefault(name, Backoff(_LONGEST_WAIT)).is_due():
+            if name in anchored or name not in before or not self._is_due(frame, name, before[name], each):
                 continue
             others = [fit.points for fit in _visible(now, but=name) + found]
             place = np.clip(each.centre, 0, np.array(image.shape[:2]) - 1)
-            fit = self._model.find_at(image, place, others, self._hands(each.fit.mirrored))
+            pose = None if each.unseen else each.fit.points
+            fit = self._model.find_at(image, place, others, self._hands(each.fit.mirrored), unless=pose)
             if fit is None or fit.lost:
                 continue
             if each.unseen:
@@ -174,6 +224,15 @@ class Tracker:
                 moved.append(name)
         return moved + self._identify(image, found, before, now)
 
+    def _is_due(self, frame: int, name: str, before: Individual, now: Individual) -> bool:
+        """Whether to search near an individual: less and less often while it is in doubt, and else now and then."""
+        if now.fit is before.fit or now.unseen > _STRAYED:
+            return False  # where nothing has moved, a search would find what the last one did
+        if now.is_in_doubt:
+            return self._pass.nearby.setdefault(name, Backoff(_LONGEST_WAIT)).is_due()
+        self._pass.nearby.pop(name, None)
+        return frame % _CHECK_EVERY == 0
+
     def _search_everywhere(
         self, image: PreparedImage, before: Mapping[str, Individual], now: dict[str, Individual]
     ) -> list[str]:
@@ -181,17 +240,17 @@ class Tracker:
         visible = [fit.points for fit in _visible(now)]
         vacancies = None if self._most is None else self._most - len(visible)
         if vacancies is not None and vacancies <= 0:
-            self._scene = Scene()
+            self._pass.scene = Scene()
             return []
         just_lost = any(each.unseen == 1 and not coincides(each.fit.points, visible) for each in now.values())
-        if not self._scene.is_worth_searching(image.pixels, visible, just_lost):
+        if not self._pass.scene.is_worth_searching(image.pixels, visible, just_lost):
             return []
         fits = [self._model.fit(image)] if self._most == 1 else self._model.find(image, vacancies, visible)
         if self._most == 1 and not now and fits[0].lost:
             # With no better place to expect it, the best guess stands for it.
-            now[next(self._names)] = Individual.at(self._model, image, fits[0]).coasted()
+            now[self._pass.new_name()] = Individual.at(self._model, image, fits[0]).coasted()
         found = self._identify(image, [fit for fit in fits if not fit.lost], before, now, may_be_new=True)
-        self._scene.searched(image.pixels, [fit.points for fit in _visible(now)], bool(found))
+        self._pass.scene.searched(image.pixels, [fit.points for fit in _visible(now)], bool(found))
         return found
 
     def _identify(
@@ -216,16 +275,16 @@ class Tracker:
             elif (
                 may_be_new
                 and not is_full
-                and (self._most or fit.status is Status.OK or not self._individuals)
+                and (self._most or fit.status is Status.OK or not self._pass.individuals)
             ):
-                named.append(next(self._names))
+                named.append(self._pass.new_name())
                 now[named[-1]] = Individual.at(self._model, image, fit)
         return named
 
     def _follow_back(self, name: str, individual: Individual) -> None:
         """Mend the frames that still wait, from an individual that a search has just found."""
         individual = individual.turned_back()
-        for seen in reversed(self._waiting):
+        for seen in reversed(self._pass.waiting):
             if seen.fault:
                 return
             individual = individual.followed(self._model, PreparedImage(self._read(seen.frame)))
@@ -237,6 +296,21 @@ class Tracker:
             if old and not old.lost and (agree(old, fit) or old.mismatch < fit.mismatch - _CLEARLY_BETTER):
                 return
             seen.fits[name] = fit
+
+    def _refresh_back(self, name: str, individual: Individual, count: int) -> None:
+        """Fit the last `count` frames again from a full fit, which is nearer to them than the one before was."""
+        individual = individual.turned_back()
+        for seen in islice(reversed(self._pass.waiting), count):
+            old = seen.fits.get(name)
+            if old is None or old.lost:
+                return
+            cheap = individual.followed_cheaply(self._model, PreparedImage(self._read(seen.frame)))
+            if cheap is None:
+                return
+            individual = cheap
+            if np.linalg.norm(cheap.fit.points - old.points, axis=1).max() < _SLIPPED * radius(old.points):
+                return
+            seen.fits[name] = cheap.fit
 
     def _hands(self, mirrored: bool) -> Hands:
         usual = self._model.hands

@@ -1,6 +1,7 @@
 """What several commands share: arguments, recipe flags, a progress bar and tables."""
 
 import inspect
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import wraps
@@ -21,6 +22,9 @@ Source = Annotated[Path, typer.Argument(help="A folder, a project or an annotati
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace the output even if it holds a person's work.")
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster whose scheduler is here.")
 ]
 
 
@@ -85,20 +89,20 @@ def with_recipe_flags(command: Callable[..., Any]) -> Callable[..., Any]:
 @contextmanager
 def progress_bar() -> Iterator["Progress"]:
     """A bar on standard error, if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda share, text: None
+        return
+
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-    console = Console(stderr=True)
-    if not console.is_terminal:
-        yield lambda share, text: None
-        return
     columns = (
         BarColumn(),
         TaskProgressColumn(),
         TimeElapsedColumn(),
         TextColumn("{task.description}", markup=False),
     )
-    with Progress(*columns, console=console, transient=True) as bar:
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("", total=1)
         yield lambda share, text: bar.update(task, completed=share, description=text)
 

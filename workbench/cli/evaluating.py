@@ -7,7 +7,15 @@ from typing import Annotated, Any
 
 import typer
 
-from workbench.cli.common import AsJson, Overwrite, Source, print_table, progress_bar, with_recipe_flags
+from workbench.cli.common import (
+    AsJson,
+    Overwrite,
+    Scheduler,
+    Source,
+    print_table,
+    progress_bar,
+    with_recipe_flags,
+)
 from workbench.cli.reading import with_read_flags
 
 
@@ -26,6 +34,13 @@ def evaluate(
         str, typer.Option(metavar="perturbed|auto", help="Start near the truth, or find the object.")
     ] = "perturbed",
     seed: Annotated[int, typer.Option(help="Fixes the folds and the starts.")] = 0,
+    training_images: Annotated[
+        int, typer.Option(metavar="N", help="Train each fold on at most this many; 0 is all.")
+    ] = 0,
+    displacement: Annotated[
+        float, typer.Option(metavar="PERCENT", help="How far a perturbed start may be off.")
+    ] = 5.0,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
     report: Annotated[Path | None, typer.Option(metavar="OUT.html", help="Also write a report.")] = None,
     overwrite: Overwrite = False,
@@ -48,6 +63,9 @@ def evaluate(
             group_by=group_by,
             start=start,
             seed=seed,
+            training_images=training_images,
+            displacement=displacement,
+            scheduler=scheduler,
         )
     for note in result.notes:
         logging.getLogger("workbench").warning("%s", note)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import groupby, islice
+from itertools import chain, groupby, starmap
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,12 +19,10 @@ from workbench.exchange.proposals import FLAG, SECOND_OBJECT, Proposal
 from workbench.exchange.reading import may_state_spacing, with_spacing
 from workbench.exchange.side_tables import read_points
 from workbench.geometry.pins import Pins
-from workbench.modelling.batch import Done, Task, fit_all, track_all
+from workbench.modelling.batch import Batch, Done, Film, Task
 from workbench.modelling.model import Model
 from workbench.modelling.tracking import Anchor
 from workbench.parallel import Progress
-
-_BATCH = 512  # tasks given to the cores at once: enough that they seldom wait for the last of one
 
 log = logging.getLogger("workbench")
 
@@ -61,13 +59,9 @@ class FitRun:
             self._admit(path, root)
         self._starts = read_points(start, model.scheme, paths) if start else {}
         self._pins = read_points(pins, model.scheme, paths) if pins else {}
-        if (
-            start
-            and not track
-            and (
-                unstarted := sum(not self._starts.get((each.path, each.key.frame)) for each in self._tasks())
-            )
-        ):
+        frames = self._all_frames() if start and not track else ()
+        unstarted = sum(not self._starts.get(each) for each in frames)
+        if start and unstarted:
             log.warning(
                 "%s has no start for %d images, so the object is searched for in those.",
                 start.name,
@@ -86,7 +80,7 @@ class FitRun:
         try:
             name.encode()
             if may_state_spacing(name):
-                self._headers[path] = read_header(path)
+                self._headers[path.absolute()] = read_header(path)
             self._frames[path] = frame_count(path)
         except UnicodeEncodeError:
             shown = os.fsencode(path).decode(errors="backslashreplace")
@@ -112,46 +106,41 @@ class FitRun:
                 Pins.where_known(pinned.truth) if pinned and pinned.confirmed.any() else None,
                 any(each.mirrored for each in (start, pinned) if each) or None,
             )
-        return Task(path, Key(self._names[path], frame), known)
+        return Task(path.absolute(), Key(self._names[path], frame), known)
 
-    def _tasks(self) -> Iterator[Task]:
-        return (self._task(path, frame) for path, frames in self._frames.items() for frame in range(frames))
+    def _all_frames(self) -> Iterator[tuple[Path, int]]:
+        return ((path, frame) for path, frames in self._frames.items() for frame in range(frames))
 
-    def _results(self) -> Iterator[list[Done]]:
-        """Each frame's."""
-        if not self._track:
-            tasks = self._tasks()
-            while batch := list(islice(tasks, _BATCH)):
-                yield from fit_all(self._model, batch, self._objects, self._only_known)
-            return
-        # Each video is a sequence of its own, and so is each run of single pictures.
+    def _films(self) -> Iterator[Film]:
+        """Each video is a film of its own, and so is each run of single pictures."""
         for are_stills, paths in groupby(self._frames, lambda path: self._frames[path] == 1):
             if are_stills:
                 stills = [self._task(path, 0) for path in paths]
-                yield from self._tracked(stills.__getitem__, len(stills))
+                yield self._film(stills.__getitem__, len(stills))
             else:
-                for path in paths:
-                    yield from self._tracked(partial(self._task, path), self._frames[path])
+                yield from (self._film(partial(self._task, path), self._frames[path]) for path in paths)
 
-    def _tracked(self, task_at: Callable[[int], Task], length: int) -> Iterator[list[Done]]:
+    def _film(self, task_at: Callable[[int], Task], length: int) -> Film:
         anchors = {}
         for index in range(length) if self._starts or self._pins else ():
             known = task_at(index).known
-            anchors[index] = {
-                name: each for name, each in known.items() if each.pins or each.start is not None
-            }
-        objects = 1 if self._only_known and any(anchors.values()) else self._objects
-        return track_all(self._model, task_at, length, anchors, objects)
+            if given := {name: each for name, each in known.items() if each.pins or each.start is not None}:
+                anchors[index] = given
+        return Film(task_at, length, anchors, 1 if self._only_known and anchors else self._objects)
 
-    def _watched(self, progress: Progress) -> Iterator[Done]:
+    def _results(self, batch: Batch, progress: Progress) -> Iterator[Done]:
+        if self._track:
+            yield from chain.from_iterable(batch.track_all(list(self._films()), progress))
+            return
         total = sum(self._frames.values())
-        for count, results in enumerate(self._results(), 1):
-            progress(count / total, str(results[0].task.key) if results else "")
+        tasks = starmap(self._task, self._all_frames())
+        for count, results in enumerate(batch.fit_all(tasks, self._objects, self._only_known), 1):
+            progress(count / total, str(results[0].task.key))
             yield from results
 
-    def proposals(self, progress: Progress) -> Iterator[Proposal]:
+    def proposals(self, batch: Batch, progress: Progress) -> Iterator[Proposal]:
         """Fit as the results are taken, and keep count."""
-        for done in self._watched(progress):
+        for done in self._results(batch, progress):
             if done.fit is None:
                 self.faults.append(done.fault)
                 continue

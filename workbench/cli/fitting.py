@@ -1,12 +1,14 @@
 """The `fit` command."""
 
+import hashlib
 import logging
+import os
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from workbench.cli.common import Overwrite, progress_bar
+from workbench.cli.common import Overwrite, Scheduler, progress_bar
 from workbench.errors import WorkbenchError
 
 
@@ -34,14 +36,17 @@ def fit(
     track: Annotated[
         bool, typer.Option("--track", help="Follow each individual from frame to frame.")
     ] = False,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Propose landmarks on images. A bad image is reported, and the rest are written."""
+    """Propose landmarks on images. A bad image is reported, and an interrupted run resumes."""
     from workbench.cli.fit_run import FitRun
     from workbench.exchange.proposals import ProposalFile
     from workbench.exchange.sources import list_images
+    from workbench.modelling.batch import Batch
+    from workbench.modelling.journal import journal_for
     from workbench.modelling.model_file import load_model
-    from workbench.parallel import one_blas_thread
+    from workbench.modelling.workers import workers_for
 
     wanted = _object_count(objects)
     inputs = [each for each in (model_path, start, pins) if each]
@@ -49,8 +54,18 @@ def fit(
     model = load_model(model_path)
     run = FitRun(model, list_images(images), output.absolute().parent, start, pins, track, wanted)
     target.check_images(run.frame_counts)
-    with progress_bar() as progress, one_blas_thread():
-        losses = target.write(model.scheme, run.proposals(progress))
+    try:
+        with (
+            workers_for(model, scheduler) as workers,
+            journal_for(output, _fingerprint(model_path)) as journal,
+            progress_bar() as progress,
+        ):
+            losses = target.write(model.scheme, run.proposals(Batch(model, workers, journal), progress))
+    except KeyboardInterrupt:
+        typer.echo("Stopped. Run the same command again to resume.", err=True)
+        raise
+    if journal.resumed:
+        typer.echo("Resumed from the fits of an interrupted run.", err=True)
     for message in (*run.faults, *losses):
         logging.getLogger("workbench").warning("%s", message)
     if run.crowded:
@@ -63,6 +78,18 @@ def fit(
     if run.fitted:
         typer.echo(f"Fitted {run.fitted}, of which {run.marked} are marked for a look: {output}", err=True)
     raise typer.Exit(1 if run.faults else 0)
+
+
+def _fingerprint(model_path: Path) -> bytes:
+    """Of all that every fit depends on, apart from its own image and options: the model, and the code that runs it."""
+    from workbench.modelling.journal import digest
+    from workbench.registry import installed
+
+    with model_path.open("rb") as file:
+        model = hashlib.file_digest(file, "sha256").digest()
+    packages = sorted({(entry.package, entry.version) for entry in installed().entries()})
+    settings = sorted(each for each in os.environ.items() if each[0].startswith("AAM_WORKBENCH_"))
+    return digest(model, packages, settings)
 
 
 def _object_count(text: str | None) -> int | Literal["all"] | None:

@@ -1,11 +1,12 @@
 """Fitting images with models that were not trained on them."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,19 +15,22 @@ from workbench.contracts.options import parse_options
 from workbench.data.example import Example, State
 from workbench.data.image_set import ImageSet
 from workbench.errors import WorkbenchError
-from workbench.evaluation.results import Evaluation, Member, Outcome, Protocol
+from workbench.evaluation.results import Census, Evaluation, Member, Outcome, Protocol, mean_of_known
 from workbench.evaluation.screening import without_bad
 from workbench.evaluation.subjects import repeated_subjects_note
 from workbench.geometry.pose import object_size, perturb_pose, reflected
 from workbench.geometry.procrustes import align
 from workbench.modelling.crops import CropCache
+from workbench.modelling.fit import Fit
 from workbench.modelling.model import Model
 from workbench.modelling.placement import check_placement
 from workbench.modelling.recipe import Recipe
 from workbench.modelling.training import train
+from workbench.modelling.workers import workers_for
 from workbench.parallel import Progress, map_on_cores, one_blas_thread, part_of, silent
 
 _FEWEST_TO_HOLD_OUT = 8  # images; a smaller set needs them all for training
+_FOUND = 0.25  # of an object's size: a fit whose points are this near on average has found it
 
 
 def evaluate(
@@ -36,12 +40,14 @@ def evaluate(
     progress: Progress = silent,
     cache: CropCache | None = None,
     skip_bad: bool = False,
+    scheduler: str | None = None,
     **options: Any,
 ) -> Evaluation:
     """Cross-validate a recipe. The options are those of `Protocol`, such as `folds` and `group_by`.
 
     Models learn from placed and accepted points, and are scored against placed points alone. With `skip_bad`,
-    an image that cannot be used is left out and named in the result's notes.
+    an image that cannot be used is left out and named in the result's notes. With a `scheduler`, the address of
+    a Dask cluster's, each fold is a job there.
     """
     protocol = parse_options(Protocol, options)
     recipe = recipe or Recipe.preset()
@@ -63,17 +69,17 @@ def evaluate(
     folds = np.array([fold_of[group] for group in groups])
     scored = np.array([example.count(State.PLACED) > 0 for example in images])
 
+    study = _Study(images, recipe, protocol, folds, scored, skip_bad)
     outcomes: dict[int, Outcome] = {}
-    for fold in np.unique(folds[scored]).tolist():
-        report = part_of(progress, fold, protocol.folds, f"Fold {fold + 1} of {protocol.folds}")
-        training = images.subset(compress(images, protocol.training_mask(folds, fold)))
-        model = train(training, recipe, report, cache, skip_bad)
-        notes += model.notes
-        tested = np.flatnonzero(scored & (folds == fold)).tolist()
-        found = _test(model, images, tested, protocol, partial(report, 1.0, "Fitting"))
-        for index, outcome in zip(tested, found, strict=True):
-            if outcome:
-                outcomes[index] = replace(outcome, fold=fold, group=groups[index])
+    censuses = []
+    for fold, tested in _test_folds(study, progress, cache, scheduler):
+        notes += tested.notes
+        censuses += tested.censuses
+        for index, outcome in tested.outcomes.items():
+            outcomes[index] = replace(outcome, fold=fold, group=groups[index])
+    census = Census(*map(sum, zip(*censuses, strict=True))) if censuses else None
+    if census and census.annotated and not census.found:
+        raise WorkbenchError(f"None of the {census.annotated} objects of {images.name} was found.")
     if not outcomes:
         raise WorkbenchError(
             f"{images.name} has no placed point to score against. Accepted proposals are a model's own answers, "
@@ -81,6 +87,11 @@ def evaluate(
         )
 
     caveats = _accepted_points_notes(images, outcomes)
+    if census:
+        caveats.append(
+            f"Errors are of the objects that were found, {census.found} of {census.annotated}. The {census.extra}"
+            " extra fits include any object that no one annotated."
+        )
     if not protocol.group_by:
         caveats += repeated_subjects_note(images.examples)
     return Evaluation(
@@ -91,7 +102,74 @@ def evaluate(
         [outcomes[index] for index in sorted(outcomes)],
         [*caveats, *dict.fromkeys(notes)],
         [Member(example, fold) for example, fold in zip(images, folds.tolist(), strict=True)],
+        census,
     )
+
+
+class _Study(NamedTuple):
+    """What the folds of a cross-validation share."""
+
+    images: ImageSet
+    recipe: Recipe
+    protocol: Protocol
+    folds: np.ndarray  # (examples,)
+    scored: np.ndarray  # (examples,) of bool
+    skip_bad: bool
+
+
+class _Tested(NamedTuple):
+    """One fold's results."""
+
+    outcomes: dict[int, Outcome]  # by the example's index
+    notes: Sequence[str]
+    censuses: Sequence[Census]  # one for each image, if images were searched for several objects
+
+
+def _test_folds(
+    study: _Study, progress: Progress, cache: CropCache, scheduler: str | None
+) -> Iterator[tuple[int, _Tested]]:
+    """Each fold that has something to score, with its results. On this computer, one fold takes all the cores."""
+    count = study.protocol.folds
+    reports = {
+        fold: part_of(progress, fold, count, f"Fold {fold + 1} of {count}")
+        for fold in np.unique(study.folds[study.scored]).tolist()
+    }
+    if scheduler is None:
+        yield from ((fold, _test_fold(study, fold, report, cache)) for fold, report in reports.items())
+        return
+    images = replace(study.images, root=study.images.root.absolute())
+    with workers_for(study._replace(images=images), scheduler) as workers:
+        waits = {fold: workers.submit(_test_fold, fold) for fold in reports}
+        for fold, wait in waits.items():
+            reports[fold](0.0, "On the cluster")
+            yield fold, wait()
+
+
+def _test_fold(
+    study: _Study, fold: int, progress: Progress = silent, cache: CropCache | None = None
+) -> _Tested:
+    images = study.images
+    training = images.subset(compress(images, study.protocol.training_mask(study.folds, fold)))
+    model = train(training, study.recipe, progress, cache, study.skip_bad)
+    checkpoint = partial(progress, 1.0, "Fitting")
+    tested = np.flatnonzero(study.scored & (study.folds == fold)).tolist()
+    frames = defaultdict(list)
+    for index, example in enumerate(images):
+        frames[example.key[:2]].append(index)
+    if study.protocol.start == "perturbed" or len(frames) == len(images):
+        found = _test(model, images, tested, study.protocol, checkpoint)
+        return _Tested(
+            {index: each for index, each in zip(tested, found, strict=True) if each}, model.notes, []
+        )
+
+    def search(frame: tuple[str, int]) -> tuple[dict[int, Outcome], Census]:
+        checkpoint()
+        return _test_every_object(model, images, frames[frame], set(tested))
+
+    with one_blas_thread():
+        searched = map_on_cores(search, dict.fromkeys(images[index].key[:2] for index in tested))
+    outcomes = {index: each for own, _ in searched for index, each in own.items()}
+    return _Tested(outcomes, model.notes, [census for _, census in searched])
 
 
 def evaluate_model(model: Model, images: ImageSet, progress: Progress = silent) -> Evaluation:
@@ -180,15 +258,12 @@ def _test(
     unseen_only: bool = False,
 ) -> list[Outcome | None]:
     """An outcome for each index; None where the model has none of the example's placed landmarks."""
-    in_set_order = partial(images.scheme.take, model.scheme)
-    in_model_order = partial(model.scheme.take, images.scheme)
 
     def test(index: int) -> Outcome | None:
         checkpoint()
         example = images[index]
-        placed = placed_points(example)
-        confirmed = in_model_order(example.truth)
-        if np.isfinite(confirmed[:, 0]).sum() < 2 or np.isnan(in_model_order(placed)).all():
+        confirmed = model.scheme.take(images.scheme, example.truth)
+        if not _can_score(model, images, example):
             return None
         pixels = images.pixels(example)
         if unseen_only and model.trained_on(pixels):
@@ -202,25 +277,66 @@ def _test(
         began = time.thread_time()
         # With no start, the model must find the hand too.
         fit = model.fit(pixels, start, mirrored=None if start is None else mirrored)
-        seconds = time.thread_time() - began
-        appearance_error = np.nan
-        if model.has_appearance:
-            appearance_error = model.appearance.interpret(pixels, fit.points, fit.mirrored).error
-        return Outcome(
-            key=example.key,
-            mirrored=mirrored,
-            fold=0,
-            group=str(example.key),
-            truth=placed,
-            size=object_size(example.truth),
-            start=in_set_order(fit.start),
-            points=in_set_order(fit.points),
-            radius90=in_set_order(fit.radius90),
-            status=fit.status,
-            doubt=fit.doubt,
-            appearance_error=appearance_error,
-            seconds=seconds,
-        )
+        return _outcome(model, images, example, pixels, fit, time.thread_time() - began)
 
     with one_blas_thread():
         return map_on_cores(test, indices)
+
+
+def _test_every_object(
+    model: Model, images: ImageSet, indices: Sequence[int], tested: Collection[int]
+) -> tuple[dict[int, Outcome], Census]:
+    """Search the one image of the examples `indices`, and score those of them that are `tested` and found."""
+    pixels = images.pixels(images[indices[0]])
+    began = time.thread_time()
+    fits = model.find(pixels)
+    seconds = (time.thread_time() - began) / max(len(fits), 1)
+    gaps = []
+    for index in indices:
+        truth = model.scheme.take(images.scheme, images[index].truth)
+        for number, fit in enumerate(fits):
+            gap = mean_of_known(np.linalg.norm(fit.points - truth, axis=1)) / object_size(images[index].truth)
+            if gap <= _FOUND:
+                gaps.append((gap, index, number))
+    paired: dict[int, int] = {}
+    for _, index, number in sorted(gaps):
+        if index not in paired and number not in paired.values():
+            paired[index] = number
+    scored = [index for index in indices if index in tested and _can_score(model, images, images[index])]
+    outcomes = {
+        index: _outcome(model, images, images[index], pixels, fits[paired[index]], seconds)
+        for index in scored
+        if index in paired
+    }
+    return outcomes, Census(len(scored), len(outcomes), len(fits) - len(paired))
+
+
+def _can_score(model: Model, images: ImageSet, example: Example) -> bool:
+    """Whether the model has two of the example's confirmed landmarks, and one that was placed."""
+    confirmed = model.scheme.take(images.scheme, example.truth)
+    placed = model.scheme.take(images.scheme, placed_points(example))
+    return bool(np.isfinite(confirmed[:, 0]).sum() > 1 and np.isfinite(placed).any())
+
+
+def _outcome(
+    model: Model, images: ImageSet, example: Example, pixels: np.ndarray, fit: Fit, seconds: float
+) -> Outcome:
+    in_set_order = partial(images.scheme.take, model.scheme)
+    appearance_error = np.nan
+    if model.has_appearance:
+        appearance_error = model.appearance.interpret(pixels, fit.points, fit.mirrored).error
+    return Outcome(
+        key=example.key,
+        mirrored=model.hand_of(model.scheme.take(images.scheme, example.truth), example.mirrored),
+        fold=0,
+        group=str(example.key),
+        truth=placed_points(example),
+        size=object_size(example.truth),
+        start=in_set_order(fit.start),
+        points=in_set_order(fit.points),
+        radius90=in_set_order(fit.radius90),
+        status=fit.status,
+        doubt=fit.doubt,
+        appearance_error=appearance_error,
+        seconds=seconds,
+    )

@@ -70,6 +70,14 @@ class Member(NamedTuple):
     fold: int
 
 
+class Census(NamedTuple):
+    """What searching images for every object gave."""
+
+    annotated: int  # objects that were sought
+    found: int  # of those
+    extra: int  # fits that are of no annotated object
+
+
 @dataclass(frozen=True)
 class Outcome:
     """One image, fitted by a model that was not trained on it. Points are (n, 2) as (row, column)."""
@@ -119,6 +127,7 @@ class Evaluation:
     outcomes: Sequence[Outcome]
     notes: Sequence[str] = ()  # what a reader of the figures must know, then what training had to say
     members: Sequence[Member] = ()  # all that was trained on, which may be more than was scored
+    census: Census | None = None  # if images hold several objects, and fits had no start
 
     def values(self, name: str) -> np.ndarray:
         """An attribute of every outcome, as in `values("error")`."""
@@ -143,7 +152,7 @@ class Evaluation:
         return np.array([overlaps(self.scheme, each.points, each.truth) for each in self.outcomes])
 
     def summary(self) -> dict[str, Any]:
-        """The figures by name. One is None if the scheme has no contour, outline or texture for it."""
+        """The figures by name. One is None if there is no contour, outline, texture or census for it."""
         errors = self.values("error")
         shares = self.curve_errors / self.values("size")
         distances = self.values("distances")
@@ -161,7 +170,12 @@ class Evaluation:
             "diverged_share": np.mean(lost),
             "within_radius90_share": (distances <= self.values("radius90")).sum() / placed,
             "fit_seconds_median": np.median(self.values("seconds")),
+            "found_share": np.nan,
+            "extra_share": np.nan,
         }
+        if self.census:
+            figures["found_share"] = self.census.found / self.census.annotated
+            figures["extra_share"] = self.census.extra / (self.census.found + self.census.extra)
         counts = {
             "images": len(errors),
             "placed_points": placed,
@@ -225,6 +239,7 @@ class Evaluation:
                 [_read_outcome(each) for each in saved["outcomes"]],
                 saved["notes"],
                 [_read_member(each) for each in saved["members"]],
+                Census(*saved["census"]) if saved.get("census") else None,
             )
         except (ValueError, TypeError, KeyError, RecursionError) as error:
             raise WorkbenchError("An evaluation kept in the project is damaged.") from error
@@ -284,7 +299,13 @@ def comparison_table(evaluations: Sequence[Evaluation]) -> tuple[list[str], list
     header = ["Recipe", "Mean (px)", "Median (px)", "Mean (% size)", "Failed (%)", "Lost (%)"]
     header += ["Area (of 1)", "Appear. (×10⁻³)", "Fit (ms)", "Points (placed)"]
     rows = [_table_row(evaluation) for evaluation in evaluations]
-    for title, name, style in (("To curve (px)", "curve_error_mean", ".2f"), ("Dice", "dice_mean", ".3f")):
+    occasional = (
+        ("To curve (px)", "curve_error_mean", ".2f"),
+        ("Dice", "dice_mean", ".3f"),
+        ("Found", "found_share", ".1%"),
+        ("Extra", "extra_share", ".1%"),
+    )
+    for title, name, style in occasional:
         values = [evaluation.summary()[name] for evaluation in evaluations]
         if any(value is not None for value in values):
             header.append(title)

@@ -6,9 +6,9 @@ enough. `tracker` keeps several individuals apart in one pass, and searches for 
 picks the frames to annotate first. Lengths are in radii (`geometry.footprint.radius`) unless they say otherwise.
 """
 
-from workbench.modelling.tracking.anchors import Tracked, anchors_of, stretch_around, track
+from workbench.modelling.tracking.anchors import Tracked, anchors_of, track
 from workbench.modelling.tracking.choosing import most_different
 from workbench.modelling.tracking.flags import Flag, flags_of
 from workbench.modelling.tracking.tracker import Anchor
 
-__all__ = ["Anchor", "Flag", "Tracked", "anchors_of", "flags_of", "most_different", "stretch_around", "track"]
+__all__ = ["Anchor", "Flag", "Tracked", "anchors_of", "flags_of", "most_different", "track"]

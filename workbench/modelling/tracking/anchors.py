@@ -1,7 +1,7 @@
 """Tracking both ways from the frames that a person has annotated."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from tempfile import TemporaryFile
@@ -99,13 +99,6 @@ def anchors_of(examples: Iterable[Example], scheme: Scheme, model: Model) -> dic
             elif len(pins):
                 anchors[frame][example.key.object] = Anchor(None, pins)
     return dict(anchors)
-
-
-def stretch_around(frame: int, anchored: Collection[int], count: int) -> range:
-    """The frames to track again after a correction: from the anchor before it to the one after, of `count` in all."""
-    first = max((each for each in anchored if each < frame), default=0)
-    last = min((each for each in anchored if each > frame), default=count - 1)
-    return range(first, last + 1)
 
 
 class _Runner:

@@ -18,6 +18,7 @@ from workbench.geometry.pins import Pins
 from workbench.modelling.finding import coincides
 from workbench.modelling.fit import Fit, Status
 from workbench.modelling.model import Model
+from workbench.modelling.networks import NoWeightsError
 from workbench.modelling.tracking.individual import Individual
 from workbench.modelling.tracking.searches import Backoff, Scene
 
@@ -107,7 +108,7 @@ def run_leg(model: Model, read: Read, leg: Leg) -> LegResult:
     for frame in leg.frames:
         try:
             seen = Seen(frame, tracker.step(frame, leg.anchors if frame == leg.frames[0] else {}))
-        except PluginError:
+        except (PluginError, NoWeightsError):
             raise  # it is no fault of this frame
         except WorkbenchError as error:
             seen = Seen(frame, fault=str(error))

@@ -1,0 +1,123 @@
+"""The finished jobs of a batch, kept on disk so that an interrupted one resumes where it stopped."""
+
+import hashlib
+import os
+import pickle
+import sqlite3
+import threading
+import time
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path
+
+_KEPT_SECONDS = 30 * 24 * 3600  # after which the journal of a run that no one resumed is cleared away
+
+# With an exclusive lock, the write-ahead log needs no shared memory, and so works on network drives too.
+_SETUP = """
+PRAGMA locking_mode = EXCLUSIVE;
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+CREATE TABLE IF NOT EXISTS results (key BLOB PRIMARY KEY, run BLOB, lasting INTEGER, value BLOB);
+"""
+
+
+def digest(*parts: object) -> bytes:
+    """A key for values that can be pickled."""
+    return hashlib.sha256(pickle.dumps(parts)).digest()
+
+
+def versions_of(paths: Iterable[Path]) -> list[tuple[object, ...]]:
+    """For each file, what changes whenever it is written or replaced, even if its date is put back."""
+    versions: list[tuple[object, ...]] = []
+    for path in dict.fromkeys(paths):
+        try:
+            status = path.stat()
+            versions.append((str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+        except OSError:
+            versions.append((str(path), None))
+    return versions
+
+
+class Journal:
+    """Results by key. Any thread may use it. If its disk fails it forgets, which costs only time."""
+
+    def __init__(self, database: sqlite3.Connection, run: bytes) -> None:
+        self.resumed = False  # whether it has given a result of an earlier run
+        self._database = database
+        self._run = run
+        self._lock = threading.Lock()
+        database.executescript(_SETUP)
+        database.execute("DELETE FROM results WHERE run != ? OR NOT lasting", (run,))
+        [self._last_earlier] = database.execute("SELECT coalesce(max(rowid), 0) FROM results").fetchone()
+
+    def get(self, key: bytes) -> Any:
+        """The result under a key, or None."""
+        with self._lock, suppress(sqlite3.Error, zlib.error):
+            query = "SELECT rowid, value FROM results WHERE key = ?"
+            for number, value in self._database.execute(query, (key,)).fetchall():
+                result = pickle.loads(zlib.decompress(value))
+                self.resumed |= number <= self._last_earlier
+                return result
+        return None
+
+    def put(self, key: bytes, result: object, lasting: bool) -> None:
+        """Keep a result for this run, and if it is `lasting`, for one that resumes it."""
+        value = zlib.compress(pickle.dumps(result), level=1)
+        with self._lock, suppress(sqlite3.Error):
+            self._database.execute(
+                "REPLACE INTO results VALUES (?, ?, ?, ?)", (key, self._run, lasting, value)
+            )
+
+    def close(self) -> None:
+        """Let go of its file."""
+        with self._lock:
+            self._database.close()
+
+
+@contextmanager
+def journal_for(output: Path, run: bytes) -> Iterator[Journal]:
+    """The journal of the work for an output, which is deleted if the block succeeds.
+
+    `run` is a `digest` of all that every result depends on; what was kept under another is dropped. Results are
+    pickles, so they lie in the user's own cache, and not beside the output, where others might write.
+    """
+    folder = user_cache_path("aam-workbench", appauthor=False) / "unfinished"
+    path = folder / f"{hashlib.sha256(os.fsencode(output.resolve())).hexdigest()[:32]}.sqlite"
+    journal = None
+    # The cache may be read-only, or another run may be writing the same output.
+    with suppress(OSError, sqlite3.Error):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for old in folder.glob("*.sqlite"):
+            if time.time() - old.stat().st_mtime > _KEPT_SECONDS:
+                _delete(old)
+        journal = _open(path, run)
+    with closing(journal or Journal(_connect(""), run)) as opened:  # SQLite takes "" for a temporary file
+        yield opened
+    if journal:
+        _delete(path)
+
+
+def _open(path: Path, run: bytes) -> Journal:
+    database = _connect(path)
+    try:
+        return Journal(database, run)
+    except sqlite3.DatabaseError as error:
+        database.close()
+        if isinstance(error, sqlite3.OperationalError):
+            raise
+    _delete(path)  # it is damaged
+    return Journal(_connect(path), run)
+
+
+def _connect(path: Path | str) -> sqlite3.Connection:
+    return sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
+
+
+def _delete(path: Path) -> None:
+    for each in path.parent.glob(f"{path.name}*"):  # and its log
+        with suppress(OSError):
+            each.unlink()

@@ -66,6 +66,7 @@ from workbench.geometry.sampling import (
     bilinear_cell,
     crop,
     kernel,
+    kernel_part,
     sample_points,
     standardise,
 )

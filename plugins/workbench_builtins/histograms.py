@@ -10,7 +10,7 @@ Arrays are contiguous float32. The loops are flat, with unsigned indices, so tha
 
 import numpy as np
 
-from workbench.api import bilinear_cell, kernel
+from workbench.api import bilinear_cell, kernel, kernel_part
 
 BINS = 8
 """Directions, 45° apart: bin 0 is a gradient down the rows, and bin 2 one across the columns."""
@@ -21,53 +21,57 @@ _GRID_STEP = 2  # cells between a descriptor's histograms, which is about the wi
 _TINY = 1e-12  # keeps a blank patch from dividing by zero
 f32 = np.float32
 u64 = np.uint64
+_ROOT_2 = f32(np.sqrt(2))
 
 
-@kernel
-def _bin_row(image: np.ndarray, row: int, out: np.ndarray) -> None:
-    """Split each gradient of one row of `image` (rows, columns) between its two nearest directions.
+@kernel_part
+def _bin_row(grey: np.ndarray, columns: int, row: int, gradient: np.ndarray, out: np.ndarray) -> None:
+    """Split each gradient of one row of the flat `grey` between its two nearest directions.
 
-    `out` is (BINS, columns + 2): its first and last columns are padding, and are left alone.
+    `out` is flat (BINS, columns + 2): its first and last columns are padding, and are left alone. `gradient`
+    (2 × columns,) is scratch.
     """
-    rows, columns = image.shape
-    above = max(row - 1, 0)
-    below = min(row + 1, rows - 1)
-    down = np.empty(columns, f32)
-    across = np.zeros(columns, f32)
-    for i in range(columns):
-        down[i] = image[below, i] - image[above, i]
-    for i in range(columns - 2):
-        across[i + 1] = image[row, i + 2] - image[row, i]
+    width = u64(columns)
+    above = u64(max(row - 1, 0) * columns)
+    below = u64(min((row + 1) * columns, len(grey) - columns))
+    here = u64(row * columns)
+    for i in range(width):
+        gradient[i] = grey[below + i] - grey[above + i]
+    gradient[width] = 0
+    gradient[2 * columns - 1] = 0
+    for i in range(u64(max(columns - 2, 0))):
+        gradient[width + i + u64(1)] = grey[here + i + u64(2)] - grey[here + i]
 
     # A vector is a sum of its nearest axis and its nearest diagonal, which needs no arctangent.
     zero = f32(0)
-    root2 = f32(np.sqrt(2))
-    for half in range(2):  # the last four directions are the opposites of the first four
-        sign = f32(1 - 2 * half)  # 1, then -1
-        axis_down = 4 * half
-        diagonal = axis_down + 1
-        axis_across = axis_down + 2
-        antidiagonal = axis_down + 3
-        for i in range(columns):
-            out[axis_down, i + 1] = max(sign * down[i] - abs(across[i]), zero)
-        for i in range(columns):
-            out[axis_across, i + 1] = max(sign * across[i] - abs(down[i]), zero)
-        for i in range(columns):
-            out[diagonal, i + 1] = max(min(sign * down[i], sign * across[i]), zero) * root2
-        for i in range(columns):
-            out[antidiagonal, i + 1] = max(min(-sign * down[i], sign * across[i]), zero) * root2
+    for quarter in range(4):
+        # Each pair of bins is the first pair, for a gradient that is turned back by so many right angles.
+        first = width if quarter % 2 else u64(0)
+        second = u64(0) if quarter % 2 else width
+        first_sign = f32(1 if quarter < 2 else -1)
+        second_sign = f32(1 if quarter == 0 or quarter == 3 else -1)
+        axis = u64(2 * quarter * (columns + 2) + 1)
+        diagonal = axis + width + u64(2)
+        for i in range(width):
+            along = first_sign * gradient[first + i]
+            aside = second_sign * gradient[second + i]
+            out[axis + i] = max(along - abs(aside), zero)
+            out[diagonal + i] = max(min(along, aside), zero) * _ROOT_2
 
 
 @kernel
 def orientation_histograms(image: np.ndarray) -> np.ndarray:
     """Each pixel's gradient by direction (rows, columns, BINS), from grey (rows, columns, 1)."""
     rows, columns, _ = image.shape
-    grey = image.reshape(rows, columns)
+    grey = image.reshape(-1)
     out = np.empty((rows, columns, BINS), f32)
-    line = np.zeros((BINS, columns + 2), f32)
+    gradient = np.empty(2 * columns, f32)
+    line = np.empty(BINS * (columns + 2), f32)
     for row in range(rows):
-        _bin_row(grey, row, line)
-        out[row] = line[:, 1:-1].T
+        _bin_row(grey, columns, row, gradient, line)
+        for i in range(columns):
+            for k in range(BINS):
+                out[row, i, k] = line[k * (columns + 2) + i + 1]
     return out
 
 
@@ -78,66 +82,71 @@ def pooled_histograms(image: np.ndarray) -> np.ndarray:
     Cell i is centred on pixel 2i + 0.5. It sums 4 × 4 pixels, weighted [1 3 3 1] each way.
     """
     rows, columns, _ = image.shape
-    grey = image.reshape(rows, columns)
+    grey = image.reshape(-1)
     padded = columns + 2
+    length = BINS * padded
     out = np.empty((rows // 2, columns // 2, BINS), f32)
-    # Only four binned rows are kept, image row r in slot r % 4, so that the work stays in the cache.
-    ring = np.zeros((4, BINS, padded), f32)
-    flat_ring = ring.reshape(4, -1)
-    column_sums = np.empty(BINS * padded, f32)
+    flat_out = out.reshape(-1)
+    gradient = np.empty(2 * columns, f32)
+    # A pair of image rows ends one row of cells and begins the next. No more is kept, to stay in the cache.
+    upper = np.empty(length, f32)
+    lower = np.empty(length, f32)
+    begun = np.empty(length, f32)
+    sums = np.empty(length, f32)
+    for i in range(length):
+        upper[i] = lower[i] = begun[i] = 0
     for row in range(-1, rows // 2):
-        for image_row in (2 * row + 1, 2 * row + 2):
-            _bin_row(grey, min(max(image_row, 0), rows - 1), ring[image_row % 4])
-        if row < 0:  # this round only fills the ring
+        _bin_row(grey, columns, max(2 * row + 1, 0), gradient, upper)
+        _bin_row(grey, columns, min(2 * row + 2, rows - 1), gradient, lower)
+        for i in range(length):
+            sums[i] = begun[i] + f32(3) * upper[i] + lower[i]
+            begun[i] = upper[i] + f32(3) * lower[i]
+        if row < 0:
             continue
-        first = flat_ring[(2 * row - 1) % 4]
-        second = flat_ring[2 * row % 4]
-        third = flat_ring[(2 * row + 1) % 4]
-        fourth = flat_ring[(2 * row + 2) % 4]
-        for i in range(len(column_sums)):
-            column_sums[i] = first[i] + fourth[i] + f32(3) * (second[i] + third[i])
-
-        sums = first  # the oldest row is done with, so its slot serves as scratch
-        for i in range(len(column_sums) - 3):
-            sums[i] = column_sums[i] + column_sums[i + 3] + f32(3) * (column_sums[i + 1] + column_sums[i + 2])
-        cells = out[row].reshape(-1)
+        for i in range(length - 3):
+            sums[i] = sums[i] + sums[i + 3] + f32(3) * (sums[i + 1] + sums[i + 2])
+        first = row * (columns // 2) * BINS
         for i in range(columns // 2):
             for k in range(BINS):
-                cells[u64(i * BINS + k)] = sums[u64(k * padded + 2 * i)]
-        sums[:] = 0  # the slot's padding must be zero again
+                flat_out[u64(first + i * BINS + k)] = sums[u64(k * padded + 2 * i)]
     return out
 
 
-@kernel
 def smooth(cells: np.ndarray) -> np.ndarray:
     """Blur (rows, columns, channels) with [1 2 1] / 4 along rows and columns. Edges repeat."""
-    rows, columns, depth = cells.shape
-    length = columns * depth
-    flat = cells.reshape(rows, -1)
-    out = np.empty((rows, length), f32)
-    # Three views, a cell apart, of one row with a cell of padding at each end.
-    line = np.empty(length + 2 * depth, f32)
-    left = line
-    middle = line[depth:]
-    right = line[2 * depth :]
-    for row in range(rows):
-        above = flat[max(row - 1, 0)]
-        here = flat[row]
-        below = flat[min(row + 1, rows - 1)]
-        target = out[row]
-        for i in range(length):
-            middle[i] = above[i] + f32(2) * here[i] + below[i]
-        for k in range(depth):  # repeat the end cells into the padding
-            left[k] = middle[k]
-            middle[length + k] = left[length + k]
-        for i in range(length):
-            target[i] = (left[i] + f32(2) * middle[i] + right[i]) * f32(1 / 16)
-    return out.reshape(rows, columns, depth)
+    blurred = cells.copy()
+    _smooth_in_place(blurred)
+    return blurred
 
 
 def smoothed_histograms(image: np.ndarray) -> np.ndarray:
     """Cells (rows // 2, columns // 2, BINS) of grey (rows, columns, 1), each gathered over about 4 pixels."""
-    return smooth(pooled_histograms(image))
+    cells = pooled_histograms(image)
+    _smooth_in_place(cells)
+    return cells
+
+
+@kernel
+def _smooth_in_place(cells: np.ndarray) -> None:
+    rows, columns, depth = cells.shape
+    length = u64(columns * depth)
+    step = u64(depth)
+    flat = cells.reshape(-1)
+    above = np.empty(columns * depth, f32)  # as that row was before it was blurred
+    line = np.empty((columns + 2) * depth, f32)  # one row, with a cell of padding at each end
+    for i in range(length if rows else u64(0)):
+        above[i] = flat[i]
+    for row in range(rows):
+        here = u64(row) * length
+        below = u64(min(row + 1, rows - 1)) * length
+        for i in range(length):
+            line[step + i] = above[i] + f32(2) * flat[here + i] + flat[below + i]
+            above[i] = flat[here + i]
+        for k in range(step):  # repeat the end cells into the padding
+            line[k] = line[step + k]
+            line[length + step + k] = line[length + k]
+        for i in range(length):
+            flat[here + i] = (line[i] + f32(2) * line[step + i] + line[step + step + i]) * f32(1 / 16)
 
 
 @kernel
@@ -192,7 +201,7 @@ def describe(
         for i in range(length):
             total += descriptor[i]
         for i in range(length):
-            descriptor[i] = np.sqrt(abs(descriptor[i]) * (f32(weight**2) / total))
+            descriptor[i] = np.sqrt(abs(descriptor[i]) * (f32(weight * weight) / total))
 
 
 @kernel
@@ -204,26 +213,30 @@ def describe_sites(cells: np.ndarray, places: np.ndarray) -> np.ndarray:
     """
     count, sites, _ = places.shape
     rows, columns, _ = cells.shape
-    flat = cells.reshape(-1, BINS)
-    out = np.ones((count, sites * BINS + 1), f32)
-    strengths = np.zeros(sites, f32)
+    flat = cells.reshape(-1)
+    out = np.empty((count, sites * BINS + 1), f32)
+    strengths = np.empty(sites, f32)
+    right = u64(BINS)  # flat steps to the neighbouring cells
+    below = u64(columns * BINS)
     for n in range(count):
-        histograms = out[n, :-1].reshape(sites, BINS)
+        floor = f32(_TINY)
         for site in range(sites):
             row = f32((places[n, site, 0] - _FIRST_CENTRE) / _CELL)
             column = f32((places[n, site, 1] - _FIRST_CENTRE) / _CELL)
-            at, down, across = bilinear_cell(row, column, rows, columns)
-            below = at + columns
-            strengths[site] = 0
+            cell, down, across = bilinear_cell(row, column, rows, columns)
+            strength = f32(0)
             for k in range(BINS):
-                upper = flat[at, k] + across * (flat[at + 1, k] - flat[at, k])
-                lower = flat[below, k] + across * (flat[below + 1, k] - flat[below, k])
-                histograms[site, k] = abs(upper + down * (lower - upper))
-                strengths[site] += histograms[site, k]
-        floor = f32(strengths.mean() + _TINY)
-        for site in range(sites):
-            for k in range(BINS):
-                histograms[site, k] = np.sqrt(histograms[site, k] / (strengths[site] + floor))
+                at = u64(cell * BINS + k)
+                upper = flat[at] + across * (flat[at + right] - flat[at])
+                lower = flat[at + below] + across * (flat[at + below + right] - flat[at + below])
+                value = abs(upper + down * (lower - upper))
+                out[n, u64(site * BINS + k)] = value
+                strength += value
+            strengths[site] = strength
+            floor += strength / f32(sites)
+        for i in range(u64(sites * BINS)):
+            out[n, i] = np.sqrt(out[n, i] / (strengths[i // right] + floor))
+        out[n, sites * BINS] = 1
     return out
 
 

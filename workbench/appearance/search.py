@@ -161,4 +161,10 @@ class _Descent:
 @kernel
 def _largest_move(before: np.ndarray, after: np.ndarray) -> float:
     """Along either axis; NaN if there is one."""
-    return float(np.abs(after - before).max())
+    largest = 0.0
+    for i in range(len(before)):
+        for axis in range(2):
+            move = abs(after[i, axis] - before[i, axis])
+            if move > largest or move != move:
+                largest = move
+    return largest

@@ -80,14 +80,18 @@ def invert(pose: np.ndarray) -> np.ndarray:
     )
 
 
+def _determinant(pose: np.ndarray) -> float:
+    return float(pose.item(0, 0) * pose.item(1, 1) - pose.item(0, 1) * pose.item(1, 0))
+
+
 def is_mirrored(pose: np.ndarray) -> bool:
     """Whether a pose reflects."""
-    return bool(pose[0, 0] * pose[1, 1] < pose[0, 1] * pose[1, 0])
+    return _determinant(pose) < 0
 
 
 def pose_scale(pose: np.ndarray) -> float:
     """The factor by which a pose scales lengths."""
-    return float(abs(pose[0, 0] * pose[1, 1] - pose[0, 1] * pose[1, 0]) ** 0.5)
+    return abs(_determinant(pose)) ** 0.5
 
 
 def pose_angle(pose: np.ndarray) -> float:
@@ -97,7 +101,8 @@ def pose_angle(pose: np.ndarray) -> float:
 
 def object_size(points: np.ndarray) -> float:
     """The mean of the sides of the box around the points, leaving out NaN."""
-    return float((np.fmax.reduce(points) - np.fmin.reduce(points)).sum() / 2)
+    height, width = (np.fmax.reduce(points) - np.fmin.reduce(points)).tolist()
+    return float(height + width) / 2
 
 
 def reflected(points: np.ndarray, mirrored: bool) -> np.ndarray:

@@ -78,8 +78,12 @@ def centroid_size(points: np.ndarray) -> float:
 
 def thinness(points: np.ndarray) -> float:
     """The spread across the points' main axis over the spread along it: 0 when they are collinear."""
-    spreads = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
-    return float(spreads[1] / spreads[0]) if spreads[0] else 0.0
+    centred = as_complex(points)
+    centred = centred - np.add.reduce(centred) / len(centred)
+    # The two principal variances have this sum and difference.
+    total = float(np.vdot(centred, centred).real)
+    difference = abs(complex(centred @ centred))
+    return (max(total - difference, 0) / (total + difference)) ** 0.5 if total else 0.0
 
 
 def is_collinear(points: np.ndarray) -> bool:

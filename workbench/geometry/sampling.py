@@ -10,16 +10,27 @@ samples at every step, and they convert the whole photograph where these read on
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 from workbench.errors import WorkbenchError
+from workbench.geometry.pose import pose_scale
 
 # The fast-math flags leave out "nnan" and "ninf", since the kernels must be able to test for both.
-kernel = numba.njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz", "arcp"}
-)
-"""Decorator that compiles a function as these kernels are, and caches it on disk."""
+_FLAGS = {
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc", "nsz", "arcp"},
+    "no_cfunc_wrapper": True,
+}
 
-_inlined = numba.njit(inline="always")  # for the parts of a kernel, which take on its flags
+kernel = numba.njit(cache=True, nogil=True, **_FLAGS)
+"""Decorator that compiles a function as these kernels are, and caches it on disk.
+
+Keep to loops over single values: each array expression, method or assignment to a slice takes up to a second
+to compile.
+"""
+kernel_part = register_jitable(**_FLAGS)
+"""Decorator for a function that only kernels call. It is compiled once, however many of them do."""
+
 f32 = np.float32
 u64 = np.uint64
 
@@ -67,11 +78,16 @@ def shrink(
     `corner` is the first block's top left pixel, and `blocks` how many there are down and across. `mix`
     (channels, 3) weighs red, green and blue. Returns (*blocks, channels) of intensities from 0 to 1.
     """
+    return _averaged(image, int(corner[0]), int(corner[1]), int(blocks[0]), int(blocks[1]), factor, mix)
+
+
+def _averaged(
+    image: np.ndarray, top: int, left: int, rows: int, columns: int, factor: int, mix: np.ndarray
+) -> np.ndarray:
     if mix.shape[1:] != (3,):
         raise ValueError("a mix has a red, a green and a blue weight for each channel")
-    out = np.zeros((blocks[0], blocks[1], len(mix)), f32)
-    gain = 1 / _FULL_SCALE[image.dtype]
-    _shrink(image, corner[0], corner[1], factor, mix, gain, out)
+    out = np.empty((rows, columns, len(mix)), f32)
+    _shrink(image, top, left, factor, mix, 1 / _FULL_SCALE[image.dtype], out)
     return out
 
 
@@ -81,46 +97,31 @@ def crop(image: np.ndarray, pose: np.ndarray, shape: tuple[int, int], mix: np.nd
     Returns (*shape, channels) of intensities from 0 to 1, with a channel for each row of `mix`.
     Edges repeat beyond the image.
     """
-    factor, corner, blocks, to_blocks = _covering_blocks(
-        pose, shape[0], shape[1], image.shape[0], image.shape[1]
-    )
-    averaged = shrink(image, corner, blocks, factor, mix)
+    # The comparison is false for NaN, which then takes the safe branch.
+    scale = pose_scale(pose)
+    factor = int(min(scale + _BLOCK_ROUNDING, _MAX_BLOCK)) if scale > 1 else 1
+    by_row, by_column, _ = pose.tolist()
+    top, rows = _covering_blocks(by_row, shape, factor, image.shape[0])
+    left, columns = _covering_blocks(by_column, shape, factor, image.shape[1])
     out = np.empty((*shape, len(mix)), f32)
-    _resample(averaged, to_blocks, out)
+    _resample(_averaged(image, top, left, rows, columns, factor, mix), pose, top, left, factor, out)
     return out
 
 
-@kernel
-def _covering_blocks(
-    pose: np.ndarray, rows: int, columns: int, height: int, width: int
-) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
-    """The blocks of a `height` × `width` image that lie under a crop of `rows` × `columns`.
+def _covering_blocks(place: list[float], shape: tuple[int, int], factor: int, length: int) -> tuple[int, int]:
+    """The first pixel and the number of the blocks under a crop, along an axis of the image of that `length`.
 
-    Returns `shrink`'s factor, corner and blocks, and the pose (2, 3) from the crop to those blocks.
+    `place` is the pose's row for that axis.
     """
-    scale = np.sqrt(abs(pose[0, 0] * pose[1, 1] - pose[0, 1] * pose[1, 0]))
-    # Here and below, the comparison is false for NaN, which then takes the safe branch.
-    factor = int(min(scale + _BLOCK_ROUNDING, _MAX_BLOCK)) if scale > 1 else 1
-    corner = np.empty(2, np.int64)
-    blocks = np.empty(2, np.int64)
-    to_blocks = np.empty((2, 3), f32)
-    for axis in range(2):
-        last_block = ((height, width)[axis] - 1) // factor
-        # The crop's extent along this axis, in blocks, with one to spare on each side for interpolation.
-        down = pose[axis, 0] * rows
-        across = pose[axis, 1] * columns
-        low = (pose[axis, 2] + min(down, 0) + min(across, 0)) / factor - 1
-        high = (pose[axis, 2] + max(down, 0) + max(across, 0)) / factor + 1
-        first = int(min(low, last_block)) if low > 0 else 0
-        last = int(min(high, last_block)) if high > 0 else 0
-        corner[axis] = first * factor
-        blocks[axis] = max(last - first + 1, 2)  # interpolation needs two
-
-        block_centre = (factor - 1) / 2
-        to_blocks[axis, 0] = pose[axis, 0] / factor
-        to_blocks[axis, 1] = pose[axis, 1] / factor
-        to_blocks[axis, 2] = (pose[axis, 2] - corner[axis] - block_centre) / factor
-    return factor, corner, blocks, to_blocks
+    per_row, per_column, origin = place
+    down = per_row * shape[0]
+    across = per_column * shape[1]
+    reach = (abs(down) + abs(across)) / (2 * factor) + 1  # with a block to spare, for interpolation
+    middle = (origin + (down + across) / 2) / factor
+    last_block = (length - 1) // factor
+    first = int(min(middle - reach, last_block)) if middle > reach else 0
+    last = int(min(middle + reach, last_block)) if middle > -reach else 0
+    return first * factor, max(last - first + 1, 2)  # interpolation needs two
 
 
 @kernel
@@ -131,25 +132,32 @@ def _shrink(
     height, width, depth = image.shape
     rows, columns, channels = out.shape
     taps = min(factor, _MAX_TAPS)
-    offsets = (2 * np.arange(taps) + 1) * factor // (2 * taps)  # of the taps, spread evenly over a block
-    weights = mix * f32(gain / taps**2)
-    columns_read = min(columns * factor, width - left)
-    sums = np.empty(columns_read * depth, f32)
+    weight = f32(gain / (taps * taps))
+    sums = np.empty(min(columns * factor, width - left) * depth, f32)
     line = np.empty(columns * factor, f32)
     flat = image.reshape(-1)
     flat_out = out.reshape(-1)
     for row in range(rows):
         for tap in range(taps):
-            image_row = min(top + row * factor + offsets[tap], height - 1)
+            image_row = min(top + row * factor + _tap_offset(tap, taps, factor), height - 1)
             first = u64((image_row * width + left) * depth)
             for i in range(u64(len(sums))):
                 sums[i] = f32(flat[first + i]) + (sums[i] if tap > 0 else f32(0))
         for channel in range(channels):
-            _mix_line(sums, depth, weights[channel, 0], weights[channel, 1], weights[channel, 2], line)
-            _pool_line(line, offsets, factor, flat_out, row * columns * channels + channel, channels)
+            red = weight * mix[channel, 0]
+            green = weight * mix[channel, 1]
+            blue = weight * mix[channel, 2]
+            _mix_line(sums, depth, red, green, blue, line)
+            _pool_line(line, taps, factor, flat_out, row * columns * channels + channel, channels)
 
 
-@_inlined
+@kernel_part
+def _tap_offset(tap: int, taps: int, factor: int) -> int:
+    """Which pixel of a block a tap reads. They are spread evenly."""
+    return (2 * tap + 1) * factor // (2 * taps)
+
+
+@kernel_part
 def _mix_line(pixels: np.ndarray, depth: int, red: f32, green: f32, blue: f32, out: np.ndarray) -> None:
     """Mix a flat line of `depth` channels, leaving out alpha and NaN, and repeat its end to fill `out`."""
     count = len(pixels) // depth
@@ -171,11 +179,9 @@ def _mix_line(pixels: np.ndarray, depth: int, red: f32, green: f32, blue: f32, o
         out[i] = out[count - 1]
 
 
-@_inlined
-def _pool_line(
-    line: np.ndarray, offsets: np.ndarray, factor: int, out: np.ndarray, first: int, stride: int
-) -> None:
-    """Sum the taps of each block of `line` into the zeroed `out[first::stride]`."""
+@kernel_part
+def _pool_line(line: np.ndarray, taps: int, factor: int, out: np.ndarray, first: int, stride: int) -> None:
+    """Sum the taps of each block of `line` into `out[first::stride]`."""
     # Grey at full and at half size have loops of their own, since a fixed stride vectorises.
     if factor == 1 and stride == 1:
         for i in range(len(line)):
@@ -184,12 +190,14 @@ def _pool_line(
         for i in range(len(line) // 2):
             out[u64(first + i)] = line[u64(2 * i)] + line[u64(2 * i + 1)]
     else:
-        for offset in offsets:
+        for tap in range(taps):
+            offset = _tap_offset(tap, taps, factor)
             for i in range(len(line) // factor):
-                out[u64(first + i * stride)] += line[u64(i * factor + offset)]
+                at = u64(first + i * stride)
+                out[at] = line[u64(i * factor + offset)] + (out[at] if tap > 0 else f32(0))
 
 
-@_inlined
+@kernel_part
 def bilinear_cell(row: np.float32, column: np.float32, height: int, width: int) -> tuple[int, f32, f32]:
     """Where a position falls among the pixels of an image of at least 2 × 2, clamped to its edges.
 
@@ -204,51 +212,53 @@ def bilinear_cell(row: np.float32, column: np.float32, height: int, width: int) 
     return int(top * np.int32(width) + left), row - f32(top), column - f32(left)
 
 
-@_inlined
-def _interpolate(
-    image: np.ndarray, cells: np.ndarray, downs: np.ndarray, acrosses: np.ndarray, out: np.ndarray
-) -> None:
-    """Fill the flat `out` (positions × channels) from each position's `bilinear_cell`."""
+@kernel_part
+def _interpolate(image: np.ndarray, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
+    """Fill the flat `out` (positions × channels) with bilinear samples. `rows` and `columns` are overwritten."""
+    height, width, depth = image.shape
+    # Positions first and pixels second, so that the first loop vectorises.
+    cells = np.empty(len(rows), np.int32)
+    for i in range(len(rows)):
+        cells[i], rows[i], columns[i] = bilinear_cell(rows[i], columns[i], height, width)
     flat = image.reshape(-1)
-    channels = u64(image.shape[2])
-    below = u64(image.shape[1]) * channels  # the flat step to the next row
+    channels = u64(depth)
+    below = u64(width * depth)  # the flat step to the next row
     for channel in range(channels):
         for i in range(u64(len(cells))):
             at = u64(cells[i]) * channels + channel
-            upper = flat[at] + acrosses[i] * (flat[at + channels] - flat[at])
-            lower = flat[at + below] + acrosses[i] * (flat[at + below + channels] - flat[at + below])
-            out[i * channels + channel] = upper + downs[i] * (lower - upper)
+            upper = flat[at] + columns[i] * (flat[at + channels] - flat[at])
+            lower = flat[at + below] + columns[i] * (flat[at + below + channels] - flat[at + below])
+            out[i * channels + channel] = upper + rows[i] * (lower - upper)
 
 
 @kernel
-def _resample(image: np.ndarray, pose: np.ndarray, out: np.ndarray) -> None:
-    """Fill `out` (rows, columns, channels) with bilinear samples; `pose` takes its pixels to the image's."""
-    rows, columns, _ = out.shape
-    cells = np.empty(columns, np.int32)
-    downs = np.empty(columns, f32)
-    acrosses = np.empty(columns, f32)
-    y_per_row, y_per_column, y_origin = pose[0]
-    x_per_row, x_per_column, x_origin = pose[1]
+def _resample(
+    blocks: np.ndarray, pose: np.ndarray, top: int, left: int, factor: int, out: np.ndarray
+) -> None:
+    """Fill `out` (rows, columns, channels) from `blocks` of the image, into which `pose` takes its pixels."""
+    rows, columns, channels = out.shape
+    centre = (factor - 1) / 2
+    y_per_row = f32(pose[0, 0] / factor)
+    y_per_column = f32(pose[0, 1] / factor)
+    y_origin = f32((pose[0, 2] - top - centre) / factor)
+    x_per_row = f32(pose[1, 0] / factor)
+    x_per_column = f32(pose[1, 1] / factor)
+    x_origin = f32((pose[1, 2] - left - centre) / factor)
+    ys = np.empty(columns, f32)
+    xs = np.empty(columns, f32)
+    flat_out = out.reshape(-1)
     for row in range(rows):
-        # Positions first and pixels second, so that the first loop vectorises.
         for i in range(columns):
-            y = y_per_row * f32(row) + y_per_column * f32(i) + y_origin
-            x = x_per_row * f32(row) + x_per_column * f32(i) + x_origin
-            cells[i], downs[i], acrosses[i] = bilinear_cell(y, x, image.shape[0], image.shape[1])
-        _interpolate(image, cells, downs, acrosses, out[row].reshape(-1))
+            ys[i] = y_per_row * f32(row) + y_per_column * f32(np.int32(i)) + y_origin
+            xs[i] = x_per_row * f32(row) + x_per_column * f32(np.int32(i)) + x_origin
+        _interpolate(blocks, ys, xs, flat_out[row * columns * channels :])
 
 
 @kernel
 def _sample(image: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Flat bilinear samples (positions × channels) at `rows` and `columns` (positions,)."""
-    count = len(rows)
-    cells = np.empty(count, np.int32)
-    downs = np.empty(count, f32)
-    acrosses = np.empty(count, f32)
-    for i in range(count):
-        cells[i], downs[i], acrosses[i] = bilinear_cell(rows[i], columns[i], image.shape[0], image.shape[1])
-    out = np.empty(count * image.shape[2], f32)
-    _interpolate(image, cells, downs, acrosses, out)
+    """Flat bilinear samples (positions × channels) at `rows` and `columns` (positions,), which are overwritten."""
+    out = np.empty(len(rows) * image.shape[2], f32)
+    _interpolate(image, rows, columns, out)
     return out
 
 
@@ -259,7 +269,7 @@ def sample_points(channels: np.ndarray, positions: np.ndarray) -> np.ndarray:
     """
     if min(channels.shape[:2]) < 2:
         raise ValueError("an image to sample needs two rows and two columns")
-    rows, columns = np.ascontiguousarray(positions.reshape(-1, 2).T, f32)
+    rows, columns = np.array(positions.reshape(-1, 2).T, f32, order="C")
     return _sample(channels, rows, columns).reshape(*positions.shape[:-1], -1)
 
 
@@ -272,27 +282,36 @@ def sample_warped(
     Each pixel lands on a weighted sum of k landmarks. `anchors` (k, pixels) says which they are, and
     `weights` (k, pixels) how much each counts.
     """
-    point_rows = points[:, 0].astype(f32)
-    point_columns = points[:, 1].astype(f32)
-    rows = np.zeros(anchors.shape[1], f32)
-    columns = np.zeros(anchors.shape[1], f32)
-    if len(anchors) == 3:
-        # The usual case, in one pass: a triangle's corners a, b, c and barycentric coordinates u, v, w.
-        for i in range(len(rows)):
-            a = anchors[0, i]
-            b = anchors[1, i]
-            c = anchors[2, i]
-            u = weights[0, i]
-            v = weights[1, i]
-            w = weights[2, i]
-            rows[i] = u * point_rows[a] + v * point_rows[b] + w * point_rows[c]
-            columns[i] = u * point_columns[a] + v * point_columns[b] + w * point_columns[c]
-        return _sample(channels, rows, columns)
-    for k in range(len(anchors)):
-        for i in range(len(rows)):
+    count = anchors.shape[1]
+    point_rows = np.empty(len(points), f32)
+    point_columns = np.empty(len(points), f32)
+    for i in range(len(points)):
+        point_rows[i] = points[i, 0]
+        point_columns[i] = points[i, 1]
+    rows = np.empty(count, f32)
+    columns = np.empty(count, f32)
+    for i in range(count):
+        rows[i] = 0
+        columns[i] = 0
+    # Three anchors in a pass, as a triangle has: corners a, b, c and barycentric coordinates u, v, w.
+    whole = len(anchors) - len(anchors) % 3
+    for k in range(0, whole, 3):
+        for i in range(count):
+            a = anchors[k, i]
+            b = anchors[k + 1, i]
+            c = anchors[k + 2, i]
+            u = weights[k, i]
+            v = weights[k + 1, i]
+            w = weights[k + 2, i]
+            rows[i] += u * point_rows[a] + v * point_rows[b] + w * point_rows[c]
+            columns[i] += u * point_columns[a] + v * point_columns[b] + w * point_columns[c]
+    for k in range(whole, len(anchors)):
+        for i in range(count):
             rows[i] += weights[k, i] * point_rows[anchors[k, i]]
             columns[i] += weights[k, i] * point_columns[anchors[k, i]]
-    return _sample(channels, rows, columns)
+    out = np.empty(count * channels.shape[2], f32)
+    _interpolate(channels, rows, columns, out)
+    return out
 
 
 @kernel

@@ -106,7 +106,7 @@ def _correlate(cells: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The dot product of `weights` (rows, columns × BINS) with every window of `cells`."""
     rows, length = weights.shape
     flat = cells.reshape(len(cells), -1)
-    out = np.zeros((len(cells) - rows + 1, (flat.shape[1] - length) // BINS + 1), np.float32)
+    out = np.empty((len(cells) - rows + 1, (flat.shape[1] - length) // BINS + 1), np.float32)
     for top in range(out.shape[0]):
         for left in range(out.shape[1]):
             total = np.float32(0)

@@ -1,6 +1,7 @@
 """What the cascade sees of an image at one scale: gradient histograms, in grey and in the set's main hue."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from scipy.interpolate import RBFInterpolator
@@ -69,8 +70,15 @@ def site_weights(mean_shape: np.ndarray) -> np.ndarray:
 
 
 def _extent(landmarks: np.ndarray) -> tuple[int, int]:
-    rows, columns = (int(max(each) + min(each)) + 1 for each in landmarks.T.tolist())
-    return rows, columns
+    """The rows and columns of the crop that has as much room after `landmarks` as before them."""
+    return _extent_of(landmarks.astype(np.float64, copy=False).tobytes())
+
+
+@lru_cache(maxsize=64)  # every search asks again for the same few stages
+def _extent_of(coordinates: bytes) -> tuple[int, int]:
+    landmarks = np.frombuffer(coordinates).reshape(-1, 2)
+    rows, columns = (landmarks.max(axis=0) + landmarks.min(axis=0)).tolist()
+    return int(rows) + 1, int(columns) + 1
 
 
 class FeatureMap:

@@ -16,7 +16,7 @@ from workbench_builtins.fitters.cascade.features import FeatureMap, main_hue, pl
 from workbench_builtins.fitters.cascade.outlines import assumed_covariance, find_outlines
 from workbench_builtins.fitters.cascade.regression import Regression, learn_regressors
 from workbench_builtins.fitters.cascade.sampling import Sampler
-from workbench_builtins.fitters.cascade.stage import Regressors, Stage, join
+from workbench_builtins.fitters.cascade.stage import CORRELATION, RESIDUAL, Regressors, Stage, join
 from workbench_builtins.fitters.cascade.statistics import block_diagonal, both_sides, error_covariance
 from workbench_builtins.fitters.cascade.trials import Trials, folds_of
 from workbench_builtins.fitters.cascade.weighing import USUAL_WEIGHTS, Evidence, Fusion, Gains
@@ -106,13 +106,16 @@ class Learner:
         gains = [fusion.gains(weights, fold) for fold in range(len(self.prior_precisions))]
 
         # Take the step, once to see the usual residuals and then in earnest.
-        _, residuals = self._steps(evidence, gains, regression.response, np.ones(len(self.mean)))
-        usual = residuals.mean(axis=0)
+        _, diagnostics = self._steps(
+            evidence, gains, regression.response, np.ones(len(self.mean), np.float32)
+        )
+        usual = diagnostics[:, RESIDUAL].mean(axis=0)
         usual = (
             (1 - _POOLED_RESIDUAL) * usual + _POOLED_RESIDUAL * usual.mean() + _RESIDUAL_FLOOR / self.count
         )
         usual = usual.astype(np.float32)
-        moves, residuals = self._steps(evidence, gains, regression.response, usual)
+        moves, diagnostics = self._steps(evidence, gains, regression.response, usual)
+        diagnostics[:, CORRELATION] = correlations
         trials.estimates = _each_moved(poses, points + moves)
 
         # Keep what was learned from all the images.
@@ -131,7 +134,7 @@ class Learner:
         stage = Stage(
             regressors, landmarks, self.hue, final.prior, final.local, regression.response, usual, covariance
         )
-        return stage, np.stack([correlations, residuals, np.linalg.norm(moves, axis=2)], axis=1)
+        return stage, diagnostics
 
     def _fusion(self, regression: Regression, before: np.ndarray, size: float) -> Fusion:
         """How precise each kind of evidence is, in the stage's pixels."""
@@ -166,16 +169,21 @@ class Learner:
     def _steps(
         self, evidence: Evidence, gains: list[Gains], response: np.ndarray, usual_residual: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Each trial's moves (trials, n, 2) and residuals (trials, n), as `Stage.step` would give them."""
-        moves = np.empty(self.trials.estimates.shape)
-        residuals = np.empty(moves.shape[:2])
+        """Each trial's moves (trials, n, 2) and diagnostics (trials, 3, n), as `Stage.step` would give them.
+
+        The correlations are left at 0.
+        """
+        moves = np.empty(self.trials.estimates.shape, np.float32)
+        diagnostics = np.zeros((len(moves), 3, len(self.mean)), np.float32)
+        local = evidence.local.reshape(moves.shape)
         for fold in np.unique(self.trials.folds):
-            rows = self.trials.folds == fold
+            rows = np.flatnonzero(self.trials.folds == fold)
             gain = gains[fold]
             settled = evidence.prior[rows] @ gain.prior + evidence.whole[rows] @ gain.whole
-            local = evidence.local[rows].reshape(len(settled), -1, 2)
-            moves[rows], residuals[rows] = join(settled, local, gain.local, response, usual_residual)
-        return moves, residuals
+            moves[rows] = settled.reshape(len(rows), -1, 2)
+            for row in rows:
+                join(moves[row], local[row], gain.local, response, usual_residual, diagnostics[row])
+        return moves, diagnostics
 
     def _prior_precisions(self) -> np.ndarray:
         """Of the shape prior (folds + 1, 2n, 2n), without each fold and then from all."""

@@ -61,7 +61,7 @@ def learn_regressors(examples: TrainingSet, samples: Samples, sites: np.ndarray,
     results = examples.map(lambda task: regress(*task), tasks)
 
     local, local_templates, answers = (
-        np.stack(each, axis=1) for each in zip(*results[-landmarks:], strict=True)
+        np.stack(each, axis=1).copy(order="C") for each in zip(*results[-landmarks:], strict=True)
     )
     known = samples.patches[..., -1].T[..., None]
     moments = np.einsum("kna,knb->nab", steps * known, steps) + 1e-3 * np.eye(2)

@@ -1,10 +1,11 @@
 """One stage of the cascade, as the search runs it. Units are the pixels of the stage's crop."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from workbench.api import Arrays, Pins, object_size
+from workbench.api import Arrays, Pins, kernel, kernel_part, object_size
 from workbench_builtins.fitters.cascade.features import FeatureMap
 from workbench_builtins.fitters.cascade.templates import correlate
 
@@ -29,7 +30,9 @@ class Regressors(NamedTuple):
     def predict(self, features: FeatureMap, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Local moves (n, 2), the whole object's (2n,), and each landmark's correlation (n,) with training."""
         patches = features.patches(points)
-        local = (patches[:, None] @ self.local)[:, 0]
+        if self.local.shape != (*patches.shape, 2):
+            raise ValueError("each patch needs its regressor")
+        local = _local_moves(patches, self.local)
         correlations = correlate(patches, self.local_templates)
         if not len(self.sites):
             return local, self.whole[0], correlations
@@ -69,7 +72,12 @@ class Stage(NamedTuple):
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Stage":
-        """The inverse of `to_arrays`."""
+        """The inverse of `to_arrays`. Raises ValueError if they do not agree, as the kernels trust their sizes."""
+        count = len(arrays["landmarks"])
+        shapes = [arrays[name].shape for name in ("from_local", "response", "usual_residual")]
+        if shapes != [(2 * count, 2 * count), (count, 2, 2), (count,)]:
+            raise ValueError("a stage's arrays do not agree")
+        arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
         regressors = Regressors(
             arrays["local"],
             arrays["local_templates"],
@@ -91,31 +99,70 @@ class Stage(NamedTuple):
     def step(self, features: FeatureMap, points: np.ndarray, pins: Pins) -> tuple[np.ndarray, np.ndarray]:
         """The new points (n, 2), and the diagnostics (3, n)."""
         local, whole, correlations = self.regressors.predict(features, points)
-        settled = whole + (self.landmarks - points).reshape(1, -1).astype(np.float32) @ self.from_prior
-        moves, residuals = join(settled, local[None], self.from_local, self.response, self.usual_residual)
-        moved = points + moves[0]
+        moves = (whole + (self.landmarks - points).ravel().astype(np.float32) @ self.from_prior).reshape(
+            -1, 2
+        )
+        diagnostics = np.empty((3, len(points)), np.float32)
+        diagnostics[CORRELATION] = correlations
+        join(moves, local, self.from_local, self.response, self.usual_residual, diagnostics)
+        moved = points + moves
         if len(pins) and len(self.covariance):
             moved = pins.pull(moved, self.covariance, object_size(self.landmarks))
-        return moved, np.array([correlations, residuals[0], np.hypot(*moves[0].T)])
+        return moved, diagnostics
 
 
+@kernel
+def _local_moves(patches: np.ndarray, maps: np.ndarray) -> np.ndarray:
+    """Each of `patches` (n, length) times its own map (n, length, 2)."""
+    out = np.empty((len(patches), 2), np.float32)
+    flat = maps.reshape(-1)
+    length = patches.shape[1]
+    for n in range(len(patches)):
+        down = across = np.float32(0)
+        for i in range(length):
+            at = 2 * (n * length + i)
+            down += patches[n, i] * flat[np.uint64(at)]
+            across += patches[n, i] * flat[np.uint64(at + 1)]
+        out[n, 0] = down
+        out[n, 1] = across
+    return out
+
+
+@kernel
 def join(
-    settled: np.ndarray,
+    moves: np.ndarray,
     local: np.ndarray,
     from_local: np.ndarray,
     response: np.ndarray,
     usual_residual: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Moves (count, n, 2), and each landmark's residual (count, n) between its evidence `local` and its move.
+    diagnostics: np.ndarray,
+) -> None:
+    """Add the part of the patches' evidence `local` (n, 2) to `moves` (n, 2), which has that of all other kinds.
 
-    The MAP step is linear in the evidence: `settled` (count, 2n) is the part from all but the patches.
-    A second pass tempers the landmarks that disagree most, as under an occlusion, in the manner of
-    Huber's estimator.
+    The MAP step is linear in the evidence. A second pass tempers the landmarks that disagree most, as under an
+    occlusion, in the manner of Huber's estimator. The residuals and the moves' lengths go into `diagnostics`.
     """
-    moves = (settled + local.reshape(len(local), -1) @ from_local).reshape(local.shape)
-    gaps = local - response[..., 0] * moves[..., :1] - response[..., 1] * moves[..., 1:]
-    residuals = np.hypot(gaps[..., 0], gaps[..., 1]) / usual_residual
-    if residuals.max() <= _OUTLIER:
-        return moves, residuals
-    excess = gaps * (1 - _OUTLIER / np.maximum(residuals, _OUTLIER))[..., None]
-    return moves - (excess.reshape(len(local), -1) @ from_local).reshape(local.shape), residuals
+    count = len(moves)
+    flat = moves.reshape(-1)
+    for n in range(count):
+        _add_evidence(flat, from_local, n, local[n, 0], local[n, 1])
+    gaps = np.empty((count, 2), np.float32)
+    for n in range(count):
+        for axis in range(2):
+            gaps[n, axis] = (
+                local[n, axis] - response[n, axis, 0] * moves[n, 0] - response[n, axis, 1] * moves[n, 1]
+            )
+    for n in range(count):
+        residual = math.hypot(gaps[n, 0], gaps[n, 1]) / usual_residual[n]
+        diagnostics[RESIDUAL, n] = residual
+        if residual > _OUTLIER:
+            share = np.float32(_OUTLIER / residual - 1)
+            _add_evidence(flat, from_local, n, share * gaps[n, 0], share * gaps[n, 1])
+    for n in range(count):
+        diagnostics[MOVE, n] = math.hypot(moves[n, 0], moves[n, 1])
+
+
+@kernel_part
+def _add_evidence(moves: np.ndarray, gains: np.ndarray, landmark: int, down: float, across: float) -> None:
+    for i in range(len(moves)):
+        moves[i] += down * gains[2 * landmark, i] + across * gains[2 * landmark + 1, i]

@@ -20,11 +20,15 @@ def learn_templates(descriptors: np.ndarray, bounds: np.ndarray, background: np.
     return np.ascontiguousarray((bases * np.sign(factors[:, 2:, 2:])).transpose(0, 2, 1))
 
 
-@kernel
 def correlate(descriptors: np.ndarray, templates: np.ndarray) -> np.ndarray:
     """The cosine (count,) between each descriptor (count, length) and its template, apart from what any image has."""
     if templates.shape[:2] != (len(descriptors), 3):
         raise ValueError("each descriptor needs its template")
+    return _correlate(descriptors, templates)
+
+
+@kernel
+def _correlate(descriptors: np.ndarray, templates: np.ndarray) -> np.ndarray:
     out = np.empty(len(descriptors), np.float32)
     for n in range(len(out)):
         constant = background = own = total = np.float32(0)
@@ -34,5 +38,5 @@ def correlate(descriptors: np.ndarray, templates: np.ndarray) -> np.ndarray:
             background += value * templates[n, 1, i]
             own += value * templates[n, 2, i]
             total += value * value
-        out[n] = own / np.sqrt(abs(total - constant**2 - background**2) + 1e-3)
+        out[n] = own / np.sqrt(abs(total - constant * constant - background * background) + 1e-3)
     return out

@@ -58,6 +58,7 @@ def test_200_proposals_with_five_failures(imm, tmp_path, user):  # noqa: F811
         assert actions < 100
         bad = [each for each in view.page() if error(each) > WRONG]
         if not bad:
+            me.pause(QApplication.doubleClickInterval() / 1000)
             me.press("Accept this page")
             actions += 1
             continue

@@ -3,7 +3,10 @@ import shutil
 import numpy as np
 import pytest
 from qtpy.QtCore import Qt
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QApplication
 
+from tests.gui.user import LEFT, PLAIN
 from workbench.annotating.assistant import Assistant
 from workbench.annotating.gallery import Framing, Order, in_review_order
 from workbench.api import Example, Key, State
@@ -76,6 +79,7 @@ def test_proposals_are_accepted_by_page_selection_and_landmark(user, spot_folder
     seen = len(view.page())
     assert 12 <= seen < 60
     me.press("Accept this page")
+    me.press("Accept this page")  # as the second half of a double click
     assert done() == set(range(99 - seen, 100)) - {98}  # an image that was not seen is not accepted
     me.type("Ctrl+Z")
     me.wait()
@@ -84,6 +88,13 @@ def test_proposals_are_accepted_by_page_selection_and_landmark(user, spot_folder
         me.click_row(view, index, CONTROL)
     me.press("Accept the selected")
     assert done() == {99, 97}
+
+    me.click_row(view, 0, CONTROL)
+    view.customContextMenuRequested.emit(view.rect().center())
+    menu = QApplication.activePopupWidget()
+    QTest.mouseClick(menu, LEFT, PLAIN, menu.actionGeometry(menu.actions()[2]).center())
+    assert examples[Key("t98.png")].excluded
+    assert view.items[0].key.image == "t96.png"
 
     for _ in range(4):
         view.verticalScrollBar().setValue(view.verticalScrollBar().value() + view.height())

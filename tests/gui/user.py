@@ -69,7 +69,7 @@ class User:
     def drag(self, start, end, keys=PLAIN):
         self.stroke(np.linspace(start, end, 4), keys)
 
-    def stroke(self, points, keys=PLAIN):
+    def stroke(self, points, keys=PLAIN, each=lambda point: None):
         QTest.mousePress(self.canvas, LEFT, keys, self.on_screen(points[0]))
         for point in points[1:]:
             place = self.on_screen(point)
@@ -83,6 +83,7 @@ class User:
             )
             QApplication.sendEvent(self.canvas, move)
             self.pause(0.02)
+            each(point)
         QTest.mouseRelease(self.canvas, LEFT, keys, self.on_screen(points[-1]))
 
     def key(self, keys):

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from workbench.annotating import details, objects
+from workbench.errors import WorkbenchError
 from workbench.gui.messages import log
 
 if TYPE_CHECKING:
@@ -48,6 +49,12 @@ def _enter(w: "Workbench") -> None:
         w.tools.tracer.finish()
     else:
         w.tools.accept()
+
+
+def _accept_page(w: "Workbench") -> None:
+    if w.pages.currentWidget().title != "Review":
+        raise WorkbenchError("This accepts the pictures that are on show in the Review tab.")
+    w.panels["Review"].accept_page()
 
 
 def _escape(w: "Workbench") -> None:
@@ -117,6 +124,9 @@ GROUPS: tuple[tuple[Command, ...], ...] = (
             lambda w: w.tools.accept_frame(),
             "Shift+Return",
             repeats=False,
+        ),
+        Command(
+            "accept-page", "Accept the page in Review", _accept_page, "Ctrl+Return", Scope.PROJECT, False
         ),
         Command("undo", "Undo", _undo, "Ctrl+Z", Scope.PROJECT),
         Command("redo", "Redo", _redo, "Ctrl+Shift+Z", Scope.PROJECT),

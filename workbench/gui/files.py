@@ -91,6 +91,7 @@ class Files:
 
     def open(self, source: Path, options: ReadOptions | None = None, place: Path | None = None) -> None:
         """Open or create a source's project, at `place` if given, and ask for whatever that turns out to need."""
+        log.info("")  # what was said of the last project must not seem to be of this one
         try:
             self._show_project(*open_project(source, place, options))
         except ReadOnlyError as error:

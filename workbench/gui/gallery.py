@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from qtpy.QtCore import QModelIndex, QRect, QSize, QStringListModel, Qt, Signal
 from qtpy.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QResizeEvent
-from qtpy.QtWidgets import QApplication, QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
+from qtpy.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from workbench.errors import WorkbenchError
 from workbench.gui.messages import attempt
@@ -52,6 +52,7 @@ class Gallery(QListView):
         self.absence = ""  # said when there are no items
         self._caption = caption
         self._opens = opens
+        self._is_plain_press = False
         self._draw: Draw = lambda item, size: QImage()
         self._least_size = QSize(100, 100)
         self._picture_size = self._least_size
@@ -147,8 +148,13 @@ class Gallery(QListView):
         return [item for span in spans for item in self.items[span.top() : span.bottom() + 1]]
 
     def _on_click(self, index: QModelIndex) -> None:
-        if QApplication.keyboardModifiers() == Qt.KeyboardModifier.NoModifier:
+        if self._is_plain_press:
             attempt(self._opens, self.items[index.row()])
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        """Note whether this press opens, or only selects."""
+        self._is_plain_press = event.button() == Qt.MouseButton.LeftButton and not event.modifiers()
+        super().mousePressEvent(event)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         """Two quick clicks are two clicks."""

@@ -30,20 +30,15 @@ from workbench.gui.image_list import ImageList
 from workbench.gui.layers import Layers
 from workbench.gui.menus import Menus
 from workbench.gui.messages import attempt, log
-from workbench.gui.panels.panel import WIDE, Panel
+from workbench.gui.panels.panel import Panel
 from workbench.gui.questions import TITLE
+from workbench.gui.room import NARROW, Room
 from workbench.gui.video import VideoPanel
 from workbench.parallel import one_blas_thread
 
 # Each is `panels/<tab>.py:<Tab>Panel`, which is imported and built when it is first shown.
 _TABS = ("Annotate", "Review", "Scheme", "Measure", "Check", "Analyse", "Train", "Fit", "Explore", "Compare")
-# Widths, in screen pixels.
-_NARROW = 450  # of a tab beside the image
-_LIST = 270
-_COLUMN = 65  # more for the list, for each measurement, beside the Measure tab
-_COLUMNS_IN_SIGHT = 2
-_WIDE = 1090  # at which Compare's table shows every column
-_LEAST_CANVAS = 250
+_COLUMNS_IN_SIGHT = 2  # of measurements, in the list beside the Measure tab
 
 
 class _Messages(logging.Handler):
@@ -73,7 +68,7 @@ class Workbench(QWidget):
     said = Signal(str, int)
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
-        super().__init__(minimumWidth=_NARROW)
+        super().__init__(minimumWidth=NARROW)
         self.viewer = napari_hooks.real_viewer(napari_viewer)
         self._centre = napari_hooks.viewer_widget(self.viewer)
         self._window = napari_hooks.main_window(self.viewer)
@@ -83,9 +78,6 @@ class Workbench(QWidget):
         self._layers: Layers | None = None
         self._list_dock: Any = None
         self._closed = False
-        self._share = 0.0  # of the window, that the tab on show asks for
-        self._narrowed = False  # whether the docks have been given their widths for this narrow tab
-        self._columns = 0  # of measurements, that the list has room for
         self._held = ExitStack()
         self._held.enter_context(one_blas_thread())  # our own threads share the cores
 
@@ -111,9 +103,7 @@ class Workbench(QWidget):
         log.setLevel(logging.INFO)
         self._delivery = QTimer(self, interval=15, timeout=self._deliver)
         self._delivery.start()
-        # Each waits for the layout to settle after the one before.
-        self._resizing = QTimer(self, singleShot=True, interval=0, timeout=self._resize_docks)
-        self._fitting = QTimer(self, singleShot=True, interval=50, timeout=self._fit_view)
+        self._room = Room(self, self._window, self._centre, self._fit_view)
         self._centre.installEventFilter(self)
         self._window.installEventFilter(self)
         QApplication.instance().aboutToQuit.connect(self.shut_down)
@@ -182,15 +172,13 @@ class Workbench(QWidget):
             attempt(self.workspace.jobs.deliver)
 
     def eventFilter(self, watched: QObject, event: Any) -> bool:
-        """Take the drops that are ours, and notice that napari's window has been resized or has closed."""
+        """Take the drops that are ours, and notice that napari's window has closed."""
         if event.type() == QEvent.Type.Drop and (urls := event.mimeData().urls()) and urls[0].isLocalFile():
             action = self.files.action_for_drop(Path(urls[0].toLocalFile()))
             if action:
                 # Later, since the program that the file came from waits for as long as a drop lasts.
                 QTimer.singleShot(0, partial(attempt, action))
             return action is not None
-        if event.type() == QEvent.Type.Resize:
-            (self._resizing if watched is self._window else self._fitting).start()
         # Closing can still be refused when it is asked for; a window that then hides has closed.
         if event.type() == QEvent.Type.Hide and watched is self._window and not event.spontaneous():
             self.shut_down()
@@ -257,7 +245,6 @@ class Workbench(QWidget):
         napari_hooks.hide_on_close(self._list_dock)
         self._video = VideoPanel(workspace, self.canvas) if workspace.session.catalogue.videos else None
         self.viewer.title = f"{project.root.name} – {TITLE}"
-        self._share = -1
         self._on_tab()
         if to_import:
             self.files.offer_import(to_import)
@@ -297,9 +284,8 @@ class Workbench(QWidget):
                 whole = Project(self.workspace.project.path)
                 self.show_project(PassProject(whole, name) if name else whole)
 
-        QTimer.singleShot(
-            0, partial(attempt, enter)
-        )  # once the dialog that asked, which this deletes, has closed
+        # Once the dialog that asked, which this deletes, has closed.
+        QTimer.singleShot(0, partial(attempt, enter))
 
     def _on_tab(self) -> None:
         """Give a wide tab the room of the image list and of part of the image."""
@@ -309,32 +295,10 @@ class Workbench(QWidget):
             each.setSizePolicy(policy, policy)
         self.pages.setCurrentWidget(panel)
         self.canvas.take_keyboard()
-        columns = (
-            min(len(self.session.scheme.measurements), _COLUMNS_IN_SIGHT) if panel.title == "Measure" else 0
-        )
-        if panel.share != self._share or columns != self._columns:
-            self._share = panel.share
-            self._columns = columns
-            self._narrowed = False
-            self._list_dock.setVisible(not panel.share)
-            if self._video:
-                self._video.make_room(bool(panel.share))
-            self._resizing.start()
-
-    def _resize_docks(self) -> None:
-        if self.workspace and self.parentWidget():
-            if not self._share and self._narrowed:  # the user may have chosen another width since
-                return
-            self._narrowed = not self._share
-            width = max(int(self._share * self._window.width()), _NARROW)
-            if self._share == WIDE:
-                width = max(width, min(_WIDE, self._window.width() - _LEAST_CANVAS))
-            self._window.resizeDocks(
-                [self.parentWidget(), self._list_dock],
-                [width, _LIST + _COLUMN * self._columns],
-                Qt.Orientation.Horizontal,
-            )
-            self._fitting.start()
+        measured = len(self.session.scheme.measurements) if panel.title == "Measure" else 0
+        self._room.give(panel.share, self._list_dock, min(measured, _COLUMNS_IN_SIGHT))
+        if self._video:
+            self._video.make_room(bool(panel.share))
 
     def _fit_view(self) -> None:
         if self.workspace:

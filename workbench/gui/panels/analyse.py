@@ -23,9 +23,10 @@ from workbench.gui.analysis_form import AnalysisForm
 from workbench.gui.canvas import Canvas
 from workbench.gui.controls import JobBar, beside, drop_down, fill, push, scrolled, sentence, stack
 from workbench.gui.messages import attempt, log
-from workbench.gui.panels.panel import WIDE, Panel
+from workbench.gui.panels.panel import Panel
 from workbench.gui.plot import Plot
 from workbench.gui.questions import ask_to_save
+from workbench.gui.room import WIDE
 from workbench.gui.rows_view import RowsView
 from workbench.morphometrics.drawing import Deformation
 from workbench.registry import installed, summary

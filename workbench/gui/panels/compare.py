@@ -35,9 +35,10 @@ from workbench.gui.controls import (
 from workbench.gui.forms import OptionsForm, RecipeEditor
 from workbench.gui.gallery import Gallery
 from workbench.gui.messages import attempt, log
-from workbench.gui.panels.panel import WIDE, Panel
+from workbench.gui.panels.panel import Panel
 from workbench.gui.plot import Plot
 from workbench.gui.questions import ask_to_save
+from workbench.gui.room import WIDE
 from workbench.gui.tables import Table
 from workbench.modelling.crops import CropCache
 from workbench.modelling.recipe import Recipe

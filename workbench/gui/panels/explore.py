@@ -33,9 +33,10 @@ from workbench.gui.controls import (
     tick,
 )
 from workbench.gui.messages import log
-from workbench.gui.panels.panel import NO_MODEL, WIDE, Panel
+from workbench.gui.panels.panel import NO_MODEL, Panel
 from workbench.gui.plot import Plot
 from workbench.gui.questions import ask_to_save
+from workbench.gui.room import WIDE
 from workbench.modelling.model import Model
 from workbench.modelling.training import train
 from workbench.parallel import Progress

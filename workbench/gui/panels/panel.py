@@ -11,7 +11,6 @@ from workbench.gui.canvas import Canvas
 if TYPE_CHECKING:
     from workbench.gui.window import Workbench
 
-WIDE = 0.72  # of the window, for a tab that needs the room more than the image does
 NO_MODEL = "There is no model yet. Finish one image in Annotate, or train one in Train."
 
 
@@ -45,7 +44,7 @@ class Panel(QWidget):
 
     def touch(self) -> None:
         """Connect signals to this."""
-        if self.isVisible():
+        if self.isVisible() and not self.session.passing:  # a video that is playing has no time to spare
             self.refresh()
 
     def showEvent(self, event: QShowEvent) -> None:

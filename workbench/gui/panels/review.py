@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from qtpy.QtCore import QLineF, QPointF, QSize, Qt
+from qtpy.QtCore import QElapsedTimer, QLineF, QPoint, QPointF, QSize, Qt
 from qtpy.QtGui import QColor, QImage, QPainter, QPen
-from qtpy.QtWidgets import QScrollBar
+from qtpy.QtWidgets import QApplication, QScrollBar
 
 from workbench.annotating import reviewing
 from workbench.annotating.assistant import PROPOSING_ALL
@@ -30,6 +30,7 @@ from workbench.geometry.pose import invert, transform
 from workbench.gui.canvas import LOOKS, Canvas
 from workbench.gui.commands import Scope
 from workbench.gui.controls import JobBar, beside, drop_down, fill, push, sentence, stack
+from workbench.gui.example_menu import example_menu
 from workbench.gui.gallery import Draw, Gallery
 from workbench.gui.messages import log
 from workbench.gui.panels.panel import Panel
@@ -89,6 +90,7 @@ class ReviewPanel(Panel):
     def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
         super().__init__(workspace, canvas)
         self._order: list[Key] = []
+        self._since_accepting = QElapsedTimer()
         self._framing: Framing | None = None
         self._draw: Draw = lambda example, size: QImage()
         self.shown = drop_down(lambda: [(each.value, each) for each in Shown], self.refresh)
@@ -96,14 +98,15 @@ class ReviewPanel(Panel):
         self.order = drop_down(lambda: [(each.value, each) for each in Order], self.refresh)
         self.size_choice = drop_down(lambda: list(_SIZES.items()), self._show, value=_SIZES["Medium"])
         self.gallery = Gallery(_caption, self._open)
+        self.gallery.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.gallery.customContextMenuRequested.connect(self._show_menu)
         self.prompt = sentence()
         self.tally = sentence()
-        self.accept_selected = push("Accept the selected", lambda: self._accept(self.gallery.selected()))
         actions = beside(
             push("Propose for all", workspace.assistant.propose_all),
             self.tally,
-            self.accept_selected,
-            push("Accept this page", self._accept_page, "Every picture that can be seen whole"),
+            push("Accept the selected", lambda: self._accept(self.gallery.selected())),
+            push("Accept this page", self.accept_page, "Every picture that can be seen whole"),
             stretch=(0, 1),
         )
         choices = beside(self.shown, self.landmark, self.order, self.size_choice, stretch=(3, 3, 4, 2))
@@ -112,6 +115,7 @@ class ReviewPanel(Panel):
         self.prompt.native.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 2)
         self.session.edited.connect(self._on_edited)
         self.session.changed.connect(self._follow)
+        workspace.assistant.updated.connect(self._follow)
 
     def join(self, workbench: "Workbench") -> None:
         """Undo and the keys that change image also act on the gallery."""
@@ -148,7 +152,9 @@ class ReviewPanel(Panel):
         examples = self.session.project.examples
         shown = self.shown.value
         landmark = self._landmark
-        items = [examples[key] for key in self._order if is_shown(examples[key], shown, landmark)]
+        items = [
+            each for key in self._order if (each := examples.get(key)) and is_shown(each, shown, landmark)
+        ]
         sides = self._framing.sides if self._framing else np.ones(2)
         height, width = np.rint(self.size_choice.value * sides / np.sqrt(sides.prod())).astype(int).tolist()
         self.gallery.absence = self._absence()
@@ -165,31 +171,43 @@ class ReviewPanel(Panel):
     def _on_edited(self, change: Change) -> None:
         if not self.isVisible():
             return
-        pairs = change.examples.values()
-        moved = sum(
-            not (old and new and np.array_equal(old.points, new.points, equal_nan=True)) for old, new in pairs
-        )
-        if change.scheme or moved > 1 or not self._order or any(new is None for _, new in pairs):
+        moved = {
+            key[:2]  # an image's objects are proposed together when it is opened
+            for key, (old, new) in change.examples.items()
+            if not (old and new and np.array_equal(old.points, new.points, equal_nan=True))
+        }
+        if change.scheme or len(moved) > 1 or not self._order:
             self.refresh()
         else:
             self._order = list(dict.fromkeys([*self._order, *change.examples]))
             self._show()
 
     def _follow(self) -> None:
-        if self.isVisible() and not self.session.draft:
+        if self.isVisible() and not (self.session.draft or self.session.passing):
             self.prompt.value = f"{self.session.key}: {self.workspace.tools.instruction()}"
             self.gallery.current = self.session.key
             self.gallery.viewport().update()
 
+    def _show_menu(self, place: QPoint) -> None:
+        keys = [each.key for each in self.gallery.selected()]
+        example_menu(self, self.workspace, keys).popup(self.gallery.viewport().mapToGlobal(place))
+
     def _open(self, example: Example) -> None:
-        self.gallery.clearSelection()  # it is opened because it is in doubt, and must not be accepted by a slip
         self.session.go_to(example.key)
         if self._landmark is not None:
             self.session.select(self._landmark)
             self.canvas.look_at_active()
         self.canvas.take_keyboard()
 
-    def _accept_page(self) -> None:
+    def accept_page(self) -> None:
+        """Accept every picture that can be seen whole."""
+        # The second half of a double click would accept a page that no one has looked at.
+        if (
+            self._since_accepting.isValid()
+            and self._since_accepting.elapsed() < QApplication.doubleClickInterval()
+        ):
+            return
+        self._since_accepting.start()
         page = self.gallery.page()
         self._accept(page)
         if page and self.shown.value is not Shown.PROPOSED:

@@ -20,7 +20,10 @@ def test_commands_are_in_naparis_menus_palette_and_preferences(user, spot_folder
     me = user(spot_folder)
     assert list(me.workbench.panels) == ["Annotate"]  # the others wait until they are shown
     me.pick("Annotate", "Next image")
-    assert me.session.key.image == "s1.png"
+    me.press("Undo")
+    me.type("B")  # a button has left the keyboard with the image
+    assert me.session.key.image == "s0.png"
+    me.type("PgDown")
     me.key("Ctrl+Shift+P")
     QTest.keyClicks(me.window.findChild(QCommandPalette)._line, "workbench next image")
     me.type("Return")

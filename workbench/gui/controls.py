@@ -103,7 +103,9 @@ def beside(*widgets: Widget | QWidget, stretch: Sequence[int] = (), labels: bool
 
 def scrolled(*widgets: Widget | QWidget) -> QScrollArea:
     """Widgets one above another, from the top of an area that scrolls if it must."""
-    area = QScrollArea(widgetResizable=True, frameShape=QScrollArea.Shape.NoFrame)
+    area = QScrollArea(
+        widgetResizable=True, frameShape=QScrollArea.Shape.NoFrame, focusPolicy=Qt.FocusPolicy.NoFocus
+    )
     area.setWidget(content := stack(*widgets).native)
     content.layout().addStretch(1)
     return area

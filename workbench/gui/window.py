@@ -172,13 +172,16 @@ class Workbench(QWidget):
             attempt(self.workspace.jobs.deliver)
 
     def eventFilter(self, watched: QObject, event: Any) -> bool:
-        """Take the drops that are ours, and notice that napari's window has closed."""
+        """Take the drops that are ours, keep the keyboard with the image, and notice that napari's window has closed."""
         if event.type() == QEvent.Type.Drop and (urls := event.mimeData().urls()) and urls[0].isLocalFile():
             action = self.files.action_for_drop(Path(urls[0].toLocalFile()))
             if action:
                 # Later, since the program that the file came from waits for as long as a drop lasts.
                 QTimer.singleShot(0, partial(attempt, action))
             return action is not None
+        # A click on a button gives the keyboard to napari's window, where none of our keys would act.
+        if event.type() == QEvent.Type.FocusIn and watched is self._window and self.workspace:
+            self.canvas.take_keyboard()
         # Closing can still be refused when it is asked for; a window that then hides has closed.
         if event.type() == QEvent.Type.Hide and watched is self._window and not event.spontaneous():
             self.shut_down()

@@ -223,4 +223,3 @@ class ReviewPanel(Panel):
             accept_landmark(self.session, keys, self._landmark)
             count = len(keys)
         log.info("Accepted %d. Undo takes it back.", count)
-        self.canvas.take_keyboard()

@@ -121,20 +121,31 @@ def test_scrolling_over_5000_images(imm, tmp_path, user, monkeypatch):  # noqa: 
     assert growth < 2 * gallery.KEPT_BYTES / 2**20
 
 
-# Each program ends by printing its main thread's CPU time, when its event loop has painted the image.
-STOP = """
+# `painted` prints the main thread's CPU time, once the canvas shows an image.
+PRELUDE = """
 import os, sys, time, napari
 from qtpy.QtWidgets import QApplication
-def stop():
-    viewer = napari.current_viewer()
+def painted():
     QApplication.processEvents()
-    assert viewer.screenshot(flash=False).std() > 10
+    assert napari.current_viewer().screenshot(flash=False).std() > 10
     print(time.thread_time(), flush=True)
-    os._exit(0)
-napari.run = stop
+napari.run = lambda: (painted(), os._exit(0))
 """
-BARE = "viewer = napari.Viewer(); viewer.open(sys.argv[1], plugin='napari'); napari.run()"
-OURS = "from workbench.cli import main; sys.argv[1:] = 'open', os.path.dirname(sys.argv[1]); main()"
+BARE = """
+viewer = napari.Viewer()
+viewer.open(sys.argv[1], plugin="napari")
+painted()
+viewer.add_points([[5, 5]])
+napari.run()
+"""
+OURS = """
+from workbench.cli import main
+from workbench.gui import application
+add = application.add_workbench
+application.add_workbench = lambda viewer: (painted(), add(viewer))[1]
+sys.argv[1:] = "open", os.path.dirname(sys.argv[1])
+main()
+"""
 
 
 def test_the_first_image_beside_a_bare_napari(shared, tmp_path, qapp, monkeypatch):
@@ -145,10 +156,15 @@ def test_the_first_image_beside_a_bare_napari(shared, tmp_path, qapp, monkeypatc
     image = workbench.open_set(folder).path(workbench.open_set(folder)[0].key)
 
     def seconds(program):
-        done = subprocess.run([sys.executable, "-c", STOP + program, image], capture_output=True, text=True)
+        done = subprocess.run(
+            [sys.executable, "-c", PRELUDE + program, image], capture_output=True, text=True
+        )
         assert done.returncode == 0, done.stderr
-        return float(done.stdout)
+        return [float(each) for each in done.stdout.split()]
 
     bare, ours = np.min([[seconds(BARE), seconds(OURS)] for _ in range(3)], axis=0)
-    print(f"\nto the first image: {ours:.2f} s, and {bare:.2f} s for a bare napari: {ours / bare:.2f} times")
-    assert ours / bare < 1.3
+    for index, title in enumerate(("the first image", "an image with points, ready to use")):
+        print(
+            f"\nto {title}: {ours[index]:.2f} s, napari {bare[index]:.2f} s: {ours[index] / bare[index]:.2f} times"
+        )
+    assert ours[0] / bare[0] < 1.3

@@ -1,14 +1,19 @@
 from collections import Counter
 
+import napari
+import numpy as np
 from napari._qt.widgets.qt_command_palette import QCommandPalette
 from napari._qt.widgets.qt_keyboard_settings import ShortcutEditor
 from napari.settings import get_settings
 from qtpy.QtTest import QTest
 
 from tests.gui.test_window import another_folder
-from workbench.gui import preferences
+from workbench.contracts.read_options import ReadOptions
+from workbench.exchange.projects import open_project
+from workbench.gui import application, preferences
 from workbench.gui.commands import COMMANDS, GROUPS
 from workbench.gui.menus import key_list
+from workbench.testing import harness
 
 
 def test_no_two_commands_share_a_name_or_a_key():
@@ -50,3 +55,19 @@ def test_commands_are_in_naparis_menus_palette_and_preferences(user, spot_folder
     assert me.session.project.root == spot_folder
     me.pick("Recent projects", str(other).replace("&", "&&"))
     assert me.session.key.image == "a.png"
+
+
+def test_the_application_shows_its_image_before_the_tabs_are_built(new_viewer, spot_folder, monkeypatch):
+    seen, add = [], application.add_workbench
+
+    def spy(viewer):
+        seen.append(viewer.layers[0].data)
+        return add(viewer)
+
+    monkeypatch.setattr(application, "add_workbench", spy)
+    monkeypatch.setattr(napari, "run", lambda: None)
+    application.run(spot_folder, ReadOptions(), open_project(spot_folder))
+    layers = napari.current_viewer().layers
+    assert np.array_equal(seen[0], harness.draw(0)[0])
+    assert "Opening" not in layers
+    assert layers.selection.active.name == "Landmarks"

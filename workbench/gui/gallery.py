@@ -11,7 +11,7 @@ from qtpy.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen,
 from qtpy.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from workbench.errors import WorkbenchError
-from workbench.gui.messages import attempt
+from workbench.gui.messages import attempt, log
 from workbench.parallel import CORES
 
 KEPT_BYTES = 64 * 2**20  # of pictures; those that were seen longest ago go first
@@ -224,9 +224,12 @@ class Gallery(QListView):
                 drawn = self._wanted.pop(0)
                 self._under_way.add(drawn.item.key)
             try:
-                self._arrived.emit(drawn._replace(picture=drawn.draw(drawn.item, drawn.size)))
-            except WorkbenchError:  # opening the image says what is wrong with it
-                self._arrived.emit(drawn)
+                drawn = drawn._replace(picture=drawn.draw(drawn.item, drawn.size))
+            except WorkbenchError:
+                pass  # its tile says so, and opening it says why
+            except Exception:  # which the pool would swallow, leaving the gallery to wait for ever
+                log.exception("The picture of %s could not be drawn.", drawn.item.key)
+            self._arrived.emit(drawn)
 
     def _keep(self, drawn: _Drawn) -> None:
         with self._lock:

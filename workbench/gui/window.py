@@ -66,6 +66,10 @@ class Workbench(QWidget):
     """The dock that holds the tabs, and at most one open project."""
 
     said = Signal(str, int)
+    files: Files
+    menus: Menus
+    canvas: Canvas  # this and the list are there once a project has been opened
+    images: ImageList
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(minimumWidth=NARROW)

@@ -1,5 +1,6 @@
 """The Compare tab: cross-validate recipes over the same folds and starts."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,7 @@ from workbench.errors import WorkbenchError
 from workbench.evaluation import report, sweeps, tables
 from workbench.evaluation.crossvalidation import evaluate
 from workbench.evaluation.figures import errors
+from workbench.evaluation.figures.style import Targets
 from workbench.evaluation.results import Evaluation, Outcome, Protocol, comparison_table
 from workbench.evaluation.sweeps import Run
 from workbench.gui.canvas import Canvas
@@ -51,7 +53,7 @@ COMPARING = "Comparing"
 _CUMULATIVE = "Cumulative point error"
 _SWEEP = "Error against the swept number"
 _GALLERY = "Gallery, worst to best"
-_FIGURES = {
+_FIGURES: dict[str, Callable[..., Targets]] = {
     _CUMULATIVE: errors.cumulative,
     "Cumulative appearance error": partial(errors.cumulative, measure="appearance_error"),
     "Histogram of point error": errors.histogram,

@@ -126,7 +126,7 @@ class FitPanel(Panel):
             self.canvas.panel_gesture = None
             if self._player.isActive():  # or a step on the way would pass for the result
                 self._player.stop()
-                self.slider.value = self.slider.max
+                self.slider.value = int(self.slider.max)
             self.canvas.layers.show_overlay(None)
             self.canvas.redraw()
 
@@ -251,7 +251,7 @@ class FitPanel(Panel):
         self._player.start()
 
     def _advance(self) -> None:
-        self.slider.value = min(self.slider.value + 1, self.slider.max)
+        self.slider.value = min(self.slider.value + 1, int(self.slider.max))
         if self.slider.value == self.slider.max:
             self._player.stop()
 

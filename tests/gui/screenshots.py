@@ -17,6 +17,7 @@ from PIL import Image
 import workbench_samples
 from tests.gui.conftest import keep_settings_in
 from tests.gui.user import User
+from workbench.annotating.assistant import Assistant
 from workbench.api import State
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
@@ -33,7 +34,7 @@ def annotate(me, truths, images):
     for number in range(images):
         if number:
             me.key("Return")
-        me.wait()
+        me.wait(600)
         points, truth = me.session.example.points, truths[me.session.key.image]
         worst = np.linalg.norm(points - truth, axis=1).argmax()
         me.drag(points[worst], truth[worst])
@@ -61,10 +62,11 @@ def main(review):
         annotate(me, truths, 2)
         capture(me, "annotate")
         me.press("Propose for all", me.tab("Review"))
-        me.wait()
+        me.wait(600)
         capture(me, "review")
         look_over("Annotate", "Review", "Scheme", "Measure")
 
+        Assistant.learn = lambda self: None  # the other pictures need no proposals, and they take a while
         me.workbench.files.open(workbench_samples.copy("leaves", Path(scratch, "study", "leaves")))
         analyse = me.tab("Analyse")
         me.choose(analyse.form.fields["colour"], "species")
@@ -76,8 +78,8 @@ def main(review):
         me.workbench.files.open(workbench_samples.copy("faces", Path(scratch, "faces")))
         me.wait()
         compare = me.tab("Compare")
-        me.choose(compare.editor.preset, "paper")
-        compare.values.value = "2, 5, 10, all"
+        me.choose(compare.editor.preset, "light")
+        compare.values.value = "1, 2, 5, 10, 20"
         compare.protocol.fields["group_by"].value = "person"
         compare.protocol.fields["folds"].value = 3
         me.press("Queue the sweep")
@@ -88,13 +90,13 @@ def main(review):
         me.wait()
         me.tab("Explore").sliders[0].value = 2
         capture(me, "explore")
-        me.click_row(me.tab("Compare").table, 2)
+        me.click_row(me.tab("Compare").table, 0)
         me.press("Open the worst fit")
         me.wait()
         me.press("Errors")
         me.pause(2)
         capture(me, "fit")
-        look_over("Fit")
+        look_over("Fit", "Explore", "Compare")
 
         first, second = me.session.project.image_set().annotated().examples[:2]
         me.session.edit(
@@ -105,7 +107,7 @@ def main(review):
         me.press("Check", me.tab("Check"))
         me.wait(600)
         me.click_row(me.workbench.panels["Check"].table, 0)
-        look_over("Check", "Train", "Explore", "Compare")
+        look_over("Check", "Train")
         me.viewer.close()
 
 

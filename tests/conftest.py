@@ -17,6 +17,7 @@ settings.load_profile("seeded")
 # Training with the network takes ten times as long, so a test has no weights unless it asks for `weights`.
 OWN_WEIGHTS = os.environ.setdefault("AAM_WORKBENCH_TEST_WEIGHTS", os.environ.get(FOLDER_SETTING, ""))
 os.environ[FOLDER_SETTING] = str(Path(__file__).parent / "no-weights")
+os.environ["AAM_WORKBENCH_COMPILE_AHEAD"] = "0"  # tests compile what they use
 
 
 @contextmanager

@@ -22,11 +22,13 @@ def open_source(
     ] = None,
 ) -> None:
     """Open the window on a folder, a project or an annotation file."""
+    from workbench.compiling import compile_ahead
     from workbench.contracts.options import parse_options
     from workbench.exchange.projects import ReadOnlyError, open_project
 
     options = parse_options(ReadOptions, reading)
     _require_display()
+    compile_ahead()  # before napari is imported, which takes seconds
     try:
         opened = open_project(source, project, options)
     except ReadOnlyError:

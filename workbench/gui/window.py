@@ -17,6 +17,7 @@ from workbench.annotating.assistant import Assistant
 from workbench.annotating.session import Session
 from workbench.annotating.tools import Tools
 from workbench.annotating.workspace import Workspace
+from workbench.compiling import compile_ahead
 from workbench.data.history import Change
 from workbench.data.passes import PassProject
 from workbench.data.project import Project
@@ -82,6 +83,7 @@ class Workbench(QWidget):
         self._layers: Layers | None = None
         self._list_dock: Any = None
         self._closed = False
+        compile_ahead()
         self._held = ExitStack()
         self._held.enter_context(one_blas_thread())  # our own threads share the cores
 

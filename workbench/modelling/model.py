@@ -23,7 +23,7 @@ from workbench.geometry.shape_prior import ShapePrior
 from workbench.modelling.archive import Contents, write_archive
 from workbench.modelling.calibration import Calibration
 from workbench.modelling.crops import fingerprint, overlaps
-from workbench.modelling.finding import best_fit, every_fit, fit_at, refined
+from workbench.modelling.finding import best_fit, coincides, every_fit, fit_at, refined
 from workbench.modelling.fit import Fit, Status
 from workbench.modelling.hands import is_mirror_image
 from workbench.modelling.networks import network_of
@@ -123,7 +123,9 @@ class Model:
         image = prepare(pixels)
         taken = self._whole_shapes(others)
         for detections in self._detect(image, self.hands, every=True):
-            if fits := every_fit(detections, self._finder(image), self.prior.mean, self.hands, taken, most):
+            fits = every_fit(detections, self._finder(image), self.prior.mean, self.hands, taken, most)
+            # A round that shows a known object has the right size, so later ones would show nothing new.
+            if fits or (detections and coincides(detections[0].points, taken)):
                 return fits
         return []
 

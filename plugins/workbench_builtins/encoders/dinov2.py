@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from workbench.api import Arrays, Encoder, Forward, Weights
+from workbench_builtins.encoders.graph_cache import cached_graph
 
 PROVIDER_SETTING = "AAM_WORKBENCH_PROVIDER"
 
@@ -35,10 +36,14 @@ class Dinov2Small(Encoder):
 
     def build(self, tensors: Arrays) -> Forward:
         """Patches are embedded in numpy, so that one graph serves pictures of any size."""
-        from workbench_builtins.encoders.graph import Transformer  # slow to import, and often not needed
+        import onnxruntime  # slow to import, and often not needed
 
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # the workbench's own threads share the cores
         providers = [os.environ.get(PROVIDER_SETTING) or "CPUExecutionProvider"]
-        session = Transformer(tensors, self.precision == "int8").session(_TAPS, providers)
+        graph = cached_graph(tensors, _TAPS, self.precision == "int8")
+        session = onnxruntime.InferenceSession(graph, options, providers)
         filters = tensors["embeddings.patch_embeddings.projection.weight"]
         projection = filters.transpose(2, 3, 1, 0).reshape(-1, len(filters))
         bias = tensors["embeddings.patch_embeddings.projection.bias"]

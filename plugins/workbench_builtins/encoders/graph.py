@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
 from workbench.api import Arrays
@@ -25,7 +24,7 @@ class Transformer:
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
 
-    def session(self, taps: Sequence[int], providers: Sequence[str]) -> onnxruntime.InferenceSession:
+    def serialised(self, taps: Sequence[int]) -> bytes:
         """From `tokens` (1, count, width) to the layer-normed tokens after the blocks `taps`, side by side."""
         tokens = "tokens"
         tapped = []
@@ -42,11 +41,7 @@ class Transformer:
             self._constants,
         )
         opsets = [helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)]
-        model = helper.make_model(graph, opset_imports=opsets, ir_version=9)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # the workbench's own threads share the cores
-        onnxruntime.disable_telemetry_events()
-        return onnxruntime.InferenceSession(model.SerializeToString(), options, list(providers))
+        return helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()
 
     def _block(self, tokens: str, prefix: str) -> str:
         """Attention and then a perceptron, each added to its input."""

@@ -146,13 +146,19 @@ def detail_columns(records: Sequence[Record], reserved: Sequence[str]) -> dict[s
     """The columns that some record needs, each with a value for every record."""
     columns: dict[str, list[object]] = {}
     plain = Record("")
-    for name in DETAILS:
-        values = [getattr(record, name) for record in records]
-        is_paired = name == "scale" and any(record.aspect != 1 for record in records)
+    # The records may be on disk, so they are read as few times as can be.
+    details: dict[str, list[object]] = {name: [] for name in DETAILS}
+    labels: dict[str, None] = {}
+    for record in records:
+        labels |= dict.fromkeys(record.labels)
+        for name, values in details.items():
+            values.append(getattr(record, name))
+    for name, values in details.items():
+        is_paired = name == "scale" and any(aspect != 1 for aspect in details["aspect"])
         if is_paired or any(value != getattr(plain, name) for value in values):
             columns[name] = values
     ours = {*IMAGE_COLUMNS, *FRAME_COLUMNS, *DETAILS, *(name.casefold() for name in reserved)}
-    for label in dict.fromkeys(name for record in records for name in record.labels):
+    for label in labels:
         clash = label.casefold() in ours or label.startswith(LABEL_PREFIX)
         columns[LABEL_PREFIX + label if clash else label] = [
             record.labels.get(label, "") for record in records

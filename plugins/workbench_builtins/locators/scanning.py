@@ -42,6 +42,7 @@ _MOST_PIXELS = 6_000_000  # of one resampled image; smaller objects than that al
 _MOST_OBJECTS = 200  # peaks that are kept at each size and turn, when every object is wanted
 _MOST_DETECTIONS = 5000  # of one round, which bounds the time to sort them out
 _LEAST_SCORE = 0.35  # of the best score: a lower peak is no other object
+_UNLIKELY_HAND = 0.4  # of handicap: such a hand is scanned only if the other shows nothing
 _NEAR = 1.3  # object sizes on each side of a place hold any object that covers it
 
 
@@ -127,16 +128,19 @@ class ScanningLocator(GeneralLocator):
         hands: Hands,
         near: np.ndarray | None = None,
     ) -> Iterator[list[Detection]]:
-        """One round of every turn and hand, since the objects of one image need not lie alike."""
+        """Rounds of every turn, since the objects of one image need not lie alike. Unusual sizes come last."""
         sizes = self._sizes(arrays, image.shape)
         usual = [(size, cost) for size, cost in sizes if cost <= _NEAR_USUAL_COST] or sizes
-        for tried in (usual, [each for each in sizes if each not in usual]):
-            if not tried:
+        unusual = [each for each in sizes if each not in usual]
+        likely = [hand for hand in hands.allowed if hands.handicap(hand) < _UNLIKELY_HAND]
+        unlikely = [hand for hand in hands.allowed if hand not in likely]
+        for tried, tried_hands in ((usual, likely), (usual, unlikely), (unusual, likely)):
+            if not (tried and tried_hands):
                 continue
             part, corner = part_around(image, near, tried[0][0])
             peaks = [
                 Detection(points + corner, similarity(mean_shape, points + corner, hand), score)
-                for hand in hands.allowed
+                for hand in tried_hands
                 for score, points in self._peaks(
                     arrays, part, hand, tried, ANGLE_STEP * _ALL_TURNS, _MOST_OBJECTS, hands.handicap(hand)
                 )

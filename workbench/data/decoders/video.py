@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.data.decoders.common import Header, check_frame, file_version
+from workbench.data.decoders.common import Header, check_frame, file_version, import_extra
 from workbench.data.decoders.packets import Stream
 
 SHORT_VIDEO_PIXELS = 20_000_000  # a video with no more is decoded whole, in about a tenth of a second
@@ -144,6 +144,7 @@ class _Player:
         self._next = 0  # the frame that `_pictures` yields next
         room = _RECENT_PIXELS // max(self._stream.frame_pixels, 1)
         self._recent: deque[Any] = deque(maxlen=min(max(room, 1), _MOST_RECENT_FRAMES))  # those before it
+        self._converter = import_extra("av.video.reformatter", "video").VideoReformatter()  # slow to set up
         self._lock = threading.Lock()
 
     def read(self, frame: int) -> np.ndarray:
@@ -156,7 +157,8 @@ class _Player:
                 raise
             if picture is None:
                 raise ValueError(f"frame {frame} is damaged")
-            return np.rot90(picture.to_ndarray(format="rgb24"), round(picture.rotation / 90))
+            rgb = self._converter.reformat(picture, format="rgb24")
+            return np.rot90(rgb.to_ndarray(), round(picture.rotation / 90))
 
     def _picture(self, frame: int) -> Any:
         if self._pictures is None or frame < self._next - len(self._recent) or self._is_far_ahead(frame):

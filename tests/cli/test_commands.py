@@ -12,20 +12,9 @@ import tifffile
 
 import workbench
 import workbench_samples
-from workbench.cli import main
 from workbench.data.example import Example, Key
 from workbench.exchange.proposals import Proposal, ProposalFile
 from workbench.testing import harness
-
-
-@pytest.fixture
-def run(capsys):
-    def run(*words):
-        with pytest.raises(SystemExit) as ended:
-            main([str(word) for word in words])
-        return ended.value.code, *capsys.readouterr()
-
-    return run
 
 
 @pytest.fixture
@@ -272,5 +261,7 @@ def test_bad_input_gets_one_sentence(run, spot_folder, tmp_path, spoil, cause):
 
 
 def test_help_loads_nothing_heavy():
-    code = "import sys, workbench.cli; sys.exit(bool({'numpy', 'PIL', 'napari'} & set(sys.modules)))"
+    code = (
+        "import sys, workbench.cli; sys.exit(bool({'numpy', 'PIL', 'napari', 'pydantic'} & set(sys.modules)))"
+    )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

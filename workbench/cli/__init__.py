@@ -1,7 +1,11 @@
 """The command line: a thin view of the library. Heavy modules load inside commands, so that --help is quick."""
 
+import atexit
+import gc
+import inspect
 import logging
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -17,25 +21,25 @@ from workbench.cli.rendering import render
 from workbench.cli.training import train
 from workbench.errors import WorkbenchError
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-app.command("open")(open_source)
-for command in (
-    train,
-    fit,
-    evaluate,
-    check,
-    analyse,
-    convert,
-    render,
-    export_shapes,
-    export_masks,
-    import_masks,
-    plugins,
-):
-    app.command()(command)
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "open": open_source,
+    "train": train,
+    "fit": fit,
+    "evaluate": evaluate,
+    "check": check,
+    "analyse": analyse,
+    "convert": convert,
+    "render": render,
+    "export-shapes": export_shapes,
+    "export-masks": export_masks,
+    "import-masks": import_masks,
+    "plugins": plugins,
+}
+_YOUNG_OBJECTS = (
+    50_000  # between collections; Python's 700 has it sweep the libraries over and over as they load
+)
 
 
-@app.callback(invoke_without_command=True)
 def workbench(
     context: typer.Context,
     sample: Annotated[
@@ -47,13 +51,32 @@ def workbench(
         open_sample(sample)
 
 
+def _app_for(words: list[str]) -> typer.Typer:
+    """The program, with flags only for the commands among `words`, since the flags for reading are slow to make."""
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+    app.callback(invoke_without_command=True)(workbench)
+    for name, command in _COMMANDS.items():
+        if name not in words:
+            app.command(name, help=command.__doc__)(lambda: None)
+        elif "reading" in inspect.signature(command).parameters:
+            from workbench.cli.reading import with_read_flags
+
+            app.command(name)(with_read_flags(command))
+        else:
+            app.command(name)(command)
+    return app
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit. What the user can put right becomes one sentence and exit status 1."""
+    if arguments is None:  # the process is ours
+        gc.set_threshold(_YOUNG_OBJECTS)
+        atexit.register(gc.freeze)  # nothing need be swept on the way out
     log = logging.getLogger("workbench")
     handler = logging.StreamHandler()
     log.addHandler(handler)
     try:
-        app(arguments, prog_name="aam-workbench")
+        _app_for(sys.argv[1:] if arguments is None else arguments)(arguments, prog_name="aam-workbench")
     except WorkbenchError as error:
         log.error("%s", error)
         sys.exit(1)

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar
 import typer
 
 from workbench.cli.common import AsJson, Overwrite, Source, print_table, progress_bar
-from workbench.cli.reading import with_read_flags
 from workbench.errors import WorkbenchError
 
 if TYPE_CHECKING:
@@ -29,7 +28,6 @@ class _Output(NamedTuple):
     write: Callable[[Path], object]
 
 
-@with_read_flags
 def analyse(
     source: Source,
     name: Annotated[

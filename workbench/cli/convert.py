@@ -7,10 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from workbench.cli.common import Overwrite, Source
-from workbench.cli.reading import with_read_flags
 
 
-@with_read_flags
 def convert(
     source: Source,
     out: Annotated[Path, typer.Argument(help="The file to write; a folder if each image gets a file.")],

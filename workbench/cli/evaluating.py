@@ -16,10 +16,8 @@ from workbench.cli.common import (
     progress_bar,
     with_recipe_flags,
 )
-from workbench.cli.reading import with_read_flags
 
 
-@with_read_flags
 @with_recipe_flags
 def evaluate(
     source: Source,
@@ -82,7 +80,6 @@ def evaluate(
         write_report(report, images, [result])
 
 
-@with_read_flags
 def check(source: Source, reading: dict[str, Any], as_json: AsJson = False) -> None:
     """Rank annotations that look like mistakes."""
     from workbench.evaluation import checks

@@ -8,7 +8,6 @@ from typing import Annotated, Any
 import typer
 
 from workbench.cli.common import Overwrite, Source
-from workbench.cli.reading import with_read_flags
 
 
 def _say(notes: Iterable[str]) -> None:
@@ -16,7 +15,6 @@ def _say(notes: Iterable[str]) -> None:
         logging.getLogger("workbench").warning("%s", note)
 
 
-@with_read_flags
 def export_masks(
     source: Source,
     folder: Annotated[Path, typer.Argument(help="Where to write the masks.")],
@@ -30,7 +28,6 @@ def export_masks(
     _say(write_masks(open_set(source, **reading), folder, overwrite))
 
 
-@with_read_flags
 def import_masks(
     source: Source,
     masks: Annotated[Path, typer.Argument(help="A folder of label masks, named after their images.")],
@@ -50,7 +47,6 @@ def import_masks(
     _say([*notes, *export_set(images, output, overwrite=overwrite)])
 
 
-@with_read_flags
 def export_shapes(
     source: Source,
     out: Annotated[Path, typer.Argument(help="The TPS file. The tables go beside it.")],

@@ -8,12 +8,9 @@ from typing import Annotated, Any
 import typer
 
 from workbench.cli.common import Source
-from workbench.cli.reading import with_read_flags
-from workbench.contracts.read_options import ReadOptions
 from workbench.errors import WorkbenchError
 
 
-@with_read_flags
 def open_source(
     source: Source,
     reading: dict[str, Any],
@@ -24,6 +21,7 @@ def open_source(
     """Open the window on a folder, a project or an annotation file."""
     from workbench.compiling import compile_ahead
     from workbench.contracts.options import parse_options
+    from workbench.contracts.read_options import ReadOptions
     from workbench.exchange.projects import ReadOnlyError, open_project
 
     options = parse_options(ReadOptions, reading)

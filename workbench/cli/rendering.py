@@ -6,10 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from workbench.cli.common import Overwrite, Source, progress_bar
-from workbench.cli.reading import with_read_flags
 
 
-@with_read_flags
 def render(
     source: Source,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.mp4", help="The video to write.")],

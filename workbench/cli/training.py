@@ -7,10 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from workbench.cli.common import Overwrite, Source, progress_bar, with_recipe_flags
-from workbench.cli.reading import with_read_flags
 
 
-@with_read_flags
 @with_recipe_flags
 def train(
     source: Source,

@@ -1,4 +1,4 @@
-"""The switches of reading, and the error that asks for one. `--help` imports this, so it stays light."""
+"""The switches of reading, and the error that asks for one. A command's `--help` imports this, so it stays light."""
 
 import codecs
 import os

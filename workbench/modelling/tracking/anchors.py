@@ -1,7 +1,7 @@
 """Tracking both ways from the frames that a person has annotated."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from tempfile import TemporaryFile
@@ -29,6 +29,7 @@ _FIRST_LEG = 40  # frames; a backward pass seldom needs more
 _LEG = 120  # frames: enough to outweigh handing a leg over, and little to lose
 _SETTLED = 3  # frames in a row in which the two passes agree; before those they would too
 _WIDEST_GAP = 4.0  # radii: what it costs to join the passes where only one has an individual
+_NUMBERED_WORTH = 0.5  # of a named individual's, so that a person's name is carried back over a number
 _GAP_WEIGHT = 2.0  # frames' worth of being lost, for each radius between the passes where they are joined
 
 
@@ -141,7 +142,7 @@ def _both_ways(ahead: _Runner, frames: range, anchors: Anchors) -> Iterator[Seen
                 if agreed == _SETTLED:
                     break
             ahead.state.last_number = back.state.last_number
-            taken = _frames_to_take(forward, backward) if number else len(backward)
+            taken = _frames_to_take(forward, backward, ahead.state.given_names) if number else len(backward)
             yield from (forward[index] for index in range(len(forward) - taken))
             yield from (backward[index] for index in reversed(range(taken)))
         yield from anchored
@@ -161,7 +162,7 @@ def _agree(one: Seen, other: Seen) -> bool:
     )
 
 
-def _frames_to_take(forward: Sequence[Seen], backward: Sequence[Seen]) -> int:
+def _frames_to_take(forward: Sequence[Seen], backward: Sequence[Seen], given_names: Collection[str]) -> int:
     """How many frames of the backward pass to keep, so that the fits are best and the passes meet where they are nearest.
 
     So a swap or a flip is left where it happened, and not beside an anchor.
@@ -173,7 +174,8 @@ def _frames_to_take(forward: Sequence[Seen], backward: Sequence[Seen]) -> int:
         behind = backward[index].fits
         join = 0.0
         for name in ahead.keys() | behind.keys():
-            saving += _mismatch(ahead.get(name)) - _mismatch(behind.get(name))
+            worth = 1.0 if name in given_names else _NUMBERED_WORTH
+            saving += worth * (_mismatch(ahead.get(name)) - _mismatch(behind.get(name)))
             both = name in ahead and name in behind
             join += min(gap(ahead[name], behind[name]), _WIDEST_GAP) if both else _WIDEST_GAP
         best = min(best, (_GAP_WEIGHT * join - saving, index + 1))

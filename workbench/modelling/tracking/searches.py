@@ -56,14 +56,17 @@ class Scene:
         if fruitful:
             self._backoff = Backoff(_LONGEST_WAIT)
 
-    def is_worth_searching(self, image: np.ndarray, shapes: Sequence[np.ndarray], just_lost: bool) -> bool:
-        """Whether to search the next frame, in which objects are known at `shapes`. Ask once a frame."""
+    def is_worth_searching(self, image: np.ndarray, shapes: Sequence[np.ndarray], is_urgent: bool) -> bool:
+        """Whether to search the next frame, in which objects are known at `shapes`. Ask once a frame.
+
+        If it `is_urgent`, any change is reason enough.
+        """
         self._frames += 1
         if self._picture is None:
             return True
-        if self._frames % _GLANCE_EVERY and not just_lost:
+        if self._frames % _GLANCE_EVERY and not is_urgent:
             return False
-        return self._has_changed(self._picture, image, shapes) and self._backoff.is_due()
+        return self._has_changed(self._picture, image, shapes) and (is_urgent or self._backoff.is_due())
 
     def _has_changed(self, then: np.ndarray, image: np.ndarray, shapes: Sequence[np.ndarray]) -> bool:
         now = crop(image, self._pose, then.shape)[..., 0]

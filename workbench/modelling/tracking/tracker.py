@@ -74,10 +74,13 @@ class Pass:
         individuals = {name: each.turned_back() for name, each in self.individuals.items()}
         return Pass(self.most, self.given_names, self.last_number, individuals)
 
-    def new_name(self) -> str:
-        """The next number that is free. A lone individual needs no name, so its own is empty."""
+    def new_name(self, taken: Collection[str]) -> str:
+        """The one name that a new individual can have, or else the next number. A lone one needs no name."""
+        left = [name for name in self.given_names if name not in taken]
+        if len(left) == 1 and self.most == len(self.given_names):
+            return left[0]
         if self.most == 1:
-            return next(iter(self.given_names), "")
+            return ""
         self.last_number += 1
         while str(self.last_number) in self.given_names:
             self.last_number += 1
@@ -106,8 +109,10 @@ def run_leg(model: Model, read: Read, leg: Leg) -> LegResult:
     tracker = _Tracker(model, read, state)
     settled = []
     for frame in leg.frames:
+        anchors = leg.anchors if frame == leg.frames[0] else {}
+        is_end = leg.is_last and frame == leg.frames[-1] and not anchors
         try:
-            seen = Seen(frame, tracker.step(frame, leg.anchors if frame == leg.frames[0] else {}))
+            seen = Seen(frame, tracker.step(frame, anchors, is_end))
         except (PluginError, NoWeightsError):
             raise  # it is no fault of this frame
         except WorkbenchError as error:
@@ -130,8 +135,8 @@ class _Tracker:
         self._pass = state
         self._most = state.most
 
-    def step(self, frame: int, anchors: Mapping[str, Anchor]) -> dict[str, Fit]:
-        """The fits in the next frame, by individual."""
+    def step(self, frame: int, anchors: Mapping[str, Anchor], is_end: bool) -> dict[str, Fit]:
+        """The fits in the next frame, by individual. `is_end` says that it is the last of the pass."""
         image = PreparedImage(self._read(frame))
         before = self._pass.individuals
         now = {
@@ -141,7 +146,7 @@ class _Tracker:
         self._part(before, now)
         self._anchor(image, anchors, now)
         found = self._search_nearby(frame, image, before, now, anchors.keys())
-        found += self._search_everywhere(image, before, now)
+        found += self._search_everywhere(image, before, now, is_end)
         for name, each in now.items():
             if name in found:
                 self._follow_back(name, each)
@@ -235,7 +240,7 @@ class _Tracker:
         return frame % _CHECK_EVERY == 0
 
     def _search_everywhere(
-        self, image: PreparedImage, before: Mapping[str, Individual], now: dict[str, Individual]
+        self, image: PreparedImage, before: Mapping[str, Individual], now: dict[str, Individual], is_end: bool
     ) -> list[str]:
         """Search the whole frame, if someone may be missing and it is time. Returns those that were found."""
         visible = [fit.points for fit in _visible(now)]
@@ -243,13 +248,18 @@ class _Tracker:
         if vacancies is not None and vacancies <= 0:
             self._pass.scene = Scene()
             return []
-        just_lost = any(each.unseen == 1 and not coincides(each.fit.points, visible) for each in now.values())
-        if not self._pass.scene.is_worth_searching(image.pixels, visible, just_lost):
+        # One that has just vanished may have jumped. One that is away is sought while hindsight can mend the gap.
+        is_urgent = any(
+            (is_end or each.unseen % HINDSIGHT == 1) and not coincides(each.fit.points, visible)
+            for each in now.values()
+            if 0 < each.unseen <= _FORGOTTEN
+        )
+        if not self._pass.scene.is_worth_searching(image.pixels, visible, is_urgent):
             return []
         fits = [self._model.fit(image)] if self._most == 1 else self._model.find(image, vacancies, visible)
         if self._most == 1 and not now and fits[0].lost:
             # With no better place to expect it, the best guess stands for it.
-            now[self._pass.new_name()] = Individual.at(self._model, image, fits[0]).coasted()
+            now[self._pass.new_name(now)] = Individual.at(self._model, image, fits[0]).coasted()
         found = self._identify(image, [fit for fit in fits if not fit.lost], before, now, may_be_new=True)
         self._pass.scene.searched(image.pixels, [fit.points for fit in _visible(now)], bool(found))
         return found
@@ -278,7 +288,7 @@ class _Tracker:
                 and not is_full
                 and (self._most or fit.status is Status.OK or not self._pass.individuals)
             ):
-                named.append(self._pass.new_name())
+                named.append(self._pass.new_name(now))
                 now[named[-1]] = Individual.at(self._model, image, fit)
         return named
 

@@ -6,6 +6,7 @@ import signal
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 import tifffile
 from PIL import Image
@@ -141,8 +142,6 @@ def test_sleap_io_reads_the_predictions(run, tracking, tmp_path):
 
 
 def test_pandas_reads_the_predictions_as_deeplabcut_does(run, tracking, tmp_path):
-    import pandas as pd
-
     assert (
         run(*tracking, "-o", tmp_path / "o.csv", "--format", "dlc-predictions")[0] == 1
     )  # it holds one video
@@ -239,6 +238,11 @@ def test_a_fit_needs_no_cache(run, tracking, tmp_path):
     assert run(*tracking, "-o", tmp_path / "o.csv")[0] == 0
 
 
+def assert_same_table(one, other):
+    """A kernel that was just compiled may round otherwise than one that another process loads from the cache."""
+    pd.testing.assert_frame_equal(pd.read_csv(one), pd.read_csv(other), rtol=0, atol=0.002)
+
+
 def test_processes_give_what_threads_do(run, tracking, tmp_path, monkeypatch):
     run(*tracking, "-o", tmp_path / "threads.csv")
     monkeypatch.setattr(workers, "CORES", 2)
@@ -246,7 +250,7 @@ def test_processes_give_what_threads_do(run, tracking, tmp_path, monkeypatch):
     monkeypatch.setattr(workers._Cores, "_are_threads_too_slow", lambda _: True)
     monkeypatch.setattr(batch, "run_leg", None)  # in this process alone
     assert run(*tracking, "-o", tmp_path / "processes.csv")[0] == 0
-    assert (tmp_path / "processes.csv").read_bytes() == (tmp_path / "threads.csv").read_bytes()
+    assert_same_table(tmp_path / "processes.csv", tmp_path / "threads.csv")
 
 
 @pytest.fixture(scope="module")
@@ -284,7 +288,7 @@ def test_a_cluster_gives_the_same_fits_though_its_worker_is_killed(
     monkeypatch.setattr(batch, "run_leg", None)  # in this process alone
     assert run(*tracking, "-o", tmp_path / "there.csv", "--scheduler", cluster.scheduler.address)[0] == 0
     assert victim not in cluster.run(os.getpid).values()
-    assert (tmp_path / "there.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()
+    assert_same_table(tmp_path / "there.csv", tmp_path / "here.csv")
 
 
 def test_a_cluster_fits_and_evaluates_a_folder_alike(run, models, spot_folder, monkeypatch, cluster):
@@ -295,12 +299,14 @@ def test_a_cluster_fits_and_evaluates_a_folder_alike(run, models, spot_folder, m
         code, _, said = run("fit", models / "spots3.aam", "spots", "-o", name, *where)
         assert code == 1
         assert "s7.png" in said
-    assert (spot_folder.parent / "there.csv").read_bytes() == (spot_folder.parent / "here.csv").read_bytes()
+    assert_same_table("there.csv", "here.csv")
     evaluate = ("evaluate", "spots", "--preset", "paper", "--folds", 2, "--json")
     ours, theirs = (
         json.loads(run(*evaluate, *where)[1]) | {"fit_seconds_median": 0} for where in ((), there)
     )
-    assert ours == theirs
+    for name in ("recipe", "outlines"):
+        assert ours.pop(name) == theirs.pop(name)
+    assert ours == pytest.approx(theirs, rel=1e-3)
 
 
 def test_a_scheduler_that_cannot_be_used_gets_one_sentence(run, tracking, tmp_path, monkeypatch):

@@ -122,6 +122,8 @@ def _hands(model: Model, images: ImageSet, mirrored: np.ndarray, scheme: Scheme)
         # No picture tells the hand of a symmetric object, so the commoner one remains the better guess.
         margin = np.interp(unusual, (_BOTH_HANDS, _EVEN_HANDS), (max(_HAND_MARGINS), 0))
         return Hands((usual, not usual), float(margin) if scheme.mirror_pairs else 0.0)
+    if model.scheme.mirror_pairs:  # a person has said that it is symmetric
+        return Hands((usual, not usual), max(_HAND_MARGINS))
 
     def mismatch(index: int) -> float:
         example = images[index]

@@ -89,8 +89,9 @@ def _costs(pictures: np.ndarray, templates: np.ndarray, weights: np.ndarray) -> 
     squares = np.empty(shifts, np.float32)
     for index in range(len(pictures)):
         for down in range(shifts):
-            sums[:] = 0
-            squares[:] = 0
+            for across in range(shifts):
+                sums[across] = 0
+                squares[across] = 0
             for row in range(rows):
                 line = pictures[index, down + row]
                 for column in range(columns):

@@ -8,6 +8,7 @@ heavy tails so that one limb may go where no training image has it.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from workbench.api import Pins
 
@@ -24,6 +25,8 @@ _MOST_SURPRISE = 3.7
 _TIGHT = 0.7
 _PEAK_RADIUS = 1.5  # votes this near belong to one peak
 _SURE = (0.3, 0.6)  # as a peak's share of the heat rises through these, the other peaks cease to count
+_OWN_PLACES = 2.5  # landmarks that are usually farther apart than this seldom share a peak,
+_TAKEN_COST = 2.5  # so one that another has taken costs this many nats
 _ANYWHERE = 3.0  # the deviation of the measurement of a landmark that does not show
 
 
@@ -71,8 +74,9 @@ def decode(
 
     expected = mean[seen]
     latitude = None
+    rivals = cdist(expected, expected) > _OWN_PLACES
     for _ in range(_ROUNDS + 1):
-        places, noises, sharp = _measure(peaks, absent, expected, latitude)
+        places, noises, sharp = _measure(peaks, absent, expected, latitude, rivals)
         joint = among.copy()
         joint[each, :, each] += np.concatenate([noises, pins.covariances + _VOTE_NOISE**2 / 4 * identity])
         precision = np.linalg.inv(joint.reshape(len(coordinates), -1))
@@ -93,7 +97,7 @@ def decode(
 
 
 def _measure(
-    peaks: Peaks, absent: np.ndarray, expected: np.ndarray, latitude: np.ndarray | None
+    peaks: Peaks, absent: np.ndarray, expected: np.ndarray, latitude: np.ndarray | None, rivals: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each landmark's place (m, 2), given what the others expect, if anything yet.
 
@@ -106,6 +110,7 @@ def _measure(
         variances = np.trace(latitude, axis1=1, axis2=2) / 2
         limits = _MOST_SURPRISE * np.maximum(1, _TIGHT**2 / (np.abs(variances) + 1e-9))
         scores = scores - np.minimum(surprises, limits[:, None])
+        scores = scores - _TAKEN_COST * _taken(scores, peaks.votes, rivals)
     best = scores.argmax(axis=1)
     rows = np.arange(len(best))
     highest = scores[rows, best]
@@ -127,6 +132,19 @@ def _measure(
     elsewhere = spreads - (gaps * in_peak[..., None]).swapaxes(1, 2) @ gaps / totals[:, None, None]
     sure = np.interp(masses / totals, _SURE, (0, 1))
     return places, noises, noises - _SPREAD_SHARE * sure[:, None, None] * elsewhere
+
+
+def _taken(scores: np.ndarray, votes: np.ndarray, rivals: np.ndarray) -> np.ndarray:
+    """Which `votes` (m, k) are for a landmark's best peak, where one of its `rivals` (m, m) has a better claim to it.
+
+    Two wings or two feet look alike, so both heat maps peak on the plainer one. The landmark that has
+    the better peak elsewhere is the one to give way.
+    """
+    places = votes[np.arange(len(votes)), scores.argmax(axis=1)]
+    in_peak = np.square(votes - places[:, None]).sum(axis=2) < _PEAK_RADIUS**2
+    claims = scores.max(axis=1) - np.where(in_peak, scores.min(), scores).max(axis=1)
+    gives_way = rivals & (cdist(places, places) < _PEAK_RADIUS) & (claims[:, None] < claims)
+    return in_peak & gives_way.any(axis=1, keepdims=True)
 
 
 def _mahalanobis(gaps: np.ndarray, covariances: np.ndarray) -> np.ndarray:

@@ -28,6 +28,7 @@ from workbench_builtins.heatmaps.views import View, training_views
 
 _CELLS = 500  # of a view: the network's cost, and the finest detail that it sees
 _MARGINS = (0.15, 0.5)  # around the shapes, in object sizes; a small object is given more context
+_REACH = 3.0  # deviations of its own movement, up to which each landmark stays in view
 _MOST_ENLARGEMENT = 3  # of the image's own pixels; the network knows little of blurred pictures
 _VIEWS = 45
 _VIEWS_AN_IMAGE = 3  # more
@@ -129,8 +130,12 @@ def _window(examples: TrainingSet, steady: np.ndarray, stride: int) -> tuple[np.
     """The grid (2,) of a view that holds the training shapes, and the mean shape (n, 2) in it."""
     mean = examples.prior.mean
     shapes = np.array([to_tangent(each.points, mean, steady) for each in examples.images])
-    low = np.quantile(shapes.min(axis=1), 0.05, axis=0)
-    high = np.quantile(shapes.max(axis=1), 0.95, axis=0)
+    low = np.quantile(shapes.min(axis=1), 0.05, axis=0, method="lower")
+    high = np.quantile(shapes.max(axis=1), 0.95, axis=0, method="higher")
+    # A part that moves much will go farther than a few images show.
+    reach = _REACH * shapes.std(axis=0) - _MARGINS[0]
+    low = np.minimum(low, (mean - reach).min(axis=0))
+    high = np.maximum(high, (mean + reach).max(axis=0))
     largest = _MOST_ENLARGEMENT * np.median([each.size for each in examples.images]) / stride
     for margin in np.linspace(*_MARGINS, 8):
         extent = high - low + 2 * margin

@@ -1,6 +1,6 @@
 """The network's estimate of the landmarks of an object whose pose is roughly known."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -54,6 +54,7 @@ class Guide:
     offsets: np.ndarray
     usual: np.ndarray  # (m,): the logit of a held-out peak
     background: np.ndarray  # (m,): the logit that a few cells of any view reach
+    share: np.ndarray = field(default_factory=lambda: np.array(0.0))  # (): of its estimate in the final fit
 
     def to_arrays(self) -> Arrays:
         """Its arrays by name."""

@@ -82,6 +82,8 @@ class Cascade(GeneralFitter):
         else:
             trials = Trials.near_truth(examples, self.reach, self.effort)
         stages, errors = Learner(examples, trials, self.effort).run()
+        if guide:
+            guide = {**guide, "share": np.array(trials.guide_share(len(examples.images)))}
         stored = join_arrays([stage.to_arrays() for stage in stages])
         led = leaders._asdict() if leaders else {}
         return join_arrays({"stages": stored, "errors": errors._asdict(), "guide": guide, "leaders": led})
@@ -120,7 +122,8 @@ class Cascade(GeneralFitter):
         if arrays.guide and image.network:
             estimate = arrays.guide.estimate(image.network, image, start, pins)
             yield Step(estimate.points, {"Likeness to the network": float(estimate.presence.mean())})
-        yield from self._refine(arrays, image, start, pins, estimate)
+        share = float(arrays.guide.share) if arrays.guide else 0.0
+        yield from self._refine(arrays, image, start, pins, estimate, share)
 
     def _follow(
         self, arrays: TrainedCascade, image: PreparedImage, start: Start, pins: Pins
@@ -135,7 +138,9 @@ class Cascade(GeneralFitter):
         start: Start,
         pins: Pins,
         estimate: Estimate | None,
+        share: float = 0.0,
     ) -> Iterator[Step]:
+        """The stages' steps from the `estimate`, which keeps a `share` in the last."""
         points = estimate.points if estimate else start.points
         diagnostics = []
         for stage in arrays.stages:
@@ -150,6 +155,9 @@ class Cascade(GeneralFitter):
             }
             if stage is not arrays.stages[-1]:
                 yield Step(points, figures)
+
+        if estimate:
+            points = points + share * (estimate.points - points)
 
         # The error model's sizes and directions are those of the upright object.
         first_pose = similarity(stage.landmarks, start.points, start.mirrored)

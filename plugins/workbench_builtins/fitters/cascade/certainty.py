@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.api import Certainty, Pins, smooth_correlation
+from workbench.api import Certainty, Pins, object_size, smooth_correlation
 from workbench_builtins.fitters.cascade.stage import CORRELATION
 from workbench_builtins.heatmaps.guide import Estimate
 
@@ -36,7 +36,8 @@ _HIDDEN_GROWTH = 13  # or this many times its radius more, if that is less: the 
 
 _EXPANSION = 0.14  # undoes most of the shrinkage from this many images; it fades with the root of more
 _EXPANSION_IMAGES = 5
-_MOST_EXPANSION = 0.13  # of a point's radius90, so that its error hardly changes
+_MOST_EXPANSION = 0.13  # of a point's radius90, so that its error hardly changes,
+_LONGEST_EXPANSION = 0.004  # and of the object's size: a limb that is far from the mean was not drawn to it
 
 # One image is tested on itself, and flatters itself.
 # Another image is expected to show these multiples of its own diagnostics, row by row.
@@ -142,7 +143,8 @@ class ErrorModel(NamedTuple):
         """
         moves = self.expansion * (points - mean_shape)
         lengths = np.linalg.norm(moves, axis=1) + 1e-12
-        moves *= np.minimum(1, _MOST_EXPANSION * radii / lengths)[:, None]
+        longest = np.minimum(_MOST_EXPANSION * radii, _LONGEST_EXPANSION * object_size(mean_shape))
+        moves *= np.minimum(1, longest / lengths)[:, None]
         moves[pins.indices] = 0
         return points + moves
 

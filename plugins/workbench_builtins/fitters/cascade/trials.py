@@ -17,6 +17,11 @@ _LEAST_SPREAD = 8  # images that are used however low the effort
 _BEND = 0.04  # of the object's size, over the number of images: the mean of a few lies too near each of them
 _BEND_REACH = 0.3  # of the object's size
 
+# The network's share of the result falls from this to none, as its error grows to this multiple of the stages'.
+_GUIDE_SHARES = (0.45, 0.0)
+_GUIDE_ERRORS = (1.0, 1.35)
+_FLATTERY = 1.5  # over the number of images: the stages' weights were chosen on these very trials
+
 
 def folds_of(count: int) -> np.ndarray:
     """The fold (count,) of each image. Neighbours by name share one, since they are often one specimen."""
@@ -72,6 +77,18 @@ class Trials:
         ]
         starts = np.array([perturb_pose(shape, object_size(shape), rng, reach) for shape in shapes])
         return cls.starting_at(examples, images, starts)
+
+    def guide_share(self, images: int) -> float:
+        """How much of the network's estimate to mix into the stages' result, once the trials have ended.
+
+        The two err in different ways, so where they are about as good, their mean is better than either.
+        """
+        if images == 1:
+            return 0.0
+        guided = np.array([each.points for each in self.guidance])
+        before = np.nanmean(np.linalg.norm(guided - self.truths, axis=2))
+        after = np.nanmean(np.linalg.norm(self.estimates - self.truths, axis=2)) * (1 + _FLATTERY / images)
+        return float(np.interp(before / after, _GUIDE_ERRORS, _GUIDE_SHARES))
 
     def errors(self, mean_shape: np.ndarray) -> np.ndarray:
         """From the estimates to the truth (trials, n, 2), upright and in object sizes; NaN where unknown."""

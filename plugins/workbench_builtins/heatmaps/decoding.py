@@ -26,7 +26,7 @@ _TIGHT = 0.7
 _PEAK_RADIUS = 1.5  # votes this near belong to one peak
 _SURE = (0.3, 0.6)  # as a peak's share of the heat rises through these, the other peaks cease to count
 _OWN_PLACES = 2.5  # landmarks that are usually farther apart than this seldom share a peak,
-_TAKEN_COST = 2.5  # so one that another has taken costs this many nats
+_TAKEN_COST = 2.0  # so one that another has taken costs this many nats
 _ANYWHERE = 3.0  # the deviation of the measurement of a landmark that does not show
 
 

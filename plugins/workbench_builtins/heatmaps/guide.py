@@ -24,6 +24,7 @@ from workbench_builtins.heatmaps.views import View
 # How far an object may lie from its place in a view, in object sizes, before another view is worth its cost.
 _WELL_PLACED = 0.1
 _WELL_PLACED_WITH_PINS = 0.25  # a drag must not wait for the network
+_NEAR_START = 0.2  # a start is only a rough pose, so an earlier view this near says as much as its own
 _WILD = 1.0  # an estimate this far from its view is no pose to look from
 _WORTH_A_SECOND_LOOK = 0.4  # of presence
 _KEPT_VIEWS = 64  # of one image
@@ -68,7 +69,7 @@ class Guide:
     def estimate(self, network: Network, image: PreparedImage, start: Start, pins: Pins) -> Estimate:
         """Decode a view at the start's pose, and a second one if the object turns out to lie elsewhere."""
         tolerance = _WELL_PLACED_WITH_PINS if len(pins) else _WELL_PLACED
-        pose, peaks = self._look(network, image, start.points, start.mirrored, tolerance)
+        pose, peaks = self._look(network, image, start.points, start.mirrored, max(tolerance, _NEAR_START))
         found = self.decode(peaks, pose, pins)
         moved = misplacement(self.landmarks, self.steadiness, pose, found.points)
         if tolerance < moved < _WILD and found.presence.mean() > _WORTH_A_SECOND_LOOK:

@@ -32,6 +32,7 @@ class Picking(NamedTuple):
 
 
 _GRAB = 10  # screen pixels within which a press takes a point
+_GRAB_WHILE_PLACING = 4  # only the point's own marker, since the next landmark may lie right beside it
 _JITTER = 4  # screen pixels; a hand that moves less than this meant to click
 _TRACING = 5  # screen pixels by which a click or a stroke may miss what it means
 _STROKE_ROOM = 256  # segments that a stroke is given at a time, since a layer is slow to change its size
@@ -201,7 +202,8 @@ class Canvas:
 
     def near(self, place: np.ndarray) -> int | None:
         """The landmark that a press at this (row, column) takes, if any."""
-        return self.tools.nearest(place, _GRAB / self.zoom)
+        is_placing = self.tools.is_placing and not (self.picking or self.tools.tracing)
+        return self.tools.nearest(place, (_GRAB_WHILE_PLACING if is_placing else _GRAB) / self.zoom)
 
     @contextmanager
     def holding_still(self) -> Iterator[None]:

@@ -1,10 +1,11 @@
-"""Our own work in the window, without painting."""
+"""Our own work in the window, without painting, in the CPU time of its thread."""
 
 import shutil
 import time
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from tests.gui.conftest import new_viewer, user  # noqa: F401
 from workbench.api import ImageSet, Key
@@ -16,24 +17,29 @@ from workbench.testing import harness
 FRAME = 17
 SLOW_FRAME = 33
 IMMEDIATE = 100
+DRAG_STEP = 20
 
 
 def milliseconds(work, items):
     times = []
     for item in items:
-        began = time.perf_counter()
+        began = time.thread_time()
         work(item)
-        times.append(time.perf_counter() - began)
+        times.append(time.thread_time() - began)
     return 1000 * np.median(times)
 
 
-def test_the_window(shared, tmp_path, user):  # noqa: F811
+@pytest.mark.parametrize("encoder", ["none", "dinov2-small"])
+def test_the_window(shared, tmp_path, user, encoder, request):  # noqa: F811
+    if encoder != "none":
+        request.getfixturevalue("weights")
     for path in sorted((shared / "data/imm").iterdir())[:120]:
         if path.suffix == ".jpg" or path.name < "06":
             shutil.copyfile(path, tmp_path / path.name)
     me = user(tmp_path)
     me.key("Return")
     me.wait()
+    assert me.workbench.assistant.model.recipe.encoder.name == encoder
     tools, origin = me.workbench.workspace.tools, me.session.example.points[6]
     tools.begin_drag(6, origin)
     drag = milliseconds(tools.drag, origin + np.linspace(0, 10, 60)[:, None])
@@ -46,7 +52,7 @@ def test_the_window(shared, tmp_path, user):  # noqa: F811
         lambda value: (setattr(panel.sliders[0], "value", value / 10), panel.view.repaint()), range(-30, 30)
     )
     print(f"\ndrag step {drag:.1f} ms; next image {step:.0f} ms; slider step, painted, {slide:.1f} ms")
-    assert drag < SLOW_FRAME
+    assert drag < DRAG_STEP
     assert step < IMMEDIATE
     assert slide < FRAME
 

@@ -1,0 +1,31 @@
+"""Takes the manual's screenshot of the synthetic beetles:
+
+xvfb-run -s "-screen 0 1920x1080x24" .venv/bin/python -m tests.gui.video_screenshot
+"""
+
+import tempfile
+from pathlib import Path
+
+import napari
+from napari.settings import get_settings
+
+import workbench_samples
+from tests.gui.screenshots import capture
+from tests.gui.user import User
+
+
+def main():
+    get_settings()._config_path = None
+    with tempfile.TemporaryDirectory() as scratch:
+        me = User(napari.Viewer(), workbench_samples.copy("beetles", Path(scratch, "beetles")))
+        me.choose(me.workbench.video.landmark, "Plot: tail")
+        me.press("Track")
+        me.wait(600)
+        me.key("K")
+        me.wait()
+        capture(me, "video")
+        me.viewer.close()
+
+
+if __name__ == "__main__":
+    main()

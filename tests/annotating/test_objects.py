@@ -3,7 +3,7 @@ import numpy as np
 from tests import beetles
 from tests.beetles import TRUTH, which
 from workbench.annotating import objects, schemes
-from workbench.api import Key, State
+from workbench.api import Example, Key, State
 
 
 def found(session, frame):
@@ -84,3 +84,9 @@ def test_objects_found_since_a_change_of_scheme_follow_its_undo(tmp_path, with_b
     assert {len(each.points) for each in session.project.examples.values()} == {7}
     session.redo()
     assert {len(each.points) for each in session.project.examples.values()} == {8}
+
+
+def test_a_click_just_beyond_an_objects_points_is_not_on_it():
+    example = Example.placed(Key("a.png"), [(0, 0), (0, 100), (30, 50), (-30, 50)])
+    places = np.array([(0, 50), (10, 80), (0, 104), (0, 115), (28, 85)])
+    assert [objects.object_at([example], place) for place in places] == [example.key] * 3 + [None] * 2

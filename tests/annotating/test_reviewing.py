@@ -1,7 +1,12 @@
+import numpy as np
+
 import workbench
 from workbench.annotating import reviewing
-from workbench.data.example import Key, State
+from workbench.annotating.proposals import Proposal
+from workbench.data.example import Example, Key, State
+from workbench.data.scheme import Contour, Scheme
 from workbench.exchange.export import export_set
+from workbench.modelling.fit import Status
 
 
 def test_many_proposals_are_accepted_as_one_step(opened):
@@ -27,3 +32,13 @@ def test_an_excluded_example_is_neither_learned_from_nor_analysed(opened, tmp_pa
     assert len(workbench.analyse(exported, "procrustes").summary()["sizes"]) == 4
     reviewing.exclude(workspace.session, [Key("s1.png")], excluded=False)
     assert workspace.project.examples[Key("s1.png")].labels == {"kind": "odd"}
+
+
+def test_a_proposed_curve_is_evenly_spaced():
+    names = tuple("abcde")
+    scheme = Scheme(names=names, paths=(Contour(name="vein", landmarks=names, semilandmarks=names[1:4]),))
+    slid = np.array([(0, 0), (0, 4), (0, 26), (0, 33), (0, 40)], float)
+    proposal = Proposal(slid, np.ones(5), 1.0, Status.OK, False, False, scheme)
+    assert np.allclose(
+        proposal.given_to(Example.blank(Key("a.png"), 5)).points[:, 1], [0, 10, 20, 30, 40], atol=0.1
+    )

@@ -11,7 +11,7 @@ import workbench
 from tests import beetles
 from tests.beetles import TRUTH, VIDEO, which
 from tests.gui.user import LEFT, PLAIN, User
-from workbench.api import State
+from workbench.api import Key, State
 from workbench.data.images import frame_count
 from workbench.gui.lettering import arranged
 
@@ -64,6 +64,9 @@ def test_a_video_from_tracking_to_export(new_viewer, tmp_path, monkeypatch):
         me.wait()
     exported = workbench.open_set(tmp_path / "tracks.csv", images=folder / VIDEO)
     assert [which(each) for each in exported] == [1, 2, 3] * beetles.FRAMES
+    likelihoods = (tmp_path / "tracks.csv").read_text().splitlines()[-1].split(",")[3::3]
+    radii = np.concatenate([each.radii for each in session.objects(Key(VIDEO, beetles.FRAMES - 1))])
+    assert float(likelihoods[radii.argmax()]) < float(likelihoods[radii.argmin()])
     assert frame_count(tmp_path / "drawn.mp4") == beetles.FRAMES
 
 
@@ -74,7 +77,7 @@ def test_several_objects_and_the_list(new_viewer, tmp_path):
     assert which(session.saved, 8) == 3
     me.key("X")
     features = me.viewer.layers["Landmarks"].features
-    assert (len(features), set(features["state"])) == (14, {"proposed"})
+    assert (len(features), set(features["state"]), features["radius90"].count()) == (14, {"proposed"}, 14)
     me.click(TRUTH[8, 2].mean(axis=0))
     me.wait()
     assert which(session.saved, 8) == 3

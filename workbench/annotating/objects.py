@@ -10,13 +10,14 @@ from workbench.annotating.session import Session
 from workbench.data.example import Example, Key, State
 from workbench.data.history import Change
 from workbench.errors import WorkbenchError
-from workbench.geometry.footprint import SAME_OBJECT, Footprints
+from workbench.geometry.footprint import SAME_OBJECT, Footprints, radius
 from workbench.geometry.pose import object_size
 
 Edits = dict[Key, tuple[Example | None, Example | None]]
 """As in a `Change`."""
 
-_ON_BODY = 2.3  # deviations of a footprint: a place farther out is beside the object
+_BODY_MARGIN = 0.2  # of a shape's radius, that its body is taken to reach beyond its outermost points
+_DIRECTIONS = np.exp(2j * np.pi * np.arange(16) / 16).view(np.float64).reshape(-1, 2)
 
 
 def known(points: np.ndarray) -> np.ndarray:
@@ -47,13 +48,12 @@ def dismissed_in(examples: Iterable[Example]) -> list[np.ndarray]:
 
 
 def object_at(examples: Iterable[Example], place: np.ndarray) -> Key | None:
-    """The example whose body is most plainly at a (row, column), if any is."""
-    depths = {
-        each.key: Footprints.of([known(each.points)]).distances(place).item()
-        for each in examples
-        if has_shape(each)
-    }
-    return min((key for key in depths if depths[key] < _ON_BODY), key=depths.__getitem__, default=None)
+    """The example whose points surround a (row, column), or nearly do. Among several, the one that it lies deepest in."""
+    beyond = {}  # how far outside the convex hull, in radii
+    for example in filter(has_shape, examples):
+        points = known(example.points)
+        beyond[example.key] = ((place - points) @ _DIRECTIONS.T).min(axis=0).max() / radius(points)
+    return min((key for key in beyond if beyond[key] < _BODY_MARGIN), key=beyond.__getitem__, default=None)
 
 
 def new_name(taken: Collection[str]) -> str:

@@ -14,6 +14,7 @@ from workbench.geometry.pose import object_size
 from workbench.modelling.crops import overlaps
 from workbench.modelling.fit import Fit, Status
 from workbench.modelling.model import Model
+from workbench.morphometrics.curves import respaced
 
 _FAR = 0.2  # of the object's size: a pin moved this far says that the proposal is no use as a start
 _FEWEST_SHARED = 3  # landmark names; fewer, and a larger model is probably of something else
@@ -29,6 +30,7 @@ class Proposal:
     status: Status
     mirrored: bool
     second_object: bool
+    scheme: Scheme
 
     @classmethod
     def make(
@@ -66,6 +68,7 @@ class Proposal:
             fit.status,
             fit.mirrored,
             fit.second_object,
+            scheme,
         )
 
     @property
@@ -76,7 +79,12 @@ class Proposal:
     def given_to(self, example: Example, which: np.ndarray | bool = True) -> Example:
         """`example` with this hand, and with these points at those of `which` (n,) that no person has decided."""
         points = np.where(np.reshape(which, (-1, 1)), self.points, np.nan)
-        return replace(example.with_proposal(points, self.doubt), mirrored=self.mirrored)
+        proposed = example.with_proposal(points, self.doubt)
+        # A fit slides semilandmarks, and once accepted they would teach the model to space them unevenly.
+        is_new = np.isfinite(points[:, 0]) & (proposed.states == State.PROPOSED)
+        curves = [self.scheme.indices(curve.semilandmarks) for curve in self.scheme.curves]
+        proposed = respaced(proposed, self.scheme, [own[0] for own in curves if is_new[own].all()])
+        return replace(proposed, mirrored=self.mirrored, radius90=tuple(self.radius90.round(2).tolist()))
 
 
 def check_shared(model: Model, scheme: Scheme) -> None:

@@ -133,6 +133,7 @@ class _Details(BaseModel):
     aspect: float = 1.0
     foreign: dict[str, str] = {}
     passes: dict[str, Pass] = {}
+    radius90: tuple[float, ...] = ()
     dismissed: tuple[tuple[tuple[float, float], ...], ...] = ()
 
 

@@ -85,6 +85,7 @@ class Example:
     foreign: Mapping[str, str] = field(default_factory=dict)  # by format: what only that format can use
     passes: Mapping[str, Pass] = field(default_factory=dict)  # by name, besides this one; never trained on
     dismissed: tuple[Trace, ...] = ()  # shapes in its frame that a person says are no object
+    radius90: tuple[float, ...] = ()  # of each point, in pixels, while they are as a model left them
 
     def __post_init__(self) -> None:
         points = np.array(self.points, dtype=np.float64).reshape(-1, 2)
@@ -138,6 +139,12 @@ class Example:
         return np.where(self.confirmed[:, None], self.points, np.nan)
 
     @property
+    def radii(self) -> np.ndarray:
+        """`radius90` as (n,), with NaN where it is not known or the point is not a proposal."""
+        known = self.radius90 if len(self.radius90) == len(self.states) else np.nan
+        return np.where(self.states == State.PROPOSED, known, np.nan)
+
+    @property
     def finished(self) -> bool:
         """Whether a person has settled every landmark."""
         return 0 < len(self.states) == self.count(State.PLACED, State.ACCEPTED, State.MISSING)
@@ -164,7 +171,7 @@ class Example:
         new_points[chosen] = points
         new_states = self.states.copy()
         new_states[chosen] = state
-        return replace(self, points=new_points, states=new_states)
+        return replace(self, points=new_points, states=new_states, radius90=())
 
     def with_proposal(self, points: np.ndarray, doubt: float | None = None) -> Self:
         """A copy with a model's points wherever no person has decided."""
@@ -183,7 +190,7 @@ class Example:
         """A copy with its own points and states converted, and those of each further pass."""
         points, states = convert(self.points, self.states)
         passes = {name: Pass.from_arrays(*convert(*each.arrays())) for name, each in self.passes.items()}
-        return replace(self, points=points, states=states, passes=passes)
+        return replace(self, points=points, states=states, passes=passes, radius90=())
 
 
 def in_order(examples: Iterable[Example]) -> list[Example]:

@@ -177,4 +177,5 @@ def to_record(example: Example, image: str, writer: Format, header: Header | Non
         aspect=example.aspect,
         foreign=example.foreign.get(writer.name, ""),
         size=upright_size(header)[::-1] if header else None,
+        columns={"radius90": example.radius90} if example.radius90 and not writer.native else {},
     )

@@ -304,6 +304,7 @@ def _overlay(under: Example, over: Example) -> Example:
         mirrored=over.mirrored or under.mirrored,
         curves=over.curves or under.curves,
         doubt=over.doubt if (over.states[taken] == State.PROPOSED).any() else under.doubt,
+        radius90=over.radius90 if (over.states[taken] == State.PROPOSED).any() else under.radius90,
         foreign={**under.foreign, **over.foreign},
     )
 

@@ -243,11 +243,14 @@ class Canvas:
                 attempt(self.picking.click if self.picking else self.tools.click, origin)
 
     def _traces(self, index: int | None) -> bool:
-        """Whether a press on this landmark, or on none, is part of a trace. Others can be dragged until one begins."""
+        """Whether a press on this landmark, or on none, is part of a trace. Fixed ones can be dragged until it begins."""
         curve = None if self.picking else self.tools.tracing
         if not curve:
             return False
-        return index is None or self.tools.tracer.begun or self.session.scheme.names[index] in curve.landmarks
+        scheme = self.session.scheme
+        if index is None or self.tools.tracer.begun:
+            return True
+        return scheme.is_semilandmark[index] or scheme.names[index] in curve.landmarks
 
     def _trace(self, event: Any) -> Iterator[None]:
         stroke = [position(event)]

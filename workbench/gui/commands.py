@@ -111,7 +111,7 @@ GROUPS: tuple[tuple[Command, ...], ...] = (
         _file(
             "export-tracks",
             "Export tracks as DeepLabCut predictions…",
-            lambda w: w.video.export_predictions(),
+            lambda w: w.video.export_tracks("DeepLabCut predictions"),
         ),
         _file("export-movie", "Export a video with the points drawn…", lambda w: w.video.export_movie()),
     ),

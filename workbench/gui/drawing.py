@@ -41,6 +41,7 @@ _CAPTION = "#ffe14d"
 _RING = 9  # screen pixels, around a chosen point
 _DOUBTFUL_RATIO = 1.3  # a point is circled if its radius is this many times the median,
 _DOUBTFUL_SHARE = 0.06  # or this share of the object's size
+_MOST_CIRCLES = 6  # of doubt; more would hide the object
 _NAMED_UP_TO = 120  # letters; more would hide the image, so only the chosen landmarks are named
 _LEAST_NAMED = (
     20  # screen pixels of an object's size for each root of their number; they would hide a smaller one
@@ -74,21 +75,12 @@ class Drawing:
         self._chosen = [] if session.passing else workspace.tools.chosen()
         self._points = example.points.copy()
         self._paths = example.points[session.scheme.edges()]
-        self._radii = np.full(len(example.points), np.nan)
+        self._radii = example.radii
         proposal = workspace.assistant.proposal
-        if (
-            proposal
-            and len(proposal.points) == len(example.points)
-            and (example.confirmed.any() or not example.finished)
-        ):
+        if proposal and len(proposal.points) == len(example.points):
             missing = example.states == State.MISSING
             self._points[missing] = proposal.points[missing]
             self._radii = np.where(example.states == State.PROPOSED, proposal.radius90, np.nan)
-            self._usual = min(
-                _DOUBTFUL_RATIO * np.median(proposal.radius90), _DOUBTFUL_SHARE * object_size(proposal.points)
-            )
-        else:
-            self._usual = np.inf
         if curve := self._tools.tracing:  # its old course would hide the edge, and sway the hand
             own = session.scheme.indices(curve.semilandmarks)
             self._points[own] = np.nan
@@ -120,7 +112,7 @@ class Drawing:
         features = {
             "landmark": np.tile(np.arange(count) + 1, len(everyone)),
             "state": _STATE_NAMES[states],
-            "radius90": np.append(self._radii, np.full(len(states) - count, np.nan)),
+            "radius90": np.concatenate([self._radii, *(each.radii for each in self._others)]),
             "current": np.arange(len(states)) < count,
         }
         self._layers.show_points(
@@ -137,6 +129,16 @@ class Drawing:
         pixel = self._layers.pixel
         return circles(centres * pixel, radius / self._zoom) / pixel
 
+    def _doubtful_radii(self) -> np.ndarray:
+        """The radii (n,) that are worth drawing, with NaN for the rest."""
+        radii = self._radii
+        if np.isnan(radii).all() or self._session.passing:
+            return np.full_like(radii, np.nan)
+        usual = min(_DOUBTFUL_RATIO * np.nanmedian(radii), _DOUBTFUL_SHARE * object_size(self._points))
+        radii = np.where(radii > usual, radii, np.nan)
+        radii[np.argsort(-radii)[_MOST_CIRCLES:]] = np.nan
+        return radii
+
     def _lines(self) -> list[Lines]:
         tracer = self._tools.tracer
         edges = self._session.scheme.edges()
@@ -148,7 +150,7 @@ class Drawing:
         return [
             (np.concatenate([self._paths[:0], *(each.points[edges] for each in self._others)]), _OTHER_PATH),
             (np.concatenate([self._paths, *curves]), _PATH),
-            (circles(self._points, np.where(self._radii > self._usual, self._radii, np.nan)), _DOUBT),
+            (circles(self._points, self._doubtful_radii()), _DOUBT),
             (self._rings(ringed, _RING), CHOSEN),
             (np.vstack([segments_of(tracer.line), self._rings(tracer.given, 2)]), CHOSEN),
         ]

@@ -55,6 +55,7 @@ class Layers(QObject):
         )
         self.frames: Image | None = None  # it shows nothing, but its length gives napari a slider
         self.all: list[Layer] = [self.grey, self.colour, self.overlay, self.lines, self.points]
+        self._used: list[Layer] = [self.lines, self.points]  # the rest wait, as each takes a while to add
         self.pixel = np.ones(2)  # a pixel's height and width in napari's world
         self.lettering = Lettering(napari_hooks.canvas_widget(viewer), self.on_screen)
         self.magnifier = Magnifier(napari_hooks.canvas_widget(viewer))
@@ -94,7 +95,7 @@ class Layers(QObject):
     def _restore(self) -> None:
         """Deleting one of ours from the layer list loses nothing: it comes back."""
         for index, layer in enumerate(self.all):
-            if layer not in self.viewer.layers:
+            if layer in self._used and layer not in self.viewer.layers:
                 later = [
                     self.viewer.layers.index(each)
                     for each in self.all[index + 1 :]
@@ -102,6 +103,11 @@ class Layers(QObject):
                 ]
                 self.viewer.layers.insert(min(later, default=len(self.viewer.layers)), layer)
         self.viewer.layers.selection.active = self.points
+
+    def _use(self, layer: Layer) -> None:
+        if layer not in self._used:
+            self._used.append(layer)
+            self._restore()
 
     def _match_zoom(self) -> None:
         zoom = self.viewer.scene.camera.zoom
@@ -128,7 +134,7 @@ class Layers(QObject):
                 np.zeros(shape, np.uint8), name="Frames", visible=False, axis_labels=("frame", "y", "x")
             )
             self.all.insert(0, self.frames)
-            self._restore()
+            self._use(self.frames)
         elif self.frames is not None and self.frames.data.shape != shape:
             self.frames.data = np.zeros(shape, np.uint8)
 
@@ -161,6 +167,7 @@ class Layers(QObject):
             if tuple(shown.contrast_limits_range) != limits:
                 shown.contrast_limits_range = limits
                 shown.contrast_limits = limits
+            self._use(shown)
         for layer in (self.grey, self.colour):
             if layer.visible != (layer is shown):
                 layer.visible = layer is shown
@@ -172,6 +179,7 @@ class Layers(QObject):
             self.overlay.data = np.dstack([rgb, np.isfinite(picture[..., 0])]).astype(np.float32)
             self.overlay.scale = pose.diagonal()[:2] * self.pixel
             self.overlay.translate = pose[:2, 2] * self.pixel
+            self._use(self.overlay)
         if self.overlay.visible != (picture is not None):
             self.overlay.visible = picture is not None
 

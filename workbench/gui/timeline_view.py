@@ -10,7 +10,7 @@ from workbench.data.example import State
 from workbench.gui.drawing import CHOSEN, LOOKS
 
 # In screen pixels.
-_MARGIN = (58, 8)  # left and right
+_MARGIN = (70, 8)  # left and right
 _MARKS = 14  # the height of the row of flags and frames
 _DOUBT = 26  # and of the row of doubt
 _SCALE = 13  # and of the frame numbers

@@ -35,7 +35,7 @@ from workbench.parallel import Progress
 _SLIDER = -3  # its place among napari's axes, whatever other layers there are
 _SETTLING = 200  # milliseconds on one frame, after which the user has stopped there
 _MOST_COUNTED = 20  # individuals, in the list of choices
-_PREDICTIONS = "dlc-predictions"
+TRACK_FORMATS = {"DeepLabCut predictions": ("dlc-predictions", ".csv"), "A SLEAP project": ("slp", ".slp")}
 _EXPORTING = "Exporting tracks"
 
 
@@ -67,7 +67,7 @@ class VideoPanel(QWidget):
             tooltip="The landmark that is plotted, and leaves a trail",
         )
         exports = {
-            "DeepLabCut predictions…": self.export_predictions,
+            **{f"{kind}…": partial(self.export_tracks, kind) for kind in TRACK_FORMATS},
             "A video with the points drawn…": self.export_movie,
         }
         commands = beside(
@@ -199,15 +199,16 @@ class VideoPanel(QWidget):
         else:
             Question(self, "Swap two identities", swap).open()
 
-    def export_predictions(self) -> None:
-        """Ask for a name, and write this video's tracks as DeepLabCut does."""
+    def export_tracks(self, kind: str) -> None:
+        """Ask for a name, and write this video's tracks in one of `TRACK_FORMATS`."""
+        format_name, suffix = TRACK_FORMATS[kind]
+        video = self.timeline.video
 
         def write(images: ImageSet, path: Path, overwrite: bool, _: Progress) -> list[str]:
             own = images.subset(each for each in images if each.key.image == video)
-            return export_set(own, path, _PREDICTIONS, overwrite=overwrite)
+            return export_set(own, path, format_name, overwrite=overwrite)
 
-        video = self.timeline.video
-        self._export("Export the tracks", "-tracks", {"DeepLabCut predictions": ".csv"}, write)
+        self._export("Export the tracks", "-tracks", {kind: suffix}, write)
 
     def export_movie(self) -> None:
         """Ask for a name, and write a copy of this video with its points drawn."""

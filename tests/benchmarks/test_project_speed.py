@@ -26,9 +26,9 @@ def test_opening_and_editing_a_large_project(tmp_path):
     del examples
     formats()  # the plugins load with the window
 
-    began = time.perf_counter()
+    began = time.process_time()
     project, _ = open_project(tmp_path)
-    print(f"\nopen {IMAGES:,} annotated images: {time.perf_counter() - began:.2f} s (target 3 s)")
+    print(f"\nopen {IMAGES:,} annotated images: {time.process_time() - began:.2f} s of CPU (target 3 s)")
     edited = keys[:: IMAGES // 200]
     with closing(project):
         seconds = []

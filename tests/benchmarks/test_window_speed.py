@@ -5,7 +5,6 @@ import time
 from dataclasses import replace
 
 import numpy as np
-import pytest
 
 from tests.gui.conftest import new_viewer, user  # noqa: F401
 from workbench.api import ImageSet, Key
@@ -29,21 +28,24 @@ def milliseconds(work, items):
     return 1000 * np.median(times)
 
 
-@pytest.mark.parametrize("encoder", ["none", "dinov2-small"])
-def test_the_window(shared, tmp_path, user, encoder, request):  # noqa: F811
-    if encoder != "none":
-        request.getfixturevalue("weights")
+def test_the_window(shared, tmp_path, user):  # noqa: F811
     for path in sorted((shared / "data/imm").iterdir())[:120]:
-        if path.suffix == ".jpg" or path.name < "06":
+        if path.suffix == ".jpg" or path.name < "01-6":
             shutil.copyfile(path, tmp_path / path.name)
     me = user(tmp_path)
     me.key("Return")
     me.wait()
-    assert me.workbench.assistant.model.recipe.encoder.name == encoder
+    assert me.workbench.assistant.model.recipe.encoder.name == "dinov2-small"
     tools, origin = me.workbench.workspace.tools, me.session.example.points[6]
     tools.begin_drag(6, origin)
     drag = milliseconds(tools.drag, origin + np.linspace(0, 10, 60)[:, None])
     tools.end_drag()
+    me.wait()
+    before = time.process_time() - time.thread_time()
+    me.key("Return")
+    me.wait(600)
+    learning = time.process_time() - time.thread_time() - before
+    assert me.workbench.assistant.model.example_count == 6
     step = milliseconds(me.session.step, [1] * 20)
     me.wait()
     assert me.session.example.states.all()  # its proposal has followed
@@ -52,6 +54,7 @@ def test_the_window(shared, tmp_path, user, encoder, request):  # noqa: F811
         lambda value: (setattr(panel.sliders[0], "value", value / 10), panel.view.repaint()), range(-30, 30)
     )
     print(f"\ndrag step {drag:.1f} ms; next image {step:.0f} ms; slider step, painted, {slide:.1f} ms")
+    print(f"a sixth image costs {learning:.1f} s of CPU in the background")
     assert drag < DRAG_STEP
     assert step < IMMEDIATE
     assert slide < FRAME

@@ -40,7 +40,10 @@ def test_a_first_proposal_compiles_nothing(tmp_path):
     cold, compiled = run(FIRST_PROPOSAL.format(preset="light"), tmp_path / "cold")
     assert compiled
     held, rehearsal = run(AHEAD, tmp_path / "ahead")
-    print(f"\nwith nothing compiled {cold:.1f} s; rehearsal {rehearsal:.1f} s, started in {1000 * held:.0f} ms", end="")
+    print(
+        f"\nwith nothing compiled {cold:.1f} s; rehearsal {rehearsal:.1f} s, started in {1000 * held:.0f} ms",
+        end="",
+    )
     for preset in ("light", "default", "paper"):
         seconds, compiled = run(FIRST_PROPOSAL.format(preset=preset), tmp_path / "ahead")
         print(f"; {preset} after it {seconds:.1f} s", end="")

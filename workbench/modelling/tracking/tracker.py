@@ -36,6 +36,7 @@ _FORGOTTEN = 150  # frames: when objects may come and go, one that is unseen for
 _LONGEST_WAIT = 32  # frames between searches near one individual
 _CHECK_EVERY = 120  # frames, since an animal that is followed tail first can fit well enough
 _STRAYED = 64  # frames: one that is unseen for longer is no likelier near its last place than elsewhere
+_RECENT_BYTES = 40_000_000
 _SLIPPED = 0.15  # radii: a landmark that two fits put farther apart has slipped in one of them
 
 
@@ -134,10 +135,11 @@ class _Tracker:
         self._read = read
         self._pass = state
         self._most = state.most
+        self._recent: dict[int, PreparedImage] = {}
 
     def step(self, frame: int, anchors: Mapping[str, Anchor], is_end: bool) -> dict[str, Fit]:
         """The fits in the next frame, by individual. `is_end` says that it is the last of the pass."""
-        image = PreparedImage(self._read(frame))
+        image = self._image(frame)
         before = self._pass.individuals
         now = {
             name: each.coasted() if each.unseen else each.followed(self._model, image)
@@ -157,6 +159,15 @@ class _Tracker:
         self._pass.individuals = now
         self._pass.nearby = {name: each for name, each in self._pass.nearby.items() if name in now}
         return {name: each.fit for name, each in now.items() if self._most or not each.unseen}
+
+    def _image(self, frame: int) -> PreparedImage:
+        """A frame. The latest are kept, as they are often gone back over."""
+        if frame in self._recent:
+            return self._recent[frame]
+        image = self._recent[frame] = PreparedImage(self._read(frame))
+        if len(self._recent) > min(HINDSIGHT, _RECENT_BYTES // image.pixels.nbytes):
+            del self._recent[next(iter(self._recent))]
+        return image
 
     def _part(self, before: Mapping[str, Individual], now: dict[str, Individual]) -> None:
         """Where two individuals have come to lie on one object, the one with the weaker claim is unseen."""
@@ -298,7 +309,7 @@ class _Tracker:
         for seen in reversed(self._pass.waiting):
             if seen.fault:
                 return
-            individual = individual.followed(self._model, PreparedImage(self._read(seen.frame)))
+            individual = individual.followed(self._model, self._image(seen.frame))
             fit = individual.fit
             others = [each.points for other, each in seen.fits.items() if other != name and not each.lost]
             if fit.lost or coincides(fit.points, others):
@@ -315,7 +326,7 @@ class _Tracker:
             old = seen.fits.get(name)
             if old is None or old.lost:
                 return
-            cheap = individual.followed_cheaply(self._model, PreparedImage(self._read(seen.frame)))
+            cheap = individual.followed_cheaply(self._model, self._image(seen.frame))
             if cheap is None:
                 return
             individual = cheap

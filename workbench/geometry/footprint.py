@@ -39,8 +39,8 @@ class Footprints(NamedTuple):
         """Bhattacharyya coefficients (count, others): 1 for the same ground, and near 0 for shapes apart."""
         joint = (self.covariances[:, None] + others.covariances) / 2
         squares = _mahalanobis(self.centres[:, None] - others.centres, joint)
-        areas = np.sqrt(np.outer(np.linalg.det(self.covariances), np.linalg.det(others.covariances)))
-        return np.exp(-squares / 8) * np.sqrt(areas / np.linalg.det(joint))
+        areas = np.sqrt(np.outer(_determinants(self.covariances), _determinants(others.covariances)))
+        return np.exp(-squares / 8) * np.sqrt(areas / _determinants(joint))
 
     def covered_by(self, others: "Footprints") -> np.ndarray:
         """The share (count,) of each body that lies on any of the `others`."""
@@ -54,9 +54,22 @@ class Footprints(NamedTuple):
 
 def radius(points: np.ndarray) -> float:
     """The root mean square distance of points (n, 2) from their centre. Unlike a box, it ignores turning."""
-    return float(np.sqrt(points.var(axis=0).sum()))
+    offsets = points - points.sum(axis=0) / len(points)
+    return float(np.vdot(offsets, offsets) / len(points)) ** 0.5
 
 
 def _mahalanobis(gaps: np.ndarray, covariances: np.ndarray) -> np.ndarray:
     """Squared lengths (...) of `gaps` (..., 2) under `covariances` (..., 2, 2)."""
-    return np.einsum("...i,...ij,...j->...", gaps, np.linalg.inv(covariances), gaps)
+    down = gaps[..., 0]
+    across = gaps[..., 1]
+    products = (
+        covariances[..., 1, 1] * down**2
+        - 2 * covariances[..., 0, 1] * down * across
+        + covariances[..., 0, 0] * across**2
+    )
+    return products / _determinants(covariances)
+
+
+def _determinants(covariances: np.ndarray) -> np.ndarray:
+    """Written out, as a tracker asks for these at every frame, and LAPACK is slow on such small matrices."""
+    return covariances[..., 0, 0] * covariances[..., 1, 1] - covariances[..., 0, 1] ** 2

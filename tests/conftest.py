@@ -8,6 +8,7 @@ from PIL import Image
 
 import workbench
 import workbench_samples
+from workbench.cli import main
 from workbench.modelling.networks import FOLDER_SETTING, NoWeightsError, fetch
 from workbench.testing import harness
 
@@ -80,3 +81,15 @@ def spot_folder(tmp_path):
             rows += [f"s{seed}.png,{name},{x},{y},{'odd' if seed % 2 else 'even'}"] * (seed < 5)
     (folder / "landmarks.csv").write_text("\n".join(rows))
     return folder
+
+
+@pytest.fixture
+def run(capsys):
+    """Runs a command, and gives its exit status, its output and its messages."""
+
+    def run(*words):
+        with pytest.raises(SystemExit) as ended:
+            main([str(word) for word in words])
+        return ended.value.code, *capsys.readouterr()
+
+    return run

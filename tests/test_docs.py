@@ -3,6 +3,7 @@
 import os
 import pkgutil
 import re
+import shlex
 import subprocess
 import sys
 import tomllib
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+import workbench_samples
 from scripts import option_tables
 from workbench.testing import checks_for
 
@@ -58,6 +60,20 @@ def test_the_example_plugin_works_once_installed(spot_folder, tmp_path):
     assert (tmp_path / "o.csv").read_text().count("proposed") == 8
     with pytest.raises(AssertionError, match="install aam-workbench-example"):
         python(spot_folder, "-m", "workbench", "fit", tmp_path / "m.aam", ".", "-o", "o.csv")
+
+
+@pytest.mark.parametrize(
+    ("page", "sample", "name"), [("wing-study", "leaves", "wings"), ("outlines", "heart", "hearts")]
+)
+def test_the_commands_of_a_job_run(run, tmp_path, monkeypatch, page, sample, name):
+    workbench_samples.copy(sample, tmp_path / name)
+    monkeypatch.chdir(tmp_path)
+    text = (ROOT / f"docs/{page}.md").read_text(encoding="utf-8")
+    commands = re.findall(r"^aam-workbench (?!open)(.*)", text, re.MULTILINE)
+    assert len(commands) >= 3
+    for command in commands:
+        status, _, messages = run(*shlex.split(command))
+        assert status == 0, f"{command}: {messages}"
 
 
 def test_the_option_tables_are_current():

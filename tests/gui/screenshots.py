@@ -75,6 +75,11 @@ def main(review):
         capture(me, "analyse")
         look_over("Analyse")
 
+        me.workbench.files.open(workbench_samples.copy("heart", Path(scratch, "heart")))
+        me.tab("Measure")
+        me.wait()
+        capture(me, "outlines")
+
         me.workbench.files.open(workbench_samples.copy("faces", Path(scratch, "faces")))
         me.wait()
         compare = me.tab("Compare")

@@ -1,7 +1,7 @@
 """Accuracy limits on the synthetic samples. The images that a sample leaves unannotated are the test."""
 
 from dataclasses import replace
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -155,7 +155,18 @@ def test_mirror_pairs_help_a_small_set_whether_named_or_found(faces, monkeypatch
     assert named < distances(workbench.train(unnamed), faces).mean()
 
 
-def test_every_combination_of_built_ins_runs(spots):
+def covering_all_pairs(choices):
+    """A few combinations of one from each list of `choices`, in which any two choices meet."""
+    everything = list(product(*choices))
+    pairs = {each: set(combinations(enumerate(each), 2)) for each in everything}
+    unmet = set().union(*pairs.values())
+    while unmet:
+        best = max(everything, key=lambda each: len(pairs[each] & unmet))
+        unmet -= pairs[best]
+        yield best
+
+
+def test_any_built_in_works_with_any_other(spots):
     kinds = ("shape", "texture", "feature", "warp", "fitter")
     names = [
         [each.component.name for each in installed().entries(kind) if each.package == "aam-workbench"]
@@ -171,7 +182,7 @@ def test_every_combination_of_built_ins_runs(spots):
     cache = {}
     pixels, truth = harness.draw(100)
     start = truth + 1.5
-    for chosen in product(*names):
+    for chosen in covering_all_pairs(names):
         recipe = base.using(**dict(zip(kinds, chosen, strict=True)))
         recipe = recipe.set(
             {

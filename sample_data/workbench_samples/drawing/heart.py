@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from workbench.data.measurement import Measurement
 from workbench.data.scheme import Contour, Scheme
 from workbench_samples.drawing import Sample
 from workbench_samples.drawing.canvas import Canvas, blur, clouds, ellipse, ribbon, scatter, spline, to_bytes
@@ -20,7 +21,11 @@ _CONTOURS = tuple(
     Contour(name=f"{wall} wall", landmarks=tuple(f"{wall} {n + 1}" for n in range(PER_CONTOUR)), closed=True)
     for wall in ("inner", "outer")
 )
-SCHEME = Scheme(names=_CONTOURS[0].landmarks + _CONTOURS[1].landmarks, paths=_CONTOURS)
+_AREAS = (
+    Measurement(name="cavity", kind="area", paths=("inner wall",)),
+    Measurement(name="muscle", kind="area", paths=("outer wall", "inner wall")),
+)
+SCHEME = Scheme(names=_CONTOURS[0].landmarks + _CONTOURS[1].landmarks, paths=_CONTOURS, measurements=_AREAS)
 
 # Clockwise from the upper junction with the right ventricle; the lower junction is the ninth.
 _DIRECTIONS = np.exp(2j * np.pi * (np.arange(PER_CONTOUR * STEPS) / (PER_CONTOUR * STEPS) - 1 / 3))

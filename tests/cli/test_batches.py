@@ -16,7 +16,7 @@ from tests import beetles
 from tests.beetles import TRUTH
 from workbench.data.images import frame_count, load_image
 from workbench.modelling import batch, journal, workers
-from workbench.modelling.tracking import anchors
+from workbench.modelling.tracking import legs
 from workbench.testing import harness
 from workbench_samples.drawing.beetles import SCHEME
 
@@ -26,8 +26,8 @@ LENGTH = 12
 @pytest.fixture(autouse=True)
 def journals(tmp_path, monkeypatch):
     monkeypatch.setattr(journal, "user_cache_path", lambda *_, **__: tmp_path / "cache")
-    monkeypatch.setattr(anchors, "_FIRST_LEG", 3)
-    monkeypatch.setattr(anchors, "_LEG", 3)
+    monkeypatch.setattr(legs, "_FIRST_LEG", 3)
+    monkeypatch.setattr(legs, "_LEG", 3)
     return tmp_path / "cache" / "unfinished"
 
 
@@ -152,6 +152,20 @@ def test_pandas_reads_the_predictions_as_deeplabcut_does(run, tracking, tmp_path
     head = table.droplevel("scorer", axis=1)["b"]["head"]
     assert np.abs(head[["y", "x"]].to_numpy() - TRUTH[:LENGTH, 1, 0]).max() < 2
     assert head["likelihood"].between(0.9, 1).all()
+
+
+@pytest.mark.parametrize(("name", "format"), [("o.slp", "slp"), ("o.csv", "dlc-predictions")])
+def test_a_hidden_individual_has_no_points_where_no_status_can_say_so(run, models, tmp_path, name, format):
+    pixels = harness.draw(11)[0]
+    tifffile.imwrite(tmp_path / "a.tif", np.array([pixels, pixels, 0 * pixels, 0 * pixels, 0 * pixels]))
+    words = ("-o", tmp_path / name, "--format", format, "--track")
+    assert run("fit", models / "spots3.aam", tmp_path / "a.tif", *words)[0] == 0
+    if format == "slp":
+        frames = pytest.importorskip("sleap_io").load_slp(str(tmp_path / name), open_videos=False)
+        assert [each.frame_idx for each in frames if any(one.n_visible for one in each)] == [0, 1]
+    else:
+        table = pd.read_csv(tmp_path / name, header=[0, 1, 2], index_col=0)
+        assert list(table.notna().any(axis=1)) == [True, True, False, False, False]
 
 
 def test_render_draws_each_frames_points(run, tracking, tmp_path):

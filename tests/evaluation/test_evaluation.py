@@ -16,12 +16,13 @@ import workbench
 from workbench import Recipe, WorkbenchError
 from workbench.api import Example, Key, State, object_size
 from workbench.evaluation import checks, report, sweeps, tables
-from workbench.evaluation.crossvalidation import evaluate_model, hold_out, start_near
+from workbench.evaluation.crossvalidation import evaluate_model, hold_out
 from workbench.evaluation.figures import errors, style
 from workbench.evaluation.figures.pictures import object_picture
 from workbench.evaluation.figures.style import save_figure, series_colours
 from workbench.evaluation.inspection import Inspection
 from workbench.evaluation.results import Evaluation, Protocol, comparison_table
+from workbench.evaluation.scoring import start_near
 from workbench.evaluation.subjects import subject_pattern
 from workbench.modelling.fit import Status
 

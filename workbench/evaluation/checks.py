@@ -18,8 +18,8 @@ from scipy.spatial.distance import cdist
 from workbench.data.example import Example, Key, State
 from workbench.data.image_set import ImageSet
 from workbench.errors import WorkbenchError
-from workbench.evaluation.crossvalidation import start_near
 from workbench.evaluation.repairs import Repair
+from workbench.evaluation.scoring import start_near
 from workbench.evaluation.screening import without_bad
 from workbench.geometry.pose import object_size, reflected, similarity, transform
 from workbench.geometry.procrustes import align, procrustes_mean, thinness

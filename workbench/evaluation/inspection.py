@@ -8,8 +8,8 @@ import numpy as np
 from workbench.appearance.model import Interpretation
 from workbench.contracts.image import PreparedImage
 from workbench.data.example import Example
-from workbench.evaluation.crossvalidation import placed_points
 from workbench.evaluation.display import display_limits, stretched
+from workbench.evaluation.scoring import placed_points
 from workbench.geometry.pose import make_pose, object_size, transform
 from workbench.modelling.fit import Fit
 from workbench.modelling.model import Model

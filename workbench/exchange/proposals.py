@@ -73,6 +73,8 @@ class ProposalFile:
     def write(self, scheme: Scheme, proposals: Iterable[Proposal]) -> list[str]:
         """Write the file, unless there are no proposals. Returns what the format could not hold."""
         folder = self._path.absolute().parent
+        if not self._format.native:
+            proposals = (_emptied(each, scheme) if _is_unseen(each) else each for each in proposals)
         if not self._format.streams:
             images = ImageSet(folder, scheme, tuple(each.example for each in proposals))
             return (
@@ -100,6 +102,15 @@ class ProposalFile:
         except OverwriteError as error:
             return [f"The model's curves and measurements were not written: {error.reason}"]
         return []
+
+
+def _is_unseen(proposal: Proposal) -> bool:
+    """Whether its points are only where a tracked individual is expected, which no format but ours can say."""
+    return FLAG in proposal.columns and proposal.columns["status"] == "not found"
+
+
+def _emptied(proposal: Proposal, scheme: Scheme) -> Proposal:
+    return Proposal(Example.blank(proposal.example.key, len(scheme)), {})
 
 
 def _is_untouched_table(path: Path) -> bool:

@@ -20,7 +20,8 @@ from workbench.modelling.journal import Journal, digest, versions_of
 from workbench.modelling.model import Model
 from workbench.modelling.tracking.anchors import Anchors, Tracked, track_in_legs
 from workbench.modelling.tracking.flags import Flag
-from workbench.modelling.tracking.tracker import HINDSIGHT, Anchor, Leg, LegResult, run_leg
+from workbench.modelling.tracking.legs import Leg, LegResult, run_leg
+from workbench.modelling.tracking.state import HINDSIGHT, Anchor
 from workbench.modelling.workers import Workers
 from workbench.parallel import Progress
 

@@ -12,10 +12,11 @@ from workbench.annotating.tools import dragged_pose
 from workbench.annotating.workspace import Workspace
 from workbench.data.history import Change
 from workbench.errors import WorkbenchError
-from workbench.evaluation.crossvalidation import evaluate_model, start_near
+from workbench.evaluation.crossvalidation import evaluate_model
 from workbench.evaluation.figures import errors, fits
 from workbench.evaluation.inspection import Inspection
 from workbench.evaluation.results import Evaluation, Outcome
+from workbench.evaluation.scoring import start_near
 from workbench.geometry.pose import make_pose, object_size, perturb_pose, reflected, transform
 from workbench.gui.canvas import Canvas, follow_drag, position
 from workbench.gui.controls import JobBar, beside, drop_down, fill, push, sentence, stack, tick

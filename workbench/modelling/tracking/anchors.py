@@ -1,7 +1,7 @@
 """Tracking both ways from the frames that a person has annotated."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from tempfile import TemporaryFile
@@ -17,16 +17,14 @@ from workbench.geometry.pose import object_size
 from workbench.modelling.fit import Fit
 from workbench.modelling.model import Model
 from workbench.modelling.tracking.flags import Flag, Flagger
-from workbench.modelling.tracking.tracker import Anchor, Leg, LegResult, Pass, Read, Seen, agree, gap, run_leg
+from workbench.modelling.tracking.legs import RunLeg, Runner, run_leg
+from workbench.modelling.tracking.state import Anchor, Pass, Read, Seen
+from workbench.modelling.tracking.tracker import agree, gap
 from workbench.parallel import Progress, silent
 
 Anchors = Mapping[int, Mapping[str, Anchor]]
 """By frame, and then by individual."""
 
-RunLeg = Callable[[Leg], LegResult]
-
-_FIRST_LEG = 40  # frames; a backward pass seldom needs more
-_LEG = 120  # frames: enough to outweigh handing a leg over, and little to lose
 _SETTLED = 3  # frames in a row in which the two passes agree; before those they would too
 _WIDEST_GAP = 4.0  # radii: what it costs to join the passes where only one has an individual
 _NUMBERED_WORTH = 0.5  # of a named individual's, so that a person's name is carried back over a number
@@ -74,7 +72,7 @@ def track_in_legs(run: RunLeg, frames: range, anchors: Anchors, objects: int | N
     anchors = {frame: each for frame, each in anchors.items() if frame in frames and each}
     names = sorted({name for each in anchors.values() for name in each})
     flagger = Flagger()
-    for seen in _both_ways(_Runner(run, Pass(objects and max(objects, len(names)), names)), frames, anchors):
+    for seen in _both_ways(Runner(run, Pass(objects and max(objects, len(names)), names)), frames, anchors):
         shapes = {name: fit.points for name, fit in seen.fits.items() if not fit.lost}
         flags = {} if seen.fault else flagger.flags(seen.frame, shapes)
         yield Tracked(seen.frame, seen.fits, flags, seen.fault)
@@ -102,30 +100,7 @@ def anchors_of(examples: Iterable[Example], scheme: Scheme, model: Model) -> dic
     return dict(anchors)
 
 
-class _Runner:
-    """Takes a pass through frames, a leg at a time."""
-
-    def __init__(self, run: RunLeg, state: Pass) -> None:
-        self.state = state
-        self._run = run
-
-    def through(self, frames: range, anchors: Mapping[str, Anchor] | None = None) -> Iterator[Seen]:
-        """Yield the fits of each of `frames`, of which the first may have `anchors`."""
-        length = _FIRST_LEG
-        while frames:
-            leg = Leg(self.state, frames[:length], anchors or {}, is_last=len(frames) <= length)
-            self.state, settled = self._run(leg)
-            yield from settled
-            frames = frames[length:]
-            anchors = None
-            length = _LEG
-
-    def turned_back(self) -> "_Runner":
-        """One that goes the other way from here."""
-        return _Runner(self._run, self.state.turned_back())
-
-
-def _both_ways(ahead: _Runner, frames: range, anchors: Anchors) -> Iterator[Seen]:
+def _both_ways(ahead: Runner, frames: range, anchors: Anchors) -> Iterator[Seen]:
     """Back from the first anchor, both ways between each two, and on from the last."""
     done = frames.start - 1
     for number, frame in enumerate(sorted(anchors)):

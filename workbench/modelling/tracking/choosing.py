@@ -7,7 +7,7 @@ from scipy.ndimage import gaussian_filter
 
 from workbench.geometry.pose import make_pose
 from workbench.geometry.sampling import as_image, crop
-from workbench.modelling.tracking.tracker import Read
+from workbench.modelling.tracking.state import Read
 from workbench.parallel import Progress, silent
 
 _CANDIDATES = 100  # evenly spaced frames that are compared

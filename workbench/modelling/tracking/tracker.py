@@ -1,32 +1,21 @@
 """One pass through a video, in either direction, that keeps several individuals apart."""
 
-from collections import deque
-from collections.abc import Callable, Collection, Mapping
-from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from itertools import combinations, islice
-from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from workbench.contracts.image import PreparedImage
 from workbench.contracts.search import Hands
-from workbench.errors import PluginError, WorkbenchError
 from workbench.geometry.footprint import radius
-from workbench.geometry.pins import Pins
 from workbench.modelling.finding import coincides
 from workbench.modelling.fit import Fit, Status
 from workbench.modelling.model import Model
-from workbench.modelling.networks import NoWeightsError
 from workbench.modelling.tracking.individual import Individual
 from workbench.modelling.tracking.searches import Backoff, Scene
-
-Read = Callable[[int], np.ndarray]
-"""Gives a frame's pixels by its number. It may raise `WorkbenchError`."""
-
-HINDSIGHT = 30
-"""Frames wait this long, so that an individual that is found can be followed back through them."""
+from workbench.modelling.tracking.state import HINDSIGHT, Anchor, Pass, Read
 
 _CLEARLY_BETTER = 0.1  # of mismatch: what another pose must gain to replace the one that was followed
 _AGREEMENT = 0.25  # radii: two fits this near are the same
@@ -40,94 +29,7 @@ _RECENT_BYTES = 40_000_000
 _SLIPPED = 0.15  # radii: a landmark that two fits put farther apart has slipped in one of them
 
 
-@dataclass(frozen=True)
-class Anchor:
-    """What a person says of one individual in one frame."""
-
-    start: np.ndarray | None = None  # (n, 2), which may hold NaN
-    pins: Pins | None = None
-    mirrored: bool | None = None
-
-
-@dataclass
-class Seen:
-    """The fits in one frame, by individual."""
-
-    frame: int
-    fits: dict[str, Fit] = field(default_factory=dict)
-    fault: str = ""  # why the frame could not be used
-
-
-@dataclass
-class Pass:
-    """All that a pass carries from one frame to the next. It holds no model and no frame, so it can be stored."""
-
-    most: int | None  # individuals, or None for any number
-    given_names: Collection[str] = ()  # that a person has used
-    last_number: int = 0  # that a new individual was given as its name
-    individuals: dict[str, Individual] = field(default_factory=dict)
-    nearby: dict[str, Backoff] = field(default_factory=dict)  # when to search near each individual
-    scene: Scene = field(default_factory=Scene)
-    waiting: deque[Seen] = field(default_factory=deque)
-
-    def turned_back(self) -> "Pass":
-        """A pass that goes the other way from the frame where this one is."""
-        individuals = {name: each.turned_back() for name, each in self.individuals.items()}
-        return Pass(self.most, self.given_names, self.last_number, individuals)
-
-    def new_name(self, taken: Collection[str]) -> str:
-        """The one name that a new individual can have, or else the next number. A lone one needs no name."""
-        left = [name for name in self.given_names if name not in taken]
-        if len(left) == 1 and self.most == len(self.given_names):
-            return left[0]
-        if self.most == 1:
-            return ""
-        self.last_number += 1
-        while str(self.last_number) in self.given_names:
-            self.last_number += 1
-        return str(self.last_number)
-
-
-class Leg(NamedTuple):
-    """Some frames of a pass: the unit of work that can be done elsewhere, or kept for a run that resumes."""
-
-    before: Pass
-    frames: range
-    anchors: Mapping[str, Anchor]  # in the first of them
-    is_last: bool  # of its pass, so that no frame is left waiting
-
-
-class LegResult(NamedTuple):
-    """What a leg gives."""
-
-    after: Pass
-    seen: list[Seen]  # the frames that are settled, in the order of the pass
-
-
-def run_leg(model: Model, read: Read, leg: Leg) -> LegResult:
-    """Track a leg, which is left as it is. It may read again the `HINDSIGHT` frames before its own."""
-    state = deepcopy(leg.before)
-    tracker = _Tracker(model, read, state)
-    settled = []
-    for frame in leg.frames:
-        anchors = leg.anchors if frame == leg.frames[0] else {}
-        is_end = leg.is_last and frame == leg.frames[-1] and not anchors
-        try:
-            seen = Seen(frame, tracker.step(frame, anchors, is_end))
-        except (PluginError, NoWeightsError):
-            raise  # it is no fault of this frame
-        except WorkbenchError as error:
-            seen = Seen(frame, fault=str(error))
-        state.waiting.append(seen)
-        if len(state.waiting) > HINDSIGHT:
-            settled.append(state.waiting.popleft())
-    if leg.is_last:
-        settled += state.waiting
-        state.waiting.clear()
-    return LegResult(state, settled)
-
-
-class _Tracker:
+class Tracker:
     """Moves a pass on, a frame at a time."""
 
     def __init__(self, model: Model, read: Read, state: Pass) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QFileDialog
+from qtpy.QtWidgets import QApplication, QFileDialog
 
 import workbench
 from tests.gui.user import LEFT
@@ -236,7 +236,7 @@ def test_sweep_compare_and_open_the_worst_fit(user, spot_folder, tmp_path, monke
     )
     assert np.allclose(second.values("error"), expected.values("error"))
     assert panel.table.item(1, 1).text() == f"{expected.values('error').mean():.2f}"
-    assert [panel.table.item(row, 0).text() for row in (0, 1)] == ["search.levels=1", "search.levels=2"]
+    assert [panel.table.item(row, 0).text() for row in (0, 1)] == ["1", "2"]
     assert panel.table.horizontalScrollBar().maximum() == 0
     medians = [np.median(each.values("error")) for each in (first, second)]
     assert np.allclose(panel.plot.figure.axes[0].lines[1].get_xydata().T, [[1, 2], medians])
@@ -259,6 +259,10 @@ def test_sweep_compare_and_open_the_worst_fit(user, spot_folder, tmp_path, monke
     assert me.session.key == worst.key
     assert np.allclose(fit.inspection.fit.points, worst.points)
     assert "held out" in fit.verdict.value
+    me.pause(0.3)
+    assert QApplication.focusWidget() is me.canvas
+    shown = me.viewer.scene.camera.zoom * np.array(me.session.pixels.shape[:2])
+    assert 0.9 < max(shown / (me.canvas.height(), me.canvas.width())) <= 1  # the image fills its new room
     for name in ("Errors", "Mesh", "Residual"):
         me.press(name)
     assert me.workbench.canvas.layers.overlay.visible

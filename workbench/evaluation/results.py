@@ -59,7 +59,7 @@ class Protocol(Options):
         """The protocol in a few words."""
         groups = f" grouped by {self.group_by}" if self.group_by else ""
         starts = f"starts perturbed by {self.displacement:g}%" if self.start == "perturbed" else "auto starts"
-        limit = f", at most {self.training_images} training images" if self.training_images else ""
+        limit = f", training on at most {self.training_images}" if self.training_images else ""
         return f"{self.folds} folds{groups}, {starts}, seed {self.seed}{limit}"
 
 

@@ -129,7 +129,8 @@ def add_legend(axes: "Axes", entries: Mapping[str, "Artist"], title: str) -> Non
     """A legend where it hides no specimen: beside the axes, or above them in a figure that is tall."""
     place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
     if axes.figure.bbox.height > axes.figure.bbox.width and not axes.get_title():
-        place = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 3, "columnspacing": 0.5}
+        place = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 3, "handletextpad": 0}
+        axes.locator_params(axis="x", nbins=4)  # more would run into each other
     legend = axes.legend(entries.values(), [" "] * len(entries), title=title, **place)
     for text, name in zip(legend.get_texts(), entries, strict=True):
         text.set_text(name)  # afterwards, since matplotlib may drop a name that starts with an underscore

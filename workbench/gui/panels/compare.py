@@ -60,7 +60,7 @@ _FIGURES: dict[str, Callable[..., Targets]] = {
     "Error by landmark": lambda figure, evaluations, series: errors.by_landmark(figure, evaluations[0]),
 }
 # In screen pixels.
-_LEFT_WIDTH = 300
+_LEFT_WIDTH = 335
 _QUEUE_HEIGHT = 90
 _PICTURE = QSize(130, 130)
 _NOTE_LINES = 3

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from magicgui.widgets import Slider
+from magicgui.widgets import Label, Slider
 from qtpy.QtCore import QTimer
 
 from workbench.annotating.tools import dragged_pose
@@ -61,7 +61,8 @@ class FitPanel(Panel):
 
         self.about = sentence()
         self.verdict = sentence()
-        self.slider = Slider(max=0, tooltip="The iteration")
+        self.slider = Slider(max=0, readout=False)  # its own readout would take the keyboard as it plays
+        self.iteration = Label()
         self.slider.changed.connect(self.redraw)
         self._player = QTimer(self, interval=70, timeout=self._advance)
         self.shown = {
@@ -84,7 +85,7 @@ class FitPanel(Panel):
                 push("Fit", self.fit, "From the start shown; with none, find the object"),
             ),
             JobBar(self.jobs, REBUILDING, TESTING),
-            beside(push("Play", self.play), self.slider, stretch=(0, 1)),
+            beside(push("Play", self.play), self.slider, self.iteration, stretch=(0, 1)),
             beside(*(stack(*boxes[column::4]) for column in range(3)), stack(boxes[3], sentence())),
             beside(stack(self.second, labels=True), push("Use as proposal", self._propose), stretch=(1,)),
             self.verdict,
@@ -269,6 +270,7 @@ class FitPanel(Panel):
         if self.other is not None:
             outlines.append(Outline(self.other, self.session.scheme, OTHER))
         show_fit(self.canvas.layers, outlines, self.inspection, step, shown | {OTHER})
+        self.iteration.value = f"{step} / {int(self.slider.max)}"
 
     def _show_figure(self) -> None:
         name = self.figure.value

@@ -415,7 +415,10 @@ class Assistant:
                 if is_untouched:
                     session.select(session.next_unplaced())
                 self.propose()
-            log.info("Proposed for %d images or frames. Undo takes that back.", len(found))
+            log.info(
+                "Proposed for %d images or frames. Review shows them all, and Undo takes them back.",
+                len(found),
+            )
 
         self.jobs.start(PROPOSING_ALL, batch.run, land)
 

@@ -12,7 +12,9 @@ from workbench.registry import installed
 
 def test_a_plot_opens_specimens_shows_shapes_and_follows_the_points(user, spot_folder, tmp_path, monkeypatch):
     me = user(spot_folder)
+    tabs = me.workbench.tabs.geometry()
     panel = me.tab("Analyse")
+    assert me.workbench.tabs.geometry() == tabs  # though the dock has grown
     assert "5 placed, 0 accepted, 3 left out" in panel.census.value
     scores = panel.result[1].tables["scores"].rows
     me.click_plot(panel.plot, *scores[3][4:6])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -43,11 +44,11 @@ class Catalogue:
             rows = sorted(rows, key=lambda key: places.get(key, of_image.get(key.image, len(places))))
         self._arrange(rows)
 
-    def sort(self, rank: Callable[[Key], object] | None, reverse: bool = False) -> None:
+    def sort(self, rank: Callable[[Key], Any] | None, reverse: bool = False) -> None:
         """Order the rows by a rank, or by name with None."""
         self._is_sorted = bool(rank or reverse)
         if rank:
-            self._arrange(sorted(self._natural, key=rank, reverse=reverse))  # type: ignore[arg-type]
+            self._arrange(sorted(self._natural, key=rank, reverse=reverse))
         else:
             self._arrange(self._natural[:: -1 if reverse else 1])
 

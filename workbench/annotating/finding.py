@@ -109,7 +109,7 @@ class Finder:
         """The fit of the object at a (row, column), though it was once deleted. It lies on no example but `passed_over`."""
         shapes = [each.points for each in self.examples if has_shape(each) and each.key != passed_over]
         fit = self.model.find_at(image, place, [self.model.scheme.take(self.scheme, each) for each in shapes])
-        return fit and self._proposal(fit)
+        return self._proposal(fit) if fit else None
 
     def _taken(self, shapes: Iterable[np.ndarray]) -> list[np.ndarray]:
         """The ground of these shapes and of the deleted ones, as the model's landmarks."""

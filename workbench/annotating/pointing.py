@@ -39,7 +39,9 @@ def propose_at(assistant: Assistant, place: np.ndarray) -> None:
         else:
             log.info("The model finds no object there. To place one yourself, choose Add another object.")
 
-    assistant.jobs.start(POINTING, lambda _: finder.propose_at(image, place, lost and lost.key), land)
+    assistant.jobs.start(
+        POINTING, lambda _: finder.propose_at(image, place, lost.key if lost else None), land
+    )
 
 
 def _nearest(examples: list[Example], place: np.ndarray) -> Example | None:
@@ -50,19 +52,20 @@ def _nearest(examples: list[Example], place: np.ndarray) -> Example | None:
 
 def _add(session: Session, proposal: Proposal, lost: Example | None, place: np.ndarray) -> None:
     own = session.objects()
-    blank, edits = (lost, {}) if lost else objects.another_object(session)
-    if not edits:  # which would be the names of a video that had one individual
+    blank, renaming = (lost, {}) if lost else objects.another_object(session)
+    if not lost:  # in a video, it is the absent individual that was last nearest
         here = {each.key.object for each in own if each.states.any()}
         absent = [each for name, each in nearest_in_time(session, session.key).items() if name not in here]
-        if not lost and (last := _nearest(absent, place)):
+        if last := _nearest(absent, place):
             blank = objects.blank_beside(session.saved, last.key.object)
     example = proposal.given_to(blank)
-    kept = [each for each in own if each.key != example.key and (each.key.object or each.states.any())]
-    dismissed = [each for each in objects.dismissed_in(own) if not objects.same_ground(each, example.points)]
-    edits = (
-        edits | {example.key: (None, example)}
-        if edits
-        else objects.rewritten(own, [*kept, example], dismissed)
-    )
+    if renaming:
+        edits = renaming | {example.key: (None, example)}
+    else:
+        kept = [each for each in own if each.key != example.key and (each.key.object or each.states.any())]
+        dismissed = [
+            each for each in objects.dismissed_in(own) if not objects.same_ground(each, example.points)
+        ]
+        edits = objects.rewritten(own, [*kept, example], dismissed)
     session.apply(Change("Propose an object", edits))
     session.go_to(example.key, by_edit=True)

@@ -181,7 +181,8 @@ class Session:
         """Order the list by a key of each example, or by name with None. A video goes by its greatest."""
         examples = self.project.examples
         keys_of = self.catalogue.keys_of
-        self.catalogue.sort(by and (lambda row: max(by(examples[key]) for key in keys_of(row))), reverse)
+        rank = (lambda row: max(by(examples[key]) for key in keys_of(row))) if by else None
+        self.catalogue.sort(rank, reverse)
         self.reordered.emit()
 
     def show_only(self, wanted: Callable[[Example], bool] | None) -> None:

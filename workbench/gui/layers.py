@@ -133,7 +133,7 @@ class Layers(QObject):
             self.frames = Image(
                 np.zeros(shape, np.uint8), name="Frames", visible=False, axis_labels=("frame", "y", "x")
             )
-            self.all.insert(0, self.frames)
+            self.all.append(self.frames)  # last, as napari's list warns if rows move while it adds an axis
             self._use(self.frames)
         elif self.frames is not None and self.frames.data.shape != shape:
             self.frames.data = np.zeros(shape, np.uint8)

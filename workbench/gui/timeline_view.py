@@ -1,6 +1,7 @@
 """A video from end to end: flags, a person's frames and doubt, over the course of one landmark."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from qtpy.QtCore import QLineF, QPointF, QRectF, Qt, Signal
 from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap, QResizeEvent, QWheelEvent
 from qtpy.QtWidgets import QSizePolicy, QWidget
@@ -70,7 +71,7 @@ class TimelineView(QWidget):
     def _width(self) -> int:
         return max(self.width() - sum(_MARGIN), 1)
 
-    def across(self, frames: np.ndarray | int) -> np.ndarray:
+    def across(self, frames: ArrayLike) -> np.ndarray:
         """Where frames lie, in screen pixels from the left."""
         return _MARGIN[0] + (np.asarray(frames) + 0.5 - self.frames.start) * self._width / len(self.frames)
 

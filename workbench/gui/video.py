@@ -27,7 +27,7 @@ from workbench.gui.controls import (
     sentence,
     stack,
 )
-from workbench.gui.messages import attempt, log
+from workbench.gui.messages import Action, attempt, log
 from workbench.gui.questions import ask_for_name
 from workbench.gui.timeline_view import TimelineView
 from workbench.parallel import Progress
@@ -66,7 +66,7 @@ class VideoPanel(QWidget):
             self._follow_landmark,
             tooltip="The landmark that is plotted, and leaves a trail",
         )
-        exports = {
+        exports: dict[str, Action] = {
             **{f"{kind}…": partial(self.export_tracks, kind) for kind in TRACK_FORMATS},
             "A video with the points drawn…": self.export_movie,
         }

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 # A curve's row shows the first of these states that any of its points has.
 _MOST_PRESSING = (State.UNPLACED, State.PROPOSED, State.ACCEPTED, State.PLACED, State.MISSING)
+_PICTURING = "Drawing the reference picture"
 _KEY_ROW = 14  # screen pixels
 
 
@@ -180,7 +181,11 @@ class AnnotatePanel(Panel):
             return
         shown = self.reference.reference
         if not shown or tuple(shown.points) != self.session.scheme.names:
-            self.reference.show_reference(schemes.reference_picture(self.workspace.guiding_images()))
+            # In the background, since the first picture loads the compiled sampling, which takes a second.
+            images = self.workspace.guiding_images()
+            self.jobs.start(
+                _PICTURING, lambda _: schemes.reference_picture(images), self.reference.show_reference
+            )
         self._show_keys()
         self._show_corrections()
 

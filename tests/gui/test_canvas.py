@@ -150,7 +150,7 @@ def test_true_shapes_legible_names_and_the_magnifier(new_viewer, tmp_path):
 def test_names_overlap_neither_each_other_nor_a_point():
     places = np.random.default_rng(0).uniform(200, 300, (20, 2))
     sizes = np.tile([14.0, 50], (20, 1))
-    centres = arranged(places, sizes, places, np.array([500, 500]))
+    centres = arranged(places, places - 250, sizes, places, np.array([500, 500]))
     shown = centres[np.isfinite(centres[:, 0])]
     assert len(shown) >= 12
     assert (np.abs(shown[:, None] - shown) < sizes[0] - 1e-6).all(axis=2).sum() == len(shown)

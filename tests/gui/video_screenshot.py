@@ -22,6 +22,7 @@ def main():
         me.press("Track")
         me.wait(600)
         me.key("K")
+        me.key("T")
         me.wait()
         capture(me, "video")
         me.viewer.close()

@@ -131,6 +131,7 @@ class JobBar(Container):
         self._names = names
         self._bar = ProgressBar(max=100)
         self._text = sentence()
+        self._text.native.setWordWrap(layout == "vertical")
         bar = beside(self._bar, push("Cancel", self._cancel), stretch=(1,))
         super().__init__(widgets=[bar, self._text], labels=False, visible=False, layout=layout)
         self.margins = (0, 0, 0, 0)

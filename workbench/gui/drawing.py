@@ -46,6 +46,7 @@ _NAMED_UP_TO = 120  # letters; more would hide the image, so only the chosen lan
 _LEAST_NAMED = (
     20  # screen pixels of an object's size for each root of their number; they would hide a smaller one
 )
+_DOWN = np.array([1.0, 0.0])
 _STATE_NAMES = np.array([state.name.lower() for state in State])
 _CIRCLE = np.exp(2j * np.pi * np.add.outer(np.arange(28), [0, 1]) / 28)
 _CIRCLE = np.stack([_CIRCLE.real, _CIRCLE.imag], axis=-1)
@@ -103,7 +104,10 @@ class Drawing:
                 marks,
             ]
         )
-        captions = [Label(*each, _CAPTION) for each in zip(measures.places, measures.captions, strict=True)]
+        captions = [
+            Label(place, _DOWN, text, _CAPTION)
+            for place, text in zip(measures.places, measures.captions, strict=True)
+        ]
         everyone = [example, *self._others]
         states = np.concatenate([each.states for each in everyone])
         count = len(example.states)
@@ -176,7 +180,7 @@ class Drawing:
                 text = f"[{text}]" if each is self._example else text
                 text = f"{text} lost" if is_lost(each) else text
                 colour = self._colour(each) if self._timeline.video else _CAPTION
-                labels.append(Label(points[points[:, 0].argmin()], text, colour, bold=True))
+                labels.append(Label(points[points[:, 0].argmin()], -_DOWN, text, colour, bold=True))
         return labels
 
     def _landmark_names(self, all_names: bool | None) -> list[Label]:
@@ -191,13 +195,19 @@ class Drawing:
                 chosen.add(named)
         if all_names is None:
             all_names = self.has_room_for_names()
+        placed = known(self._points)
+        outward = self._points - (placed.mean(axis=0) if len(placed) else 0)
+        wanted = sorted(
+            (index for index in names if all_names or index in chosen), key=lambda index: index not in chosen
+        )
         return [
-            *(Label(self._points[index], names[index], _CHOSEN_NAME) for index in names if index in chosen),
-            *(
-                Label(self._points[index], names[index])
-                for index in names
-                if all_names and index not in chosen
-            ),
+            Label(
+                self._points[index],
+                outward[index],
+                names[index],
+                _CHOSEN_NAME if index in chosen else "white",
+            )
+            for index in wanted
         ]
 
     def has_room_for_names(self) -> bool:

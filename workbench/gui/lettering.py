@@ -23,19 +23,21 @@ class Label(NamedTuple):
     """Text that belongs at a (row, column) of the image."""
 
     place: np.ndarray
+    outward: np.ndarray  # the way from the middle of its object, in which it is best put
     text: str
     colour: str = "white"
     bold: bool = False
 
 
-def arranged(places: np.ndarray, sizes: np.ndarray, points: np.ndarray, room: np.ndarray) -> np.ndarray:
-    """Centres (count, 2) for boxes of `sizes` beside `places`, all in screen pixels as (down, across).
+def arranged(
+    places: np.ndarray, outward: np.ndarray, sizes: np.ndarray, points: np.ndarray, room: np.ndarray
+) -> np.ndarray:
+    """Centres (count, 2) for boxes of `sizes` beside `places`, `outward` if they can be, in screen pixels as (down, across).
 
     Each lies within `room` (2,), and clear of `points` (n, 2) and the boxes before it; or else its centre is NaN.
     """
     centres = np.vstack([points, np.full_like(places, np.nan)])
     halves = np.vstack([np.full_like(points, _POINT_ROOM), sizes / 2])
-    outward = places - places.mean(axis=0)
     # In steps of an eighth of a turn, so that a name does not shiver as its point is dragged.
     angles = np.round(np.arctan2(outward[:, 0], outward[:, 1]) / (np.pi / 4))[:, None] * np.pi / 4 + _TURNS
     directions = np.stack([np.sin(angles), np.cos(angles)], axis=-1)
@@ -109,8 +111,9 @@ class Lettering(QWidget):
         pictures = [_picture(each.text, each.colour, each.bold, ratio) for each in self.labels]
         sizes = np.array([(each.height(), each.width()) for each in pictures]) / ratio
         places = self._on_screen(np.array([each.place for each in self.labels]))
+        outward = np.array([each.outward for each in self.labels])
         centres = arranged(
-            places, sizes, self._on_screen(self._points), np.array([self.height(), self.width()])
+            places, outward, sizes, self._on_screen(self._points), np.array([self.height(), self.width()])
         )
         boxes = np.stack([centres - sizes / 2, centres + sizes / 2], axis=1)
         return [each for each in zip(pictures, places, boxes, strict=True) if np.isfinite(each[2]).all()]

@@ -80,7 +80,7 @@ class VideoPanel(QWidget):
             menu_button("Export", exports),
         )
         self._bar = JobBar(workspace.jobs, TRACKING, _EXPORTING, CHOOSING, RETRACKING, layout="horizontal")
-        foot = beside(self.landmark, self.status, self._bar, stretch=(3, 8, 8))
+        foot = beside(self.landmark, self.status, self._bar, stretch=(3, 6, 10))
         fill(self, stack(self.view, foot, commands, stretch=(1,)), margin=4)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.setMinimumWidth(1)

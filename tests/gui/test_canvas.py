@@ -53,7 +53,7 @@ def test_a_video_from_tracking_to_export(new_viewer, tmp_path, monkeypatch):
     me.key("P")
     me.key("K")
     assert (session.key.frame, me.viewer.dims.current_step[0]) == (6, 6)
-    assert "exchanged" in panel.status.value
+    assert "may have swapped" in panel.status.value
     me.key("Ctrl+Z")
     me.wait()
     assert not workspace.timeline.flags

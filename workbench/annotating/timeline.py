@@ -15,7 +15,7 @@ from workbench.modelling.tracking import Flag, flags_of
 FLAGGING = "Flagging"
 _TRAIL = 25  # frames
 _MEANINGS = {
-    Flag.SWAP: "may have exchanged identities with another here",
+    Flag.SWAP: "may have swapped with another here",
     Flag.FLIP: "has turned head to tail here",
     Flag.JUMP: "has jumped here",
     Flag.BACKWARDS: "has been going backwards",

@@ -34,6 +34,7 @@ from workbench.parallel import Progress
 
 _SLIDER = -3  # its place among napari's axes, whatever other layers there are
 _SETTLING = 200  # milliseconds on one frame, after which the user has stopped there
+_CHOICE_WIDTH = 140  # screen pixels
 _MOST_COUNTED = 20  # individuals, in the list of choices
 TRACK_FORMATS = {"DeepLabCut predictions": ("dlc-predictions", ".csv"), "A SLEAP project": ("slp", ".slp")}
 _EXPORTING = "Exporting tracks"
@@ -66,6 +67,7 @@ class VideoPanel(QWidget):
             self._follow_landmark,
             tooltip="The landmark that is plotted, and leaves a trail",
         )
+        self.landmark.native.setFixedWidth(_CHOICE_WIDTH)
         exports: dict[str, Action] = {
             **{f"{kind}…": partial(self.export_tracks, kind) for kind in TRACK_FORMATS},
             "A video with the points drawn…": self.export_movie,
@@ -80,7 +82,7 @@ class VideoPanel(QWidget):
             menu_button("Export", exports),
         )
         self._bar = JobBar(workspace.jobs, TRACKING, _EXPORTING, CHOOSING, RETRACKING, layout="horizontal")
-        foot = beside(self.landmark, self.status, self._bar, stretch=(3, 6, 10))
+        foot = beside(self.landmark, self.status, self._bar, stretch=(0, 3, 5))
         fill(self, stack(self.view, foot, commands, stretch=(1,)), margin=4)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.setMinimumWidth(1)

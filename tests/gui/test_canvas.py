@@ -58,6 +58,8 @@ def test_a_video_from_tracking_to_export(new_viewer, tmp_path, monkeypatch):
     me.wait()
     assert not workspace.timeline.flags
 
+    last = session.project.examples[Key(VIDEO, beetles.FRAMES - 1, "1")]
+    session.edit("Doubt a point", replace(last, radius90=(20.0, *last.radius90[1:])))
     for name, item in (("tracks", "DeepLabCut predictions…"), ("drawn", "A video with the points drawn…")):
         monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_, name=name: (str(tmp_path / name), ""))
         me.pick("Export", item)
@@ -65,8 +67,7 @@ def test_a_video_from_tracking_to_export(new_viewer, tmp_path, monkeypatch):
     exported = workbench.open_set(tmp_path / "tracks.csv", images=folder / VIDEO)
     assert [which(each) for each in exported] == [1, 2, 3] * beetles.FRAMES
     likelihoods = (tmp_path / "tracks.csv").read_text().splitlines()[-1].split(",")[3::3]
-    radii = np.concatenate([each.radii for each in session.objects(Key(VIDEO, beetles.FRAMES - 1))])
-    assert float(likelihoods[radii.argmax()]) < float(likelihoods[radii.argmin()])
+    assert [float(each) < 0.5 for each in likelihoods] == [True] + [False] * 20
     assert frame_count(tmp_path / "drawn.mp4") == beetles.FRAMES
 
 

@@ -50,7 +50,8 @@ def test_no_other_module_uses_a_private_name_of_another_object():
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
         if isinstance(node, ast.Attribute)
         and node.attr.startswith("_")
-        and node.attr not in ("_replace", "_asdict", "__init__", "__mro__")
+        and node.attr not in ("_replace", "_asdict")
+        and (node.attr == "__wrapped__" or not node.attr.endswith("__"))
         and not (isinstance(node.value, ast.Name) and node.value.id == "self")
         and path.name != "napari_hooks.py"
     ]

@@ -123,6 +123,8 @@ class User:
         """Fill in the dialog that is open, and press OK. Returns why that was refused, if it was."""
         QApplication.processEvents()
         [dialog] = [each for each in self.window.findChildren(Question) if each.isVisible()]
+        dialog.activateWindow()
+        QTest.qWaitForWindowActive(dialog)  # or the image's own keys would take the arrows
         for name, value in values.items():
             box = dialog.form[name].native
             if isinstance(box, QComboBox):

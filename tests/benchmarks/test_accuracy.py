@@ -54,13 +54,13 @@ def test_light(request, name, count, reported):
     [
         ({"fitter": "cascade"}, (4.25, 1.94)),
         ({"fitter": "simultaneous"}, (5.09, 2.77)),
-        ({"fitter": "project-out"}, (5.23, 17.14)),
-        ({"fitter": "project-out", "shape": "mppca"}, (5.31, 17.15)),
+        ({"fitter": "project-out"}, (5.28, 2.73)),
+        ({"fitter": "project-out", "shape": "mppca"}, (5.35, 2.72)),
         ({"fitter": "constrained"}, (5.67, 3.68)),
         ({"fitter": "regression", "texture": "mppca"}, (5.89, 3.41)),
         ({"fitter": "asm"}, (6.03, 2.80)),
         ({"fitter": "regression"}, (6.10, 3.42)),
-        ({"fitter": "inverse-compositional"}, (6.85, 27.89)),
+        ({"fitter": "inverse-compositional"}, (6.08, 2.95)),
     ],
     ids=str,
 )

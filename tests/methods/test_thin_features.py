@@ -1,11 +1,15 @@
 """The fitters that align to the mean texture hold an object that is nothing but a thin outline."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import workbench
 from tests.outlines import draw, outline_set
 from workbench.api import Frame, align, object_size, perturb_pose, procrustes_mean, transform
+from workbench.modelling.search import TrainedFitter
+from workbench.testing import harness
 from workbench_builtins.warps import PiecewiseAffine, ThinPlateSpline
 
 LANDMARKS = 16
@@ -26,6 +30,22 @@ def test_a_thin_outline_is_not_lost(tmp_path, fitter):
             )
             errors.append(np.linalg.norm(fit.points - truth, axis=1).mean() / size)
     assert max(errors) < 0.05
+
+
+def test_a_search_that_the_rim_misleads_is_tried_again_without(spots):
+    model = workbench.train(spots, workbench.Recipe.preset("paper"))
+    pixels, truth = harness.draw(100)
+
+    def error(arrays):
+        fitter = TrainedFitter(model.recipe, model.prior, arrays)
+        return np.abs(replace(model, fitter=fitter).fit(pixels, truth + 2).points - truth).mean()
+
+    # The coarsest level with a rim now steps the wrong way.
+    misled = dict(model.fitter.arrays)
+    for name in ("branches/0/0/arrays/descent", "branches/0/0/arrays/at_mean"):
+        misled[name] = -misled[name]
+    assert error(misled) < 0.5
+    assert error({name: each for name, each in misled.items() if not name.startswith("rimless/")}) > 5
 
 
 @pytest.mark.parametrize("warp", [PiecewiseAffine, ThinPlateSpline])

@@ -25,7 +25,10 @@ class Fitter(Component):
     solves_pins: ClassVar[bool] = False
     """Whether `search` weighs pins itself. Either way the core leaves exact pins in place."""
     rim: ClassVar[float] = 0
-    """How many pixels around the mesh its coarse levels also model, so that a search sees the object's edge."""
+    """How many pixels around the mesh its coarse levels also model, so that a search sees the object's edge.
+
+    A search that then does not settle is tried again on levels without the rim.
+    """
 
     def train(self, level: Level, examples: TrainingSet) -> Arrays:
         """What `search` needs at this level, beyond the level itself."""

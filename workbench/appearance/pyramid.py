@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -32,6 +33,7 @@ class Pyramid:
     opening: Sequence[TrainedLevel]
     branches: Sequence[Sequence[TrainedLevel]]  # heaviest component first
     prior: ShapePrior  # follows the pins for a fitter that does not
+    rimless: "Pyramid | None" = None  # if the coarse levels have a rim: the same without, for a second try
 
     @classmethod
     def learn(cls, fitter: Fitter, learner: LevelLearner) -> Self:
@@ -41,20 +43,26 @@ class Pyramid:
         sizes = [options.size / 2**halvings for halvings in reversed(range(options.levels))]
         sizes = [size for size in sizes if size >= _SMALLEST_LEVEL]
 
-        def trained(size: float, component: int | None) -> TrainedLevel:
-            rim = fitter.rim if size < options.size else 0
+        @cache
+        def trained(size: float, component: int | None, rim: float) -> TrainedLevel:
             level = learner.level(size, learner.recipe.feature, component, rim)
             examples = replace(learner.examples, weights=learner.weights(component))
             return TrainedLevel(level, checked_arrays(fitter.train(level, examples)))
 
-        count = learner.component_count
-        if count == 1 or "texture" not in fitter.uses:
-            return cls([], [[trained(size, None) for size in sizes]], prior)
-        components = range(min(count, options.candidates or count))
-        if options.mixture == "coarse-first":
-            opening = [trained(size, None) for size in sizes]
-            return cls(opening, [[trained(sizes[-1], component)] for component in components], prior)
-        return cls([], [[trained(size, component) for size in sizes] for component in components], prior)
+        def pyramid(rim: float) -> Self:
+            def levels(component: int | None) -> list[TrainedLevel]:
+                return [trained(size, component, rim if size < options.size else 0) for size in sizes]
+
+            count = learner.component_count
+            if count == 1 or "texture" not in fitter.uses:
+                return cls([], [levels(None)], prior)
+            components = range(min(count, options.candidates or count))
+            if options.mixture == "coarse-first":
+                return cls(levels(None), [[trained(options.size, each, 0)] for each in components], prior)
+            return cls([], [levels(each) for each in components], prior)
+
+        plain = pyramid(0)
+        return replace(pyramid(fitter.rim), rimless=plain) if fitter.rim and len(sizes) > 1 else plain
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Its arrays, under the names that a model file gives them."""
@@ -72,6 +80,7 @@ class Pyramid:
                 "opening": stored(self.opening),
                 "branches": join_arrays([stored(branch) for branch in self.branches]),
                 "prior": self.prior.to_arrays(),
+                "rimless": self.rimless.to_arrays() if self.rimless else {},
             }
         )
 
@@ -92,4 +101,6 @@ class Pyramid:
         branches = [levels(branch) for branch in numbered_arrays(arrays_in(arrays, "branches"))]
         if not branches or not all(branches):
             raise ValueError("a pyramid has no levels")
-        return cls(levels(arrays_in(arrays, "opening")), branches, prior)
+        rimless = arrays_in(arrays, "rimless")
+        second = cls.from_arrays(rimless, feature) if rimless else None
+        return cls(levels(arrays_in(arrays, "opening")), branches, prior, second)

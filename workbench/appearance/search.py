@@ -52,20 +52,33 @@ class AppearanceSearch(GeneralFitter):
         """The steps of the component that wins. The last has the texture's residual."""
         options = self.recipe.search
         descent = _Descent(self.fitter, options.tolerance, arrays.prior, image.pixels, pins, start.mirrored)
-        opening_budget = options.iterations * len(arrays.opening) // (len(arrays.opening) + 1)
-        opened = descent.through(arrays.opening, _Path(start.points), opening_budget)
+        best, log_likelihoods = self._likeliest(arrays, descent, start)
+        if arrays.rimless and not best.settled:
+            # The rim misleads where the surroundings are unlike those in training, as beside a turned head.
+            second, its_likelihoods = self._likeliest(arrays.rimless, descent, start)
+            if second.log_likelihood() > best.log_likelihood():
+                return second.finished(its_likelihoods)
+        return best.finished(log_likelihoods)
+
+    def _likeliest(
+        self, pyramid: Pyramid, descent: "_Descent", start: Start
+    ) -> tuple["_Path", np.ndarray | None]:
+        """The path of the component that wins, and if there are several, the log-likelihood of each."""
+        iterations = self.recipe.search.iterations
+        opening_budget = iterations * len(pyramid.opening) // (len(pyramid.opening) + 1)
+        opened = descent.through(pyramid.opening, _Path(start.points), opening_budget)
 
         def follow(branch: Sequence[TrainedLevel]) -> _Path:
-            return descent.through(branch, opened, options.iterations - len(opened.steps))
+            return descent.through(branch, opened, iterations - len(opened.steps))
 
         began = time.perf_counter()
-        best = follow(arrays.branches[0])
-        if len(arrays.branches) == 1:
-            return best.finished(None)
+        first = follow(pyramid.branches[0])
+        if len(pyramid.branches) == 1:
+            return first, None
         spread = map_on_cores if time.perf_counter() - began > _WORTH_THREADS else map
-        paths = [best, *spread(follow, arrays.branches[1:])]
+        paths = [first, *spread(follow, pyramid.branches[1:])]
         log_likelihoods = np.array([path.log_likelihood() for path in paths])
-        return paths[int(log_likelihoods.argmax())].finished(log_likelihoods)
+        return paths[int(log_likelihoods.argmax())], log_likelihoods
 
 
 @dataclass(frozen=True)
@@ -78,6 +91,7 @@ class _Path:
     diverged: bool = False
     level: Level | None = None
     texture: np.ndarray | None = None  # under the last step, once a run of levels has ended
+    settled: bool = False  # whether its last level ended with iterations to spare
 
     def log_likelihood(self) -> float:
         """Of the texture under the result, by this path's component."""
@@ -153,9 +167,9 @@ class _Descent:
             certainty = Certainty(certainty.radius90 * pose_scale(view.to_image), certainty.mismatch)
         if not self.fitter.solves_pins:
             found = self.prior.pull(found, self.pins, self.mirrored)
-        return _Path(
-            found, steps, certainty, diverged, level, view.texture(points) if last or diverged else None
-        )
+        texture = view.texture(points) if last or diverged else None
+        settled = len(shapes) < budget and not diverged
+        return _Path(found, steps, certainty, diverged, level, texture, settled)
 
 
 @kernel

@@ -120,7 +120,7 @@ class ProjectOut(InverseCompositional):
     )
 
     def _steepest_descent(self, level: Level, examples: TrainingSet) -> np.ndarray:
-        """At the finest level, which starts near the truth, they are the template's own, as in the papers."""
+        """At a level with no rim, such as the finest, they are the template's own, as in the papers."""
         if level.frame.in_rim.any():
             return super()._steepest_descent(level, examples)
         return level.frame.steepest_descent(level.texture.mean, level.frame.motions(level.shape.basis))

@@ -74,8 +74,8 @@ class Stage(NamedTuple):
     def from_arrays(cls, arrays: Arrays) -> "Stage":
         """The inverse of `to_arrays`. Raises ValueError if they do not agree, as the kernels trust their sizes."""
         count = len(arrays["landmarks"])
-        shapes = [arrays[name].shape for name in ("from_local", "response", "usual_residual")]
-        if shapes != [(2 * count, 2 * count), (count, 2, 2), (count,)]:
+        shapes = [arrays[name].shape for name in ("from_prior", "from_local", "response", "usual_residual")]
+        if shapes != [(2 * count, 2 * count), (2 * count, 2 * count), (count, 2, 2), (count,)]:
             raise ValueError("a stage's arrays do not agree")
         arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
         regressors = Regressors(

@@ -27,6 +27,9 @@ _ANOTHER_OBJECT = 0.5  # of the object's size, between centres: nearer fits are 
 _POSES_A_PLACE = 4  # that are fitted at most
 _SCORE_COST = 3.0  # of mismatch, for each share by which a pose's score falls short of the best at its place,
 _MOST_SHORTFALL = 0.1  # up to this share
+_FEW_LANDMARKS = (
+    6  # mismatch is a mean over the landmarks, so with more it is steadier and the score counts less
+)
 _MOST_MISSES = 4  # places in a row that hold no object; the locator's later ones are worse still
 _MOST_MISMATCH = 0.5  # of an object that no one has asked for
 _MOST_COVERED = 0.35  # of its body, by better objects; neighbours that only touch stay under it
@@ -174,11 +177,12 @@ def _best_pose(
     The locator's scores count too: where objects crowd, a pose across two of them can fit as well as the right one.
     """
     top = detections[0].score
+    weight = _SCORE_COST * min(1, _FEW_LANDMARKS / len(mean_shape))
     best = None
     least = np.inf
     for each in detections[:_POSES_A_PLACE]:
         shortfall = (top - each.score) / (abs(top) + 1e-9)
-        penalty = hands.handicap(each.mirrored) + _SCORE_COST * np.clip(shortfall, 0, _MOST_SHORTFALL)
+        penalty = hands.handicap(each.mirrored) + weight * np.clip(shortfall, 0, _MOST_SHORTFALL)
         if penalty - NEAR_TIE < least:
             fit = fit_from(each)
             cost = penalty + (np.inf if fit.lost else fit.mismatch)

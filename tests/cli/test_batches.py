@@ -318,9 +318,9 @@ def test_a_cluster_fits_and_evaluates_a_folder_alike(run, models, spot_folder, m
     ours, theirs = (
         json.loads(run(*evaluate, *where)[1]) | {"fit_seconds_median": 0} for where in ((), there)
     )
-    for name in ("recipe", "outlines"):
-        assert ours.pop(name) == theirs.pop(name)
-    assert ours == pytest.approx(theirs, rel=1e-3)
+    assert ours.keys() == theirs.keys()
+    for name, value in ours.items():
+        assert theirs[name] == (pytest.approx(value, rel=1e-3) if isinstance(value, float) else value)
 
 
 def test_a_scheduler_that_cannot_be_used_gets_one_sentence(run, tracking, tmp_path, monkeypatch):

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import tifffile
 import typer
-from typer.testing import CliRunner
 
 from tests.files import draw, leaves, table, write, xy
 from workbench import WorkbenchError, open_set
 from workbench.api import Holds, Key, ReadOptions, State
 from workbench.cli.convert import convert
+from workbench.cli.reading import with_read_flags
 from workbench.data.tables import write_table
 from workbench.exchange.export import export_set
 from workbench.exchange.outputs import OverwriteError, SourceError, output_format
@@ -232,17 +232,15 @@ def test_a_name_that_would_mislead_is_refused(tmp_path, name, asked, cause):
         output_format(tmp_path / name, asked)
 
 
-def test_convert_takes_the_read_flags(tmp_path):
+def test_convert_takes_the_read_flags(run, tmp_path):
     draw(tmp_path, "a.png")
-    (app := typer.Typer()).command()(convert)
     source, out = write(tmp_path / "t.csv", table("a.png")), tmp_path / "out.csv"
-    result = CliRunner().invoke(app, [str(source), str(out), "--format", "wide", "--from", "csv", "--flip-y"])
-    assert result.exit_code == 0
+    assert run("convert", source, out, "--format", "wide", "--from", "csv", "--flip-y")[0] == 0
     assert xy(open_set(out, format="wide")[0])[0] == (10, 80)
 
 
 def test_every_read_option_has_a_flag():
-    (app := typer.Typer()).command()(convert)
+    (app := typer.Typer()).command()(with_read_flags(convert))
     helps = {getattr(each, "help", None) for each in typer.main.get_command(app).params}
     assert {field.description for field in ReadOptions.model_fields.values()} <= helps
 

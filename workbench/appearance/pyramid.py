@@ -36,7 +36,7 @@ class Pyramid:
     rimless: "Pyramid | None" = None  # if the coarse levels have a rim: the same without, for a second try
 
     @classmethod
-    def learn(cls, fitter: Fitter, learner: LevelLearner) -> Self:
+    def learn(cls, fitter: Fitter, learner: LevelLearner) -> "Pyramid":
         """Train `fitter` at every level that the recipe's search will visit."""
         options = learner.recipe.search
         prior = learner.examples.prior
@@ -49,7 +49,7 @@ class Pyramid:
             examples = replace(learner.examples, weights=learner.weights(component))
             return TrainedLevel(level, checked_arrays(fitter.train(level, examples)))
 
-        def pyramid(rim: float) -> Self:
+        def pyramid(rim: float) -> Pyramid:
             def levels(component: int | None) -> list[TrainedLevel]:
                 return [trained(size, component, rim if size < options.size else 0) for size in sizes]
 

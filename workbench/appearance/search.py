@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -28,6 +29,7 @@ _WORTH_THREADS = 0.005  # seconds: threads cost more than they save on a shorter
 _COARSE_TOLERANCE = 2  # times the finest level's, as a coarse level need only come within reach of the next
 _WILD_STEP = 2  # object sizes: no search that is still on the object moves so far at once
 _WILD_SCALING = 2  # nor does it grow or shrink by this factor within a level
+_MUCH_UNEXPLAINED = 1 / 3  # of a texture's variance: the search may have settled in the wrong place
 
 
 class AppearanceSearch(GeneralFitter):
@@ -53,7 +55,7 @@ class AppearanceSearch(GeneralFitter):
         options = self.recipe.search
         descent = _Descent(self.fitter, options.tolerance, arrays.prior, image.pixels, pins, start.mirrored)
         best, log_likelihoods = self._likeliest(arrays, descent, start)
-        if arrays.rimless and not best.settled:
+        if arrays.rimless and (not best.settled or best.unexplained > _MUCH_UNEXPLAINED):
             # The rim misleads where the surroundings are unlike those in training, as beside a turned head.
             second, its_likelihoods = self._likeliest(arrays.rimless, descent, start)
             if second.log_likelihood() > best.log_likelihood():
@@ -93,6 +95,13 @@ class _Path:
     texture: np.ndarray | None = None  # under the last step, once a run of levels has ended
     settled: bool = False  # whether its last level ended with iterations to spare
 
+    @cached_property
+    def unexplained(self) -> float:
+        """The mean square of the texture's residual: a share, as textures have unit variance."""
+        assert self.level and self.texture is not None
+        residual = self.level.texture.residual(self.texture)
+        return float(residual @ residual) / len(residual)
+
     def log_likelihood(self) -> float:
         """Of the texture under the result, by this path's component."""
         if self.diverged or not self.level or self.texture is None:
@@ -103,10 +112,7 @@ class _Path:
         """The steps, ending on the result."""
         yield from self.steps[:-1]
         figures = self.steps[-1].figures if self.steps else {}
-        assert self.level and self.texture is not None
-        residual = self.level.texture.residual(self.texture)
-        unexplained = float(residual @ residual) / len(residual)  # a share, as textures have unit variance
-        yield Step(self.points, figures, self.certainty, unexplained, self.diverged, log_likelihoods)
+        yield Step(self.points, figures, self.certainty, self.unexplained, self.diverged, log_likelihoods)
 
 
 @dataclass(frozen=True)

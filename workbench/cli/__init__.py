@@ -35,9 +35,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "import-masks": import_masks,
     "plugins": plugins,
 }
-_YOUNG_OBJECTS = (
-    50_000  # between collections; Python's 700 has it sweep the libraries over and over as they load
-)
+# New objects between collections. Python's 700 has it sweep the libraries over and over as they load.
+_YOUNG_OBJECTS = 50_000
 
 
 def workbench(

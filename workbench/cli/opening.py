@@ -41,7 +41,7 @@ def open_sample(name: str) -> None:
     """Open the window on the user's own copy of a synthetic sample."""
     from workbench.exchange.projects import sample_folder
 
-    open_source(source=sample_folder(name))
+    open_source(sample_folder(name), reading={})
 
 
 def _require_display() -> None:

@@ -67,7 +67,7 @@ def evaluate(
 
     study = _Study(images, recipe, protocol, folds, scored, skip_bad)
     outcomes: dict[int, Outcome] = {}
-    censuses = []
+    censuses: list[Census] = []
     for fold, tested in _test_folds(study, progress, cache, scheduler):
         notes += tested.notes
         censuses += tested.censuses

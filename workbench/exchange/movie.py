@@ -1,7 +1,6 @@
 """A video with its points drawn on it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -101,7 +100,7 @@ def _check_output(av: Any, images: ImageSet, path: Path, overwrite: bool) -> Non
         raise OverwriteError(f"{path} exists, and is not an earlier output of this kind")
 
 
-def _draw(pen: ImageDraw.ImageDraw, example: Example, edges: Sequence[Sequence[int]], colour: str) -> None:
+def _draw(pen: ImageDraw.ImageDraw, example: Example, edges: np.ndarray, colour: str) -> None:
     shown = np.isfinite(example.points[:, 0])
     if not shown.any():
         return

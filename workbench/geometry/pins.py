@@ -54,7 +54,7 @@ class Pins:
         """Those with no spread."""
         if not self.covariances.any():
             return self
-        return self.subset(~self.covariances.any(axis=(1, 2)))
+        return self.subset(np.flatnonzero(~self.covariances.any(axis=(1, 2))))
 
     def subset(self, chosen: np.ndarray) -> "Pins":
         """Those that a mask or indices choose."""

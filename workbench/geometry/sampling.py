@@ -8,6 +8,8 @@ scikit-image's `warp` and `downscale_local_mean` do the same jobs too slowly for
 samples at every step, and they convert the whole photograph where these read only the crop.
 """
 
+from typing import Any
+
 import numba
 import numpy as np
 from numba.extending import register_jitable
@@ -16,7 +18,7 @@ from workbench.errors import WorkbenchError
 from workbench.geometry.pose import pose_scale
 
 # The fast-math flags leave out "nnan" and "ninf", since the kernels must be able to test for both.
-_FLAGS = {
+_FLAGS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"contract", "reassoc", "nsz", "arcp"},
     "no_cfunc_wrapper": True,

@@ -43,9 +43,8 @@ _DOUBTFUL_RATIO = 1.3  # a point is circled if its radius is this many times the
 _DOUBTFUL_SHARE = 0.06  # or this share of the object's size
 _MOST_CIRCLES = 6  # of doubt; more would hide the object
 _NAMED_UP_TO = 120  # letters; more would hide the image, so only the chosen landmarks are named
-_LEAST_NAMED = (
-    20  # screen pixels of an object's size for each root of their number; they would hide a smaller one
-)
+# Screen pixels of an object's size for each root of their number; they would hide a smaller one.
+_LEAST_NAMED = 20
 _DOWN = np.array([1.0, 0.0])
 _STATE_NAMES = np.array([state.name.lower() for state in State])
 _CIRCLE = np.exp(2j * np.pi * np.add.outer(np.arange(28), [0, 1]) / 28)

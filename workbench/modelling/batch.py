@@ -128,8 +128,8 @@ class Batch:
             pool = ThreadPoolExecutor(self._workers.slots)
             try:
                 passes = [pool.submit(deque, tracked(number, False), 0) for number in range(len(films))]
-                for each in as_completed(passes):
-                    each.result()
+                for finished in as_completed(passes):
+                    finished.result()
             except BaseException:
                 stopped.set()
                 raise

@@ -12,9 +12,8 @@ from workbench.geometry.pose import object_size
 from workbench.geometry.procrustes import align
 from workbench.modelling.fit import Fit, Status
 
-_GOOD_ENOUGH = (
-    1.5  # times the convincing mismatch, after the second round: the rest are costly and seldom right
-)
+# Times the convincing mismatch, after the second round: the rest are costly and seldom right.
+_GOOD_ENOUGH = 1.5
 
 # These are of mismatch.
 NEAR_TIE = 0.05  # two searches of one object differ by about this much
@@ -27,9 +26,8 @@ _ANOTHER_OBJECT = 0.5  # of the object's size, between centres: nearer fits are 
 _POSES_A_PLACE = 4  # that are fitted at most
 _SCORE_COST = 3.0  # of mismatch, for each share by which a pose's score falls short of the best at its place,
 _MOST_SHORTFALL = 0.1  # up to this share
-_FEW_LANDMARKS = (
-    6  # mismatch is a mean over the landmarks, so with more it is steadier and the score counts less
-)
+# Mismatch is a mean over the landmarks, so with more than these it is steadier, and the score counts less.
+_FEW_LANDMARKS = 6
 _MOST_MISSES = 4  # places in a row that hold no object; the locator's later ones are worse still
 _MOST_MISMATCH = 0.5  # of an object that no one has asked for
 _MOST_COVERED = 0.35  # of its body, by better objects; neighbours that only touch stay under it

@@ -46,7 +46,7 @@ def _measured_descent(level: Level, examples: TrainingSet, reaches: Sequence[flo
             ]
             for reach in reaches
         ]
-        return np.mean(slopes, axis=0, dtype=np.float32) / (gain or np.inf)
+        return np.array(slopes, np.float32).mean(axis=0) / (gain or np.inf)
 
     down, across = np.mean(examples.map(gradient, chosen), axis=0).reshape(2, len(level.frame.in_rim), -1)
     return level.frame.changes(down, across, level.frame.motions(level.shape.basis))

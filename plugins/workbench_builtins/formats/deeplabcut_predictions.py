@@ -64,7 +64,7 @@ class DeepLabCutPredictions(DeepLabCut):
                     animal = animals.index(record.object or "unnamed") if any(animals) else 0
                     values[animal] = np.column_stack([record.points, _likelihoods(record)])
                 yield [names[place] if names else int(place), *values.round(4).ravel().tolist()]
-                written = place + 1
+                written = int(place) + 1
 
         write_rows(path, rows())
         if is_reviewed:

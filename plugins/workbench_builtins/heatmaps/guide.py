@@ -96,8 +96,8 @@ class Guide:
     ) -> tuple[np.ndarray, Peaks]:
         """The pose and peaks of a view in which `points` lie well: an earlier one of this image, or a new one."""
         # The list holds the guide too, so that its identity is not given to another while the image lives.
-        earlier: list[tuple[np.ndarray, Peaks]]
-        _, earlier = image.cached(("views of a guide", id(self)), lambda: (self, []))
+        none_yet: list[tuple[np.ndarray, Peaks]] = []
+        _, earlier = image.cached(("views of a guide", id(self)), lambda: (self, none_yet))
         for pose, peaks in tuple(earlier):
             if (
                 is_mirrored(pose) == mirrored

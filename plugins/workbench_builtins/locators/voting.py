@@ -31,9 +31,8 @@ from workbench_builtins.locators.scanning import HANDICAP, distinct, distinct_po
 _TURNS = np.deg2rad(np.arange(0, 360, 15))
 _SCALES = 1.15 ** np.arange(-3, 4)  # about the size that an image is encoded for
 _UNUSUAL_SCALE_COST = 0.3  # of score, for each squared log factor
-_UNSEEN_TURN_COST = (
-    0.06  # of score: enough to settle how a round object lies, and too little to hide a turned one
-)
+# Of score: enough to settle how a round object lies, and too little to hide a turned one.
+_UNSEEN_TURN_COST = 0.06
 _LARGEST = 128  # pixels across the object in a view of the part detector
 _FINER = 2  # votes are counted on a grid this much finer than the cells
 _OUTSIDE = 0.25  # what a part beyond the image counts, between background's 0 and a part's 1
@@ -184,7 +183,7 @@ def _peaks(votes: _Votes, mean_shape: np.ndarray) -> list[Detection]:
         scores = votes.scores[index]
         maxima = np.argwhere((scores == maximum_filter(scores, 3)) & (scores >= _WORTH_TRYING * best))
         for peak in maxima[np.argsort(-scores[tuple(maxima.T)])[:_PEAKS]]:
-            found.append(votes.detection(index, peak, mean_shape))
+            found.append(votes.detection(int(index), peak, mean_shape))
     return sorted(found, key=lambda each: -each.score)
 
 

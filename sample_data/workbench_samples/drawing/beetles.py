@@ -43,7 +43,7 @@ def frames() -> Iterator[tuple[np.ndarray, np.ndarray]]:
         points = []
         for number, (way, (_, length, colour)) in enumerate(zip(ways, _BEETLES, strict=True)):
             heading = length * np.exp(1j * np.angle(np.gradient(way)[frame]))
-            own = Canvas(canvas.pixels, lambda z, at=way[frame], heading=heading: at + heading * z)
+            own = Canvas(canvas.pixels, np.poly1d([heading, way[frame]]))  # z → heading·z + place
             points.append(_beetle(own, rgb(colour), frame + 17 * number))
         canvas.paint(canvas.mask(_SLATE), slate)
         yield to_bytes(canvas.pixels), np.array(points)

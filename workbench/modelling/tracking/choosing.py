@@ -38,7 +38,7 @@ def most_different(
     is_annotated = np.isin(frames, list(annotated))
     nearest = distances[is_annotated].min(axis=0, initial=distances.max())
     free = usable & ~is_annotated
-    chosen = []
+    chosen: list[int] = []
     while free.any() and len(chosen) < wanted:
         left = np.square(np.minimum(distances, nearest))[:, usable].sum(axis=1)
         best = int(np.where(free, left, np.inf).argmin())

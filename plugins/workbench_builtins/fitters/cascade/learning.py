@@ -74,7 +74,8 @@ class Learner:
             for index in range(first, len(sizes))
         ]
         by_trial = np.stack([each for _, each in learned], axis=1)
-        guidance: Sequence[Estimate | None] = self.trials.guidance or [None] * len(by_trial)
+        unguided: Sequence[Estimate | None] = [None] * len(by_trial)
+        guidance = self.trials.guidance or unguided
         diagnostics = np.array([summarise(*each) for each in zip(by_trial, guidance, strict=True)])
         labels = self._labels()
         plausible = labels.plausible_distances(np.random.default_rng(self.examples.seed))

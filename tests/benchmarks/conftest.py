@@ -1,4 +1,4 @@
-"""Benchmarks print figures and assert no timings. Run them with `./run test tests/benchmarks -s`."""
+"""Benchmarks print figures, and hold them to their aims. Run them with `./run test tests/benchmarks -s`."""
 
 import shutil
 from dataclasses import replace

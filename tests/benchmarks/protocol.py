@@ -1,6 +1,11 @@
-"""The folds and starts that the benchmarks share."""
+"""The folds, starts and ways of measuring that the benchmarks share."""
 
+import json
+import subprocess
+import sys
+import time
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,3 +46,33 @@ def train(images, recipe=None):
 
 def distances(fit, example):
     return np.linalg.norm(fit.points - example.points, axis=1)
+
+
+class Cost(NamedTuple):
+    """What a command took, and what it printed."""
+
+    seconds: float
+    cpu_seconds: float
+    megabytes: float  # at its peak
+    output: str
+
+    def __str__(self):
+        return f"{self.seconds:.1f} s, {self.cpu_seconds:.1f} s of CPU, {self.megabytes:.0f} MB"
+
+
+# A small parent, since a child's peak starts from its parent's size.
+_WATCHER = """
+import json, resource, subprocess, sys
+output = subprocess.run(sys.argv[1:], check=True, stdout=subprocess.PIPE, text=True).stdout
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(json.dumps([usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output]))
+"""
+
+
+def run_command(*words):
+    """The cost of `aam-workbench` with these words."""
+    began = time.perf_counter()
+    figures = subprocess.check_output(
+        [sys.executable, "-c", _WATCHER, sys.executable, "-m", "workbench", *words]
+    )
+    return Cost(time.perf_counter() - began, *json.loads(figures))

@@ -7,7 +7,6 @@ AAM_WORKBENCH_MENPOFIT and AAM_WORKBENCH_DLIB may each name a command that has o
 import os
 import shlex
 import subprocess
-import sys
 import time
 from dataclasses import replace
 
@@ -16,12 +15,13 @@ import pytest
 from PIL import Image
 
 import workbench
-from tests.benchmarks.protocol import distances, pixels, split, start, train
+from tests.benchmarks.protocol import distances, pixels, run_command, split, start, train
 from workbench.api import object_size
 from workbench.exchange.export import export_set
 
 # A time counts only if the model that was timed fits. This is half the error of a start on the faces, in px.
 USABLE_ERROR = 6
+ROUNDS = 3  # of the peer and then ours, so that both meet the same load on the machine
 
 
 def mean_error(model, images, tests):
@@ -38,60 +38,66 @@ def milliseconds(work, items, clock=time.process_time):
 
 
 def train_command(images, name):
-    """The seconds and peak megabytes of `aam-workbench train`, and its model."""
+    """The seconds and peak megabytes of `aam-workbench train --preset light`, and its model."""
     table = images.root / f"{name}.csv"
     model = images.root / f"{name}.aam"
     export_set(images, table)
-    # A small parent, since a child's peak starts from its parent's size.
-    watcher = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); "
-    watcher += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
-    began = time.perf_counter()
-    peak = subprocess.check_output(
-        [sys.executable, "-c", watcher, sys.executable, "-m", "workbench", "train", table, "-o", model],
-        stderr=subprocess.DEVNULL,
-    )
-    return time.perf_counter() - began, int(peak) / 1024, model
+    cost = run_command("train", table, "-o", model, "--preset", "light")
+    return cost.seconds, cost.megabytes, model
+
+
+class TooSlowError(AssertionError):
+    """A speed falls short of its aim. It is the only failure that a benchmark may be expected to have."""
+
+
+def falls_short(figure):
+    return pytest.mark.xfail(reason=figure, raises=TooSlowError)
 
 
 @pytest.mark.parametrize(
-    ("preset", "peer", "peer_preset"),
-    [("paper", "MENPOFIT", "paper"), ("light", "MENPOFIT", "best"), ("light", "DLIB", "best")],
+    ("preset", "peer", "peer_preset", "aim"),  # the aim is the peer's time over ours
+    [
+        pytest.param("paper", "MENPOFIT", "paper", 40, marks=falls_short("PAPER times as fast")),
+        ("light", "MENPOFIT", "best", 1),
+        pytest.param("light", "DLIB", "best", 1 / 3, marks=falls_short("LIGHT times dlib's time")),
+    ],
 )
-def test_beside_a_peer(imm, tmp_path, preset, peer, peer_preset):
+def test_beside_a_peer(imm, tmp_path, preset, peer, peer_preset, aim):
     if not (command := shlex.split(os.environ.get(f"AAM_WORKBENCH_{peer}", ""))):
         pytest.skip(f"AAM_WORKBENCH_{peer} is not set")
     training, tests = split(imm, 0)
     model = train(training, workbench.Recipe.preset(preset))
+    starts = imm.root / "starts.csv"
     export_set(training, imm.root / "peer.csv")
-    export_set(
-        imm.subset(replace(each, points=start(model, each)) for each in tests), imm.root / "starts.csv"
-    )
-    alone = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    subprocess.run(
-        [*command, "train", imm.root / "peer.csv", "-o", tmp_path / "m", "--preset", peer_preset],
-        env=alone,
-        check=True,
-    )
-    words = [
-        *command,
-        "fit",
-        tmp_path / "m",
-        imm.root,
-        "-o",
-        tmp_path / "o.csv",
-        "--start",
-        imm.root / "starts.csv",
-    ]
-    theirs = float(subprocess.check_output(words, env=alone).split()[-1])
-    ours = milliseconds(model.fit, [(pixels(imm, each), start(model, each)) for each in tests])
+    export_set(imm.subset(replace(each, points=start(model, each)) for each in tests), starts)
+
+    def run_peer(*words):
+        alone = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        return subprocess.check_output([*command, *words], env=alone)
+
+    run_peer("train", imm.root / "peer.csv", "-o", tmp_path / "model", "--preset", peer_preset)
+    cases = [(pixels(imm, each), start(model, each)) for each in tests]
+    # The peers are handed grey images, and their time leaves out the conversion.
+    greys = [(np.asarray(Image.fromarray(image).convert("L")), points) for image, points in cases]
+    rounds = []
+    for _ in range(ROUNDS):
+        output = run_peer("fit", tmp_path / "model", imm.root, "-o", tmp_path / "fits.csv", "--start", starts)
+        rounds.append(
+            [float(output.split()[-1]), milliseconds(model.fit, cases), milliseconds(model.fit, greys)]
+        )
+    theirs, ours, in_grey = np.median(rounds, axis=0)
+    error = mean_error(model, imm, tests)
     print(
-        f"\n{preset}: {ours:.2f} ms; {peer.lower()} {peer_preset}: {theirs:.2f} ms; ratio {theirs / ours:.2f}",
+        f"\n{preset}: {ours:.2f} ms, {error:.2f} px; {peer.lower()} {peer_preset}: {theirs:.2f} ms; "
+        f"ratio {theirs / ours:.2f}, or with grey images {theirs / in_grey:.2f}",
         end="",
     )
-    assert mean_error(model, imm, tests) < USABLE_ERROR
+    assert error < USABLE_ERROR
+    if theirs / ours < aim:
+        raise TooSlowError
 
 
-def test_the_default(imm):
+def test_light(imm):
     training, tests = split(imm, 0)
     model = train(training)
     pinned = milliseconds(
@@ -103,7 +109,7 @@ def test_the_default(imm):
     print(f"\nrefit with a pin {pinned:.1f} ms; find and fit {located:.0f} ms")
     for images in (split(imm, 0, 10)[0], training):
         began = time.perf_counter()
-        workbench.train(images)
+        workbench.train(images, workbench.Recipe.preset("light"))
         call = time.perf_counter() - began
         seconds, peak, path = train_command(images, "timed")
         print(

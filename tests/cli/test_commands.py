@@ -265,3 +265,14 @@ def test_help_loads_nothing_heavy():
         "import sys, workbench.cli; sys.exit(bool({'numpy', 'PIL', 'napari', 'pydantic'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize(("words", "sample"), [((), "leaves"), (("--sample", "heart"), "heart")])
+def test_no_command_opens_a_sample(run, tmp_path, monkeypatch, words, sample):
+    shown = []
+    monkeypatch.setattr("workbench.gui.application.run", lambda source, options, opened: shown.append(opened))
+    monkeypatch.setattr("workbench.exchange.projects.user_data_path", lambda *_, **__: tmp_path)
+    assert run(*words)[0] == 0
+    [(project, _)] = shown
+    project.close()
+    assert (tmp_path / "samples" / sample / "landmarks.aamproj").exists()

@@ -29,7 +29,7 @@ _WORTH_THREADS = 0.005  # seconds: threads cost more than they save on a shorter
 _COARSE_TOLERANCE = 2  # times the finest level's, as a coarse level need only come within reach of the next
 _WILD_STEP = 2  # object sizes: no search that is still on the object moves so far at once
 _WILD_SCALING = 2  # nor does it grow or shrink by this factor within a level
-_MUCH_UNEXPLAINED = 1 / 3  # of a texture's variance: the search may have settled in the wrong place
+_MUCH_UNEXPLAINED = 0.2  # of a texture's variance: the search may have ended in the wrong place
 
 
 class AppearanceSearch(GeneralFitter):
@@ -55,7 +55,7 @@ class AppearanceSearch(GeneralFitter):
         options = self.recipe.search
         descent = _Descent(self.fitter, options.tolerance, arrays.prior, image.pixels, pins, start.mirrored)
         best, log_likelihoods = self._likeliest(arrays, descent, start)
-        if arrays.rimless and (not best.settled or best.unexplained > _MUCH_UNEXPLAINED):
+        if arrays.rimless and (best.diverged or best.unexplained > _MUCH_UNEXPLAINED):
             # The rim misleads where the surroundings are unlike those in training, as beside a turned head.
             second, its_likelihoods = self._likeliest(arrays.rimless, descent, start)
             if second.log_likelihood() > best.log_likelihood():
@@ -93,7 +93,6 @@ class _Path:
     diverged: bool = False
     level: Level | None = None
     texture: np.ndarray | None = None  # under the last step, once a run of levels has ended
-    settled: bool = False  # whether its last level ended with iterations to spare
 
     @cached_property
     def unexplained(self) -> float:
@@ -174,8 +173,7 @@ class _Descent:
         if not self.fitter.solves_pins:
             found = self.prior.pull(found, self.pins, self.mirrored)
         texture = view.texture(points) if last or diverged else None
-        settled = len(shapes) < budget and not diverged
-        return _Path(found, steps, certainty, diverged, level, texture, settled)
+        return _Path(found, steps, certainty, diverged, level, texture)
 
 
 @kernel

@@ -306,3 +306,11 @@ def test_one_bad_record_is_reported_and_the_rest_can_be_taken(tmp_path, caplog, 
         read(tmp_path, name, text)
     assert [xy(each) for each in read(tmp_path, name, text, skip_bad=True)] == [POINTS]
     assert f"line {line}" in caplog.text
+
+
+def test_a_row_of_totals_is_not_a_sleap_track(tmp_path):
+    draw(tmp_path, "a.png")
+    path = write(tmp_path / "sleap.csv", CLEAN["sleap.csv"] + "Total,0,,10,20,,30.5,40,,50,60.25,\n")
+    with pytest.raises(WorkbenchError, match="line 3: 'Total' sums up the table"):
+        open_set(path)
+    assert len(open_set(path, skip_bad=True)) == 1

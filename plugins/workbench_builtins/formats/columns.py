@@ -29,7 +29,7 @@ def is_number(cell: str) -> bool:
 def check_not_summary(file: AnnotationFile, name: str) -> None:
     """Raise BadRecord if the name at the start of a row is that of a total or a mean."""
     if name.casefold() in SUMMARIES and not file.has_image(name):
-        raise BadRecord(f"'{name}' sums up the table, and is not an image")
+        raise BadRecord(f"'{name}' sums up the table, and is not a specimen")
 
 
 def numbered_rows(file: AnnotationFile, rows: Iterable[Row], column: int | None) -> list[Row]:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from workbench.api import AnnotationFile, BadRecord, Format, Record, Row, State
-from workbench_builtins.formats.columns import NO_SCORE, TABLES, VIDEO_COLUMNS
+from workbench_builtins.formats.columns import NO_SCORE, TABLES, VIDEO_COLUMNS, check_not_summary
 
 _INSTANCE = re.compile(r"(inst[0-9]+|track_[0-9]+)\.(?=.+\.[xy]$)")
 _ANALYSIS = re.compile(r"\.[0-9]{3}_(.+)\.analysis$")  # labels.000_VIDEO.analysis.csv
@@ -119,6 +119,7 @@ class _Table:
     def _record(self, row: Row, prefix: str = "") -> Record:
         if len(row.cells) > self._header.width:
             raise BadRecord(f"the row has {len(row.cells)} cells under {len(self._header.cells)} headings")
+        check_not_summary(self._file, row.cell(0))
         track = self.cell(row, f"{prefix}track") or (prefix[:-1] if prefix.startswith("track") else "")
         return Record(
             row.cell(self.video) or self._own_video,

@@ -8,6 +8,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 
 import workbench
 from workbench.api import align, object_size, perturb_pose
@@ -46,6 +47,12 @@ def train(images, recipe=None):
 
 def distances(fit, example):
     return np.linalg.norm(fit.points - example.points, axis=1)
+
+
+def aim(is_reached, figure):
+    """For an aim that docs/benchmarks.md reports as missed: a miss ends the benchmark as xfailed, never as passed."""
+    if not is_reached:
+        pytest.xfail(f"short of the aim: {figure}")
 
 
 class Cost(NamedTuple):

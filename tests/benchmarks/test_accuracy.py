@@ -18,9 +18,9 @@ SLACK = 1.05
     ("name", "count", "reported"),  # errors from a start, with no start, and with five pins
     [
         ("imm", None, (4.18, 4.20, 2.49)),
-        ("imm", 10, (5.31, 5.71, 3.24)),
+        ("imm", 10, (5.22, 5.71, 3.20)),
         ("wings", None, (1.81, 1.81, 0.62)),
-        ("wings", 5, (2.16, 2.15, 0.73)),
+        ("wings", 5, (2.13, 2.13, 0.73)),
     ],
 )
 def test_light(request, name, count, reported):

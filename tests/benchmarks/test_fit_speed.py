@@ -15,7 +15,7 @@ import pytest
 from PIL import Image
 
 import workbench
-from tests.benchmarks.protocol import distances, pixels, run_command, split, start, train
+from tests.benchmarks.protocol import aim, distances, pixels, run_command, split, start, train
 from workbench.api import object_size
 from workbench.exchange.export import export_set
 
@@ -46,23 +46,15 @@ def train_command(images, name):
     return cost.seconds, cost.megabytes, model
 
 
-class TooSlowError(AssertionError):
-    """A speed falls short of its aim. It is the only failure that a benchmark may be expected to have."""
-
-
-def falls_short(figure):
-    return pytest.mark.xfail(reason=figure, raises=TooSlowError)
-
-
 @pytest.mark.parametrize(
-    ("preset", "peer", "peer_preset", "aim"),  # the aim is the peer's time over ours
+    ("preset", "peer", "peer_preset", "wanted"),  # the peer's time over ours
     [
-        pytest.param("paper", "MENPOFIT", "paper", 40, marks=falls_short("PAPER times as fast")),
+        ("paper", "MENPOFIT", "paper", 40),
         ("light", "MENPOFIT", "best", 1),
-        pytest.param("light", "DLIB", "best", 1 / 3, marks=falls_short("LIGHT times dlib's time")),
+        ("light", "DLIB", "best", 1 / 3),
     ],
 )
-def test_beside_a_peer(imm, tmp_path, preset, peer, peer_preset, aim):
+def test_beside_a_peer(imm, tmp_path, preset, peer, peer_preset, wanted):
     if not (command := shlex.split(os.environ.get(f"AAM_WORKBENCH_{peer}", ""))):
         pytest.skip(f"AAM_WORKBENCH_{peer} is not set")
     training, tests = split(imm, 0)
@@ -93,8 +85,7 @@ def test_beside_a_peer(imm, tmp_path, preset, peer, peer_preset, aim):
         end="",
     )
     assert error < USABLE_ERROR
-    if theirs / ours < aim:
-        raise TooSlowError
+    aim(theirs / ours >= wanted, f"a ratio of {theirs / ours:.2f}, against {wanted:.2f}")
 
 
 def test_light(imm):

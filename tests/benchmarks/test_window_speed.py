@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tests.benchmarks.protocol import aim
 from tests.gui.conftest import new_viewer, user  # noqa: F401
 from workbench.api import ImageSet, Key
 from workbench.data.project import FILE_NAME, Project
@@ -17,6 +18,7 @@ FRAME = 17
 SLOW_FRAME = 33
 IMMEDIATE = 100
 DRAG_STEP = 20
+ONE_MORE_IMAGE = 5  # seconds of training in the background
 
 
 def milliseconds(work, items):
@@ -58,6 +60,7 @@ def test_the_window(shared, tmp_path, user):  # noqa: F811
     assert drag < DRAG_STEP
     assert step < IMMEDIATE
     assert slide < FRAME
+    aim(learning <= ONE_MORE_IMAGE, f"{learning:.1f} s for a sixth image, against {ONE_MORE_IMAGE}")
 
 
 def test_a_project_of_50000_images(tmp_path, new_viewer):  # noqa: F811

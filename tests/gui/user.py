@@ -86,8 +86,17 @@ class User:
             each(point)
         QTest.mouseRelease(self.canvas, LEFT, keys, self.on_screen(points[-1]))
 
+    def activate(self, window):
+        """Until the display has given it the keyboard. Qt's own wait takes a dialog for active when its parent is."""
+        deadline = time.monotonic() + 10
+        window.activateWindow()
+        while QApplication.activeWindow() is not window:
+            assert time.monotonic() < deadline
+            self.pause(0.02)
+            window.activateWindow()
+
     def key(self, keys):
-        self.window.activateWindow()
+        self.activate(self.window)
         self.canvas.setFocus()
         QApplication.processEvents()
         QTest.keySequence(self.canvas, QKeySequence(keys))
@@ -123,8 +132,7 @@ class User:
         """Fill in the dialog that is open, and press OK. Returns why that was refused, if it was."""
         QApplication.processEvents()
         [dialog] = [each for each in self.window.findChildren(Question) if each.isVisible()]
-        dialog.activateWindow()
-        QTest.qWaitForWindowActive(dialog)  # or the image's own keys would take the arrows
+        self.activate(dialog)  # or the image's own keys would take the arrows
         for name, value in values.items():
             box = dialog.form[name].native
             if isinstance(box, QComboBox):

@@ -7,16 +7,16 @@ import tempfile
 from pathlib import Path
 
 import napari
-from napari.settings import get_settings
 
 import workbench_samples
+from tests.gui.conftest import keep_settings_in
 from tests.gui.screenshots import capture
 from tests.gui.user import User
 
 
 def main():
-    get_settings()._config_path = None
     with tempfile.TemporaryDirectory() as scratch:
+        keep_settings_in(scratch)
         me = User(napari.Viewer(), workbench_samples.copy("beetles", Path(scratch, "beetles")))
         me.choose(me.workbench.video.landmark, "Plot: tail")
         me.press("Track")

@@ -298,7 +298,6 @@ class Assistant:
         """Propose a blank on an object that no other example has. In a frame with no points, propose every object."""
         session = self.session
         key = session.key
-        is_bare = not any(each.states.any() for each in finder.examples)
         ahead = self._found_ahead()
 
         def land(found: Found) -> None:
@@ -319,7 +318,7 @@ class Assistant:
                     "The model finds no further object. Click two of its landmarks, and it will try there."
                 )
 
-        self.jobs.start(PROPOSING, lambda _: ahead or finder.propose(image, [key], is_bare), land)
+        self.jobs.start(PROPOSING, lambda _: ahead or finder.propose(image, [key], finder.is_bare), land)
 
     def _prepare(self) -> None:
         """Run the model on what the user will want next: a drag on this image, and the next image's proposal."""
@@ -349,8 +348,7 @@ class Assistant:
             image = PreparedImage(load_image(root / key.image))
             following = finder.examples[0]
             if finder.is_crowded:
-                is_bare = not any(each.states.any() for each in finder.examples)
-                return _Ahead(model, image, finder.propose(image, [key], is_bare)) if is_bare else None
+                return _Ahead(model, image, finder.propose(image, [key], True)) if finder.is_bare else None
             hand = self._hands.get(key, marked_hand(following))
             proposal = Proposal.make(model, scheme, following, image, None, False, hand)
             return _Ahead(model, image, Found(finder.examples, {key.object: proposal}))

@@ -79,6 +79,11 @@ class Finder:
         is_alone = len(self.examples) == 1 and not self.examples[0].dismissed
         return not is_alone or self.model.most_objects > 1 or any(self.individuals)
 
+    @property
+    def is_bare(self) -> bool:
+        """Whether nothing in the frame has been placed, proposed or marked yet."""
+        return not any(each.states.any() for each in self.examples)
+
     def propose(self, image: ImageLike, wanted: Collection[Key], more: bool) -> Found:
         """Propose the `wanted` examples afresh, each on the object where it lies. With `more`, find others too."""
         image = prepare(image)
@@ -162,7 +167,7 @@ class Finder:
             if last and abs(last.key.frame - frame) == 1:
                 blank = objects.blank_beside(last, name)
                 followed = Proposal.make(self.model, self.scheme, blank, image, last.points)
-                if not followed.lost and not any(
+                if not followed.status.lost and not any(
                     objects.same_ground(followed.points, each) for each in shapes
                 ):
                     proposals[name] = followed

@@ -71,11 +71,6 @@ class Proposal:
             scheme,
         )
 
-    @property
-    def lost(self) -> bool:
-        """Whether the points are not on the object."""
-        return self.status in (Status.DIVERGED, Status.NOT_FOUND)
-
     def given_to(self, example: Example, which: np.ndarray | bool = True) -> Example:
         """`example` with this hand, and with these points at those of `which` (n,) that no person has decided."""
         points = np.where(np.reshape(which, (-1, 1)), self.points, np.nan)

@@ -5,7 +5,6 @@ from functools import partial
 from itertools import takewhile
 from typing import NamedTuple
 
-import numpy as np
 from psygnal import Signal
 
 from workbench.annotating.assistant import Assistant
@@ -151,7 +150,7 @@ class Tracking:
     def _on_edited(self, change: Change) -> None:
         if self._is_landing or not any(key.image in self.session.catalogue.videos for key in change.examples):
             return
-        frames = {key[:2] for key, pair in change.examples.items() if _has_moved(*pair)}
+        frames = change.moved_frames()
         if frames:
             self._interrupt()
         if len(frames) == 1:
@@ -215,7 +214,3 @@ class Tracking:
             if self._is_anchor(video, other):
                 break
         return reach
-
-
-def _has_moved(before: Example | None, after: Example | None) -> bool:
-    return not (before and after and np.array_equal(before.points, after.points, equal_nan=True))

@@ -27,7 +27,7 @@ class Fitter(Component):
     rim: ClassVar[float] = 0
     """How many pixels around the mesh its coarse levels also model, so that a search sees the object's edge.
 
-    A search that then does not settle is tried again on levels without the rim.
+    A search that then diverges, or explains the texture poorly, is tried again on levels without the rim.
     """
 
     def train(self, level: Level, examples: TrainingSet) -> Arrays:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from workbench.data.example import Example, Key
 from workbench.data.image_set import ImageSet
 from workbench.data.scheme import Scheme
@@ -36,6 +38,14 @@ class Change:
     def adds_or_removes(self) -> bool:
         """Whether the project has other keys afterwards."""
         return any(before is None or after is None for before, after in self.examples.values())
+
+    def moved_frames(self) -> set[tuple[str, int]]:
+        """The (image, frame) of each example that it adds, removes, or gives other points."""
+        return {
+            key[:2]
+            for key, (before, after) in self.examples.items()
+            if not (before and after and np.array_equal(before.points, after.points, equal_nan=True))
+        }
 
     def then(self, later: "Change") -> "Change":
         """This change and a later one that leaves the scheme alone, as one under this title."""

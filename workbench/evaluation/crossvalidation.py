@@ -18,6 +18,7 @@ from workbench.evaluation.results import Census, Evaluation, Member, Outcome, Pr
 from workbench.evaluation.scoring import score_each, score_search
 from workbench.evaluation.screening import without_bad
 from workbench.evaluation.subjects import repeated_subjects_note
+from workbench.evaluation.sweeps import Run
 from workbench.modelling.crops import CropCache
 from workbench.modelling.model import Model
 from workbench.modelling.placement import check_placement
@@ -91,7 +92,7 @@ def evaluate(
     if not protocol.group_by:
         caveats += repeated_subjects_note(images.examples)
     return Evaluation(
-        ", ".join([recipe.title(), *protocol.variations()]),
+        Run(recipe, protocol).title(),
         recipe.to_dict(),
         protocol,
         images.scheme,

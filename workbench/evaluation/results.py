@@ -157,7 +157,7 @@ class Evaluation:
         shares = self.curve_errors / self.values("size")
         distances = self.values("distances")
         placed = int(np.isfinite(distances).sum())
-        lost = [each.status in (Status.DIVERGED, Status.NOT_FOUND) for each in self.outcomes]
+        lost = [each.status.lost for each in self.outcomes]
         figures = {
             "point_error_mean": errors.mean(),
             "point_error_median": np.median(errors),

@@ -26,7 +26,7 @@ class Run(NamedTuple):
     protocol: Protocol
 
     def title(self) -> str:
-        """As its evaluation will have."""
+        """The recipe and whatever was swept, which is also its evaluation's title."""
         return ", ".join([self.recipe.title(), *self.protocol.variations()])
 
     def settings(self) -> dict[str, Any]:

@@ -23,9 +23,14 @@ SUFFIX = ".mp4"
 _MARK = "Points drawn by aam-workbench"  # in the file's comment, by which an earlier output is known
 _STACK_RATE = Fraction(25)  # frames a second, where the source states none
 # Okabe and Ito's, which people with any common colour blindness can tell apart.
-COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#cc79a7", "#d55e00", "#0072b2")
+_COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#cc79a7", "#d55e00", "#0072b2")
 _DOT = (0.025, 2.0)  # a point's radius as a share of the object's size, and at least in pixels
 _QUALITY = {"crf": "20", "preset": "veryfast"}
+
+
+def individual_colour(name: str, names: list[str]) -> str:
+    """The colour of one of a video's individuals, which is the same in the window and in a drawn video."""
+    return _COLOURS[names.index(name) % len(_COLOURS) if name in names else 0]
 
 
 def write_movie(
@@ -50,7 +55,7 @@ def write_movie(
         if example.key.image == video:
             by_frame[example.key.frame].append(example)
     names = sorted({each.key.object for own in by_frame.values() for each in own}, key=natural_order)
-    colours = {name: COLOURS[number % len(COLOURS)] for number, name in enumerate(names)}
+    colours = {name: individual_colour(name, names) for name in names}
     source = images.root / video
     count = frame_count(source)
     rate = (frame_rate(source) if is_video(source) else None) or _STACK_RATE

@@ -71,11 +71,6 @@ def similarity_modes(mean_shape: np.ndarray) -> np.ndarray:
     return modes / np.linalg.norm(modes, axis=1, keepdims=True)
 
 
-def centroid_size(points: np.ndarray) -> float:
-    """The root of the summed squared distances from the centroid, as in morphometrics."""
-    return float(np.linalg.norm(points - points.mean(axis=0)))
-
-
 def thinness(points: np.ndarray) -> float:
     """The spread across the points' main axis over the spread along it: 0 when they are collinear."""
     centred = as_complex(points)

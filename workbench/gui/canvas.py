@@ -10,12 +10,10 @@ from workbench.annotating.objects import has_shape, known
 from workbench.annotating.workspace import Workspace
 from workbench.geometry.pose import object_size
 from workbench.gui import napari_hooks
-from workbench.gui.drawing import CHOSEN, LOOKS, Drawing, circles
+from workbench.gui.drawing import CHOSEN, Drawing
 from workbench.gui.layers import Layers, Lines
 from workbench.gui.measuring import segments_of
 from workbench.gui.messages import Action, attempt
-
-__all__ = ["LOOKS", "Canvas", "Picking", "circles", "follow_drag", "position"]
 
 Gesture = Callable[[Any], Iterator[None]]
 """A napari drag callback: it is given the press, and resumes at each move and at the release.

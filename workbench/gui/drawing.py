@@ -8,7 +8,7 @@ import numpy as np
 from workbench.annotating.objects import known
 from workbench.annotating.workspace import Workspace
 from workbench.data.example import Example, State
-from workbench.exchange.movie import COLOURS
+from workbench.exchange.movie import individual_colour
 from workbench.geometry.pose import object_size
 from workbench.gui import measuring
 from workbench.gui.layers import Layers, Lines
@@ -54,11 +54,6 @@ _CIRCLE = np.stack([_CIRCLE.real, _CIRCLE.imag], axis=-1)
 def circles(centres: np.ndarray, radii: np.ndarray | float) -> np.ndarray:
     """Segments (count, 2 ends, 2) that draw a circle about each of `centres` (n, 2)."""
     return (centres[:, None, None] + np.reshape(radii, (-1, 1, 1, 1)) * _CIRCLE).reshape(-1, 2, 2)
-
-
-def individual_colour(name: str, names: list[str]) -> str:
-    """The colour of one of a video's individuals, as in a drawn video."""
-    return COLOURS[names.index(name) % len(COLOURS) if name in names else 0]
 
 
 class Drawing:

@@ -1,6 +1,5 @@
 """Masks out and in, and the export for R or MorphoJ."""
 
-import logging
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -16,6 +15,7 @@ from workbench.exchange.for_statistics import export_for_statistics
 from workbench.exchange.masks import read_masks, write_masks
 from workbench.exchange.outputs import OverwriteError
 from workbench.gui.controls import Question
+from workbench.gui.messages import log
 from workbench.gui.questions import ask_for_name, confirm
 from workbench.parallel import Progress
 
@@ -23,8 +23,6 @@ _READING = "Reading masks"
 
 Result = TypeVar("Result")
 Write = Callable[[ImageSet, Path, bool, Progress], Result]
-
-log = logging.getLogger("workbench")
 
 
 def write_in_background(

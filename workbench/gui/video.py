@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QSizePolicy, QWidget
+from qtpy.QtWidgets import QSizePolicy
 
 from workbench.annotating import objects
 from workbench.annotating.tracking import AS_ANNOTATED, CHOOSING, RETRACKING, TRACKING
@@ -28,6 +28,7 @@ from workbench.gui.controls import (
     stack,
 )
 from workbench.gui.messages import Action, attempt, log
+from workbench.gui.panels.panel import Panel
 from workbench.gui.questions import ask_for_name
 from workbench.gui.timeline_view import TimelineView
 from workbench.parallel import Progress
@@ -40,15 +41,11 @@ TRACK_FORMATS = {"DeepLabCut predictions": ("dlc-predictions", ".csv"), "A SLEAP
 _EXPORTING = "Exporting tracks"
 
 
-class VideoPanel(QWidget):
+class VideoPanel(Panel):
     """It shows its dock only while a video or stack is open."""
 
     def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
-        super().__init__()
-        self.workspace = workspace
-        self.canvas = canvas
-        self.viewer = canvas.viewer
-        self.session = workspace.session
+        super().__init__(workspace, canvas)
         self.timeline = timeline = workspace.timeline
         self.tracking = tracking = workspace.tracking
         self.view = TimelineView(workspace)
@@ -81,7 +78,7 @@ class VideoPanel(QWidget):
             push("Swap", self.swap, "Exchange two identities from this frame on"),
             menu_button("Export", exports),
         )
-        self._bar = JobBar(workspace.jobs, TRACKING, _EXPORTING, CHOOSING, RETRACKING, layout="horizontal")
+        self._bar = JobBar(self.jobs, TRACKING, _EXPORTING, CHOOSING, RETRACKING, layout="horizontal")
         foot = beside(self.landmark, self.status, self._bar, stretch=(0, 3, 5))
         fill(self, stack(self.view, foot, commands, stretch=(1,)), margin=4)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
@@ -225,7 +222,7 @@ class VideoPanel(QWidget):
     def _export(
         self, title: str, ending: str, kinds: dict[str, str], write: exchanges.Write[list[str]]
     ) -> None:
-        if _EXPORTING in self.workspace.jobs.running:
+        if _EXPORTING in self.jobs.running:
             raise WorkbenchError("An export is under way; wait for it, or cancel it.")
         [suffix] = kinds.values()
         # Outside the project's folder, where it would be taken for a video or annotations.

@@ -28,6 +28,11 @@ class Status(StrEnum):
     DIVERGED = "diverged"  # the search left the object, or never reached it
     NOT_FOUND = "not found"  # with no start, nothing in the image fitted
 
+    @property
+    def lost(self) -> bool:
+        """Whether the points of a fit with this status are not on the object."""
+        return self in (Status.DIVERGED, Status.NOT_FOUND)
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -82,4 +87,4 @@ class Fit:
     @property
     def lost(self) -> bool:
         """Whether the points are not on the object."""
-        return self.status in (Status.DIVERGED, Status.NOT_FOUND)
+        return self.status.lost

@@ -163,13 +163,9 @@ class ComparePanel(Panel):
         return Run(self.editor.recipe(), parse_options(Protocol, self.protocol.values()))
 
     def _sweep(self) -> None:
-        runs = sweeps.sweep_run(
-            self._described(), self.swept.value, self.values.value.replace(",", " ").split()
-        )
-        self._enqueue(runs)
-        numeric = all(
-            each[0].isdigit() or each == "all" for each in self.values.value.replace(",", " ").split()
-        )
+        values = self.values.value.replace(",", " ").split()
+        self._enqueue(sweeps.sweep_run(self._described(), self.swept.value, values))
+        numeric = all(each[0].isdigit() or each == "all" for each in values)
         self.figure.value = _SWEEP if numeric else _CUMULATIVE
 
     def _enqueue(self, runs: list[Run]) -> None:

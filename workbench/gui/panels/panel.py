@@ -1,4 +1,4 @@
-"""What every tab shares."""
+"""What every tab shares, and the dock under a video too."""
 
 from typing import TYPE_CHECKING, ClassVar
 
@@ -18,9 +18,8 @@ class Panel(QWidget):
     """A tab that catches up with the workspace only while it can be seen."""
 
     title: ClassVar[str]
-    share: ClassVar[float] = (
-        0.0  # of the window that it takes, in place of the image list; 0 for a narrow tab
-    )
+    # Of the window that it takes, in place of the image list; 0 for a narrow tab.
+    share: ClassVar[float] = 0.0
 
     def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
         super().__init__()

@@ -27,9 +27,10 @@ from workbench.data.images import load_image
 from workbench.errors import WorkbenchError
 from workbench.evaluation.figures.pictures import picture_under
 from workbench.geometry.pose import invert, transform
-from workbench.gui.canvas import LOOKS, Canvas
+from workbench.gui.canvas import Canvas
 from workbench.gui.commands import Scope
 from workbench.gui.controls import JobBar, beside, drop_down, fill, push, sentence, stack
+from workbench.gui.drawing import LOOKS
 from workbench.gui.example_menu import example_menu
 from workbench.gui.gallery import Draw, Gallery
 from workbench.gui.messages import log
@@ -171,12 +172,8 @@ class ReviewPanel(Panel):
     def _on_edited(self, change: Change) -> None:
         if not self.isVisible():
             return
-        moved = {
-            key[:2]  # an image's objects are proposed together when it is opened
-            for key, (old, new) in change.examples.items()
-            if not (old and new and np.array_equal(old.points, new.points, equal_nan=True))
-        }
-        if change.scheme or len(moved) > 1 or not self._order:
+        # Frames are counted, since an image's objects are proposed together when it is opened.
+        if change.scheme or len(change.moved_frames()) > 1 or not self._order:
             self.refresh()
         else:
             self._order = list(dict.fromkeys([*self._order, *change.examples]))

@@ -7,8 +7,9 @@ from qtpy.QtWidgets import QTableWidgetItem
 from workbench.annotating import schemes
 from workbench.annotating.workspace import Workspace
 from workbench.exchange.parsing import load_scheme, save_scheme
-from workbench.gui.canvas import Canvas, Picking, circles
+from workbench.gui.canvas import Canvas, Picking
 from workbench.gui.controls import beside, fill, push, sentence, stack, tick
+from workbench.gui.drawing import circles
 from workbench.gui.messages import attempt, log
 from workbench.gui.panels.panel import Panel
 from workbench.gui.questions import ask_to_open, ask_to_save, confirm

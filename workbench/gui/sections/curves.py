@@ -1,6 +1,5 @@
 """Adding, changing and tracing curves."""
 
-import logging
 from typing import Annotated
 
 from workbench.annotating import schemes
@@ -10,6 +9,7 @@ from workbench.data.scheme import MAX_LANDMARKS, Contour
 from workbench.errors import WorkbenchError
 from workbench.gui.canvas import Canvas
 from workbench.gui.controls import NOTHING, Question, beside, drop_down, push, sentence, stack
+from workbench.gui.messages import log
 from workbench.gui.questions import confirm
 from workbench.gui.tables import Table
 from workbench.morphometrics.curves import add_curve
@@ -136,7 +136,7 @@ class CurvesSection:
     def _adopt_traces(self) -> None:
         images, notes = traces_as_curves(self.session.project.image_set())
         self.session.become("Make curves of traces", images)
-        logging.getLogger("workbench").info("%s", " ".join(["The traces are now curves.", *notes]))
+        log.info("%s", " ".join(["The traces are now curves.", *notes]))
 
     def _trace(self) -> None:
         path = self._shown[self._chosen()]

@@ -1,6 +1,5 @@
 """Starting a second pass, and comparing one with the first."""
 
-import logging
 from functools import partial
 from typing import Annotated, Literal
 
@@ -12,11 +11,10 @@ from workbench.data.example import Example
 from workbench.data.passes import pass_names, with_blank_pass, with_pass, without_pass
 from workbench.errors import WorkbenchError
 from workbench.gui.controls import JobBar, Question, beside, drop_down, push, sentence, stack
+from workbench.gui.messages import log
 from workbench.gui.questions import confirm
 
 HOLDING_OUT = "Fitting held-out images"
-
-log = logging.getLogger("workbench")
 
 
 class PassesSection:

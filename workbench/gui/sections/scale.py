@@ -1,16 +1,14 @@
 """Setting the scale of one image or many."""
 
-import logging
-
 import numpy as np
 
 from workbench.annotating import details
 from workbench.annotating.details import Reach
 from workbench.annotating.session import Session
-from workbench.gui.canvas import Canvas, Picking, circles
+from workbench.gui.canvas import Canvas, Picking
 from workbench.gui.controls import Question, beside, drop_down, push, sentence, stack, typed_number
-
-log = logging.getLogger("workbench")
+from workbench.gui.drawing import circles
+from workbench.gui.messages import log
 
 
 class ScaleSection:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from workbench.contracts.options import Options
-from workbench.modelling.recipe import SETTINGS
+from workbench.model.recipe import SETTINGS
 from workbench.registry import KINDS, OWN_PACKAGE, describe_options, installed, summary
 
 PAGE = Path(__file__).parents[1] / "docs" / "options.md"

@@ -9,7 +9,7 @@ from PIL import Image
 import workbench
 import workbench_samples
 from workbench.cli import main
-from workbench.modelling.networks import FOLDER_SETTING, NoWeightsError, fetch
+from workbench.model.networks import FOLDER_SETTING, NoWeightsError, fetch
 from workbench.testing import harness
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -5,13 +5,13 @@ contributions:
   commands:
     - id: aam-workbench.window
       title: Open the workbench
-      python_name: workbench.gui.window:Workbench
+      python_name: workbench.gui.app.window:Workbench
     - id: aam-workbench.read
       title: Open annotations or a folder of images
-      python_name: workbench.gui.napari_files:get_reader
+      python_name: workbench.gui.app.napari_files:get_reader
     - id: aam-workbench.write
       title: Export the annotations
-      python_name: workbench.gui.napari_files:write_landmarks
+      python_name: workbench.gui.app.napari_files:write_landmarks
   widgets:
     - command: aam-workbench.window
       display_name: Workbench

@@ -2,7 +2,7 @@ import pytest
 
 from tests import beetles
 from workbench.annotating.workspace import Workspace
-from workbench.exchange.projects import open_project
+from workbench.io.projects import open_project
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
 
-from workbench.annotating.following import Follow, followed
+from workbench.annotating.curves.following import Follow, followed
 from workbench.geometry.polylines import resample
 
 CENTRE = np.array([70.0, 80.0])

@@ -7,15 +7,16 @@ import pytest
 from PIL import Image
 
 import workbench
-from workbench.annotating import details, objects, schemes
-from workbench.annotating.assistant import Assistant
+from workbench.annotating import details, schemes
+from workbench.annotating.assistant.assistant import Assistant
 from workbench.annotating.jobs import Jobs
 from workbench.annotating.session import Session
+from workbench.annotating.tools import objects
 from workbench.api import Key, Scheme, State, WorkbenchError, flip_columns
 from workbench.contracts.image import PreparedImage
 from workbench.data.project import ConflictError
-from workbench.exchange.projects import open_project
-from workbench.modelling.model import Model
+from workbench.io.projects import open_project
+from workbench.model.model import Model
 from workbench.testing import harness
 
 

@@ -13,7 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 import workbench
 from workbench.annotating import schemes
-from workbench.annotating.assistant import PROPOSING_ALL
+from workbench.annotating.assistant.assistant import PROPOSING_ALL
 from workbench.annotating.workspace import Workspace
 from workbench.api import Example, State, WorkbenchError
 from workbench.data.project import Project

@@ -2,7 +2,8 @@ import numpy as np
 
 from tests import beetles
 from tests.beetles import TRUTH, which
-from workbench.annotating import objects, schemes
+from workbench.annotating import schemes
+from workbench.annotating.tools import objects
 from workbench.api import Example, Key, State
 
 

@@ -1,12 +1,12 @@
 import numpy as np
 
 import workbench
-from workbench.annotating import reviewing
-from workbench.annotating.proposals import Proposal
+from workbench.annotating.assistant.proposals import Proposal
+from workbench.annotating.review import reviewing
 from workbench.data.example import Example, Key, State
 from workbench.data.scheme import Contour, Scheme
-from workbench.exchange.export import export_set
-from workbench.modelling.fit import Status
+from workbench.io.write.export import export_set
+from workbench.model.fit import Status
 
 
 def test_many_proposals_are_accepted_as_one_step(opened):

@@ -3,11 +3,11 @@ import pytest
 
 from tests import beetles
 from tests.beetles import FRAMES, TRUTH, VIDEO, which
-from workbench.annotating import objects
 from workbench.annotating.summaries import Summaries
+from workbench.annotating.tools import objects
 from workbench.api import Example, Key, State
 from workbench.data.history import Change
-from workbench.modelling.tracking import Flag
+from workbench.tracking import Flag
 
 
 def track_of(session, name):

@@ -88,7 +88,7 @@ class Simulation:
 
 @pytest.fixture
 def simulate(request, tmp_path, monkeypatch):
-    monkeypatch.setattr("workbench.annotating.assistant._RETRAIN_EVERY", GROWTH)
+    monkeypatch.setattr("workbench.annotating.assistant.assistant._RETRAIN_EVERY", GROWTH)
     made = []
 
     def start(name, seed, preset="default"):

@@ -8,7 +8,7 @@ import pytest
 from tests.benchmarks.protocol import aim, distances, pixels, split, train
 from workbench import Recipe
 from workbench.api import COLOUR, as_image, crop, make_pose
-from workbench.modelling.networks import network_of
+from workbench.model.networks import network_of
 
 RECIPES = [Recipe.preset().set({"encoder.precision": each}) for each in ("int8", "float32")]
 

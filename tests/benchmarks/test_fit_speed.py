@@ -17,7 +17,7 @@ from PIL import Image
 import workbench
 from tests.benchmarks.protocol import aim, distances, pixels, run_command, split, start, train
 from workbench.api import object_size
-from workbench.exchange.export import export_set
+from workbench.io.write.export import export_set
 
 # A time counts only if the model that was timed fits. This is half the error of a start on the faces, in px.
 USABLE_ERROR = 6

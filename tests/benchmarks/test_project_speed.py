@@ -9,8 +9,8 @@ from tests.data.killing import kill_while_editing
 from workbench.api import Example, ImageSet, Key, Scheme, State
 from workbench.data.history import Change
 from workbench.data.project import FILE_NAME, Project
-from workbench.exchange.parsing import formats
-from workbench.exchange.projects import open_project
+from workbench.io.parsing import formats
+from workbench.io.projects import open_project
 
 IMAGES = 50_000
 

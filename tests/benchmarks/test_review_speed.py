@@ -15,11 +15,11 @@ from qtpy.QtWidgets import QApplication
 import workbench
 from tests.benchmarks.protocol import aim
 from tests.gui.conftest import new_viewer, user  # noqa: F401
-from workbench.annotating.assistant import Assistant
+from workbench.annotating.assistant.assistant import Assistant
 from workbench.api import Example, ImageSet, Key, object_size
 from workbench.data.project import FILE_NAME, Project
 from workbench.geometry.pose import make_pose, transform
-from workbench.gui import gallery
+from workbench.gui.widgets import gallery
 
 FRAME = 17  # milliseconds, at 60 a second
 WRONG = 0.1  # of the object's size: a mean error that anyone sees in a small picture
@@ -143,7 +143,7 @@ napari.run()
 """
 OURS = """
 from workbench.cli import main
-from workbench.gui import application
+from workbench.gui.app import application
 add = application.add_workbench
 application.add_workbench = lambda viewer: (painted(), add(viewer))[1]
 sys.argv[1:] = "open", os.path.dirname(sys.argv[1])

@@ -11,7 +11,7 @@ from tests.benchmarks.protocol import run_command
 from tests.outlines import draw, outline_set
 from workbench.api import align, object_size, perturb_pose
 from workbench.data.images import load_image
-from workbench.exchange.export import export_set
+from workbench.io.write.export import export_set
 
 IMAGES = 20
 SEEDS = (0, 1, 2)  # of training, which moves the error by a few percent

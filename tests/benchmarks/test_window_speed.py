@@ -10,7 +10,7 @@ from tests.benchmarks.protocol import aim
 from tests.gui.conftest import new_viewer, user  # noqa: F401
 from workbench.api import ImageSet, Key
 from workbench.data.project import FILE_NAME, Project
-from workbench.gui.application import add_workbench
+from workbench.gui.app.application import add_workbench
 from workbench.testing import harness
 
 # In milliseconds: a frame at 60 and at 30 a second, and the longest wait that feels immediate.

@@ -14,10 +14,11 @@ from PIL import Image
 import workbench
 from tests import beetles
 from tests.beetles import TRUTH
+from workbench.batch import engine as batch
+from workbench.batch import journal, workers
 from workbench.data.images import frame_count, load_image
-from workbench.modelling import batch, journal, workers
-from workbench.modelling.tracking import legs
 from workbench.testing import harness
+from workbench.tracking import legs
 from workbench_samples.drawing.beetles import SCHEME
 
 LENGTH = 12

@@ -13,7 +13,7 @@ import tifffile
 import workbench
 import workbench_samples
 from workbench.data.example import Example, Key
-from workbench.exchange.proposals import Proposal, ProposalFile
+from workbench.io.write.proposals import ProposalFile, WrittenFit
 from workbench.testing import harness
 
 
@@ -174,7 +174,7 @@ def test_fit_gives_a_calibrated_image_its_scale(run, model, tmp_path):
 def test_the_fits_of_a_long_video_are_not_held_in_memory(tmp_path):
     def peak(frames):
         blanks = (Example.blank(Key("a.mp4", frame), 8) for frame in range(frames))
-        proposals = (Proposal(each.with_proposal(np.ones((8, 2))), {"radius90": 1.0}) for each in blanks)
+        proposals = (WrittenFit(each.with_proposal(np.ones((8, 2))), {"radius90": 1.0}) for each in blanks)
         tracemalloc.start()
         ProposalFile(tmp_path / f"{frames}.csv").write(harness.SCHEME, proposals)
         ProposalFile(tmp_path / f"{frames}.csv")  # as a second run checks it
@@ -270,8 +270,10 @@ def test_help_loads_nothing_heavy():
 @pytest.mark.parametrize(("words", "sample"), [((), "leaves"), (("--sample", "heart"), "heart")])
 def test_no_command_opens_a_sample(run, tmp_path, monkeypatch, words, sample):
     shown = []
-    monkeypatch.setattr("workbench.gui.application.run", lambda source, options, opened: shown.append(opened))
-    monkeypatch.setattr("workbench.exchange.projects.user_data_path", lambda *_, **__: tmp_path)
+    monkeypatch.setattr(
+        "workbench.gui.app.application.run", lambda source, options, opened: shown.append(opened)
+    )
+    monkeypatch.setattr("workbench.io.projects.user_data_path", lambda *_, **__: tmp_path)
     assert run(*words)[0] == 0
     [(project, _)] = shown
     project.close()

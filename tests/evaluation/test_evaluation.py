@@ -24,7 +24,7 @@ from workbench.evaluation.inspection import Inspection
 from workbench.evaluation.results import Evaluation, Protocol, comparison_table
 from workbench.evaluation.scoring import start_near
 from workbench.evaluation.subjects import subject_pattern
-from workbench.modelling.fit import Status
+from workbench.model.fit import Status
 
 PAPER = Recipe.preset("paper")
 

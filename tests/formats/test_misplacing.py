@@ -8,7 +8,7 @@ from tests.files import HEADER, draw, stack, table, write, xy
 from tests.formats.test_reading import CLEAN, COCO, POINTS, TPS, read
 from workbench import WorkbenchError, open_set
 from workbench.api import Key, OptionNeeded, State
-from workbench.exchange.export import export_set
+from workbench.io.write.export import export_set
 
 DLC = "scorer,{0},{0},{0}\nbodyparts,p,p,p\ncoords,x,y,likelihood\n{1},5,6,0.9\n"
 NETWORK = "DLC_resnet50_xJan1shuffle1_1000"

@@ -16,8 +16,8 @@ from tests.files import draw, leaves, stack, write, xy
 from tests.formats.test_reading import CLEAN, POINTS, read
 from workbench import WorkbenchError, open_set
 from workbench.api import Example, Holds, ImageSet, Key, Scheme, State
-from workbench.exchange.export import export_set
-from workbench.exchange.parsing import named_format
+from workbench.io.parsing import named_format
+from workbench.io.write.export import export_set
 
 OUTPUTS = {
     "slp": "o.slp",

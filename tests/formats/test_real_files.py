@@ -11,8 +11,8 @@ import pytest
 from tests.files import draw, xy
 from workbench import WorkbenchError, open_set
 from workbench.api import ReadOptions, State
-from workbench.exchange.export import export_set
-from workbench.exchange.sources import read_annotations
+from workbench.io.read.sources import read_annotations
+from workbench.io.write.export import export_set
 
 HEIGHT = 4000
 # The examples, their landmarks and the first point.

@@ -17,7 +17,7 @@ from PIL import Image
 import workbench_samples
 from tests.gui.conftest import keep_settings_in
 from tests.gui.user import User
-from workbench.annotating.assistant import Assistant
+from workbench.annotating.assistant.assistant import Assistant
 from workbench.api import State
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"

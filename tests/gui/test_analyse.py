@@ -6,7 +6,7 @@ from qtpy.QtWidgets import QFileDialog
 
 import workbench
 from workbench.api import State
-from workbench.gui.analysis_form import AnalysisForm
+from workbench.gui.widgets.analysis_form import AnalysisForm
 from workbench.registry import installed
 
 

@@ -13,7 +13,7 @@ from tests.beetles import TRUTH, VIDEO, which
 from tests.gui.user import LEFT, PLAIN, User
 from workbench.api import Key, State
 from workbench.data.images import frame_count
-from workbench.gui.lettering import arranged
+from workbench.gui.canvas.lettering import arranged
 
 
 def with_beetle_model(new_viewer, folder):

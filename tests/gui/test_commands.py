@@ -9,10 +9,10 @@ from qtpy.QtTest import QTest
 
 from tests.gui.test_window import another_folder
 from workbench.contracts.read_options import ReadOptions
-from workbench.exchange.projects import open_project
-from workbench.gui import application, preferences
-from workbench.gui.commands import COMMANDS, GROUPS
-from workbench.gui.menus import key_list
+from workbench.gui.app import application, preferences
+from workbench.gui.app.commands import COMMANDS, GROUPS
+from workbench.gui.app.menus import key_list
+from workbench.io.projects import open_project
 from workbench.testing import harness
 
 

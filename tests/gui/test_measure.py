@@ -6,12 +6,12 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog
 
 from tests.gui.user import LEFT, PLAIN
-from workbench.annotating.assistant import Assistant
+from workbench.annotating.assistant.assistant import Assistant
 from workbench.annotating.passes import MODEL_PASS
 from workbench.api import Key, State
 from workbench.data.passes import pass_names, pass_of
-from workbench.exchange.export import export_set
-from workbench.gui.dialogs import ImportDialog
+from workbench.gui.app.dialogs import ImportDialog
+from workbench.io.write.export import export_set
 from workbench.morphometrics.measurements import measure
 
 CENTRE = np.array([100.0, 110.0])

@@ -7,12 +7,12 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
 from tests.gui.user import LEFT, PLAIN
-from workbench.annotating.assistant import Assistant
-from workbench.annotating.gallery import Framing, Order, in_review_order
+from workbench.annotating.assistant.assistant import Assistant
+from workbench.annotating.review.gallery import Framing, Order, in_review_order
 from workbench.api import Example, Key, State
 from workbench.evaluation.figures.pictures import picture_under
 from workbench.geometry.pose import invert, transform
-from workbench.gui import gallery
+from workbench.gui.widgets import gallery
 from workbench.testing import harness
 
 CONTROL = Qt.KeyboardModifier.ControlModifier

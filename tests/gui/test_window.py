@@ -12,11 +12,11 @@ from tests.gui.user import LEFT
 from workbench.api import Key, State
 from workbench.appearance.model import Appearance
 from workbench.contracts.options import parse_options
-from workbench.exchange.export import export_set
-from workbench.gui.dialogs import ImportDialog, PluginsDialog
-from workbench.gui.forms import OptionsForm, RecipeEditor
-from workbench.gui.questions import ask_to_save
-from workbench.gui.window import Workbench
+from workbench.gui.app.dialogs import ImportDialog, PluginsDialog
+from workbench.gui.app.window import Workbench
+from workbench.gui.widgets.forms import OptionsForm, RecipeEditor
+from workbench.gui.widgets.questions import ask_to_save
+from workbench.io.write.export import export_set
 from workbench.registry import installed
 from workbench.testing import harness
 

@@ -8,9 +8,9 @@ from qtpy.QtGui import QDragEnterEvent, QDropEvent, QKeySequence, QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QAbstractButton, QApplication, QComboBox, QMessageBox, QPushButton
 
-from workbench.gui.application import add_workbench
-from workbench.gui.controls import Question
-from workbench.gui.gallery import Gallery
+from workbench.gui.app.application import add_workbench
+from workbench.gui.widgets.controls import Question
+from workbench.gui.widgets.gallery import Gallery
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 

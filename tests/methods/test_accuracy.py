@@ -149,7 +149,7 @@ def test_mirror_pairs_help_a_small_set_whether_named_or_found(faces, monkeypatch
     few = faces.subset(faces.examples[:18:6])
     unnamed = replace(few, scheme=few.scheme.model_copy(update={"mirror_pairs": ()}))
     found = distances(workbench.train(unnamed), faces).mean()
-    monkeypatch.setattr("workbench.modelling.training.with_mirror_pairs", lambda scheme, *_: scheme)
+    monkeypatch.setattr("workbench.model.training.train.with_mirror_pairs", lambda scheme, *_: scheme)
     named = distances(workbench.train(few), faces).mean()
     assert found == pytest.approx(named)
     assert named < distances(workbench.train(unnamed), faces).mean()

@@ -24,8 +24,8 @@ from workbench.api import (
 )
 from workbench.contracts.image import PreparedImage
 from workbench.geometry.sampling import COLOUR, as_image
-from workbench.modelling.hands import with_mirror_pairs
-from workbench.modelling.networks import network_of
+from workbench.model.hands import with_mirror_pairs
+from workbench.model.networks import network_of
 from workbench.testing import harness
 from workbench_builtins.heatmaps.decoding import Peaks, decode
 
@@ -132,7 +132,7 @@ def test_a_face_is_not_flipped_and_its_pairs_are_found(faces):
         return found[-1]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("workbench.modelling.training.with_mirror_pairs", watching)
+        patch.setattr("workbench.model.training.train.with_mirror_pairs", watching)
         model = workbench.train(replace(faces, scheme=unpaired, examples=faces.examples[:30:6]), LIGHT)
     assert set(map(frozenset, found[0].mirror_pairs)) == set(map(frozenset, faces.scheme.mirror_pairs))
     assert not any(model.fit(pixels[:, ::-1]).mirrored for pixels, _ in unseen(faces, 8))

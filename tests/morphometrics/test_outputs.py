@@ -14,7 +14,7 @@ from tests.morphometrics.shapes import sample, two_groups, varied
 from workbench import analyse
 from workbench.api import Analysis, Chart, Findings, Marks, Specimens, Table
 from workbench.cli import main
-from workbench.exchange.export import export_set
+from workbench.io.write.export import export_set
 from workbench.testing import analyses, checks_for
 
 

@@ -5,7 +5,7 @@ from skimage.io import imread
 
 import workbench_samples as samples
 from workbench_samples.drawing import faces, heart, leaves, people
-from workbench_samples.drawing.canvas import Canvas, ellipse
+from workbench_samples.drawing.canvas import Painting, ellipse
 
 
 def brightness(name, image, points):
@@ -22,7 +22,7 @@ def test_a_redrawn_image_matches_the_shipped_one(name, drawing):
 
 
 def test_pixel_centres_are_on_whole_numbers():
-    disc = Canvas(np.zeros((40, 40, 1))).mask(ellipse(20.3 + 12.6j, 7.2))
+    disc = Painting(np.zeros((40, 40, 1))).mask(ellipse(20.3 + 12.6j, 7.2))
     np.testing.assert_allclose(ndimage.center_of_mass(disc), (12.6, 20.3), atol=0.06)
 
 

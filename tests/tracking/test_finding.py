@@ -10,7 +10,7 @@ from tests.beetles import TRUTH
 from workbench.api import Example, ImageSet, Key
 from workbench.evaluation.results import Evaluation, comparison_table
 from workbench.geometry.footprint import Footprints
-from workbench.modelling.finding import coincides
+from workbench.model.finding import coincides
 
 LIGHT = workbench.Recipe.preset("light").set({"fitter.effort": 0.3})
 

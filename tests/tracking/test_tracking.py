@@ -9,9 +9,9 @@ import pytest
 from tests import beetles
 from tests.beetles import TRUTH
 from workbench.api import Pins, WorkbenchError
-from workbench.modelling.model import Model
-from workbench.modelling.tracking import Anchor, Flag, most_different, track
-from workbench.modelling.tracking.flags import Flagger
+from workbench.model.model import Model
+from workbench.tracking import Anchor, Flag, most_different, track
+from workbench.tracking.flags import Flagger
 
 read = cache(beetles.pixels)
 

@@ -10,7 +10,7 @@ from workbench.contracts.options import parse_options
 from workbench.data.image_set import ImageSet
 from workbench.data.passes import pass_names, pass_of
 from workbench.errors import PluginError
-from workbench.exchange.sources import open_points
+from workbench.io.read.sources import open_points
 from workbench.parallel import Progress, one_blas_thread, silent
 from workbench.registry import installed
 

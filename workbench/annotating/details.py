@@ -6,7 +6,7 @@ from enum import Enum
 
 import numpy as np
 
-from workbench.annotating import reviewing
+from workbench.annotating.review import reviewing
 from workbench.annotating.session import Session
 from workbench.data.example import Example, Key, State
 from workbench.errors import WorkbenchError

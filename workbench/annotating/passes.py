@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from workbench.annotating.assistant import Assistant
+from workbench.annotating.assistant.assistant import Assistant
 from workbench.data.example import Example, Key, State
 from workbench.data.image_set import ImageSet
 from workbench.errors import WorkbenchError
 from workbench.evaluation.crossvalidation import evaluate
-from workbench.modelling.model import Model
-from workbench.modelling.recipe import Recipe
+from workbench.model.model import Model
+from workbench.model.recipe import Recipe
 from workbench.parallel import Progress
 
 MODEL_PASS = "the model, held out"

@@ -24,7 +24,7 @@ _FINISHED = "finished"  # the project's record of the order in which images were
 _LAST_OPEN = "last open"  # and of the example that was current when it was closed
 
 
-class Step(Enum):
+class HistoryEntry(Enum):
     """How a change enters the history."""
 
     OWN = auto()  # as a step of undo
@@ -211,7 +211,7 @@ class Session:
         self.draft = draft
         self.changed.emit()
 
-    def edit(self, title: str, *examples: Example, step: Step = Step.OWN) -> None:
+    def edit(self, title: str, *examples: Example, step: HistoryEntry = HistoryEntry.OWN) -> None:
         """Save new versions of examples."""
         current = self.project.examples
         change = Change(title)
@@ -235,25 +235,25 @@ class Session:
         """Save an altered copy of the project's set, scheme and all, as one step of undo."""
         self.apply(Change.between(title, self.project.image_set(), images))
 
-    def apply(self, change: Change, step: Step = Step.OWN) -> None:
+    def apply(self, change: Change, step: HistoryEntry = HistoryEntry.OWN) -> None:
         """Save a change, then show it."""
         if change.empty:
-            if self.draft and step is Step.OWN:
+            if self.draft and step is HistoryEntry.OWN:
                 self.show_draft(None)
             return
         key = self.key
         self._save(change)
         self._offer = None
-        if step is Step.OFFERED:
+        if step is HistoryEntry.OFFERED:
             self._unrecorded.update(each for each, (before, _) in change.examples.items() if not before)
-        elif step is Step.JOINED and self._undo and not self._undo[-1][0].scheme:
+        elif step is HistoryEntry.JOINED and self._undo and not self._undo[-1][0].scheme:
             latest, place = self._undo.pop()
             self._undo.append((latest.then(change), place))
         else:
             self._undo.append((change, key))
             self._redo.clear()
-        is_offer = step is Step.OFFERED and not self._undo_is_taken
-        self._undo_is_taken |= step is Step.OWN
+        is_offer = step is HistoryEntry.OFFERED and not self._undo_is_taken
+        self._undo_is_taken |= step is HistoryEntry.OWN
         self._announce(change)
         if is_offer:
             self._offer = change

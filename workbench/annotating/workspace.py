@@ -9,22 +9,22 @@ from uuid import uuid4
 
 from psygnal import Signal
 
-from workbench.annotating.assistant import Assistant
+from workbench.annotating.assistant.assistant import Assistant
 from workbench.annotating.jobs import Jobs
 from workbench.annotating.passes import NoAssistant
 from workbench.annotating.session import Session
-from workbench.annotating.timeline import Timeline
-from workbench.annotating.tools import Tools
-from workbench.annotating.tracking import Tracking
+from workbench.annotating.tools.tools import Tools
+from workbench.annotating.video.timeline import Timeline
+from workbench.annotating.video.tracking import Tracking
 from workbench.data.example import Key
 from workbench.data.image_set import ImageSet
 from workbench.data.passes import PassProject
 from workbench.data.project import Project
 from workbench.errors import WorkbenchError
 from workbench.evaluation.results import Evaluation
-from workbench.modelling.crops import AnnotationDigest, annotation_digest
-from workbench.modelling.model import Model
-from workbench.modelling.model_file import read_model, write_model
+from workbench.model.file.loading import read_model, write_model
+from workbench.model.model import Model
+from workbench.model.training.crops import AnnotationDigest, annotation_digest
 
 _MODEL = "model"
 _MODEL_EXAMPLES = "model examples"  # a digest of each example that the working model was trained on

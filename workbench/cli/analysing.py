@@ -64,8 +64,8 @@ def analyse(
     from workbench.analysing.running import named_analysis, run_analysis
     from workbench.contracts.analysis import Refers
     from workbench.contracts.component import errors_attributed_to
-    from workbench.exchange.outputs import is_report
-    from workbench.exchange.sources import open_points
+    from workbench.io.outputs import is_report
+    from workbench.io.read.sources import open_points
 
     analysis = named_analysis(name, _options(settings or []))
     inputs = [Path(getattr(analysis, option)) for option in analysis.options_naming(Refers.FILE)]
@@ -109,7 +109,7 @@ def _options(settings: list[str]) -> dict[str, str]:
 
 def _outputs(findings: "Findings", main: Path | None, tables: list[str], figures: list[str]) -> list[_Output]:
     from workbench.analysing import saving
-    from workbench.exchange.export import export_set
+    from workbench.io.write.export import export_set
 
     outputs = []
     wanted = [_chosen(findings.tables, "table", request) for request in tables]
@@ -147,7 +147,7 @@ def _first(items: Mapping[str, Item], kind: str) -> Item:
 
 def _check(outputs: list[_Output], inputs: list[Path], overwrite: bool) -> None:
     """Refuse any bad output before one is written."""
-    from workbench.exchange.outputs import check_output
+    from workbench.io.outputs import check_output
 
     paths = [each.path.resolve() for each in outputs]
     for each in outputs:

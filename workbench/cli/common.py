@@ -13,7 +13,7 @@ import typer
 from workbench.errors import WorkbenchError
 
 if TYPE_CHECKING:
-    from workbench.modelling.recipe import Recipe
+    from workbench.model.recipe import Recipe
     from workbench.parallel import Progress
 
 _PIPED_WIDTH = 250  # columns, so that a row sent to a file or a program stays on one line
@@ -47,7 +47,7 @@ def _recipe(
         list[str] | None, _flag("--set", "KIND.OPTION=VALUE", "Set an option; repeatable.")
     ] = None,
 ) -> "Recipe":
-    from workbench.modelling.recipe import Recipe
+    from workbench.model.recipe import Recipe
 
     recipe = Recipe.preset(preset)
     if recipe_file:

@@ -22,8 +22,8 @@ def convert(
     overwrite: Overwrite = False,
 ) -> None:
     """Write annotations in another format, and say what it could not hold."""
-    from workbench.exchange.export import export_set
-    from workbench.exchange.sources import open_set
+    from workbench.io.read.sources import open_set
+    from workbench.io.write.export import export_set
 
     for loss in export_set(open_set(source, **reading), out, format, replace_source, overwrite):
         logging.getLogger("workbench").warning("%s", loss)

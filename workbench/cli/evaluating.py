@@ -46,7 +46,7 @@ def evaluate(
     """Cross-validate a recipe."""
     import workbench
     from workbench.evaluation.results import comparison_table
-    from workbench.exchange.outputs import check_output, is_report
+    from workbench.io.outputs import check_output, is_report
 
     images = workbench.open_set(source, **reading)
     if report:
@@ -83,7 +83,7 @@ def evaluate(
 def check(source: Source, reading: dict[str, Any], as_json: AsJson = False) -> None:
     """Rank annotations that look like mistakes."""
     from workbench.evaluation import checks
-    from workbench.exchange.sources import open_set
+    from workbench.io.read.sources import open_set
 
     images = open_set(source, **reading)
     with progress_bar() as progress:

@@ -22,8 +22,8 @@ def export_masks(
     overwrite: Overwrite = False,
 ) -> None:
     """Write each image's closed outlines as a label mask."""
-    from workbench.exchange.masks import write_masks
-    from workbench.exchange.sources import open_set
+    from workbench.io.masks import write_masks
+    from workbench.io.read.sources import open_set
 
     _say(write_masks(open_set(source, **reading), folder, overwrite))
 
@@ -39,9 +39,9 @@ def import_masks(
     overwrite: Overwrite = False,
 ) -> None:
     """Trace label masks as closed outlines, and write them with the source's own annotations."""
-    from workbench.exchange.export import export_set
-    from workbench.exchange.masks import read_masks
-    from workbench.exchange.sources import open_set
+    from workbench.io.masks import read_masks
+    from workbench.io.read.sources import open_set
+    from workbench.io.write.export import export_set
 
     images, notes = read_masks(open_set(source, **reading), masks, points)
     _say([*notes, *export_set(images, output, overwrite=overwrite)])
@@ -54,8 +54,8 @@ def export_shapes(
     overwrite: Overwrite = False,
 ) -> None:
     """Write shapes, sliders and covariates for geomorph in R, or for MorphoJ."""
-    from workbench.exchange.for_statistics import export_for_statistics
-    from workbench.exchange.sources import open_points
+    from workbench.io.read.sources import open_points
+    from workbench.io.write.for_statistics import export_for_statistics
 
     files, notes = export_for_statistics(open_points(source, **reading), out, overwrite)
     _say(notes)

@@ -40,13 +40,13 @@ def fit(
     overwrite: Overwrite = False,
 ) -> None:
     """Propose landmarks on images. A bad image is reported, and an interrupted run resumes."""
-    from workbench.cli.fit_run import FitRun
-    from workbench.exchange.proposals import ProposalFile
-    from workbench.exchange.sources import list_images
-    from workbench.modelling.batch import Batch
-    from workbench.modelling.journal import journal_for
-    from workbench.modelling.model_file import load_model
-    from workbench.modelling.workers import workers_for
+    from workbench.batch.engine import Batch
+    from workbench.batch.fit_run import FitRun
+    from workbench.batch.journal import journal_for
+    from workbench.batch.workers import workers_for
+    from workbench.io.read.sources import list_images
+    from workbench.io.write.proposals import ProposalFile
+    from workbench.model.file.loading import load_model
 
     wanted = _object_count(objects)
     inputs = [each for each in (model_path, start, pins) if each]
@@ -82,7 +82,7 @@ def fit(
 
 def _fingerprint(model_path: Path) -> bytes:
     """Of all that every fit depends on, apart from its own image and options: the model, and the code that runs it."""
-    from workbench.modelling.journal import digest
+    from workbench.batch.journal import digest
     from workbench.registry import installed
 
     with model_path.open("rb") as file:

@@ -22,7 +22,7 @@ def open_source(
     from workbench.compiling import compile_ahead
     from workbench.contracts.options import parse_options
     from workbench.contracts.read_options import ReadOptions
-    from workbench.exchange.projects import ReadOnlyError, open_project
+    from workbench.io.projects import ReadOnlyError, open_project
 
     options = parse_options(ReadOptions, reading)
     _require_display()
@@ -32,14 +32,14 @@ def open_source(
     except ReadOnlyError:
         opened = None  # the window says so, and asks where else to keep the project
 
-    from workbench.gui.application import run
+    from workbench.gui.app.application import run
 
     run(source, options, opened)
 
 
 def open_sample(name: str) -> None:
     """Open the window on the user's own copy of a synthetic sample."""
-    from workbench.exchange.projects import sample_folder
+    from workbench.io.projects import sample_folder
 
     open_source(sample_folder(name), reading={})
 

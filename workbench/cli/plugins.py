@@ -5,7 +5,7 @@ import typer
 
 def plugins() -> None:
     """List every component with its package and options, and any plugin that failed to load."""
-    from workbench.modelling.recipe import SETTINGS
+    from workbench.model.recipe import SETTINGS
     from workbench.registry import describe_options, installed, summary
 
     for entry in installed().entries():

@@ -18,8 +18,8 @@ def render(
     overwrite: Overwrite = False,
 ) -> None:
     """Write a copy of a video with its points drawn on it."""
-    from workbench.exchange.movie import write_movie
-    from workbench.exchange.sources import open_set
+    from workbench.io.read.sources import open_set
+    from workbench.io.write.movie import write_movie
 
     images = open_set(source, **reading)
     with progress_bar() as progress:

@@ -19,7 +19,7 @@ def train(
 ) -> None:
     """Learn a model from annotated images."""
     import workbench
-    from workbench.exchange.outputs import check_output, is_model
+    from workbench.io.outputs import check_output, is_model
 
     images = workbench.open_set(source, **reading)
     check_output(output, [source, *images.sources], overwrite, is_model)

@@ -24,13 +24,13 @@ from workbench.evaluation.screening import without_bad
 from workbench.geometry.pose import object_size, reflected, similarity, transform
 from workbench.geometry.procrustes import align, procrustes_mean, thinness
 from workbench.geometry.shape_prior import smooth_covariance
-from workbench.modelling.crops import CropCache
-from workbench.modelling.fit import Fit
-from workbench.modelling.hands import find_mirrored_shapes
-from workbench.modelling.model import Model
-from workbench.modelling.placement import check_placement
-from workbench.modelling.recipe import Recipe
-from workbench.modelling.training import train
+from workbench.model.fit import Fit
+from workbench.model.hands import find_mirrored_shapes
+from workbench.model.model import Model
+from workbench.model.recipe import Recipe
+from workbench.model.training.crops import CropCache
+from workbench.model.training.placement import check_placement
+from workbench.model.training.train import train
 from workbench.parallel import Progress, map_on_cores, part_of, silent
 
 FEWEST_IMAGES = 4

@@ -10,21 +10,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.appearance.identity import class_of
+from workbench.batch.workers import workers_for
 from workbench.contracts.options import parse_options
 from workbench.data.example import State
 from workbench.data.image_set import ImageSet
 from workbench.errors import WorkbenchError
-from workbench.evaluation.results import Census, Evaluation, Member, Outcome, Protocol
+from workbench.evaluation.results import Evaluation, Member, ObjectCounts, Outcome, Protocol
 from workbench.evaluation.scoring import score_each, score_search
 from workbench.evaluation.screening import without_bad
 from workbench.evaluation.subjects import repeated_subjects_note
 from workbench.evaluation.sweeps import Run
-from workbench.modelling.crops import CropCache
-from workbench.modelling.model import Model
-from workbench.modelling.placement import check_placement
-from workbench.modelling.recipe import Recipe
-from workbench.modelling.training import train
-from workbench.modelling.workers import workers_for
+from workbench.model.model import Model
+from workbench.model.recipe import Recipe
+from workbench.model.training.crops import CropCache
+from workbench.model.training.placement import check_placement
+from workbench.model.training.train import train
 from workbench.parallel import Progress, map_on_cores, one_blas_thread, part_of, silent
 
 _FEWEST_TO_HOLD_OUT = 8  # images; a smaller set needs them all for training
@@ -68,13 +68,13 @@ def evaluate(
 
     study = _Study(images, recipe, protocol, folds, scored, skip_bad)
     outcomes: dict[int, Outcome] = {}
-    censuses: list[Census] = []
+    censuses: list[ObjectCounts] = []
     for fold, tested in _test_folds(study, progress, cache, scheduler):
         notes += tested.notes
         censuses += tested.censuses
         for index, outcome in tested.outcomes.items():
             outcomes[index] = replace(outcome, fold=fold, group=groups[index])
-    census = Census(*map(sum, zip(*censuses, strict=True))) if censuses else None
+    census = ObjectCounts(*map(sum, zip(*censuses, strict=True))) if censuses else None
     if census and census.annotated and not census.found:
         raise WorkbenchError(f"None of the {census.annotated} objects of {images.name} was found.")
     if not outcomes:
@@ -119,7 +119,7 @@ class _Tested(NamedTuple):
 
     outcomes: dict[int, Outcome]  # by the example's index
     notes: Sequence[str]
-    censuses: Sequence[Census]  # one for each image, if images were searched for several objects
+    censuses: Sequence[ObjectCounts]  # one for each image, if images were searched for several objects
 
 
 def _test_folds(
@@ -159,7 +159,7 @@ def _test_fold(
             {index: each for index, each in zip(tested, found, strict=True) if each}, model.notes, []
         )
 
-    def search(frame: tuple[str, int]) -> tuple[dict[int, Outcome], Census]:
+    def search(frame: tuple[str, int]) -> tuple[dict[int, Outcome], ObjectCounts]:
         checkpoint()
         return score_search(model, images, frames[frame], set(tested))
 

@@ -11,8 +11,8 @@ from workbench.data.example import Example
 from workbench.evaluation.display import display_limits, stretched
 from workbench.evaluation.scoring import placed_points
 from workbench.geometry.pose import make_pose, object_size, transform
-from workbench.modelling.fit import Fit
-from workbench.modelling.model import Model
+from workbench.model.fit import Fit
+from workbench.model.model import Model
 
 _OVERLAY_SIZE = 300  # pixels across the object, at most
 _RESIDUAL_RANGE = 6  # standard deviations of the image, from a black residual to a white one

@@ -17,7 +17,7 @@ from workbench.errors import WorkbenchError
 from workbench.evaluation.figures import errors, fits
 from workbench.evaluation.figures.style import Drawing, write_figure
 from workbench.evaluation.results import FAILURE_SHARE, Evaluation, Outcome, comparison_table
-from workbench.modelling.recipe import COMPONENT_KINDS
+from workbench.model.recipe import COMPONENT_KINDS
 from workbench.registry import OWN_PACKAGE, installed
 
 _GALLERY = 24

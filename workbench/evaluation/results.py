@@ -18,7 +18,7 @@ from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
 from workbench.evaluation.contours import contours_of, curve_distances, overlaps
 from workbench.geometry.pose import object_size
-from workbench.modelling.fit import Status
+from workbench.model.fit import Status
 
 FAILURE_SHARE = 0.05  # of the object's size
 SWEPT = ("training_images", "displacement")  # the options of a protocol that leave its folds as they are
@@ -70,7 +70,7 @@ class Member(NamedTuple):
     fold: int
 
 
-class Census(NamedTuple):
+class ObjectCounts(NamedTuple):
     """What searching images for every object gave."""
 
     annotated: int  # objects that were sought
@@ -127,7 +127,7 @@ class Evaluation:
     outcomes: Sequence[Outcome]
     notes: Sequence[str] = ()  # what a reader of the figures must know, then what training had to say
     members: Sequence[Member] = ()  # all that was trained on, which may be more than was scored
-    census: Census | None = None  # if images hold several objects, and fits had no start
+    census: ObjectCounts | None = None  # if images hold several objects, and fits had no start
 
     def values(self, name: str) -> np.ndarray:
         """An attribute of every outcome, as in `values("error")`."""
@@ -239,7 +239,7 @@ class Evaluation:
                 [_read_outcome(each) for each in saved["outcomes"]],
                 saved["notes"],
                 [_read_member(each) for each in saved["members"]],
-                Census(*saved["census"]) if saved.get("census") else None,
+                ObjectCounts(*saved["census"]) if saved.get("census") else None,
             )
         except (ValueError, TypeError, KeyError, RecursionError) as error:
             raise WorkbenchError("An evaluation kept in the project is damaged.") from error

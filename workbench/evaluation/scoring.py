@@ -8,11 +8,11 @@ import numpy as np
 
 from workbench.data.example import Example, State
 from workbench.data.image_set import ImageSet
-from workbench.evaluation.results import Census, Outcome, Protocol, mean_of_known
+from workbench.evaluation.results import ObjectCounts, Outcome, Protocol, mean_of_known
 from workbench.geometry.pose import object_size, perturb_pose, reflected
 from workbench.geometry.procrustes import align
-from workbench.modelling.fit import Fit
-from workbench.modelling.model import Model
+from workbench.model.fit import Fit
+from workbench.model.model import Model
 from workbench.parallel import map_on_cores, one_blas_thread
 
 _FOUND = 0.25  # of an object's size: a fit whose points are this near on average has found it
@@ -64,7 +64,7 @@ def score_each(
 
 def score_search(
     model: Model, images: ImageSet, indices: Sequence[int], tested: Collection[int]
-) -> tuple[dict[int, Outcome], Census]:
+) -> tuple[dict[int, Outcome], ObjectCounts]:
     """Search the one image of the examples `indices`, and score those of them that are `tested` and found."""
     pixels = images.pixels(images[indices[0]])
     began = time.thread_time()
@@ -87,7 +87,7 @@ def score_search(
         for index in scored
         if index in paired
     }
-    return outcomes, Census(len(scored), len(outcomes), len(fits) - len(paired))
+    return outcomes, ObjectCounts(len(scored), len(outcomes), len(fits) - len(paired))
 
 
 def _can_score(model: Model, images: ImageSet, example: Example) -> bool:

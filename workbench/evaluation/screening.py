@@ -4,7 +4,7 @@ from workbench.data.example import Key
 from workbench.data.image_set import ImageSet
 from workbench.errors import WorkbenchError
 from workbench.geometry.pose import object_size
-from workbench.modelling.crops import overlaps
+from workbench.model.training.crops import overlaps
 from workbench.parallel import Progress, map_on_cores
 
 

@@ -11,7 +11,7 @@ from workbench.data.example import Example
 from workbench.data.image_set import ImageSet
 from workbench.errors import WorkbenchError
 from workbench.evaluation.results import SWEPT, Evaluation, Protocol
-from workbench.modelling.recipe import COMPONENT_KINDS, Recipe
+from workbench.model.recipe import COMPONENT_KINDS, Recipe
 from workbench.registry import installed
 
 _TRAINING_IMAGES = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500)

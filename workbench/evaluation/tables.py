@@ -11,7 +11,7 @@ from workbench.data.image_set import ImageSet
 from workbench.data.tables import write_table
 from workbench.errors import WorkbenchError
 from workbench.evaluation.results import Evaluation, mean_of_known
-from workbench.modelling.model import Model
+from workbench.model.model import Model
 from workbench.parallel import Progress, map_on_cores, silent
 
 

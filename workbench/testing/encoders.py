@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from workbench.contracts.encoder import Encoder, Network
-from workbench.modelling.networks import network_of
+from workbench.model.networks import network_of
 from workbench.testing.harness import check, draw, require
 
 _GRID = (8, 11)  # not square, so that swapped axes show

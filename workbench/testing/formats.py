@@ -11,8 +11,8 @@ import numpy as np
 from workbench.contracts.formats import Format
 from workbench.data.example import Example
 from workbench.errors import PluginError, WorkbenchError
-from workbench.exchange.export import export_set
-from workbench.exchange.sources import open_set
+from workbench.io.read.sources import open_set
+from workbench.io.write.export import export_set
 from workbench.testing.harness import check, images, require
 
 

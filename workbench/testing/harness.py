@@ -18,7 +18,7 @@ from workbench.data.image_set import ImageSet
 from workbench.data.scheme import Contour, Scheme
 from workbench.errors import WorkbenchError
 from workbench.geometry.pose import make_pose, transform
-from workbench.modelling.recipe import Recipe
+from workbench.model.recipe import Recipe
 from workbench.registry import installed
 
 _CORNERS = np.array([[-26, -18], [-28, 14], [-2, 28], [24, 18], [27, -16], [2, -27], [-8, -5], [9, 7]], float)

@@ -14,9 +14,9 @@ from workbench.contracts.component import Component, errors_attributed_to
 from workbench.geometry.pins import Pins
 from workbench.geometry.pose import flip_columns, make_pose, transform
 from workbench.geometry.sampling import as_image
-from workbench.modelling.model import Model
-from workbench.modelling.model_file import read_model, write_model
-from workbench.modelling.training import train
+from workbench.model.file.loading import read_model, write_model
+from workbench.model.model import Model
+from workbench.model.training.train import train
 from workbench.registry import describe_options, summary
 from workbench.testing.harness import check, draw, images, recipe_with, require
 

@@ -7,11 +7,11 @@ import numpy as np
 from workbench.contracts.component import Arrays
 from workbench.contracts.encoder import Encoder, Forward
 from workbench.geometry.sampling import as_image, crop
-from workbench.modelling.recipe import Recipe
-from workbench.modelling.tracking.registration import Snapshot
-from workbench.modelling.training import train
+from workbench.model.recipe import Recipe
+from workbench.model.training.train import train
 from workbench.registry import installed
 from workbench.testing import harness
+from workbench.tracking.registration import Snapshot
 
 _IMAGES = 2
 _LEAST_EFFORT = {"fitter.effort": 0.1}

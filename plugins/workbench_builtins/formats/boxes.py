@@ -13,7 +13,7 @@ Box = tuple[float, float, float, float]  # left, top, width and height, in the f
 SAME = 1e-4  # a coordinate that differs by less has only been through arithmetic
 
 
-class Detection(BaseModel):
+class StoredBox(BaseModel):
     """It is stored as a record's `foreign` text."""
 
     box: Box | None = None

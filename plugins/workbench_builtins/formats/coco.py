@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from workbench.api import AnnotationFile, BadRecord, Format, Holds, Record, Scheme, State
-from workbench_builtins.formats.boxes import Detection
+from workbench_builtins.formats.boxes import StoredBox
 from workbench_builtins.formats.edges import paths_from_edges
 
 ABSENT = 0  # the visibilities of a keypoint
@@ -98,7 +98,7 @@ class Coco(Format):
 
     def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> list[str]:
         """Write one annotation a record, with all that was kept of it from an earlier COCO file."""
-        kept = [Detection.of(record) for record in records]
+        kept = [StoredBox.of(record) for record in records]
         whole = next((each.rest for each in kept if "dataset" in each.rest), {})
         images: dict[str, dict[str, Any]] = {}
         categories: dict[str, dict[str, Any]] = {}
@@ -200,7 +200,7 @@ def _record(
     if is_scored or not set(visibilities) <= {ABSENT, OCCLUDED, VISIBLE}:
         record.states = [State.PROPOSED] * len(visibilities)
     names = file.scheme.names if file.scheme else ()
-    detection = Detection(
+    detection = StoredBox(
         occluded=[
             name for name, visibility in zip(names, visibilities, strict=False) if visibility == OCCLUDED
         ],
@@ -215,7 +215,7 @@ def _record(
     return detection.keep(file, record, annotation.bbox)
 
 
-def _annotation(record: Record, detection: Detection, scheme: Scheme) -> dict[str, Any]:
+def _annotation(record: Record, detection: StoredBox, scheme: Scheme) -> dict[str, Any]:
     """A record's annotation, as yet without the ids of its image and category."""
     keypoints: list[float] = []
     for name, (x, y) in zip(scheme.names, record.points, strict=True):

@@ -13,7 +13,7 @@ from xml.etree.ElementTree import Element, SubElement
 import numpy as np
 
 from workbench.api import AnnotationFile, BadRecord, Format, Holds, Point, Record, Scheme, State
-from workbench_builtins.formats.boxes import Detection
+from workbench_builtins.formats.boxes import StoredBox
 from workbench_builtins.formats.documents import line_of, read_xml, stated_size, write_xml
 from workbench_builtins.formats.edges import paths_from_edges
 from workbench_builtins.formats.marks import Mark, with_marks
@@ -23,7 +23,7 @@ LOOSE = "points"  # the set of those points that are each a shape of their own
 FOLDER = "images_folder"  # our own element of the meta: the way from the file to its images
 
 
-class _Shape(NamedTuple):
+class _CvatShape(NamedTuple):
     element: Element
     place: Record  # its image, frame and size
     label: str
@@ -70,7 +70,7 @@ class Cvat(Format):
         folder = (
             common_folder(records) if any(each.image.startswith(("../", "/")) for each in records) else ""
         )
-        label = Detection.of(records[0]).rest.get("label", "object")
+        label = StoredBox.of(records[0]).rest.get("label", "object")
         root = Element("annotations")
         SubElement(root, "version").text = "1.1"
         root.append(_meta(scheme, records, label, folder))
@@ -86,7 +86,7 @@ class Cvat(Format):
         return [f"To import this, the CVAT task needs a skeleton called '{label}' with these landmarks."]
 
 
-def _image_shapes(file: AnnotationFile, root: Element) -> Iterator[_Shape]:
+def _image_shapes(file: AnnotationFile, root: Element) -> Iterator[_CvatShape]:
     folder = root.findtext(f"meta/{FOLDER}", "")
     for image in root.findall("image"):
         name = image.get("name", "")
@@ -96,12 +96,12 @@ def _image_shapes(file: AnnotationFile, root: Element) -> Iterator[_Shape]:
         place = Record(name, size=stated_size(image))
         for shape in image:
             label = shape.get("label", "")
-            yield _Shape(
+            yield _CvatShape(
                 shape, place, label, shape.get("group_id", ""), by_model=shape.get("source") == "auto"
             )
 
 
-def _track_shapes(file: AnnotationFile, root: Element) -> Iterator[_Shape]:
+def _track_shapes(file: AnnotationFile, root: Element) -> Iterator[_CvatShape]:
     video = root.findtext("meta//source", "").strip()
     sides = {side: root.findtext(f"meta//original_size/{side}", "").strip() for side in ("width", "height")}
     size = stated_size(Element("size", sides))
@@ -113,7 +113,7 @@ def _track_shapes(file: AnnotationFile, root: Element) -> Iterator[_Shape]:
                 on_still = not file.has_image(video) and file.has_image(still)
                 place = Record(still, size=size) if on_still else Record(video, frame=frame, size=size)
                 proposed = track.get("source") == "auto"
-                yield _Shape(
+                yield _CvatShape(
                     shape,
                     place,
                     track.get("label", ""),
@@ -123,11 +123,11 @@ def _track_shapes(file: AnnotationFile, root: Element) -> Iterator[_Shape]:
                 )
 
 
-def _point_sets(file: AnnotationFile, shapes: list[_Shape]) -> dict[str, list[Record]]:
+def _point_sets(file: AnnotationFile, shapes: list[_CvatShape]) -> dict[str, list[Record]]:
     """The objects of each label, with the curves that share their group."""
     sets: dict[str, list[Record]] = defaultdict(list)
     owners: dict[tuple[str, int, str], Record] = {}
-    loose: dict[tuple[str, int, str], list[tuple[_Shape, Point]]] = defaultdict(list)
+    loose: dict[tuple[str, int, str], list[tuple[_CvatShape, Point]]] = defaultdict(list)
     curves = []
     for shape in shapes:
         element = shape.element
@@ -157,7 +157,7 @@ def _point_sets(file: AnnotationFile, shapes: list[_Shape]) -> dict[str, list[Re
     return sets
 
 
-def _object(file: AnnotationFile, shape: _Shape, points: list[Point]) -> Record | None:
+def _object(file: AnnotationFile, shape: _CvatShape, points: list[Point]) -> Record | None:
     """The record of a skeleton, or of a shape with several points; None if none of them shows."""
     element = shape.element
     labels = {each.get("name", ""): (each.text or "").strip() for each in element.findall("attribute")}
@@ -175,10 +175,10 @@ def _object(file: AnnotationFile, shape: _Shape, points: list[Point]) -> Record 
     if not parts:
         return record
     occluded = [part.get("label", "") for part in parts if part.get("occluded") == "1"]
-    return Detection(occluded=occluded, rest={"label": shape.label}).keep(file, record)
+    return StoredBox(occluded=occluded, rest={"label": shape.label}).keep(file, record)
 
 
-def _state(shape: _Shape, part: Element) -> State:
+def _state(shape: _CvatShape, part: Element) -> State:
     """A point is a proposal if a model placed it, or CVAT interpolated it between keyframes."""
     keyframe = part.get("keyframe", shape.element.get("keyframe"))
     return State.PROPOSED if shape.by_model or keyframe == "0" else State.PLACED
@@ -258,7 +258,7 @@ def _drawing(scheme: Scheme, records: Sequence[Record]) -> str:
 def _add_object(image: Element, scheme: Scheme, record: Record, label: str, group: str) -> None:
     shared = {"source": "manual", "z_order": "0", "group_id": group}
     skeleton = SubElement(image, "skeleton", {"label": label, **shared})
-    occluded = Detection.of(record).occluded
+    occluded = StoredBox.of(record).occluded
     left, top, *_ = record.box()
     for name, (x, y) in zip(scheme.names, record.points, strict=True):
         flags = {"outside": str(int(math.isnan(x))), "occluded": str(int(name in occluded))}

@@ -28,7 +28,7 @@ from workbench.api import (
 from workbench_builtins.formats.columns import TABLES
 from workbench_builtins.formats.documents import read_yaml
 from workbench_builtins.formats.edges import paths_from_edges
-from workbench_builtins.formats.pandas_store import KEY, Frame, read_frame
+from workbench_builtins.formats.pandas_store import KEY, StoredTable, read_frame
 
 Column = tuple[str, ...]  # scorer, individual (if there are several), body part, and x, y or likelihood
 Line = tuple[str, str, Sequence[str | float]]  # where it is, its image or frame, and a cell for each column
@@ -162,7 +162,7 @@ def animals_of(records: Sequence[Record]) -> list[str]:
 
 def to_frame(
     scheme: Scheme, records: Sequence[tuple[tuple[str, ...], Record]], scorer: str, animals: list[str]
-) -> Frame:
+) -> StoredTable:
     """The table of some records, each given with the three parts of its image's path."""
     rows = {name: number for number, name in enumerate(dict.fromkeys(name for name, _ in records))}
     values = np.full((len(rows), len(animals), len(scheme), 2), np.nan)
@@ -170,15 +170,15 @@ def to_frame(
         values[rows[name], animals.index(record.object or "unnamed") if any(animals) else 0] = record.points
     owners = [(scorer, animal) if animal else (scorer,) for animal in animals]
     columns = [(*owner, name, axis) for owner in owners for name in scheme.names for axis in "xy"]
-    return Frame(list(rows), columns, values.reshape(len(rows), -1))
+    return StoredTable(list(rows), columns, values.reshape(len(rows), -1))
 
 
-def level_names(frame: Frame) -> list[str]:
+def level_names(frame: StoredTable) -> list[str]:
     """What DeepLabCut calls each level of a table's columns."""
     return ["scorer", *(["individuals"] if len(frame.columns[0]) == 4 else []), "bodyparts", "coords"]
 
 
-def write_csv(path: Path, frame: Frame) -> None:
+def write_csv(path: Path, frame: StoredTable) -> None:
     """Write a table with each image's path in one column, which every version of DeepLabCut reads."""
     levels = zip(level_names(frame), zip(*frame.columns, strict=True), strict=True)
     body = zip(frame.rows, frame.values.tolist(), strict=True)

@@ -9,7 +9,7 @@ from workbench.api import AnnotationFile, Format, Record
 from workbench_builtins.formats.marks import Mark, with_marks
 
 
-class _Shape(BaseModel):
+class _LabelmeShape(BaseModel):
     label: str | None = None
     points: list[tuple[float, float]]
     shape_type: str | None = None
@@ -18,7 +18,7 @@ class _Shape(BaseModel):
 
 
 class _Labelling(BaseModel):
-    shapes: list[_Shape]
+    shapes: list[_LabelmeShape]
     imagePath: str = ""
     imageWidth: int | None = None
     imageHeight: int | None = None

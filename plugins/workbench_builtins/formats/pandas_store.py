@@ -21,7 +21,7 @@ KEY = "df_with_missing"
 _PLAIN = {"MARK", "LIST", "TUPLE", "APPEND", "UNICODE", "STRING", "INT", "LONG", "PUT", "GET", "STOP"}
 
 
-class Frame(NamedTuple):
+class StoredTable(NamedTuple):
     """A table whose rows and columns are each named by several levels of text."""
 
     rows: Sequence[tuple[str, ...]]
@@ -29,7 +29,7 @@ class Frame(NamedTuple):
     values: np.ndarray  # (rows, columns)
 
 
-def read_frame(file: AnnotationFile) -> Frame:
+def read_frame(file: AnnotationFile) -> StoredTable:
     """The first table in a file, in pandas' fixed layout or its appendable one."""
     h5py = import_extra("h5py", "deeplabcut", file.path)
     try:
@@ -46,7 +46,7 @@ def read_frame(file: AnnotationFile) -> Frame:
         raise file.refusal(f"cannot be read as DeepLabCut's table ({error}); its CSV copy may be") from error
 
 
-def write_frame(path: Path, frame: Frame, levels: Sequence[str]) -> None:
+def write_frame(path: Path, frame: StoredTable, levels: Sequence[str]) -> None:
     """Write a table in pandas' fixed layout. `levels` names those of the columns."""
     h5py = import_extra("h5py", "deeplabcut", path)
 
@@ -77,7 +77,7 @@ def write_frame(path: Path, frame: Frame, levels: Sequence[str]) -> None:
         describe(group.create_dataset("block0_values", data=frame.values), transposed=1)
 
 
-def _fixed(group: Any) -> Frame:
+def _fixed(group: Any) -> StoredTable:
     columns = _index(group, "axis0")
     blocks: dict[tuple[str, ...], np.ndarray] = {}
     for block in range(min(int(group.attrs["nblocks"]), len(columns))):
@@ -85,7 +85,7 @@ def _fixed(group: Any) -> Frame:
         if values.dtype.kind not in "fiu":
             raise ValueError("its numbers are stored as Python objects")
         blocks.update(zip(_index(group, f"block{block}_items"), values.T, strict=True))
-    return Frame(
+    return StoredTable(
         _index(group, "axis1"), columns, np.column_stack([blocks[each] for each in columns]).astype(float)
     )
 
@@ -98,12 +98,12 @@ def _index(group: Any, axis: str) -> list[tuple[str, ...]]:
     return [tuple(map(_text, entry)) for entry in zip(*texts, strict=True)]
 
 
-def _appendable(group: Any) -> Frame:
+def _appendable(group: Any) -> StoredTable:
     table = _array(group, "table")
     blocks = [name for name in table.dtype.names or () if name.startswith("values_block")]
     columns = [each for name in blocks for each in _headings(group["table"].attrs[f"{name}_kind"])]
     values = np.column_stack([table[name] for name in blocks]).astype(float)
-    return Frame([(_text(each),) for each in table["index"]], columns, values)
+    return StoredTable([(_text(each),) for each in table["index"]], columns, values)
 
 
 def _headings(pickled: bytes) -> list[tuple[str, ...]]:

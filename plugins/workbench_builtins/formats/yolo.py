@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from workbench.api import AnnotationFile, BadRecord, Format, Holds, Record, Scheme, State, natural_order
-from workbench_builtins.formats.boxes import Box, Detection
+from workbench_builtins.formats.boxes import Box, StoredBox
 from workbench_builtins.formats.documents import read_yaml, write_yaml
 from workbench_builtins.formats.edges import paths_from_edges
 from workbench_builtins.formats.specimens import copy_picture, distinct
@@ -200,7 +200,7 @@ def _record(file: AnnotationFile, description: _Description | None, words: list[
     names = file.scheme.names if file.scheme else [str(index + 1) for index in range(count)]
     occluded = [name for name, flag in zip(names, flags, strict=True) if flag == 1]
     x, y, width_of_box, height = values[1:_HEAD]
-    detection = Detection(occluded=occluded, rest={"class": classes.get(number, "object"), "number": number})
+    detection = StoredBox(occluded=occluded, rest={"class": classes.get(number, "object"), "number": number})
     return detection.keep(file, record, (x - width_of_box / 2, y - height / 2, width_of_box, height))
 
 
@@ -214,14 +214,14 @@ def _split(record: Record, stem: str) -> str:
 
 
 def _class(record: Record) -> str:
-    return record.labels.get("category") or Detection.of(record).rest.get("class", "object")
+    return record.labels.get("category") or StoredBox.of(record).rest.get("class", "object")
 
 
 def _classes(records: Sequence[Record]) -> list[str]:
     """The names of the classes, each under the number that it was read with, where that is free."""
     numbered: dict[int, str] = {}
     for record in records:
-        number = Detection.of(record).rest.get("number", 0)
+        number = StoredBox.of(record).rest.get("number", 0)
         if _class(record) not in numbered.values():
             numbered[max(numbered) + 1 if number in numbered else number] = _class(record)
     return [numbered.get(number, f"class {number}") for number in range(max(numbered) + 1)]
@@ -231,7 +231,7 @@ def _inside(x: float, y: float) -> bool:
     return 0 <= x <= 1 and 0 <= y <= 1
 
 
-def _box(record: Record, detection: Detection) -> Box:
+def _box(record: Record, detection: StoredBox) -> Box:
     """The centre and size of the object's box, within the image."""
     left, top, width, height = record.box()
     columns, rows = record.size or (1, 1)
@@ -248,7 +248,7 @@ def _box(record: Record, detection: Detection) -> Box:
 
 
 def _line(record: Record, scheme: Scheme, number: int) -> str:
-    detection = Detection.of(record)
+    detection = StoredBox.of(record)
     words = [str(number), *(f"{value:.8f}" for value in _box(record, detection))]
     for name, (x, y) in zip(scheme.names, record.points, strict=True):
         words.append(

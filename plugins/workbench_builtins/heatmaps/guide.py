@@ -19,7 +19,7 @@ from workbench.api import (
 )
 from workbench_builtins.heatmaps.decoding import Peaks, decode
 from workbench_builtins.heatmaps.heads import Head
-from workbench_builtins.heatmaps.views import View
+from workbench_builtins.heatmaps.views import EncodedView
 
 # How far an object may lie from its place in a view, in object sizes, before another view is worth its cost.
 _WELL_PLACED = 0.1
@@ -77,7 +77,7 @@ class Guide:
             found = self.decode(peaks, pose, pins)
         return found
 
-    def peaks(self, view: View) -> Peaks:
+    def peaks(self, view: EncodedView) -> Peaks:
         """The hottest cells of a view."""
         cells = view.cells()
         return Peaks.of(*Head(self.heat, self.offsets).read(view.vectors(), cells), cells)
@@ -105,7 +105,7 @@ class Guide:
             ):
                 return pose, peaks
         pose = weighted_similarity(self.landmarks, points, self.steadiness, mirrored)
-        peaks = self.peaks(View.of(network, image.pixels, pose, self.grid))
+        peaks = self.peaks(EncodedView.of(network, image.pixels, pose, self.grid))
         earlier[:] = [(pose, peaks), *earlier[: _KEPT_VIEWS - 1]]
         return pose, peaks
 

@@ -24,7 +24,7 @@ from workbench.api import (
 from workbench_builtins.heatmaps.decoding import Peaks
 from workbench_builtins.heatmaps.guide import Estimate, Guide, misplacement
 from workbench_builtins.heatmaps.heads import Head, learn_heads
-from workbench_builtins.heatmaps.views import View, training_views
+from workbench_builtins.heatmaps.views import EncodedView, training_views
 
 _CELLS = 500  # of a view: the network's cost, and the finest detail that it sees
 _MARGINS = (0.15, 0.5)  # around the shapes, in object sizes; a small object is given more context
@@ -153,7 +153,7 @@ def _views(
     landmarks: np.ndarray,
     steady: np.ndarray,
     total: int,
-) -> tuple[np.ndarray, list[Annotated], list[View]]:
+) -> tuple[np.ndarray, list[Annotated], list[EncodedView]]:
     """Each view's image (views,), its example with left and right swapped if it is mirrored, and the view."""
     order = examples.scheme.mirror_order()
     every = max(2, len(examples.images) // _MIRRORED_IMAGES)
@@ -171,15 +171,15 @@ def _views(
         )
         return swapped, True
 
-    def draw(index: int, number: int, rng: np.random.Generator) -> View:
+    def draw(index: int, number: int, rng: np.random.Generator) -> EncodedView:
         example, mirrored = example_in(index, number)
         slip = make_pose(np.exp(rng.normal(0, _SCALE)), rng.normal(0, _TURN))
         slip[:2, :2] += rng.normal(0, _SKEW, (2, 2))
         slip[:2, 2] = centre - slip[:2, :2] @ centre + rng.normal(0, _SHIFT, 2)
         pose = weighted_similarity(landmarks, example.points, steady, mirrored) @ slip
-        return View.of(network, example.image, pose, grid, rng if number else None)
+        return EncodedView.of(network, example.image, pose, grid, rng if number else None)
 
-    def still_fits(index: int, number: int, view: View) -> bool:
+    def still_fits(index: int, number: int, view: EncodedView) -> bool:
         # A view from an earlier training has that training's grid, so only the centres are compared.
         shift = (np.array(view.features.shape[:2]) - grid) / 2
         points = example_in(index, number)[0].points
@@ -189,7 +189,7 @@ def _views(
     return images, [example_in(*each)[0] for each in zip(images, numbers, strict=True)], views
 
 
-def _cells_near(views: list[View], points: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def _cells_near(views: list[EncodedView], points: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The features (views, count, d) and places (views, count, 2) of the cells at the points, and of some others."""
     rng = np.random.default_rng(seed)
     count = min(_KEPT_CELLS, *(len(view.cells()) for view in views))
@@ -204,7 +204,7 @@ def _cells_near(views: list[View], points: np.ndarray, seed: int) -> tuple[np.nd
     return np.array(vectors), np.array(places)
 
 
-def _read(head: Head, view: View) -> tuple[Peaks, np.ndarray]:
+def _read(head: Head, view: EncodedView) -> tuple[Peaks, np.ndarray]:
     """A view's peaks, and its background's logit (m,)."""
     cells = view.cells()
     logits, votes = head.read(view.vectors(), cells)

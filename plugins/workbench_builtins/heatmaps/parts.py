@@ -20,7 +20,7 @@ from workbench.api import (
 from workbench_builtins.fitters.cascade.features import site_weights
 from workbench_builtins.heatmaps.heads import Whitening
 from workbench_builtins.heatmaps.learning import spread_out
-from workbench_builtins.heatmaps.views import View, training_views
+from workbench_builtins.heatmaps.views import EncodedView, training_views
 
 _SIZES = (4.0, 9.0)  # cells across the object: parts blur together in fewer, and more only cost time
 _IMAGE_CELLS = 400  # that a usual whole image should take, within those sizes
@@ -107,7 +107,7 @@ class PartDetector(NamedTuple):
         for (top, bottom), (left, right) in product(*map(_tiles, grid)):
             corner = np.maximum(np.array([top, left]) - _OVERLAP, 0)
             extent = np.minimum(np.array([bottom, right]) + _OVERLAP, grid) - corner
-            view = View.of(network, image.pixels, pose @ make_pose(shift=corner), extent)
+            view = EncodedView.of(network, image.pixels, pose @ make_pose(shift=corner), extent)
             responses = (view.vectors() @ self.discriminants[:-1] + self.discriminants[-1]).reshape(
                 *extent, -1
             )
@@ -117,11 +117,11 @@ class PartDetector(NamedTuple):
         return np.ascontiguousarray(np.clip(maps, 0, _STRONGEST).transpose(2, 0, 1)), pose
 
 
-def _views(examples: TrainingSet, network: Network, size: float) -> tuple[np.ndarray, list[View]]:
+def _views(examples: TrainingSet, network: Network, size: float) -> tuple[np.ndarray, list[EncodedView]]:
     """Each view's image (views,), and the views, in which the object is about `size` cells across."""
     mean = examples.prior.mean
 
-    def draw(index: int, number: int, rng: np.random.Generator) -> View:
+    def draw(index: int, number: int, rng: np.random.Generator) -> EncodedView:
         example = examples.images[index]
         reach = _GRID / 2 if rng.random() < _FAR_SHARE else (_GRID - size) / 3
         placing = make_pose(size * np.exp(rng.normal(0, _SCALE)), rng.uniform(-np.pi, np.pi))
@@ -129,9 +129,9 @@ def _views(examples: TrainingSet, network: Network, size: float) -> tuple[np.nda
         if number % 2:
             placing = mirror_pose(_GRID) @ placing
         pose = similarity(mean, example.points) @ invert(placing)
-        return View.of(network, example.image, pose, np.full(2, _GRID), rng)
+        return EncodedView.of(network, example.image, pose, np.full(2, _GRID), rng)
 
-    def still_fits(index: int, number: int, view: View) -> bool:
+    def still_fits(index: int, number: int, view: EncodedView) -> bool:
         shown = pose_scale(similarity(mean, examples.images[index].points)) / pose_scale(view.pose)
         return abs(np.log(shown / size)) < 3 * _SCALE
 

@@ -15,7 +15,7 @@ _TINT = 0.05
 _GREY_SHARE = 0.15  # of views lose their colour, so that a grey image still fits
 
 
-class View(NamedTuple):
+class EncodedView(NamedTuple):
     """An encoded picture. Cell (i, j) is centred on the point (i, j)."""
 
     features: np.ndarray  # (rows, columns, d); half precision, since many are kept
@@ -29,7 +29,7 @@ class View(NamedTuple):
         pose: np.ndarray,
         grid: np.ndarray,
         rng: np.random.Generator | None = None,
-    ) -> "View":
+    ) -> "EncodedView":
         """Encode `grid` (rows, columns) cells of an image. With `rng`, its tone is changed at random."""
         stride = network.stride
         to_cells = make_pose(1 / stride, shift=np.full(2, 0.5 / stride - 0.5))
@@ -52,9 +52,9 @@ def training_views(
     examples: TrainingSet,
     purpose: Hashable,
     total: int,
-    draw: Callable[[int, int, np.random.Generator], View],
-    still_fits: Callable[[int, int, View], bool] = lambda *_: True,
-) -> tuple[np.ndarray, np.ndarray, list[View]]:
+    draw: Callable[[int, int, np.random.Generator], EncodedView],
+    still_fits: Callable[[int, int, EncodedView], bool] = lambda *_: True,
+) -> tuple[np.ndarray, np.ndarray, list[EncodedView]]:
     """About `total` views, shared evenly among the images: each one's image, its number there, and the view.
 
     Views stay with their crops, so a set that has grown by an image encodes little more than that image.
@@ -68,7 +68,7 @@ def training_views(
     key = (purpose, examples.network, examples.seed)
     wanted = [(index, number) for index in range(count) for number in range(shares[index])]
 
-    def view(which: tuple[int, int]) -> View:
+    def view(which: tuple[int, int]) -> EncodedView:
         index, number = which
         kept = examples.images[index].memo.get(key, [])
         if number < len(kept) and still_fits(index, number, kept[number]):

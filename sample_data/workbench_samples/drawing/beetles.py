@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from workbench.data.scheme import Contour, Scheme
-from workbench_samples.drawing.canvas import Canvas, clouds, ellipse, mix, rgb, ribbon, spline, to_bytes
+from workbench_samples.drawing.canvas import Painting, clouds, ellipse, mix, rgb, ribbon, spline, to_bytes
 
 FRAMES = 120
 SHAPE = (240, 320)
@@ -39,17 +39,17 @@ def frames() -> Iterator[tuple[np.ndarray, np.ndarray]]:
     slate = mix(rgb("#7c8288"), rgb("#a0a6aa"), 0.5 + 0.25 * clouds(rng, SHAPE, 5, 16))
     ways = [spline(knots, steps=FRAMES // (len(knots) - 1)) for knots, _, _ in _BEETLES]
     for frame in range(FRAMES):
-        canvas = Canvas(sand.copy())
+        canvas = Painting(sand.copy())
         points = []
         for number, (way, (_, length, colour)) in enumerate(zip(ways, _BEETLES, strict=True)):
             heading = length * np.exp(1j * np.angle(np.gradient(way)[frame]))
-            own = Canvas(canvas.pixels, np.poly1d([heading, way[frame]]))  # z → heading·z + place
+            own = Painting(canvas.pixels, np.poly1d([heading, way[frame]]))  # z → heading·z + place
             points.append(_beetle(own, rgb(colour), frame + 17 * number))
         canvas.paint(canvas.mask(_SLATE), slate)
         yield to_bytes(canvas.pixels), np.array(points)
 
 
-def _beetle(canvas: Canvas, colour: np.ndarray, time: int) -> np.ndarray:
+def _beetle(canvas: Painting, colour: np.ndarray, time: int) -> np.ndarray:
     """Paint a beetle that faces along x, and return its landmarks (n, 2)."""
     limbs = []
     tips = []

@@ -84,7 +84,7 @@ def relief(height: np.ndarray, light: complex) -> np.ndarray:
 
 
 @dataclass
-class Canvas:
+class Painting:
     """Pixels (rows, columns, channels) in 0 to 1, and the map from drawing coordinates onto them."""
 
     pixels: np.ndarray

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from workbench_samples.drawing import Sample, hair, scenery
-from workbench_samples.drawing.canvas import Canvas, blur, ellipse, mix, relief, rgb, ribbon, spline
+from workbench_samples.drawing.canvas import Painting, blur, ellipse, mix, relief, rgb, ribbon, spline
 from workbench_samples.drawing.people import (
     PEOPLE,
     STEPS,
@@ -32,7 +32,7 @@ INK = rgb("#2a1a18")
 WARM_SHADOW = rgb("#b5786c")
 
 
-def _body(canvas: Canvas, rng: np.random.Generator, skin: np.ndarray, light: complex) -> None:
+def _body(canvas: Painting, rng: np.random.Generator, skin: np.ndarray, light: complex) -> None:
     """Paint the shirt, the neck with the chin's shadow on it, and the collar."""
     shoulders = spline(symmetric(-1.95 + 3.6j, -1.8 + 2.4j, -1.35 + 1.82j, -0.55 + 1.52j, 1.45j))
     shirt = canvas.mask(shoulders)
@@ -46,7 +46,7 @@ def _body(canvas: Canvas, rng: np.random.Generator, skin: np.ndarray, light: com
     canvas.paint(canvas.mask(ribbon(neckline, 0.08, 0.1, 0.08)), colour * 0.8)
 
 
-def _ears(canvas: Canvas, skin: np.ndarray) -> None:
+def _ears(canvas: Painting, skin: np.ndarray) -> None:
     """Paint both ears, each with its hollow."""
     for side in (-1, 1):
         ear = side * 0.98 + 0.17j + ellipse(0, 0.135, 0.22) * np.exp(0.22j * side)
@@ -55,7 +55,7 @@ def _ears(canvas: Canvas, skin: np.ndarray) -> None:
         canvas.shade(0.55 * canvas.mask(hollow, 1.5), WARM_SHADOW)
 
 
-def _head(canvas: Canvas, face: Face, skin: np.ndarray, light: complex) -> None:
+def _head(canvas: Painting, face: Face, skin: np.ndarray, light: complex) -> None:
     """Paint the bare head, lit as a dome with raised cheeks and sunken eyes."""
     skull = spline(symmetric(-0.95, -0.92 - 0.55j, -0.6 - 1.05j, -1.22j))
     head = canvas.mask(np.append(face.jaw, skull[::-1]))
@@ -74,7 +74,7 @@ def _head(canvas: Canvas, face: Face, skin: np.ndarray, light: complex) -> None:
     canvas.paint(head, colour)
 
 
-def _nose(canvas: Canvas, face: Face, skin: np.ndarray, light: complex) -> None:
+def _nose(canvas: Painting, face: Face, skin: np.ndarray, light: complex) -> None:
     """Paint the nose by light and shade alone, with nostrils and a shine on its tip."""
     tip = face.nose_tip
     wing = face.nose[-1].real
@@ -94,7 +94,7 @@ def _nose(canvas: Canvas, face: Face, skin: np.ndarray, light: complex) -> None:
     canvas.paint(0.65 * canvas.mask(ellipse(tip, 0.045, 0.035), 2), skin**0.35)
 
 
-def _eyes(canvas: Canvas, face: Face, person: Person, gaze: float, light: complex) -> None:
+def _eyes(canvas: Painting, face: Face, person: Person, gaze: float, light: complex) -> None:
     """Paint both eyes, looking `gaze` to the right, with their creases and lashes."""
     opening = canvas.mask([np.append(upper, lower[::-1]) for upper, lower in face.lids])
     centres = [upper[[0, -1]].mean() + gaze - 0.025j for upper, _ in face.lids]
@@ -116,7 +116,7 @@ def _eyes(canvas: Canvas, face: Face, person: Person, gaze: float, light: comple
     canvas.paint(canvas.mask(ribbon(upper - 0.006j, 0.008, 0.028, 0.034, 0.02) for upper in uppers), INK)
 
 
-def _brows(canvas: Canvas, face: Face, person: Person) -> None:
+def _brows(canvas: Painting, face: Face, person: Person) -> None:
     """Paint both brows, tapering outward."""
     boldness = 1.3 if person.style in ("crop", "swept") else 0.95
     widths = boldness * np.array([0.04, 0.07, 0.068, 0.062, 0.052, 0.036, 0.01])
@@ -124,7 +124,7 @@ def _brows(canvas: Canvas, face: Face, person: Person) -> None:
     canvas.paint(0.92 * canvas.mask(brows, 0.7), rgb(person.hair) * 0.72)
 
 
-def _mouth(canvas: Canvas, face: Face, skin: np.ndarray) -> None:
+def _mouth(canvas: Painting, face: Face, skin: np.ndarray) -> None:
     """Paint the lips and, if they are parted, the tongue and teeth."""
     top, roof, floor, bottom = face.lips
     colour = skin * rgb("#e6a3a8")
@@ -144,7 +144,7 @@ def _mouth(canvas: Canvas, face: Face, skin: np.ndarray) -> None:
     canvas.paint(0.8 * canvas.mask(ribbon(roof, 0.018, 0.012, 0.018), 0.4), colour * 0.42)
 
 
-def _glasses(canvas: Canvas, face: Face, frames: np.ndarray, squareness: float, light: complex) -> None:
+def _glasses(canvas: Painting, face: Face, frames: np.ndarray, squareness: float, light: complex) -> None:
     """Paint glasses of the colour `frames`. A lens is a superellipse: oval at 2, and squarer above."""
     circle = ellipse(0, 1)
     lens = circle / (abs(circle.real) ** squareness + abs(circle.imag) ** squareness) ** (1 / squareness)
@@ -177,9 +177,9 @@ def draw(number: int, picture: int) -> Sample:
 
     backdrop = scenery.room if rng.random() < 0.6 else scenery.out_of_focus
     pixels = backdrop(rng, SHAPE, *WALLS[rng.integers(len(WALLS))])
-    head = Canvas(pixels, head_placement(face, centre, pose, build.uniform(0.92, 1.02), turn))
+    head = Painting(pixels, head_placement(face, centre, pose, build.uniform(0.92, 1.02), turn))
     # The shoulders follow only a little of the head's roll.
-    body = Canvas(pixels, lambda z: centre + 0.9j * pose + scale * np.exp(0.25j * roll) * (z - 0.9j))
+    body = Painting(pixels, lambda z: centre + 0.9j * pose + scale * np.exp(0.25j * roll) * (z - 0.9j))
 
     # From back to front.
     hair.paint_behind(head, build, person, light)

@@ -4,7 +4,7 @@ import numpy as np
 
 from workbench_samples.drawing.canvas import (
     ELLIPSE_STEPS,
-    Canvas,
+    Painting,
     blur,
     clouds,
     ellipse,
@@ -72,7 +72,9 @@ _HAIRLINE = spline(symmetric(-0.94 + 0.02j, -0.85 - 0.4j, -0.62 - 0.76j, -0.86j)
 _CROWN = spline(symmetric(-0.98 - 0.02j, -1.02 - 0.6j, -0.68 - 1.17j, -1.36j))
 
 
-def _solid(canvas: Canvas, cover: np.ndarray, colour: np.ndarray, light: complex, grain: np.ndarray) -> None:
+def _solid(
+    canvas: Painting, cover: np.ndarray, colour: np.ndarray, light: complex, grain: np.ndarray
+) -> None:
     """Paint a rounded mass of hair, with a sheen where it faces the light."""
     lit = relief(26 * blur(cover, 8), light)
     body = colour * (0.55 + 0.5 * blur(cover, 5) + 0.25 * lit + 0.2 * grain)[..., None]
@@ -80,7 +82,7 @@ def _solid(canvas: Canvas, cover: np.ndarray, colour: np.ndarray, light: complex
     canvas.paint(cover, mix(body, colour**0.45, sheen))
 
 
-def _lock(canvas: Canvas, rng: np.random.Generator, lock: Lock, colour: np.ndarray, light: complex) -> None:
+def _lock(canvas: Painting, rng: np.random.Generator, lock: Lock, colour: np.ndarray, light: complex) -> None:
     """Paint a lock of straight hair, with light and dark strands, and its shadow."""
     inner = spline(lock[0])
     outer = spline(lock[1])
@@ -100,7 +102,7 @@ def _lock(canvas: Canvas, rng: np.random.Generator, lock: Lock, colour: np.ndarr
 
 
 def _curls(
-    canvas: Canvas,
+    canvas: Painting,
     rng: np.random.Generator,
     inner: np.ndarray,
     outer: np.ndarray,
@@ -125,7 +127,7 @@ def _curls(
     _solid(canvas, cover, colour, light, grain)
 
 
-def paint_behind(canvas: Canvas, rng: np.random.Generator, person: Person, light: complex) -> None:
+def paint_behind(canvas: Painting, rng: np.random.Generator, person: Person, light: complex) -> None:
     """Paint the hair that the head and neck will partly cover."""
     colour = rgb(person.hair)
     if person.style in OVER_THE_EARS:
@@ -141,7 +143,7 @@ def paint_behind(canvas: Canvas, rng: np.random.Generator, person: Person, light
         _curls(canvas, rng, 0.6 * halo, halo, 0.11, colour * 0.9, light)
 
 
-def paint_in_front(canvas: Canvas, rng: np.random.Generator, person: Person, light: complex) -> None:
+def paint_in_front(canvas: Painting, rng: np.random.Generator, person: Person, light: complex) -> None:
     """Paint the hair that lies over the head."""
     colour = rgb(person.hair)
     if person.style == "curls":
@@ -152,7 +154,9 @@ def paint_in_front(canvas: Canvas, rng: np.random.Generator, person: Person, lig
         _lock(canvas, rng, lock, colour, light)
 
 
-def paint_beard(canvas: Canvas, rng: np.random.Generator, person: Person, face: Face, light: complex) -> None:
+def paint_beard(
+    canvas: Painting, rng: np.random.Generator, person: Person, face: Face, light: complex
+) -> None:
     """A short beard, so that the jaw's landmarks stay on the outline."""
     top, _, _, bottom = face.lips
     corner = top[0]

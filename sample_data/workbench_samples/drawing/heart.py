@@ -8,7 +8,16 @@ import numpy as np
 from workbench.data.measurement import Measurement
 from workbench.data.scheme import Contour, Scheme
 from workbench_samples.drawing import Sample
-from workbench_samples.drawing.canvas import Canvas, blur, clouds, ellipse, ribbon, scatter, spline, to_bytes
+from workbench_samples.drawing.canvas import (
+    Painting,
+    blur,
+    clouds,
+    ellipse,
+    ribbon,
+    scatter,
+    spline,
+    to_bytes,
+)
 
 SHAPE = (192, 192)
 FRAMES = 30
@@ -59,12 +68,12 @@ def _ventricle(rng: np.random.Generator, contraction: float) -> Ventricle:
     return Ventricle(inner * _DIRECTIONS, outer * _DIRECTIONS, contraction)
 
 
-def _fill(canvas: Canvas, outlines: np.ndarray | list[np.ndarray], grey: float, soft: float = 0.6) -> None:
+def _fill(canvas: Painting, outlines: np.ndarray | list[np.ndarray], grey: float, soft: float = 0.6) -> None:
     """Paint tissue of one grey, with an edge blurred by `soft` pixels."""
     canvas.paint(canvas.mask(outlines, soft), np.array([grey]))
 
 
-def _chest(canvas: Canvas, rng: np.random.Generator, muscle: float, blood: float) -> None:
+def _chest(canvas: Painting, rng: np.random.Generator, muscle: float, blood: float) -> None:
     """Paint the lungs, chest wall, stomach and vessels. `muscle` and `blood` are those tissues' greys."""
 
     def organ(centre: complex, width: float, height: float, lumpiness: float = 0.07) -> np.ndarray:
@@ -92,7 +101,7 @@ def _chest(canvas: Canvas, rng: np.random.Generator, muscle: float, blood: float
 
 
 def _right_ventricle(
-    canvas: Canvas, rng: np.random.Generator, left: Ventricle, muscle: float, blood: float
+    canvas: Painting, rng: np.random.Generator, left: Ventricle, muscle: float, blood: float
 ) -> None:
     """Paint the crescent that lies against the left ventricle, and the fat and tissue around both."""
     upper = left.outer[0]  # the two junctions, and the middle of the wall between them
@@ -115,7 +124,7 @@ def _right_ventricle(
 
 
 def _left_ventricle(
-    canvas: Canvas, rng: np.random.Generator, left: Ventricle, muscle: float, blood: float
+    canvas: Painting, rng: np.random.Generator, left: Ventricle, muscle: float, blood: float
 ) -> None:
     """Paint the ring of muscle and its blood, with the papillary muscles and ridges that blur the wall."""
     _fill(canvas, left.outer, muscle)
@@ -138,7 +147,7 @@ def draw(patient: int, frame: int = 0) -> Sample:
     drift = heading * (-10 * np.cos(np.pi * frame / FRAMES) + 4j * np.sin(frame / 4))
     centre = 102 + 92j + 3 * scatter(rng, 1)[0] + drift
     turn = np.exp(1j * (rng.uniform(-0.35, 0.35) + 0.06 * np.sin(frame / 7)))
-    canvas = Canvas(np.full((*SHAPE, 1), 0.02), lambda z: centre + turn * z)
+    canvas = Painting(np.full((*SHAPE, 1), 0.02), lambda z: centre + turn * z)
     contraction = np.sin(np.pi * frame / FRAMES_PER_BEAT) ** 2
     left = _ventricle(rng, contraction)
     _chest(canvas, rng, muscle, blood)

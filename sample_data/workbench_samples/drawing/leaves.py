@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from workbench.data.scheme import Contour, Scheme
 from workbench_samples.drawing import Sample, scenery
 from workbench_samples.drawing.canvas import (
-    Canvas,
+    Painting,
     Placement,
     blur,
     clouds,
@@ -195,7 +195,7 @@ def _placement(rng: np.random.Generator) -> Placement:
     return lambda z: centre + pose * (z + 0.3j + bend * z.imag**2 + squash * np.conj(z + 0.3j))
 
 
-def _network(canvas: Canvas, rng: np.random.Generator, blade: np.ndarray) -> np.ndarray:
+def _network(canvas: Painting, rng: np.random.Generator, blade: np.ndarray) -> np.ndarray:
     """The finest veins: the walls between random cells."""
     inside = blade > 0
     cell_centres = rng.uniform((0, 0), canvas.shape, (2400, 2))
@@ -206,10 +206,10 @@ def _network(canvas: Canvas, rng: np.random.Generator, blade: np.ndarray) -> np.
     return walls
 
 
-def _background(index: int, rng: np.random.Generator) -> Canvas:
+def _background(index: int, rng: np.random.Generator) -> Painting:
     """The surface that a leaf lies on, with up to two sprigs that reach in from the sides."""
     surface = BACKGROUNDS[index % len(BACKGROUNDS)]
-    canvas = Canvas(surface(rng, SHAPE))
+    canvas = Painting(surface(rng, SHAPE))
     for _ in range(rng.integers(0, 3)):
         outward = rng.choice([-1, 1]) * np.exp(1j * rng.uniform(-0.7, 0.7))
         root = 240 + 180j + 290 * outward

@@ -5,7 +5,17 @@ A background is a picture (rows, columns, 3) of the given `shape`. Lengths are i
 
 import numpy as np
 
-from workbench_samples.drawing.canvas import Canvas, blur, clouds, ellipse, mix, rgb, ribbon, spline, to_bytes
+from workbench_samples.drawing.canvas import (
+    Painting,
+    blur,
+    clouds,
+    ellipse,
+    mix,
+    rgb,
+    ribbon,
+    spline,
+    to_bytes,
+)
 
 Shape = tuple[int, ...]
 Rng = np.random.Generator
@@ -67,7 +77,7 @@ def slate(rng: Rng, shape: Shape) -> np.ndarray:
 
 def out_of_focus(rng: Rng, shape: Shape, dark: str, light: str) -> np.ndarray:
     """A wash of two colours with discs of light in it."""
-    canvas = Canvas(mix(rgb(dark), rgb(light), 0.5 + 0.25 * clouds(rng, shape, 130)))
+    canvas = Painting(mix(rgb(dark), rgb(light), 0.5 + 0.25 * clouds(rng, shape, 130)))
     for soft in (5, 2.5, 1.5):
         discs = [ellipse(_anywhere(rng, shape), rng.uniform(10, 30)) for _ in range(7)]
         canvas.paint(0.25 * canvas.mask(discs, soft), rgb(light) ** 0.5)
@@ -76,7 +86,7 @@ def out_of_focus(rng: Rng, shape: Shape, dark: str, light: str) -> np.ndarray:
 
 def room(rng: Rng, shape: Shape, dark: str, light: str) -> np.ndarray:
     """A wall with a window, pictures and a plant, a little out of focus."""
-    canvas = Canvas(mix(rgb(dark), rgb(light), 0.55 + 0.15 * clouds(rng, shape, 200)))
+    canvas = Painting(mix(rgb(dark), rgb(light), 0.55 + 0.15 * clouds(rng, shape, 200)))
     square = np.array([0, 1, 1 + 1.4j, 1.4j])
     corner = _anywhere(rng, shape) - 80 - 150j
     panes = [corner + 70 * square + step for step in (0, 78, 106j, 78 + 106j)]
@@ -89,7 +99,7 @@ def room(rng: Rng, shape: Shape, dark: str, light: str) -> np.ndarray:
     return blur(canvas.pixels, 3.5)
 
 
-def sprig(canvas: Canvas, rng: Rng, root: complex, reach: complex) -> None:
+def sprig(canvas: Painting, rng: Rng, root: complex, reach: complex) -> None:
     """Paint a twig of small oval leaves, from `root` to about `root + reach`."""
     twig = spline(root + reach * np.array([0, 0.5 + 0.06j * rng.normal(), 1 + 0.15j * rng.normal()]))
     # Leaves stand left and right in turn, and the last points straight on.

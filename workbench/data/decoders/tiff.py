@@ -80,7 +80,7 @@ class Tiff:
             return _as_seen(samples, page), _orientation(page)
 
 
-class _Index(NamedTuple):
+class _TiffIndex(NamedTuple):
     offsets: Sequence[int]  # of each frame's directory; or of its pixels, if there is only one directory
     one_directory: bool = False
 
@@ -91,7 +91,7 @@ def _open(path: Path) -> Any:
 
 
 @lru_cache(maxsize=16)
-def _index(path: Path, *_version: int) -> _Index:
+def _index(path: Path, *_version: int) -> _TiffIndex:
     """Where each frame is. Directories form a chain, so finding the last means visiting them all."""
     with _open(path) as tiff:
         first = tiff.pages.first
@@ -102,10 +102,12 @@ def _index(path: Path, *_version: int) -> _Index:
             start = first.dataoffsets[0]
             present = min(stated, (tiff.filehandle.size - start) // first.nbytes)
             if present > 1:
-                return _Index(range(start, start + present * first.nbytes, first.nbytes), one_directory=True)
+                return _TiffIndex(
+                    range(start, start + present * first.nbytes, first.nbytes), one_directory=True
+                )
         if count == 1 or tiff.pages[1].is_reduced:  # the others are thumbnails or a pyramid
-            return _Index([first.offset])
-        return _Index(array("Q", islice(_directories(tiff), count)))
+            return _TiffIndex([first.offset])
+        return _TiffIndex(array("Q", islice(_directories(tiff), count)))
 
 
 def _directories(tiff: Any) -> Iterator[int]:

@@ -48,7 +48,7 @@ class _Anchor(NamedTuple):
     frame: int
 
 
-class _Index:
+class _VideoIndex:
     """A video's length, its key packets, and the anchors found so far."""
 
     def __init__(self, path: Path, *_version: int) -> None:
@@ -192,5 +192,5 @@ class _Player:
         return dropwhile(lambda picture: picture is None or picture.pts != anchor.packet, pictures)
 
 
-_index = lru_cache(maxsize=64)(_Index)
+_index = lru_cache(maxsize=64)(_VideoIndex)
 _player = lru_cache(maxsize=4)(_Player)

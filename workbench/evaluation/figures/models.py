@@ -17,7 +17,7 @@ from workbench.evaluation.figures.style import (
     series_colours,
     show_picture,
 )
-from workbench.modelling.model import Model
+from workbench.model.model import Model
 
 Interpreted = Sequence[tuple[Example, Interpretation]]
 

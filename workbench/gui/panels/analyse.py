@@ -19,15 +19,15 @@ from workbench.contracts.analysis import Analysis, Chart, Findings, Marks, Refer
 from workbench.contracts.component import errors_attributed_to
 from workbench.errors import WorkbenchError
 from workbench.evaluation.figures.style import say
-from workbench.gui.analysis_form import AnalysisForm
-from workbench.gui.canvas import Canvas
-from workbench.gui.controls import JobBar, beside, drop_down, fill, push, scrolled, sentence, stack
+from workbench.gui.app.room import WIDE
+from workbench.gui.canvas.canvas import Canvas
 from workbench.gui.messages import attempt, log
 from workbench.gui.panels.panel import Panel
-from workbench.gui.plot import Plot
-from workbench.gui.questions import ask_to_save
-from workbench.gui.room import WIDE
-from workbench.gui.rows_view import RowsView
+from workbench.gui.widgets.analysis_form import AnalysisForm
+from workbench.gui.widgets.controls import JobBar, beside, drop_down, fill, push, scrolled, sentence, stack
+from workbench.gui.widgets.plot import Plot
+from workbench.gui.widgets.questions import ask_to_save
+from workbench.gui.widgets.rows_view import RowsView
 from workbench.morphometrics.drawing import Deformation
 from workbench.registry import installed, summary
 

@@ -9,20 +9,20 @@ from qtpy.QtGui import QColor, QPainter, QPaintEvent, QPen, QPixmap
 from qtpy.QtWidgets import QSizePolicy, QTabWidget, QWidget
 
 from workbench.annotating import schemes
-from workbench.annotating.assistant import LEARNING, PROPOSING_ALL, SUGGESTING
+from workbench.annotating.assistant.assistant import LEARNING, PROPOSING_ALL, SUGGESTING
 from workbench.annotating.workspace import Workspace
 from workbench.data.example import State
 from workbench.data.scheme import Contour, Reference
-from workbench.gui.canvas import Canvas
-from workbench.gui.commands import replay
-from workbench.gui.controls import JobBar, beside, fill, push, sentence, stack, tick
-from workbench.gui.drawing import LOOKS
-from workbench.gui.menus import key_list
+from workbench.gui.app.commands import replay
+from workbench.gui.app.menus import key_list
+from workbench.gui.canvas.canvas import Canvas
+from workbench.gui.canvas.drawing import LOOKS
 from workbench.gui.panels.panel import Panel
-from workbench.gui.tables import Table
+from workbench.gui.widgets.controls import JobBar, beside, fill, push, sentence, stack, tick
+from workbench.gui.widgets.tables import TextTable
 
 if TYPE_CHECKING:
-    from workbench.gui.plot import Plot
+    from workbench.gui.widgets.plot import Plot
 
 # A curve's row shows the first of these states that any of its points has.
 _MOST_PRESSING = (State.UNPLACED, State.PROPOSED, State.ACCEPTED, State.PLACED, State.MISSING)
@@ -86,7 +86,7 @@ class AnnotatePanel(Panel):
         self.prompt.native.setFixedHeight(3 * self.fontMetrics().lineSpacing() + 4)
         self.model_status = sentence()
         self.reference = ReferenceView()
-        self.landmarks = Table(["Landmark", "State"])
+        self.landmarks = TextTable(["Landmark", "State"])
         self.landmarks.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.landmarks.cellClicked.connect(lambda index, _: self.session.select(self._rows[index][0]))
         self.own = tick(
@@ -95,10 +95,10 @@ class AnnotatePanel(Panel):
             workspace.propose_with_own,
             "In place of the one that learns as you work",
         )
-        self.keys = Table(["", "", "", ""])
+        self.keys = TextTable(["", "", "", ""])
         self.keys.horizontalHeader().hide()
         self.keys.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.keys.setSelectionMode(Table.SelectionMode.NoSelection)
+        self.keys.setSelectionMode(TextTable.SelectionMode.NoSelection)
         self.keys.setStyleSheet("font-size: 10px")
         self.keys.verticalHeader().setMinimumSectionSize(_KEY_ROW)
         self.keys.verticalHeader().setDefaultSectionSize(_KEY_ROW)
@@ -194,7 +194,7 @@ class AnnotatePanel(Panel):
         if page is self.keys or (counts := self.session.corrections()) == self._counts:
             return
         from workbench.evaluation.figures import errors
-        from workbench.gui.plot import Plot
+        from workbench.gui.widgets.plot import Plot
 
         if self.plot is None:
             self.plot = Plot(self.viewer)

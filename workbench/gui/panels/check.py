@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING
 
 from qtpy.QtGui import QColor
 
-from workbench.annotating.suspects import Suspects
+from workbench.annotating.review.suspects import Suspects
 from workbench.annotating.workspace import Workspace
 from workbench.data.image_set import ImageSet
 from workbench.evaluation.checks import Suspect, check
-from workbench.gui.canvas import Canvas
-from workbench.gui.controls import JobBar, beside, fill, push, sentence, stack
+from workbench.gui.canvas.canvas import Canvas
 from workbench.gui.messages import attempt, log
 from workbench.gui.panels.panel import Panel
-from workbench.gui.sections.passes import PassesSection
-from workbench.gui.tables import Table
+from workbench.gui.panels.sections.passes import PassesSection
+from workbench.gui.widgets.controls import JobBar, beside, fill, push, sentence, stack
+from workbench.gui.widgets.tables import TextTable
 
 if TYPE_CHECKING:
-    from workbench.gui.window import Workbench
+    from workbench.gui.app.window import Workbench
 
 CHECKING = "Checking"
 _ABOUT = (
@@ -38,7 +38,7 @@ class CheckPanel(Panel):
         self._rows: list[Suspect] = []
         self.about = sentence(_ABOUT)
         self.restore = push("", self._restore, "Take back every dismissal")
-        self.table = Table(["Suspect", "SD", "Repair", ""])
+        self.table = TextTable(["Suspect", "SD", "Repair", ""])
         self.table.setWordWrap(True)
         self.table.verticalHeader().setDefaultSectionSize(2 * self.fontMetrics().lineSpacing() + 8)
         self.table.cellClicked.connect(partial(attempt, self._on_click))

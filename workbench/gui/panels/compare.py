@@ -22,8 +22,11 @@ from workbench.evaluation.figures import errors
 from workbench.evaluation.figures.style import Targets
 from workbench.evaluation.results import Evaluation, Outcome, Protocol, comparison_table
 from workbench.evaluation.sweeps import Run
-from workbench.gui.canvas import Canvas
-from workbench.gui.controls import (
+from workbench.gui.app.room import WIDE
+from workbench.gui.canvas.canvas import Canvas
+from workbench.gui.messages import attempt, log
+from workbench.gui.panels.panel import Panel
+from workbench.gui.widgets.controls import (
     JobBar,
     beside,
     drop_down,
@@ -34,20 +37,17 @@ from workbench.gui.controls import (
     sentence,
     stack,
 )
-from workbench.gui.forms import OptionsForm, RecipeEditor
-from workbench.gui.gallery import Gallery
-from workbench.gui.messages import attempt, log
-from workbench.gui.panels.panel import Panel
-from workbench.gui.plot import Plot
-from workbench.gui.questions import ask_to_save
-from workbench.gui.room import WIDE
-from workbench.gui.tables import Table
-from workbench.modelling.crops import CropCache
-from workbench.modelling.recipe import Recipe
+from workbench.gui.widgets.forms import OptionsForm, RecipeEditor
+from workbench.gui.widgets.gallery import Gallery
+from workbench.gui.widgets.plot import Plot
+from workbench.gui.widgets.questions import ask_to_save
+from workbench.gui.widgets.tables import TextTable
+from workbench.model.recipe import Recipe
+from workbench.model.training.crops import CropCache
 from workbench.parallel import Progress, part_of
 
 if TYPE_CHECKING:
-    from workbench.gui.window import Workbench
+    from workbench.gui.app.window import Workbench
 
 COMPARING = "Comparing"
 _CUMULATIVE = "Cumulative point error"
@@ -89,7 +89,7 @@ class ComparePanel(Panel):
         self.protocol = OptionsForm(Protocol())
         self.swept = drop_down(lambda: list(self._offered), self._suggest_values, label="Sweep")
         self.values = LineEdit(label="over", tooltip="Values, with commas between")
-        self.queued = Table(["Queue"])
+        self.queued = TextTable(["Queue"])
         self.queued.setFixedHeight(_QUEUE_HEIGHT)
         left = stack(
             scrolled(self.editor, sentence("Cross-validation", bold=True), self.protocol),
@@ -107,7 +107,7 @@ class ComparePanel(Panel):
         )
         left.native.setFixedWidth(_LEFT_WIDTH)
 
-        self.table = Table()
+        self.table = TextTable()
         self.table.setWordWrap(True)
         self.table.setStyleSheet("* { font-size: 11px } QHeaderView::section { padding: 2px }")
         self.table.itemSelectionChanged.connect(self._show_figure)

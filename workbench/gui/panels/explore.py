@@ -19,8 +19,11 @@ from workbench.evaluation import tables
 from workbench.evaluation.figures import models
 from workbench.evaluation.figures.models import Interpreted
 from workbench.evaluation.figures.style import RESULT, Drawing
-from workbench.gui.canvas import Canvas
-from workbench.gui.controls import (
+from workbench.gui.app.room import WIDE
+from workbench.gui.canvas.canvas import Canvas
+from workbench.gui.messages import log
+from workbench.gui.panels.panel import NO_MODEL, Panel
+from workbench.gui.widgets.controls import (
     JobBar,
     beside,
     drop_down,
@@ -32,13 +35,10 @@ from workbench.gui.controls import (
     stack,
     tick,
 )
-from workbench.gui.messages import log
-from workbench.gui.panels.panel import NO_MODEL, Panel
-from workbench.gui.plot import Plot
-from workbench.gui.questions import ask_to_save
-from workbench.gui.room import WIDE
-from workbench.modelling.model import Model
-from workbench.modelling.training import train
+from workbench.gui.widgets.plot import Plot
+from workbench.gui.widgets.questions import ask_to_save
+from workbench.model.model import Model
+from workbench.model.training.train import train
 from workbench.parallel import Progress
 
 MEASURING = "Measuring"

@@ -8,7 +8,7 @@ import numpy as np
 from magicgui.widgets import Label, Slider
 from qtpy.QtCore import QTimer
 
-from workbench.annotating.tools import dragged_pose
+from workbench.annotating.tools.tools import dragged_pose
 from workbench.annotating.workspace import Workspace
 from workbench.data.history import Change
 from workbench.errors import WorkbenchError
@@ -18,15 +18,15 @@ from workbench.evaluation.inspection import Inspection
 from workbench.evaluation.results import Evaluation, Outcome
 from workbench.evaluation.scoring import start_near
 from workbench.geometry.pose import make_pose, object_size, perturb_pose, reflected, transform
-from workbench.gui.canvas import Canvas, follow_drag, position
-from workbench.gui.controls import JobBar, beside, drop_down, fill, push, sentence, stack, tick
-from workbench.gui.fit_view import OTHER, OVERLAYS, Outline, show_fit
+from workbench.gui.canvas.canvas import Canvas, follow_drag, position
+from workbench.gui.canvas.fit_view import OTHER, OVERLAYS, ShownShape, show_fit
 from workbench.gui.messages import log
 from workbench.gui.panels.panel import NO_MODEL, Panel
-from workbench.gui.plot import Plot
-from workbench.modelling.model import Model
-from workbench.modelling.recipe import Recipe
-from workbench.modelling.training import train
+from workbench.gui.widgets.controls import JobBar, beside, drop_down, fill, push, sentence, stack, tick
+from workbench.gui.widgets.plot import Plot
+from workbench.model.model import Model
+from workbench.model.recipe import Recipe
+from workbench.model.training.train import train
 from workbench.parallel import Progress
 
 FITTING = "Fitting"
@@ -264,11 +264,11 @@ class FitPanel(Panel):
         shown = {name for name, box in self.shown.items() if box.value}
         step = self.slider.value
         start = self.inspection.fit.start if self.inspection else self.start
-        outlines = [Outline(self.session.saved.truth, self.session.scheme, "Truth")]
+        outlines = [ShownShape(self.session.saved.truth, self.session.scheme, "Truth")]
         if self.model and start is not None:
-            outlines.append(Outline(start, self.model.scheme, "Start"))
+            outlines.append(ShownShape(start, self.model.scheme, "Start"))
         if self.other is not None:
-            outlines.append(Outline(self.other, self.session.scheme, OTHER))
+            outlines.append(ShownShape(self.other, self.session.scheme, OTHER))
         show_fit(self.canvas.layers, outlines, self.inspection, step, shown | {OTHER})
         self.iteration.value = f"{step} / {int(self.slider.max)}"
 

@@ -3,12 +3,12 @@
 from qtpy.QtWidgets import QSizePolicy
 
 from workbench.annotating.workspace import Workspace
-from workbench.gui.canvas import Canvas
-from workbench.gui.controls import fill, sentence, stack
+from workbench.gui.canvas.canvas import Canvas
 from workbench.gui.panels.panel import Panel
-from workbench.gui.sections.curves import CurvesSection
-from workbench.gui.sections.measurements import MeasurementsSection
-from workbench.gui.sections.scale import ScaleSection
+from workbench.gui.panels.sections.curves import CurvesSection
+from workbench.gui.panels.sections.measurements import MeasurementsSection
+from workbench.gui.panels.sections.scale import ScaleSection
+from workbench.gui.widgets.controls import fill, sentence, stack
 
 
 class MeasurePanel(Panel):

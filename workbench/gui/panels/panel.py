@@ -6,10 +6,10 @@ from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import QWidget
 
 from workbench.annotating.workspace import Workspace
-from workbench.gui.canvas import Canvas
+from workbench.gui.canvas.canvas import Canvas
 
 if TYPE_CHECKING:
-    from workbench.gui.window import Workbench
+    from workbench.gui.app.window import Workbench
 
 NO_MODEL = "There is no model yet. Finish one image in Annotate, or train one in Train."
 

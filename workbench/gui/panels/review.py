@@ -9,9 +9,9 @@ from qtpy.QtCore import QElapsedTimer, QLineF, QPoint, QPointF, QSize, Qt
 from qtpy.QtGui import QColor, QImage, QPainter, QPen
 from qtpy.QtWidgets import QApplication, QScrollBar
 
-from workbench.annotating import reviewing
-from workbench.annotating.assistant import PROPOSING_ALL
-from workbench.annotating.gallery import (
+from workbench.annotating.assistant.assistant import PROPOSING_ALL
+from workbench.annotating.review import reviewing
+from workbench.annotating.review.gallery import (
     Framing,
     Order,
     Shown,
@@ -27,17 +27,17 @@ from workbench.data.images import load_image
 from workbench.errors import WorkbenchError
 from workbench.evaluation.figures.pictures import picture_under
 from workbench.geometry.pose import invert, transform
-from workbench.gui.canvas import Canvas
-from workbench.gui.commands import Scope
-from workbench.gui.controls import JobBar, beside, drop_down, fill, push, sentence, stack
-from workbench.gui.drawing import LOOKS
-from workbench.gui.example_menu import example_menu
-from workbench.gui.gallery import Draw, Gallery
+from workbench.gui.app.commands import Scope
+from workbench.gui.app.example_menu import example_menu
+from workbench.gui.canvas.canvas import Canvas
+from workbench.gui.canvas.drawing import LOOKS
 from workbench.gui.messages import log
 from workbench.gui.panels.panel import Panel
+from workbench.gui.widgets.controls import JobBar, beside, drop_down, fill, push, sentence, stack
+from workbench.gui.widgets.gallery import Draw, Gallery
 
 if TYPE_CHECKING:
-    from workbench.gui.window import Workbench
+    from workbench.gui.app.window import Workbench
 
 _WHOLE = -1  # in place of a landmark's index
 _SIZES = {"Small": 75, "Medium": 100, "Large": 170}  # the side of a square of a picture's least area

@@ -6,14 +6,14 @@ from qtpy.QtWidgets import QTableWidgetItem
 
 from workbench.annotating import schemes
 from workbench.annotating.workspace import Workspace
-from workbench.exchange.parsing import load_scheme, save_scheme
-from workbench.gui.canvas import Canvas, Picking
-from workbench.gui.controls import beside, fill, push, sentence, stack, tick
-from workbench.gui.drawing import circles
+from workbench.gui.canvas.canvas import Canvas, Picking
+from workbench.gui.canvas.drawing import circles
 from workbench.gui.messages import attempt, log
 from workbench.gui.panels.panel import Panel
-from workbench.gui.questions import ask_to_open, ask_to_save, confirm
-from workbench.gui.tables import Table
+from workbench.gui.widgets.controls import beside, fill, push, sentence, stack, tick
+from workbench.gui.widgets.questions import ask_to_open, ask_to_save, confirm
+from workbench.gui.widgets.tables import TextTable
+from workbench.io.parsing import load_scheme, save_scheme
 
 
 class SchemePanel(Panel):
@@ -24,8 +24,8 @@ class SchemePanel(Panel):
     def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
         super().__init__(workspace, canvas)
         session = self.session
-        self.landmarks = Table(["Landmark (double-click to rename)"])
-        self.links = Table(["Paths and mirror pairs"])
+        self.landmarks = TextTable(["Landmark (double-click to rename)"])
+        self.links = TextTable(["Paths and mirror pairs"])
         self.landmarks.itemChanged.connect(self._on_renamed)
         self.landmarks.itemSelectionChanged.connect(self._on_selected)
         self.adding = tick("A click on the image adds a landmark", False, self._set_adding)

@@ -8,16 +8,16 @@ from workbench.annotating.workspace import Workspace
 from workbench.data.files import replacing
 from workbench.errors import WorkbenchError
 from workbench.evaluation.crossvalidation import hold_out
-from workbench.gui.canvas import Canvas
-from workbench.gui.controls import JobBar, beside, fill, menu_button, push, scrolled, sentence, stack
-from workbench.gui.forms import RecipeEditor
+from workbench.gui.canvas.canvas import Canvas
 from workbench.gui.messages import log
 from workbench.gui.panels.panel import NO_MODEL, Panel
-from workbench.gui.questions import ask_to_open, ask_to_save
-from workbench.modelling.model import Model
-from workbench.modelling.model_file import load_model
-from workbench.modelling.recipe import Recipe
-from workbench.modelling.training import train
+from workbench.gui.widgets.controls import JobBar, beside, fill, menu_button, push, scrolled, sentence, stack
+from workbench.gui.widgets.forms import RecipeEditor
+from workbench.gui.widgets.questions import ask_to_open, ask_to_save
+from workbench.model.file.loading import load_model
+from workbench.model.model import Model
+from workbench.model.recipe import Recipe
+from workbench.model.training.train import train
 from workbench.parallel import Progress
 
 TRAINING = "Training"

@@ -14,7 +14,7 @@ from workbench_builtins.fitters.cascade.certainty import ErrorModel, summarise
 from workbench_builtins.fitters.cascade.corrections import Labels
 from workbench_builtins.fitters.cascade.features import FeatureMap, main_hue, placed, site_weights
 from workbench_builtins.fitters.cascade.outlines import assumed_covariance, find_outlines
-from workbench_builtins.fitters.cascade.regression import Regression, learn_regressors
+from workbench_builtins.fitters.cascade.regression import LearnedRegressors, learn_regressors
 from workbench_builtins.fitters.cascade.sampling import Sampler
 from workbench_builtins.fitters.cascade.stage import CORRELATION, RESIDUAL, Regressors, Stage, join
 from workbench_builtins.fitters.cascade.statistics import block_diagonal, both_sides, error_covariance
@@ -137,7 +137,7 @@ class Learner:
         )
         return stage, diagnostics
 
-    def _fusion(self, regression: Regression, before: np.ndarray, size: float) -> Fusion:
+    def _fusion(self, regression: LearnedRegressors, before: np.ndarray, size: float) -> Fusion:
         """How precise each kind of evidence is, in the stage's pixels."""
         floor = (_ONE_IMAGE_PATCH_ERROR**2 if self.count == 1 else 0) + 1e-4
         local = error_covariance(regression.local_noise, self.mean, self.count, *_PATCH_ERRORS)

@@ -23,7 +23,7 @@ _FINE_POWER = 1.7  # of the size beyond it
 _BACKGROUND_STRIDE = 8  # every so many samples are enough for the mean of all patches
 
 
-class Regression(NamedTuple):
+class LearnedRegressors(NamedTuple):
     """Regressors, and what they made of samples from images that they had not seen."""
 
     regressors: list[Regressors]  # without each fold, then from all
@@ -32,7 +32,9 @@ class Regression(NamedTuple):
     whole_errors: np.ndarray | None  # (count, n, 2), if there are sites
 
 
-def learn_regressors(examples: TrainingSet, samples: Samples, sites: np.ndarray, size: float) -> Regression:
+def learn_regressors(
+    examples: TrainingSet, samples: Samples, sites: np.ndarray, size: float
+) -> LearnedRegressors:
     """Ridge regressors for each landmark, and for the whole object if there are `sites`, at a stage's `size`."""
     count = len(examples.images)
     steps = samples.steps
@@ -79,4 +81,4 @@ def learn_regressors(examples: TrainingSet, samples: Samples, sites: np.ndarray,
         Regressors(local[fold], local_templates[fold], sites, whole[fold], whole_templates[fold])
         for fold in range(len(local))
     ]
-    return Regression(regressors, response, local_noise, whole_errors)
+    return LearnedRegressors(regressors, response, local_noise, whole_errors)

@@ -13,7 +13,7 @@ _MOST_FACTORS = 3  # in one direction
 _CAUTION = 0.03  # over the number of images: the share of error that leaving the usual weights must save
 
 
-class Weights(NamedTuple):
+class EvidenceWeights(NamedTuple):
     """What each kind of evidence's precision is multiplied by."""
 
     prior: float  # the shape prior
@@ -23,7 +23,7 @@ class Weights(NamedTuple):
 
 
 # Each stage applies the prior again, hence its small weight.
-USUAL_WEIGHTS = Weights(prior=0.3, previous=3.0, local=1.5, whole=1.0)
+USUAL_WEIGHTS = EvidenceWeights(prior=0.3, previous=3.0, local=1.5, whole=1.0)
 
 
 class Evidence(NamedTuple):
@@ -52,7 +52,7 @@ class Fusion:
     response: np.ndarray  # how a true step shows in the local evidence
     whole: np.ndarray  # zero at a stage that does not read the whole object
 
-    def gains(self, weights: Weights, fold: int) -> Gains:
+    def gains(self, weights: EvidenceWeights, fold: int) -> Gains:
         """For searches of one fold's images, or with the last, of new ones."""
         prior = weights.prior * self.priors[fold]
         local = weights.local * self.local @ self.response
@@ -62,7 +62,7 @@ class Fusion:
 
     def choose_weights(
         self, evidence: Evidence, wanted: np.ndarray, folds: np.ndarray, images: int
-    ) -> Weights:
+    ) -> EvidenceWeights:
         """The weights whose steps come nearest the `wanted` ones (trials, 2n), which are NaN where unknown."""
         local_gain = self.local @ self.response
         local_precision = self.response.T @ local_gain
@@ -78,7 +78,7 @@ class Fusion:
             )
             by_fold.append((prior, information, wanted[rows]))
 
-        def cost(weights: Weights) -> float:
+        def cost(weights: EvidenceWeights) -> float:
             shared = (
                 weights.previous * self.previous
                 + weights.local * local_precision
@@ -97,7 +97,7 @@ class Fusion:
         return _coordinate_search(cost, kinds)
 
 
-def _coordinate_search(cost: Callable[[Weights], float], kinds: Sequence[str]) -> Weights:
+def _coordinate_search(cost: Callable[[EvidenceWeights], float], kinds: Sequence[str]) -> EvidenceWeights:
     """From the usual weights, raise each kind while that lowers the cost, or else lower it."""
     weights = USUAL_WEIGHTS
     best = cost(weights)

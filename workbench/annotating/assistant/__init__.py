@@ -1,0 +1,1 @@
+"""The model that learns in the background, and its proposals."""

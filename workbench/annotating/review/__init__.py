@@ -1,0 +1,1 @@
+"""Looking over many examples, and accepting or rejecting them."""

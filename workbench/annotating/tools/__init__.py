@@ -1,0 +1,1 @@
+"""What each click, drag and key does."""

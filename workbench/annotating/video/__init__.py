@@ -1,0 +1,1 @@
+"""Annotating, tracking and correcting a video."""

@@ -1,0 +1,1 @@
+"""The window as a whole: its dock, menus, image list and files."""

@@ -1,0 +1,118 @@
+"""The import preview, and the list of plugins."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import napari
+from magicgui.widgets import SpinBox
+from qtpy.QtWidgets import QDialog, QWidget
+
+from workbench.contracts.options import parse_options
+from workbench.contracts.read_options import ReadOptions
+from workbench.data.image_set import ImageSet
+from workbench.errors import WorkbenchError
+from workbench.evaluation.figures.fits import annotation
+from workbench.gui.widgets.controls import beside, fill, push, scrolled, sentence, stack
+from workbench.gui.widgets.forms import OptionsForm
+from workbench.gui.widgets.plot import Plot
+from workbench.gui.widgets.tables import TextTable
+from workbench.io.read.sources import Reading, read_annotations
+from workbench.registry import describe_options, installed, summary
+
+_MOST_LINES = 20  # of notes, and of problems; a file can have thousands
+
+
+class ImportDialog(QDialog):
+    """Shows a file's points on its images, with switches, before anything changes."""
+
+    def __init__(
+        self,
+        parent: QWidget,
+        viewer: napari.Viewer,
+        path: Path,
+        images: ImageSet | None,
+        take: Callable[[Reading, ReadOptions], object],
+        options: ReadOptions | None = None,
+    ) -> None:
+        super().__init__(parent, windowTitle=f"Import {path.name}")
+        self._path = path
+        self._images = images
+        self._take = take
+        self.reading: Reading | None = None
+        # Bad records are listed and left out, and an open project's images are not a choice.
+        fixed = ["skip_bad"] if images is None else ["skip_bad", "images"]
+        self.form = OptionsForm(options or ReadOptions(), self._read, without=fixed)
+        self.plot = Plot(viewer)
+        self.report = sentence()
+        self.example = SpinBox(min=1, value=1, label="Show example")
+        self.example.changed.connect(self._preview)
+        self.take = push("Import", self._accept)
+        switches = stack(self.form, scrolled(self.report), stretch=(0, 1))
+        buttons = beside(
+            stack(self.example, labels=True), stack(), push("Cancel", self.reject), self.take, stretch=(0, 1)
+        )
+        fill(self, stack(beside(switches, self.plot, stretch=(2, 3)), buttons, stretch=(1,)), margin=10)
+        self.finished.connect(self.plot.release)
+        self.resize(900, 560)
+        self._read()
+
+    def _read(self) -> None:
+        try:
+            self._options = parse_options(ReadOptions, self.form.values() | {"skip_bad": True})
+            self.reading = reading = read_annotations(self._path, self._options, self._images)
+            found = f"{len(reading.images)} examples of {len(reading.images.scheme)} landmarks."
+            left_out = [f"Left out: {each}" for each in reading.problems[:_MOST_LINES]]
+            self.report.value = "\n".join([found, *reading.notes[:_MOST_LINES], *left_out])
+            self.example.max = max(len(reading.images), 1)
+            self.take.text = f"Import, without {len(reading.problems)} bad" if reading.problems else "Import"
+        except WorkbenchError as error:
+            self.reading = None
+            self.report.value = str(error)
+        self.take.enabled = bool(self.reading and self.reading.images.examples)
+        self._preview()
+
+    def _preview(self) -> None:
+        if not (self.reading and self.reading.images.examples):
+            return self.plot.say("Nothing can be read with these switches.")
+        images = self.reading.images
+        example = images[self.example.value - 1]
+        try:
+            return self.plot.show_drawing(
+                partial(annotation, pixels=images.pixels(example), example=example, scheme=images.scheme)
+            )
+        except WorkbenchError as error:
+            return self.plot.say(str(error))
+
+    def _accept(self) -> None:
+        self.accept()
+        if self.reading:
+            self._take(self.reading, self._options)
+
+
+class PluginsDialog(QDialog):
+    """Every component, and every plugin that failed to load."""
+
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent, windowTitle="Plugins")
+        rows = [
+            ["failed", each.plugin, each.package, each.version, "", each.error]
+            for each in installed().failures
+        ]
+        for entry in installed().entries():
+            component = entry.component
+            options = ", ".join(f"{name}={default}" for name, default, _ in describe_options(component))
+            rows.append(
+                [component.kind, component.name, entry.package, entry.version, options, summary(component)]
+            )
+        self.table = TextTable()
+        self.table.show_rows(rows, ["Kind", "Name", "Package", "Version", "Options", "Description, or error"])
+        self.table.setColumnWidth(4, 280)
+        self.table.setColumnWidth(5, 100)
+        self.table.setWordWrap(True)
+        fill(self, stack(self.table))
+        self.resize(1150, 620)
+
+    def showEvent(self, event: object) -> None:
+        """Rows can be sized only once the columns have their widths."""
+        self.table.resizeRowsToContents()

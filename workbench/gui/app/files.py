@@ -1,0 +1,236 @@
+"""Opening, importing and exporting from the window. Dialogs that plot are imported late, so that it opens sooner."""
+
+import logging
+from collections.abc import Callable
+from functools import partial
+from itertools import chain, count
+from pathlib import Path
+
+import napari
+from qtpy.QtWidgets import QFileDialog, QWidget
+
+from workbench.annotating.workspace import Workspace
+from workbench.contracts.read_options import OptionNeeded, ReadOptions
+from workbench.data.database import ReadOnlyError
+from workbench.data.example import Key
+from workbench.data.files import relative_path
+from workbench.data.passes import pass_names
+from workbench.data.project import FILE_NAME, SUFFIX, Project
+from workbench.errors import WorkbenchError
+from workbench.gui.app import exchanges
+from workbench.gui.messages import Action, log
+from workbench.gui.widgets.questions import ask, ask_for_name, ask_to_open, confirm
+from workbench.io.outputs import OverwriteError, SourceError, output_format
+from workbench.io.parsing import formats, recognises
+from workbench.io.passes import import_as_pass
+from workbench.io.projects import mark_imported, open_project, plan_import, sample_folder
+from workbench.io.read.sources import Reading
+from workbench.io.write.export import export_set
+from workbench.model.file.loading import load_model
+
+_MODEL_SUFFIX = ".aam"
+_REPLACE = "Replace them"
+_KEEP = "Keep mine, and fill the gaps"
+_BOTH = "Keep both, as two passes"
+
+
+def is_source(path: Path) -> bool:
+    """Whether a path is a folder, a project or an annotation file."""
+    return path.is_dir() or path.suffix.lower() == SUFFIX or recognises(path)
+
+
+class Files:
+    """The commands that take or give a file. `show_project` is how the window takes a newly opened project."""
+
+    def __init__(
+        self,
+        window: QWidget,
+        viewer: napari.Viewer,
+        workspace: Callable[[], Workspace | None],
+        show_project: Callable[[Project, Path | None], object],
+    ) -> None:
+        self._window = window
+        self._viewer = viewer
+        self._workspace = workspace
+        self._show_project = show_project
+
+    def action_for_drop(self, path: Path) -> Action | None:
+        """What to do with a dropped path; None if it is nothing of ours, and so napari's to open."""
+        workspace = self._workspace()
+        if not workspace:
+            return partial(self.open, path) if is_source(path) else None
+        if path.suffix.lower() == _MODEL_SUFFIX:
+            return partial(self._offer_model, path)
+        if path.is_dir() or path.suffix.lower() == SUFFIX:
+            return partial(self._offer_project, path)
+        key = Key(relative_path(path, workspace.project.root))
+        if key in workspace.project.examples:
+            return partial(workspace.session.go_to, key)
+        return partial(self.offer_import, path) if recognises(path) else None
+
+    def _offer_model(self, path: Path) -> None:
+        workspace = self._required()
+        model = load_model(path)
+        if not workspace.models or confirm(self._window, f"Replace the working model with {path.name}?"):
+            workspace.adopt(model)
+            log.info("%s is now the working model.", path.name)
+
+    def _offer_project(self, path: Path) -> None:
+        question = f"Close {self._required().project.root.name}, and open {path.name}?"
+        if path.is_dir() and not (path / FILE_NAME).exists():
+            question += f" This writes {FILE_NAME} in that folder."
+        if confirm(self._window, question, "Open"):
+            self.open(path)
+
+    def take(self, source: Path) -> None:
+        """What napari's Open menu gives: annotations for the open project, or else a source to open."""
+        if self._workspace() and source.is_file() and source.suffix.lower() != SUFFIX:
+            self.offer_import(source)
+        else:
+            self.open(source)
+
+    def open(self, source: Path, options: ReadOptions | None = None, place: Path | None = None) -> None:
+        """Open or create a source's project, at `place` if given, and ask for whatever that turns out to need."""
+        log.info("")  # what was said of the last project must not seem to be of this one
+        try:
+            self._show_project(*open_project(source, place, options))
+        except ReadOnlyError as error:
+            log.error("%s", error)
+            title = "This folder cannot be written. Where shall the project be kept?"
+            if chosen := ask_for_name(self._window, title, Path.home() / FILE_NAME, {"Project": SUFFIX}):
+                self.open(source, options, chosen[0].with_suffix(SUFFIX))
+        except OptionNeeded as error:
+            from workbench.gui.app.dialogs import ImportDialog
+
+            log.error("%s", error)
+            dialog = ImportDialog(
+                self._window,
+                self._viewer,
+                source,
+                None,
+                lambda _, chosen: self.open(source, chosen, place),
+                options,
+            )
+            dialog.open()
+            dialog.form.focus_on(error.option)
+
+    def _required(self) -> Workspace:
+        workspace = self._workspace()
+        if not workspace:
+            raise WorkbenchError("Open a folder of images first.")
+        return workspace
+
+    def _first_pass(self) -> Workspace:
+        workspace = self._required()
+        if workspace.pass_name:
+            raise WorkbenchError("Leave the pass first; it is to be annotated without seeing other points.")
+        return workspace
+
+    def list_plugins(self) -> None:
+        """Show every method and format that is installed."""
+        from workbench.gui.app.dialogs import PluginsDialog
+
+        PluginsDialog(self._window).open()
+
+    def export_statistics(self) -> None:
+        """Write the files that R and MorphoJ read."""
+        exchanges.export_statistics(self._window, self._required())
+
+    def export_masks(self) -> None:
+        """Write the closed outlines as label masks."""
+        exchanges.export_masks(self._window, self._required())
+
+    def import_masks(self) -> None:
+        """Make outlines of a folder of label masks."""
+        exchanges.import_masks(self._window, self._first_pass())
+
+    def open_sample(self, name: str) -> None:
+        """Open the user's own copy of a synthetic sample."""
+        self.open(sample_folder(name))
+
+    def choose_folder(self) -> None:
+        """Ask for a folder of images, and open it."""
+        if folder := QFileDialog.getExistingDirectory(self._window, "Open a folder of images"):
+            self.open(Path(folder))
+
+    def choose_file(self) -> None:
+        """Ask for a project or an annotation file, and open it."""
+        if path := ask_to_open(self._window, "Open a project or annotation file", Path.cwd()):
+            self.open(path)
+
+    def choose_import(self) -> None:
+        """Ask for an annotation file, and preview it on this project."""
+        if path := ask_to_open(self._window, "Import annotations", self._required().project.root):
+            self.offer_import(path)
+
+    def offer_import(self, path: Path) -> None:
+        """Preview a file's annotations on the project's images, and import them if the user agrees."""
+        from workbench.gui.app.dialogs import ImportDialog
+
+        images = self._first_pass().project.image_set()
+        ImportDialog(
+            self._window, self._viewer, path, images, lambda read, _: self._import(path, read)
+        ).open()
+
+    def _import(self, path: Path, reading: Reading) -> None:
+        workspace = self._required()
+        plan = plan_import(workspace.project, reading.images)
+        change = plan.replacing
+        if plan.replaced:
+            question = (
+                f"{path.name} would move or remove {plan.replaced} of the points that are in this project, "
+                f"on {len(plan.replaced_in)} of its images."
+            )
+            answer = ask(self._window, question, [_REPLACE, _KEEP, _BOTH])
+            if answer is None:
+                return
+            if answer == _BOTH:
+                self._import_as_pass(path, reading)
+                return
+            change = plan.replacing if answer == _REPLACE else plan.adding
+        workspace.session.apply(change)
+        mark_imported(workspace.project, reading.images)
+        workspace.session.go_to(workspace.session.key)
+        if change.empty:
+            log.info("%s has nothing new.", path.name)
+        else:
+            log.info("Imported %d examples from %s. Undo takes it back.", len(change.examples), path.name)
+
+    def _import_as_pass(self, path: Path, reading: Reading) -> None:
+        workspace = self._required()
+        taken = pass_names(workspace.project.examples.values())
+        names = chain([path.stem], (f"{path.stem} {number}" for number in count(2)))
+        name = next(name for name in names if name not in taken)
+        workspace.session.apply(import_as_pass(workspace.project, reading.images, name))
+        mark_imported(workspace.project, reading.images)
+        log.info("%s is now the pass '%s'. Compare it with yours in the Check tab.", path.name, name)
+
+    def choose_export(self) -> None:
+        """Ask for a name and a format, and export the annotations."""
+        # A name with no suffix is a folder, for the formats that write several files.
+        kinds = {
+            each.name: "" if each.per_image or each.bundle else each.suffixes[0]
+            for each in formats()
+            if each.can_write()
+        }
+        suggestion = self._required().project.root / "export"
+        if chosen := ask_for_name(self._window, "Export the annotations", suggestion, kinds):
+            path, kind = chosen
+            self.export(path if path.suffix else path.with_suffix(kinds[kind]), kind)
+
+    def export(self, path: Path, preferred: str | None = None) -> bool:
+        """Write the project in the format that the name says, or else `preferred`. False if the user declines."""
+        images = self._required().project.image_set()
+        format_name = output_format(path, preferred=preferred).name
+        allowed: dict[str, bool] = {}
+        while True:
+            try:
+                losses = export_set(images, path, format_name, **allowed)
+                break
+            except OverwriteError as error:
+                if not confirm(self._window, f"{error.reason} Replace it?"):
+                    return False
+                allowed["replace_source" if isinstance(error, SourceError) else "overwrite"] = True
+        level = logging.WARNING if losses else logging.INFO
+        log.log(level, "%s", " ".join([f"Exported {path.name}.", *losses]))
+        return True

@@ -1,0 +1,1 @@
+"""The image and what is drawn over it, on napari's canvas."""

@@ -1,0 +1,214 @@
+"""What the canvas shows of a frame's objects: points, paths, doubt, names and trails."""
+
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.annotating.tools.objects import known
+from workbench.annotating.workspace import Workspace
+from workbench.data.example import Example, State
+from workbench.geometry.pose import object_size
+from workbench.gui.canvas import measuring
+from workbench.gui.canvas.layers import Layers, Lines
+from workbench.gui.canvas.lettering import Label
+from workbench.gui.canvas.measuring import segments_of
+from workbench.io.write.movie import individual_colour
+from workbench.tracking.flags import is_lost
+
+
+class Look(NamedTuple):
+    """How a point in some state is drawn, and named in lists."""
+
+    colour: str
+    symbol: str
+    caption: str
+
+
+LOOKS = {
+    State.UNPLACED: Look("#9a9a9a", "disc", "○ to place"),
+    State.PLACED: Look("#12c978", "disc", "● placed"),
+    State.ACCEPTED: Look("#3d9be9", "square", "■ accepted"),
+    State.PROPOSED: Look("#ff9d00", "diamond", "◆ proposed"),
+    State.MISSING: Look("#e5484d", "x", "✕ missing"),
+}
+CHOSEN = "#ff5fa2"
+_PATH = "#19b5d9b0"
+_OTHER_PATH = "#19b5d970"
+_DOUBT = "#ff9d00b0"
+_CHOSEN_NAME = "#ffb3d4"
+_CAPTION = "#ffe14d"
+_RING = 9  # screen pixels, around a chosen point
+_DOUBTFUL_RATIO = 1.3  # a point is circled if its radius is this many times the median,
+_DOUBTFUL_SHARE = 0.06  # or this share of the object's size
+_MOST_CIRCLES = 6  # of doubt; more would hide the object
+_NAMED_UP_TO = 120  # letters; more would hide the image, so only the chosen landmarks are named
+# Screen pixels of an object's size for each root of their number; they would hide a smaller one.
+_LEAST_NAMED = 20
+_DOWN = np.array([1.0, 0.0])
+_STATE_NAMES = np.array([state.name.lower() for state in State])
+_CIRCLE = np.exp(2j * np.pi * np.add.outer(np.arange(28), [0, 1]) / 28)
+_CIRCLE = np.stack([_CIRCLE.real, _CIRCLE.imag], axis=-1)
+
+
+def circles(centres: np.ndarray, radii: np.ndarray | float) -> np.ndarray:
+    """Segments (count, 2 ends, 2) that draw a circle about each of `centres` (n, 2)."""
+    return (centres[:, None, None] + np.reshape(radii, (-1, 1, 1, 1)) * _CIRCLE).reshape(-1, 2, 2)
+
+
+class Drawing:
+    """One redrawing of the frame on show. The current object comes first in the points layer."""
+
+    def __init__(self, workspace: Workspace, layers: Layers) -> None:
+        self._layers = layers
+        self._session = session = workspace.session
+        self._tools = workspace.tools
+        self._timeline = workspace.timeline
+        self._zoom = float(layers.viewer.scene.camera.zoom)
+        self._example = example = session.example
+        self._others = [each for each in session.objects() if each.key != session.key]
+        self._chosen = [] if session.passing else workspace.tools.chosen()
+        self._points = example.points.copy()
+        self._paths = example.points[session.scheme.edges()]
+        self._radii = example.radii
+        proposal = workspace.assistant.proposal
+        if proposal and len(proposal.points) == len(example.points):
+            missing = example.states == State.MISSING
+            self._points[missing] = proposal.points[missing]
+            self._radii = np.where(example.states == State.PROPOSED, proposal.radius90, np.nan)
+        if curve := self._tools.tracing:  # its old course would hide the edge, and sway the hand
+            own = session.scheme.indices(curve.semilandmarks)
+            self._points[own] = np.nan
+            self._paths[np.isin(session.scheme.edges(), own).any(axis=1)] = np.nan
+
+    def show(self, marks: Lines, all_names: bool | None, measured: bool, trails: bool) -> None:
+        """Update the layers. With `all_names` None, landmarks are named if the object is large enough on the screen."""
+        session = self._session
+        example = self._example
+        # While points are being reviewed or traced, lines and captions would be in the way.
+        busy = example.count(State.PROPOSED) or self._tools.tracing
+        measures = (
+            measuring.drawn_measurements(session.scheme, example) if measured and not busy else measuring.NONE
+        )
+        self._layers.show_lines(
+            [
+                *(self._trails() if trails else ()),
+                *self._lines(),
+                (measures.segments, self._layers.measure_colour),
+                marks,
+            ]
+        )
+        captions = [
+            Label(place, _DOWN, text, _CAPTION)
+            for place, text in zip(measures.places, measures.captions, strict=True)
+        ]
+        everyone = [example, *self._others]
+        states = np.concatenate([each.states for each in everyone])
+        count = len(example.states)
+        looks = [LOOKS[each] for each in states.tolist()]
+        # Numbers stand for names, which napari would read as markup in its status bar.
+        features = {
+            "landmark": np.tile(np.arange(count) + 1, len(everyone)),
+            "state": _STATE_NAMES[states],
+            "radius90": np.concatenate([self._radii, *(each.radii for each in self._others)]),
+            "current": np.arange(len(states)) < count,
+        }
+        self._layers.show_points(
+            np.vstack([self._points, *(each.points for each in self._others)]),
+            [each.colour for each in looks],
+            [each.symbol for each in looks],
+            np.append(session.scheme.is_semilandmark, np.ones(len(states) - count, bool)),
+            [*self._object_names(), *self._landmark_names(all_names), *captions],
+            None if session.draft or session.passing else features,  # neither has time to spare
+        )
+
+    def _rings(self, centres: np.ndarray, radius: float) -> np.ndarray:
+        """Circles that are round on the screen, with a radius in its pixels."""
+        pixel = self._layers.pixel
+        return circles(centres * pixel, radius / self._zoom) / pixel
+
+    def _doubtful_radii(self) -> np.ndarray:
+        """The radii (n,) that are worth drawing, with NaN for the rest."""
+        radii = self._radii
+        if np.isnan(radii).all() or self._session.passing:
+            return np.full_like(radii, np.nan)
+        usual = min(_DOUBTFUL_RATIO * np.nanmedian(radii), _DOUBTFUL_SHARE * object_size(self._points))
+        radii = np.where(radii > usual, radii, np.nan)
+        radii[np.argsort(-radii)[_MOST_CIRCLES:]] = np.nan
+        return radii
+
+    def _lines(self) -> list[Lines]:
+        tracer = self._tools.tracer
+        edges = self._session.scheme.edges()
+        curves = [segments_of(np.array(each)) for each in self._example.curves if len(each) > 1]
+        is_ringed = self._chosen and not self._tools.tracing
+        ringed = (
+            self._points[self._chosen] if is_ringed else np.full((1, 2), np.nan)
+        )  # keeps the layer's size
+        return [
+            (np.concatenate([self._paths[:0], *(each.points[edges] for each in self._others)]), _OTHER_PATH),
+            (np.concatenate([self._paths, *curves]), _PATH),
+            (circles(self._points, self._doubtful_radii()), _DOUBT),
+            (self._rings(ringed, _RING), CHOSEN),
+            (np.vstack([segments_of(tracer.line), self._rings(tracer.given, 2)]), CHOSEN),
+        ]
+
+    def _colour(self, example: Example) -> str:
+        return individual_colour(example.key.object, self._session.catalogue.individuals(example.key.image))
+
+    def _trails(self) -> list[Lines]:
+        if not (self._timeline.video and len(self._points)):
+            return []
+        return [
+            (segments_of(self._timeline.trail(each.key.object)), self._colour(each))
+            for each in self._session.objects()
+        ]
+
+    def _object_names(self) -> list[Label]:
+        """Each object's name at its topmost point, if there are several. The current one's is in brackets."""
+        labels = []
+        for each in [self._example, *self._others] if self._others or self._example.key.object else []:
+            if len(points := known(each.points)):
+                name = each.key.object or "1"
+                text = f"#{name}" if name.isdigit() else name  # landmarks are often numbered too
+                text = f"[{text}]" if each is self._example else text
+                text = f"{text} lost" if is_lost(each) else text
+                colour = self._colour(each) if self._timeline.video else _CAPTION
+                labels.append(Label(points[points[:, 0].argmin()], -_DOWN, text, colour, bold=True))
+        return labels
+
+    def _landmark_names(self, all_names: bool | None) -> list[Label]:
+        """The chosen ones first. A curve is named once: an outline, at its start."""
+        scheme = self._session.scheme
+        names = {index: name for index, name in enumerate(scheme.names) if not scheme.is_semilandmark[index]}
+        chosen = set(self._chosen)
+        for curve in scheme.curves:
+            own = scheme.indices(curve.semilandmarks).tolist()
+            names[named := own[0 if curve.closed else len(own) // 3]] = curve.name
+            if chosen.intersection(own):
+                chosen.add(named)
+        if all_names is None:
+            all_names = self.has_room_for_names()
+        placed = known(self._points)
+        outward = self._points - (placed.mean(axis=0) if len(placed) else 0)
+        wanted = sorted(
+            (index for index in names if all_names or index in chosen), key=lambda index: index not in chosen
+        )
+        return [
+            Label(
+                self._points[index],
+                outward[index],
+                names[index],
+                _CHOSEN_NAME if index in chosen else "white",
+            )
+            for index in wanted
+        ]
+
+    def has_room_for_names(self) -> bool:
+        """Whether every landmark can be named without hiding the object."""
+        scheme = self._session.scheme
+        letters = sum(len(name) for name in compress(scheme.names, ~scheme.is_semilandmark))
+        if self._session.passing or letters > _NAMED_UP_TO:
+            return False
+        is_begun = self._example.count(State.UNPLACED) or not letters
+        return bool(is_begun or self._zoom * object_size(self._points) > _LEAST_NAMED * np.sqrt(letters))

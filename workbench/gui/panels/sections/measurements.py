@@ -1,0 +1,151 @@
+"""Defining measurements, and their values on the current image."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
+
+from workbench.annotating import schemes
+from workbench.annotating.session import Session
+from workbench.data.measurement import Measurement
+from workbench.errors import WorkbenchError
+from workbench.gui.canvas.canvas import Canvas
+from workbench.gui.widgets.controls import NOTHING, Question, beside, drop_down, push, stack, tick
+from workbench.gui.widgets.tables import TextTable
+from workbench.morphometrics.measurements import measure
+
+Definition = Callable[..., None]
+"""A typed function whose arguments the user is asked for, and which adds the measurement."""
+
+
+def _choices(names: Sequence[str], fewest: int, lack: str) -> dict[str, Any]:
+    if len(names) < fewest:
+        raise WorkbenchError(lack)
+    return {"choices": list(names)}
+
+
+class MeasurementsSection:
+    """The scheme's measurements. Each is defined once, and taken on every image."""
+
+    def __init__(self, session: Session, canvas: Canvas) -> None:
+        self.session = session
+        self._canvas = canvas
+        self._kinds: dict[str, Callable[[], Definition]] = {
+            "distance": self._distance,
+            "angle": self._angle,
+            "length of a curve": self._length,
+            "area": self._area,
+            "ratio": self._ratio,
+        }
+        self.table = TextTable(["Name", "On this image", "Is"])
+        self.kind = drop_down(lambda: list(self._kinds))
+        self.widget = stack(
+            self.table,
+            beside(self.kind, push("Add…", self._ask), push("Remove", self._remove)),
+            tick("Show them on the image", canvas.measured, self._set_drawn),
+            stretch=(1,),
+        )
+
+    def refresh(self) -> None:
+        """Show the current example's values."""
+        scheme = self.session.scheme
+        values = measure(scheme, self.session.example)
+        self.table.show_rows(
+            [
+                (
+                    each.name,
+                    str(values[each.name]),
+                    f"{each.kind}: {', '.join(each.landmarks + each.paths + each.parts)}",
+                )
+                for each in scheme.measurements
+            ]
+        )
+
+    def _set_drawn(self, drawn: bool) -> None:
+        self._canvas.measured = drawn
+        self._canvas.redraw()
+
+    def _ask(self) -> None:
+        Question(self.table, f"New {self.kind.value}", self._kinds[self.kind.value]()).open()
+
+    def _add(self, name: str, kind: Any, **through: tuple[str, ...]) -> None:
+        if any(len(set(names)) < len(names) for names in through.values()):
+            raise WorkbenchError("One of these is chosen twice.")
+        schemes.add_measurement(self.session, Measurement(name=name.strip(), kind=kind, **through))
+
+    def _remove(self) -> None:
+        rows = self.table.chosen_rows()
+        if not rows:
+            raise WorkbenchError("Choose a measurement in the list first.")
+        schemes.remove_measurement(self.session, self.session.scheme.measurements[rows[0]].name)
+
+    def _landmarks(self, count: int) -> tuple[dict[str, Any], list[str]]:
+        """The choice of landmarks, and `count` to begin with: those selected on the image come first."""
+        names = self.session.scheme.names
+        selected = [names[index] for index in sorted(self.session.selection)]
+        choices = _choices(names, count, f"This needs {count} landmarks.")
+        return choices, list(dict.fromkeys([*selected, *names]))[:count]
+
+    def _distance(self) -> Definition:
+        landmarks, usual = self._landmarks(2)
+
+        def define(
+            name: str = "",
+            start: Annotated[str, landmarks, {"label": "from"}] = usual[0],
+            end: Annotated[str, landmarks, {"label": "to"}] = usual[1],
+        ) -> None:
+            """The straight distance between two landmarks."""
+            self._add(name, "distance", landmarks=(start, end))
+
+        return define
+
+    def _angle(self) -> Definition:
+        landmarks, usual = self._landmarks(3)
+
+        def define(
+            name: str = "",
+            start: Annotated[str, landmarks, {"label": "from"}] = usual[0],
+            vertex: Annotated[str, landmarks] = usual[1],
+            end: Annotated[str, landmarks, {"label": "to"}] = usual[2],
+        ) -> None:
+            """The angle at a vertex between the lines to two landmarks, from 0 to 180 degrees."""
+            self._add(name, "angle", landmarks=(start, vertex, end))
+
+        return define
+
+    def _length(self) -> Definition:
+        names = [path.name for path in self.session.scheme.paths if path.name]
+        curves = _choices(names, 1, "Add a curve first, or name a path with Change.")
+
+        def define(name: str = "", curve: Annotated[str, curves] = names[0]) -> None:
+            """The length along a curve or path, from point to point."""
+            self._add(name, "length", paths=(curve,))
+
+        return define
+
+    def _area(self) -> Definition:
+        names = [path.name for path in self.session.scheme.paths if path.name and path.closed]
+        outlines = _choices(names, 1, "Add a closed outline first, or name a closed path with Change.")
+        holes = {"choices": [NOTHING, *((name, name) for name in names)]}
+
+        def define(
+            name: str = "",
+            inside: Annotated[str, outlines] = names[0],
+            less: Annotated[str, holes, {"label": "less the inside of"}] = "",
+        ) -> None:
+            """The area inside an outline, or between it and another that lies within it."""
+            self._add(name, "area", paths=(inside, less) if less else (inside,))
+
+        return define
+
+    def _ratio(self) -> Definition:
+        names = [each.name for each in self.session.scheme.measurements]
+        parts = _choices(names, 2, "A ratio needs two other measurements; add those first.")
+
+        def define(
+            name: str = "",
+            divide: Annotated[str, parts] = names[0],
+            by: Annotated[str, parts] = names[1],
+        ) -> None:
+            """One measurement divided by another."""
+            self._add(name, "ratio", parts=(divide, by))
+
+        return define

@@ -1,0 +1,1 @@
+"""Controls, forms, tables and plots that any panel can use."""

@@ -1,0 +1,1 @@
+"""From sets of examples and fits to files."""

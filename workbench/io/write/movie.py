@@ -1,0 +1,130 @@
+"""A video with its points drawn on it."""
+
+from collections import defaultdict
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from workbench.data.decoders.common import import_extra
+from workbench.data.decoders.packets import frame_rate
+from workbench.data.example import Example
+from workbench.data.files import replacing
+from workbench.data.image_set import ImageSet
+from workbench.data.images import as_8_bit, frame_count, is_video, load_image, natural_order
+from workbench.errors import WorkbenchError
+from workbench.geometry.pose import object_size
+from workbench.io.outputs import OverwriteError
+from workbench.parallel import Progress, silent
+
+SUFFIX = ".mp4"
+_MARK = "Points drawn by aam-workbench"  # in the file's comment, by which an earlier output is known
+_STACK_RATE = Fraction(25)  # frames a second, where the source states none
+# Okabe and Ito's, which people with any common colour blindness can tell apart.
+_COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#cc79a7", "#d55e00", "#0072b2")
+_DOT = (0.025, 2.0)  # a point's radius as a share of the object's size, and at least in pixels
+_QUALITY = {"crf": "20", "preset": "veryfast"}
+
+
+def individual_colour(name: str, names: list[str]) -> str:
+    """The colour of one of a video's individuals, which is the same in the window and in a drawn video."""
+    return _COLOURS[names.index(name) % len(_COLOURS) if name in names else 0]
+
+
+def write_movie(
+    images: ImageSet,
+    path: Path,
+    video: str | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> None:
+    """Write an H.264 copy of one of a set's videos or stacks, with each individual in its own colour.
+
+    `video` is its name in the set, and may be left out if only one has points. Frames are read one at a time.
+    """
+    video = _chosen(images, video)
+    try:
+        av = import_extra("av", "video")
+    except ValueError as error:
+        raise WorkbenchError(f"{path.name} cannot be written: {error}.") from error
+    _check_output(av, images, path, overwrite)
+    by_frame = defaultdict(list)
+    for example in images:
+        if example.key.image == video:
+            by_frame[example.key.frame].append(example)
+    names = sorted({each.key.object for own in by_frame.values() for each in own}, key=natural_order)
+    colours = {name: individual_colour(name, names) for name in names}
+    source = images.root / video
+    count = frame_count(source)
+    rate = (frame_rate(source) if is_video(source) else None) or _STACK_RATE
+    rows, columns = load_image(source).shape[:2]
+    with replacing(path) as draft, av.open(str(draft), "w") as container:
+        container.metadata["comment"] = _MARK
+        stream = container.add_stream("libx264", rate.limit_denominator(1001), options=_QUALITY)
+        # Players need colour at half the resolution, and so even sides.
+        stream.width = columns + columns % 2
+        stream.height = rows + rows % 2
+        stream.pix_fmt = "yuv420p"
+        for frame in range(count):
+            progress(frame / count, f"Drawing frame {frame}")
+            picture = Image.new("RGB", (stream.width, stream.height))
+            picture.paste(Image.fromarray(as_8_bit(load_image(source, frame))))
+            for example in by_frame.get(frame, ()):
+                _draw(ImageDraw.Draw(picture), example, images.scheme.edges(), colours[example.key.object])
+            container.mux(stream.encode(av.VideoFrame.from_image(picture)))
+        container.mux(stream.encode())
+
+
+def _chosen(images: ImageSet, video: str | None) -> str:
+    marked = dict.fromkeys(each.key.image for each in images if each.states.any())
+    videos = [name for name in marked if frame_count(images.root / name) > 1]
+    if not videos:
+        raise WorkbenchError(f"{images.name or 'The set'} has no points on a video or stack.")
+    matches = [name for name in videos if video in (None, name, Path(name).name)]
+    if len(matches) != 1:
+        raise WorkbenchError(f"Choose one of the videos that have points, with --video: {', '.join(videos)}.")
+    return matches[0]
+
+
+def _check_output(av: Any, images: ImageSet, path: Path, overwrite: bool) -> None:
+    if path.suffix.lower() != SUFFIX:
+        raise WorkbenchError(f"{path.name} must end in {SUFFIX}.")
+    if not path.exists():
+        return
+    sources = {images.path(each.key) for each in images if each.states.any()}
+    if not path.is_file() or any(each.exists() and path.samefile(each) for each in sources):
+        raise WorkbenchError(f"{path} is a folder or an annotated video; choose another name.")
+    try:
+        with av.open(str(path), format="mp4") as earlier:
+            is_ours = earlier.metadata.get("comment") == _MARK
+    except av.FFmpegError:
+        is_ours = False
+    if not (is_ours or overwrite):
+        raise OverwriteError(f"{path} exists, and is not an earlier output of this kind")
+
+
+def _draw(pen: ImageDraw.ImageDraw, example: Example, edges: np.ndarray, colour: str) -> None:
+    shown = np.isfinite(example.points[:, 0])
+    if not shown.any():
+        return
+    places = example.points[:, ::-1]
+    share, least = _DOT
+    dot = max(share * object_size(example.points), least)
+    for start, end in edges:
+        if shown[start] and shown[end]:
+            pen.line([*places[start], *places[end]], colour, round(dot / 2))
+    for place in places[shown]:
+        pen.circle(place.tolist(), dot, colour, "black")
+    if example.key.object:
+        corner = places[shown].min(axis=0) - dot
+        pen.text(
+            corner.tolist(),
+            example.key.object,
+            colour,
+            anchor="rb",
+            font_size=max(5 * dot, 12),
+            stroke_width=1,
+            stroke_fill="black",
+        )

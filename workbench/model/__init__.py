@@ -1,0 +1,1 @@
+"""Recipes, the trained model, and its fits."""

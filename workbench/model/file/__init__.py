@@ -1,0 +1,1 @@
+"""The `.aam` file that holds a model."""

@@ -1,0 +1,197 @@
+"""Finding objects with no start: fits from the locator's detections of each, until one is convincing."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+
+from workbench.contracts.search import Detection, Hands, Start
+from workbench.geometry.footprint import SAME_OBJECT, Footprints, radius
+from workbench.geometry.pose import object_size
+from workbench.geometry.procrustes import align
+from workbench.model.fit import Fit, Status
+
+# Times the convincing mismatch, after the second round: the rest are costly and seldom right.
+_GOOD_ENOUGH = 1.5
+
+# These are of mismatch.
+NEAR_TIE = 0.05  # two searches of one object differ by about this much
+_LATER_START = 0.025
+_LATER_ROUND = 0.05  # the more poses are tried, the better the best of the wrong ones fits
+_EQUALLY_GOOD = 0.2  # two specimens differ by about this much
+
+_ANOTHER_OBJECT = 0.5  # of the object's size, between centres: nearer fits are of the same object
+
+_POSES_A_PLACE = 4  # that are fitted at most
+_SCORE_COST = 3.0  # of mismatch, for each share by which a pose's score falls short of the best at its place,
+_MOST_SHORTFALL = 0.1  # up to this share
+# Mismatch is a mean over the landmarks, so with more than these it is steadier, and the score counts less.
+_FEW_LANDMARKS = 6
+_MOST_MISSES = 4  # places in a row that hold no object; the locator's later ones are worse still
+_MOST_MISMATCH = 0.5  # of an object that no one has asked for
+_MOST_COVERED = 0.35  # of its body, by better objects; neighbours that only touch stay under it
+_COVERED_COST = 0.7  # of mismatch, for all of its body: it may owe its likeness to the object that covers it
+_SAME_POINT = 0.15  # radii
+_SAME_POSE = 0.7  # radii between a detection and a fit; a quarter turn makes about twice this
+_CLICK_REACH = 2.5  # deviations of a footprint: a place farther out is not on the object
+
+
+def best_fit(rounds: Iterable[Sequence[Start]], fit_from: Callable[[Start], Fit], hands: Hands) -> Fit:
+    """The best fit from the starts of the first rounds, and whether another object fitted as well."""
+    fits: list[Fit] = []
+    costs: list[tuple[bool, float]] = []
+    for number, starts in enumerate(rounds):
+        for rank, start in enumerate(starts):
+            fit = fit_from(start)
+            # The locator's own order counts for a little.
+            cost = fit.mismatch + _LATER_START * min(rank, 2) + _LATER_ROUND * min(number, 3)
+            cost += hands.handicap(fit.mirrored)
+            fits.append(fit)
+            costs.append((fit.lost, cost))
+        if any(
+            not fit.lost and fit.mismatch < fit.convincing * (_GOOD_ENOUGH if number else 1) for fit in fits
+        ):
+            break
+    best = fits[costs.index(min(costs))]
+    return replace(best, second_object=any(_is_second_object(fit, best) for fit in fits))
+
+
+def refined(fit: Fit, fit_from: Callable[[Start], Fit], mean_shape: np.ndarray) -> Fit:
+    """The fit again from its own pose, which is a better start than a locator's coarse one, unless that is worse."""
+    again = fit_from(Start.at(align(mean_shape, fit.points, fit.mirrored), mean_shape, fit.mirrored))
+    if again.lost or again.mismatch > fit.mismatch + NEAR_TIE:
+        return fit
+    return replace(again, second_object=fit.second_object)
+
+
+def every_fit(
+    detections: Sequence[Detection],
+    fit_from: Callable[[Start], Fit],
+    mean_shape: np.ndarray,
+    hands: Hands,
+    taken: Sequence[np.ndarray],
+    most: int | None,
+) -> list[Fit]:
+    """A fit for each object that the detections show, best first, but for those at the shapes `taken`.
+
+    Objects are taken in the locator's order, and each claims its ground from those that come after it.
+    """
+    found: list[Fit] = []
+    shapes = list(taken)
+    misses = 0
+    waiting = _uncovered(detections, shapes)
+    # One more than is wanted, since the locator's order is only roughly that of the fits.
+    while waiting and misses < _MOST_MISSES and (most is None or len(found) <= most):
+        place = [waiting[0].points]
+        here = _covered([each.points for each in waiting], place) > _MOST_COVERED
+        fit = _best_pose(list(compress(waiting, here)), fit_from, mean_shape, hands)
+        [covered] = _covered([fit.points], shapes)
+        # An unusual hand that touches another object is likely to be that object's other side.
+        suspicion = _COVERED_COST * covered + hands.handicap(fit.mirrored) if covered else 0
+        if fit.lost or fit.mismatch > _MOST_MISMATCH:
+            misses += 1
+            waiting = _apart_from(place, waiting)
+        elif (
+            covered > _MOST_COVERED
+            or fit.mismatch + suspicion > _MOST_MISMATCH
+            or coincides(fit.points, shapes)
+        ):
+            waiting = _apart_from(place, waiting)
+        else:
+            misses = 0
+            found.append(fit)
+            shapes.append(fit.points)
+            waiting = _uncovered(waiting, shapes)
+    return sorted(found, key=lambda fit: fit.mismatch + hands.handicap(fit.mirrored))[:most]
+
+
+def fit_at(
+    place: np.ndarray,
+    detections: Sequence[Detection],
+    fit_from: Callable[[Start], Fit],
+    mean_shape: np.ndarray,
+    hands: Hands,
+    taken: Sequence[np.ndarray],
+    unless: np.ndarray | None,
+) -> Fit | None:
+    """The best fit from the detections that cover a `place` (2,).
+
+    None if it is one of the shapes `taken`, or if the best of those detections has the pose of the points `unless`.
+    """
+    free = _apart_from(taken, detections)
+    if not free:
+        return None
+    distances = Footprints.of([each.points for each in free]).distances(place)
+    covering = [each for each, distance in zip(free, distances, strict=True) if distance < _CLICK_REACH]
+    if not covering:
+        return None
+    if unless is not None and np.linalg.norm(
+        covering[0].points - unless, axis=1
+    ).mean() < _SAME_POSE * radius(unless):
+        return None
+    fit = _best_pose(covering, fit_from, mean_shape, hands)
+    return None if coincides(fit.points, taken) else fit
+
+
+def coincides(points: np.ndarray, shapes: Sequence[np.ndarray]) -> bool:
+    """Whether `points` (n, 2) lie on the same object as any of `shapes`, whichever way round."""
+    if not len(shapes):
+        return False
+    overlaps = Footprints.of([points]).overlaps(Footprints.of(shapes))
+    return bool(overlaps.max() > SAME_OBJECT) or any(_share_an_axis(points, each) for each in shapes)
+
+
+def _share_an_axis(points: np.ndarray, other: np.ndarray) -> bool:
+    """Whether distant landmarks are at the same places in both, as when each is one half of a leaf."""
+    size = radius(points)
+    shared = points[np.linalg.norm(points - other, axis=1) < _SAME_POINT * size]
+    return len(shared) > 1 and bool(np.linalg.norm(np.ptp(shared, axis=0)) > size)
+
+
+def _covered(shapes: Sequence[np.ndarray], others: Sequence[np.ndarray]) -> np.ndarray:
+    """The share (shapes,) of each one's body that lies on the others."""
+    if not (shapes and others):
+        return np.zeros(len(shapes))
+    return Footprints.of(shapes).covered_by(Footprints.of(others))
+
+
+def _uncovered(detections: Sequence[Detection], shapes: Sequence[np.ndarray]) -> list[Detection]:
+    return list(compress(detections, _covered([each.points for each in detections], shapes) <= _MOST_COVERED))
+
+
+def _apart_from(shapes: Sequence[np.ndarray], detections: Sequence[Detection]) -> list[Detection]:
+    if not (shapes and detections):
+        return list(detections)
+    overlaps = Footprints.of([each.points for each in detections]).overlaps(Footprints.of(shapes)).max(axis=1)
+    return [each for each, overlap in zip(detections, overlaps, strict=True) if overlap <= SAME_OBJECT]
+
+
+def _best_pose(
+    detections: Sequence[Detection], fit_from: Callable[[Start], Fit], mean_shape: np.ndarray, hands: Hands
+) -> Fit:
+    """The best fit from the detections of one object, which come best first.
+
+    The locator's scores count too: where objects crowd, a pose across two of them can fit as well as the right one.
+    """
+    top = detections[0].score
+    weight = _SCORE_COST * min(1, _FEW_LANDMARKS / len(mean_shape))
+    best = None
+    least = np.inf
+    for each in detections[:_POSES_A_PLACE]:
+        shortfall = (top - each.score) / (abs(top) + 1e-9)
+        penalty = hands.handicap(each.mirrored) + weight * np.clip(shortfall, 0, _MOST_SHORTFALL)
+        if penalty - NEAR_TIE < least:
+            fit = fit_from(each)
+            cost = penalty + (np.inf if fit.lost else fit.mismatch)
+            if best is None or cost < least:
+                best = fit
+                least = cost
+    assert best
+    return best if best.lost else refined(best, fit_from, mean_shape)
+
+
+def _is_second_object(fit: Fit, best: Fit) -> bool:
+    gap = np.linalg.norm(fit.points.mean(axis=0) - best.points.mean(axis=0))
+    as_good = fit.status is Status.OK and fit.mismatch < max(best.mismatch, 0) + _EQUALLY_GOOD
+    return as_good and bool(gap > _ANOTHER_OBJECT * object_size(best.points))

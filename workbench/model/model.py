@@ -1,0 +1,358 @@
+"""A trained model: finding objects, fitting them and following it."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from workbench.appearance.identity import Identity
+from workbench.appearance.model import Appearance, NoAppearanceError
+from workbench.contracts.component import Arrays, errors_attributed_to
+from workbench.contracts.image import ImageLike, PreparedImage, prepare
+from workbench.contracts.search import Detection, Hands, Start
+from workbench.data.files import replacing
+from workbench.data.scheme import Scheme
+from workbench.errors import WorkbenchError
+from workbench.geometry.pins import Pins
+from workbench.geometry.pose import make_pose, object_size
+from workbench.geometry.shape_prior import ShapePrior
+from workbench.model.calibration import Calibration
+from workbench.model.file.archive import Contents, write_archive
+from workbench.model.finding import best_fit, coincides, every_fit, fit_at, refined
+from workbench.model.fit import Fit, Status
+from workbench.model.hands import is_mirror_image
+from workbench.model.networks import network_of
+from workbench.model.recipe import Recipe
+from workbench.model.search import TrainedFitter
+from workbench.model.training.crops import fingerprint, overlaps
+from workbench.parallel import one_blas_thread
+
+PinsLike = Mapping[int, Sequence[float] | np.ndarray] | Pins | None
+
+_NO_PINS = Pins.at({})
+
+
+class LazyAppearance:
+    """An appearance model, the means to learn it when it is first wanted, or None where there can be none."""
+
+    def __init__(self, source: Appearance | Callable[[], Appearance] | None) -> None:
+        self._source = source
+        self._lock = threading.Lock()
+
+    @property
+    def exists(self) -> bool:
+        """Whether `get` has anything to give. Asking learns nothing."""
+        return self._source is not None
+
+    def get(self) -> Appearance:
+        """The appearance model. Once it is learned, the training crops are let go."""
+        with self._lock:
+            if self._source is None:
+                raise NoAppearanceError
+            if not isinstance(self._source, Appearance):
+                with one_blas_thread():
+                    self._source = self._source()
+            return self._source
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A copy, or a pickle for another process, carries the model and not the crops or the lock.
+        return LazyAppearance, (self.get() if self.exists else None,)
+
+
+@dataclass(frozen=True)
+class Model:
+    """What training learned. It keeps no state between fits, so one model serves many threads."""
+
+    scheme: Scheme
+    recipe: Recipe
+    prior: ShapePrior
+    fitter: TrainedFitter
+    locator: Arrays
+    calibration: Calibration
+    lazy_appearance: LazyAppearance
+    identity: Identity | None
+    example_count: int  # of those that it was really trained on
+    fingerprints: np.ndarray  # of their images
+    hands: Hands  # which it expects, and how firmly
+    notes: Sequence[str]  # what training had to say
+    most_objects: int = 1  # that any training image held
+
+    @property
+    def has_appearance(self) -> bool:
+        """Whether it can have an appearance model, which two landmarks, or any in a line, cannot."""
+        return self.lazy_appearance.exists
+
+    @property
+    def appearance(self) -> Appearance:
+        """The appearance model, which is learned now if nothing has needed it. Raises `NoAppearanceError`."""
+        return self.lazy_appearance.get()
+
+    def fit(
+        self,
+        pixels: ImageLike,
+        start: ArrayLike | None = None,
+        pins: PinsLike = None,
+        mirrored: bool | None = None,
+    ) -> Fit:
+        """Fit a 2-D, RGB or prepared image from `start` (n, 2), or else from wherever the object is found.
+
+        `pins` is {landmark index: (row, column)}. `mirrored` says whether the image shows the object's
+        mirror image. If it is None, the start's own shape tells, or else both hands are tried.
+        """
+        image = prepare(pixels)
+        pins = self._checked_pins(pins)
+        if start is None:
+            return self._find(image, pins, self._hands(mirrored))
+        mean = self.prior.mean
+        points = self._checked_start(start, image.shape)
+        hands = self._hands(is_mirror_image(points, mean) if mirrored is None else mirrored)
+        rounds = ([Start.at(self.prior.complete(points, hand), mean, hand)] for hand in hands.allowed)
+        return best_fit(rounds, lambda start: self._fit_from(image, start, pins, Status.DIVERGED), hands)
+
+    def find(
+        self, pixels: ImageLike, most: int | None = None, others: Sequence[np.ndarray] = ()
+    ) -> list[Fit]:
+        """The fit of every object in an image, best first, or of the `most` best. None is lost, and no two coincide.
+
+        `others` are the points (n, 2) of objects that are known or unwanted, which are passed over.
+        """
+        image = prepare(pixels)
+        taken = self._whole_shapes(others)
+        for detections in self._detect(image, self.hands, every=True):
+            fits = every_fit(detections, self._finder(image), self.prior.mean, self.hands, taken, most)
+            # A round that shows a known object has the right size, so later ones would show nothing new.
+            if fits or (detections and coincides(detections[0].points, taken)):
+                return fits
+        return []
+
+    def find_at(
+        self,
+        pixels: ImageLike,
+        place: ArrayLike,
+        others: Sequence[np.ndarray] = (),
+        hands: Hands | None = None,
+        unless: np.ndarray | None = None,
+    ) -> Fit | None:
+        """The fit of the object at a (row, column), however poor; None if nothing but `others` could be there.
+
+        It is None too, at little cost, if the locator's best pose there is that of the points `unless` (n, 2).
+        """
+        image = prepare(pixels)
+        near = np.array(place, np.float64)
+        if near.shape != (2,) or not overlaps(near[None], image.shape):
+            raise WorkbenchError(
+                f"The place must be a (row, column) in the {image.shape[1]}×{image.shape[0]} image."
+            )
+        hands = hands or self.hands
+        detections = next(self._detect(image, hands, every=True, near=near), [])
+        taken = self._whole_shapes(others)
+        return fit_at(near, detections, self._finder(image), self.prior.mean, hands, taken, unless)
+
+    def follow(self, pixels: ImageLike, start: np.ndarray, mirrored: bool = False) -> Fit:
+        """The cheap fit from a start (n, 2) that is nearly right. It is slower than `fit` to see that it is lost."""
+        begin = Start.at(start, self.prior.mean, mirrored)
+        return self._fit_from(prepare(pixels), begin, _NO_PINS, Status.DIVERGED, following=True)
+
+    def track(
+        self,
+        pixels: ImageLike,
+        previous: np.ndarray | None,
+        pins: PinsLike = None,
+        mirrored: bool | None = None,
+    ) -> Fit:
+        """Fit a frame from the points of the one before, and search afresh if that loses the object."""
+        image = prepare(pixels)
+        if previous is None or not overlaps(previous, image.shape):
+            return self.fit(image, None, pins, mirrored)
+        followed = self.fit(image, previous, pins, mirrored)
+        if followed.status is Status.OK:
+            return followed
+        afresh = self.fit(image, None, pins, mirrored)
+        return min(afresh, followed, key=lambda fit: (fit.lost, fit.mismatch))
+
+    def start_from(
+        self, known: Mapping[int, Sequence[float] | np.ndarray], mirrored: bool = False
+    ) -> np.ndarray:
+        """A start (n, 2) in closed form from two or more known points."""
+        pins = self._checked_pins(known)
+        if not _gives_pose(pins):
+            raise WorkbenchError("A start needs two known points or more, at different places.")
+        return self.prior.through(pins, mirrored)
+
+    def complete(self, points: np.ndarray, mirrored: bool = False) -> np.ndarray:
+        """A copy of `points` (n, 2) with each NaN filled in from the shape prior."""
+        return self.prior.complete(np.array(points, np.float64), mirrored)
+
+    def hand_of(self, points: np.ndarray, otherwise: bool = False) -> bool:
+        """Whether points (n, 2), which may be NaN, are a mirror image; `otherwise` if their shape cannot tell."""
+        told = is_mirror_image(points, self.prior.mean)
+        return otherwise if told is None else told
+
+    def first_guess(self, pixels: ImageLike, mirrored: bool) -> Fit:
+        """The fit from the locator's best detection in one hand, however poor it is."""
+        image = prepare(pixels)
+        first = next(each for detections in self._detect(image, Hands((mirrored,))) for each in detections)
+        return self._fit_from(image, first, Pins.at({}), Status.NOT_FOUND)
+
+    def classify(self, pixels: ImageLike, points: np.ndarray, mirrored: bool = False) -> str:
+        """The class of the object at `points`."""
+        if not self.identity:
+            raise WorkbenchError(
+                "This model knows no classes; train it with identity.label or identity.pattern set."
+            )
+        return self.identity.classify(self.appearance.interpret(pixels, points, mirrored).combined)
+
+    def trained_on(self, pixels: ImageLike) -> bool:
+        """Whether this is one of its training images, on which its errors would flatter it."""
+        return fingerprint(prepare(pixels).pixels) in self.fingerprints
+
+    def save(self, path: Path | str) -> None:
+        """Write a `.aam` file, which `workbench.load_model` reads."""
+        contents = self.contents()
+        with replacing(Path(path)) as draft, draft.open("wb") as file:
+            write_archive(contents, file)
+
+    def contents(self) -> Contents:
+        """All that a model file holds of it."""
+        arrays = {
+            "prior": self.prior.to_arrays(),
+            "fitter": self.fitter.arrays,
+            "locator": self.locator,
+            "calibration": self.calibration.to_arrays(),
+            "appearance": self.appearance.to_arrays() if self.has_appearance else {},
+            "identity": self.identity.to_arrays() if self.identity else {},
+            "training": {
+                "fingerprints": self.fingerprints,
+                "hands": np.array(self.hands.allowed),
+                "hand_margin": np.array(self.hands.margin),
+                "most_objects": np.array(self.most_objects),
+            },
+        }
+        classes = self.identity.classes if self.identity else []
+        return Contents(self.scheme, self.recipe, self.example_count, self.notes, classes, arrays)
+
+    @classmethod
+    def from_contents(cls, contents: Contents) -> Self:
+        """The inverse of `contents`."""
+        arrays = contents.arrays
+        recipe = contents.recipe
+        landmarks = len(contents.scheme)
+        prior = ShapePrior.from_arrays(arrays["prior"])
+        if prior.mean.shape != (landmarks, 2):
+            raise ValueError("the shape prior does not agree with the scheme")
+        appearance = None
+        if arrays["appearance"]:
+            appearance = Appearance.from_arrays(arrays["appearance"], recipe.feature, landmarks)
+        return cls(
+            scheme=contents.scheme,
+            recipe=recipe,
+            prior=prior,
+            fitter=TrainedFitter(recipe, prior, arrays["fitter"]),
+            locator=arrays["locator"],
+            calibration=Calibration.from_arrays(arrays["calibration"]),
+            lazy_appearance=LazyAppearance(appearance),
+            identity=Identity.from_arrays(contents.classes, arrays["identity"]) if contents.classes else None,
+            example_count=contents.example_count,
+            fingerprints=arrays["training"]["fingerprints"],
+            hands=Hands(
+                tuple(arrays["training"]["hands"].tolist()), float(arrays["training"]["hand_margin"])
+            ),
+            notes=contents.notes,
+            most_objects=int(arrays["training"].get("most_objects", 1)),
+        )
+
+    def _fit_from(
+        self, image: PreparedImage, start: Start, pins: Pins, failure: Status, following: bool = False
+    ) -> Fit:
+        search = self.fitter.search(image, start, pins, following)
+        certainty = search.steps[-1].certainty or self.calibration.certainty(image, search, self.prior.mean)
+        return Fit.judge(search, certainty, pins, image.shape, failure)
+
+    def _find(self, image: PreparedImage, pins: Pins, hands: Hands) -> Fit:
+        """The best of the fits from the locator's detections, and from the pins if they give a pose."""
+        mean = self.prior.mean
+
+        def rounds() -> Iterator[list[Start]]:
+            if _gives_pose(pins):
+                yield [Start.at(self.prior.through(pins, hand), mean, hand) for hand in hands.allowed]
+            for detections in self._detect(image, hands):
+                yield [_moved_to(pins, each) for each in detections]
+
+        fit_from = self._finder(image, pins)
+        return refined(best_fit(rounds(), fit_from, hands), fit_from, mean)
+
+    def _finder(self, image: PreparedImage, pins: Pins = _NO_PINS) -> Callable[[Start], Fit]:
+        return lambda start: self._fit_from(image, start, pins, Status.NOT_FOUND)
+
+    def _whole_shapes(self, shapes: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Those shapes (n, 2) that have enough points to say where an object lies, with their NaN filled in."""
+        return [self.complete(each, self.hand_of(each)) for each in shapes if object_size(each) >= 1]
+
+    def _detect(
+        self, image: PreparedImage, hands: Hands, every: bool = False, near: np.ndarray | None = None
+    ) -> Iterator[list[Detection]]:
+        """The locator's rounds: for the best object, or for `every` one, which may be only those `near` a place."""
+        mean = self.prior.mean
+        locator = self.recipe.locator
+        image = image.seen_by(network_of(self.recipe.encoder))
+        count = 0
+        with errors_attributed_to(locator):
+            if every:
+                rounds = locator.detect_all(self.locator, image, mean, hands, near)
+            else:
+                rounds = locator.detect(self.locator, image, mean, hands)
+            for detections in rounds:
+                if not all(
+                    each.points.shape == mean.shape and np.isfinite(each.points).all() for each in detections
+                ):
+                    raise ValueError(f"each start must be finite and {mean.shape}")
+                count += len(detections)
+                yield detections
+            if not (count or every):
+                raise ValueError("it must return at least one start")
+
+    def _hands(self, mirrored: bool | None) -> Hands:
+        return self.hands if mirrored is None else Hands((mirrored,))
+
+    def _checked_pins(self, pins: PinsLike) -> Pins:
+        if pins is None:
+            return _NO_PINS
+        try:
+            pins = pins if isinstance(pins, Pins) else Pins.at(pins)
+        except (ValueError, TypeError) as error:
+            raise WorkbenchError("Pins must be {landmark index: (row, column)}.") from error
+        if len(pins) and not (
+            np.isfinite(pins.positions).all()
+            and 0 <= pins.indices.min() <= pins.indices.max() < len(self.scheme)
+        ):
+            raise WorkbenchError(f"Pins need finite positions, and indices from 0 to {len(self.scheme) - 1}.")
+        return pins
+
+    def _checked_start(self, start: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
+        points = np.array(start, np.float64, order="C")
+        if points.shape != self.prior.mean.shape:
+            raise WorkbenchError(
+                f"The start must be {len(self.scheme)} points as (row, column), not {points.shape}."
+            )
+        points[~np.isfinite(points).all(axis=1)] = np.nan
+        if not object_size(points) >= 1:
+            raise WorkbenchError("The start needs two points or more, over a pixel apart.")
+        if not overlaps(points, shape):
+            raise WorkbenchError(f"The start lies wholly outside the {shape[1]}×{shape[0]} image.")
+        return points
+
+
+def _gives_pose(pins: Pins) -> bool:
+    return len(pins) > 1 and object_size(pins.positions) > 0
+
+
+def _moved_to(pins: Pins, start: Start) -> Start:
+    """The start, shifted as a whole onto the pins."""
+    if not len(pins):
+        return start
+    shift = (pins.positions - start.points[pins.indices]).mean(axis=0)
+    return Start(start.points + shift, make_pose(shift=shift) @ start.pose)

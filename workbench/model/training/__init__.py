@@ -1,0 +1,1 @@
+"""From annotated images and a recipe to a model."""

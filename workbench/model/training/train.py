@@ -1,0 +1,281 @@
+"""From annotated images and a recipe to a model."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+from workbench.appearance.identity import Identity, class_of
+from workbench.appearance.learning import LevelLearner
+from workbench.appearance.model import Appearance
+from workbench.contracts.component import checked_arrays, errors_attributed_to
+from workbench.contracts.encoder import NoEncoder
+from workbench.contracts.search import Hands
+from workbench.contracts.training import Annotated, TrainingSet
+from workbench.data.example import Example
+from workbench.data.image_set import ImageSet
+from workbench.data.scheme import Scheme
+from workbench.errors import WorkbenchError
+from workbench.geometry.pose import object_size
+from workbench.geometry.procrustes import is_collinear, thinness
+from workbench.geometry.shape_prior import ShapePrior
+from workbench.model.calibration import Calibration
+from workbench.model.hands import MOST_MATCHED, find_mirrored, with_mirror_pairs
+from workbench.model.model import LazyAppearance, Model
+from workbench.model.networks import NoWeightsError, fetch, network_of
+from workbench.model.recipe import Recipe
+from workbench.model.search import TrainedFitter
+from workbench.model.training.crops import CropCache, Crops, Needs, complete, load_crops
+from workbench.model.training.placement import judge_placements
+from workbench.parallel import Progress, map_on_cores, one_blas_thread, silent
+
+_READING_SHARE = 0.2  # of the progress bar
+_BOTH_HANDS = 0.1  # of the examples: a hand that this many have is as likely as the other,
+_EVEN_HANDS = 0.3  # or this many, if the object is symmetric
+# The margin for an object whose other hand fits as well as its own, and for one whose other hand plainly does not.
+# That hand's mismatch is measured in convincing mismatches, as a precise model can tell a slight asymmetry.
+_OTHER_HAND_MISMATCHES = (0.6, 1.5)
+_HAND_MARGINS = (0.5, 0.08)
+_SAME_PLACES = 0.06  # of the object's size
+_SAME_PLACES_CREDIT = 0.4
+_NAMED = 5  # examples in a note
+_MOSTLY_OUTSIDE = 0.5  # of an example's points: with more outside its image, they belong to another
+_PLAINLY_WIDE = 0.1  # of thinness: where other examples are this wide, a collinear one is a mistake
+
+
+def train(
+    images: ImageSet,
+    recipe: Recipe | None = None,
+    progress: Progress = silent,
+    cache: CropCache | None = None,
+    skip_bad: bool = False,
+) -> Model:
+    """Learn a model from the points that people placed or accepted. Proposals are never used.
+
+    With `skip_bad`, an image that cannot be used is left out and named in the model's notes.
+    """
+    recipe = recipe or Recipe.preset()
+    seed = recipe.search.seed
+
+    def phase(examples: list[Annotated], share: float, text: str) -> TrainingSet:
+        progress(share, text)
+        weights = np.ones(len(examples))
+        checkpoint = partial(progress, share, text)
+        return TrainingSet(scheme, prior, examples, weights, seed, checkpoint, network)
+
+    with one_blas_thread():
+        images, crops, notes = _load(images, recipe, progress, {} if cache is None else cache, skip_bad)
+        recipe, encoder_notes = _with_weights(recipe, progress)
+        network = network_of(recipe.encoder)
+        turned = find_mirrored([each.detail for each in crops])
+        crops = [each.turned_over() if flip else each for each, flip in zip(crops, turned, strict=True)]
+        notes += encoder_notes + _mirror_notes(images, turned)
+        prior = ShapePrior.learn(np.array([each.detail.points for each in crops]))
+        details = [complete(each.detail, prior) for each in crops]
+        scenes = [complete(each.scene, prior) for each in crops]
+        scheme = with_mirror_pairs(images.scheme, details, prior.mean)
+
+        examples = phase(details, _READING_SHARE, "Training the fitter")
+        fitter = TrainedFitter.train(recipe, examples)
+        appearance = _appearance(recipe, examples)
+        with errors_attributed_to(recipe.locator):
+            locator = checked_arrays(recipe.locator.train(phase(scenes, 0.75, "Learning to find the object")))
+        calibration = Calibration.learn(recipe, fitter, phase(details, 0.85, "Measuring errors"))
+        identity = _learn_identity(recipe, images, details, appearance)
+        notes += _reductions(recipe, appearance, len(images))
+
+    model = Model(
+        scheme=images.scheme.model_copy(
+            update={"reference": None}
+        ),  # a shared model shows no one's photograph
+        recipe=recipe,
+        prior=prior,
+        fitter=fitter,
+        locator=locator,
+        calibration=calibration,
+        lazy_appearance=appearance,
+        identity=identity,
+        example_count=len(images),
+        fingerprints=np.unique([each.fingerprint for each in crops]),
+        hands=Hands(),
+        notes=notes,
+        most_objects=max(Counter(example.key[:2] for example in images).values()),
+    )
+    with one_blas_thread():
+        progress(0.95, "Trying the other hand")
+        hands = _hands(model, images, turned ^ [example.mirrored for example in images], scheme)
+    progress(1.0, "Done")
+    return replace(model, hands=hands)
+
+
+def _hands(model: Model, images: ImageSet, mirrored: np.ndarray, scheme: Scheme) -> Hands:
+    """The usual hand of the examples, and a margin that is wide if the object looks like its mirror image.
+
+    Which fits a face better is chance, and the wrong one swaps its eyes. A wing needs no such protection.
+    """
+    usual = bool(mirrored.mean() > 0.5)
+    unusual = np.mean(mirrored != usual)
+    if unusual >= _BOTH_HANDS:
+        # No picture tells the hand of a symmetric object, so the commoner one remains the better guess.
+        margin = np.interp(unusual, (_BOTH_HANDS, _EVEN_HANDS), (max(_HAND_MARGINS), 0))
+        return Hands((usual, not usual), float(margin) if scheme.mirror_pairs else 0.0)
+    if model.scheme.mirror_pairs:  # a person has said that it is symmetric
+        return Hands((usual, not usual), max(_HAND_MARGINS))
+
+    def mismatch(index: int) -> float:
+        example = images[index]
+        fit = model.first_guess(images.pixels(example), not mirrored[index])
+        truth = example.points[example.confirmed]
+        stride = 1 + len(fit.points) // MOST_MATCHED
+        gaps = cdist(truth[::stride], fit.points[::stride])
+        # Landing on the same places under other names is a sign of symmetry that a turned head does not hide.
+        same_places = gaps[linear_sum_assignment(gaps)].mean() < _SAME_PLACES * object_size(truth)
+        return fit.mismatch / fit.convincing - (_SAME_PLACES_CREDIT if same_places else 0)
+
+    in_other_hand = min(map_on_cores(mismatch, {0, len(images) // 2, len(images) - 1}))
+    return Hands((usual, not usual), float(np.interp(in_other_hand, _OTHER_HAND_MISMATCHES, _HAND_MARGINS)))
+
+
+def _with_weights(recipe: Recipe, progress: Progress) -> tuple[Recipe, list[str]]:
+    """The recipe once its encoder's weights are at hand; or else without its encoder, and a note that says so."""
+    try:
+        if recipe.encoder.weights:
+            fetch(recipe.encoder.weights, progress)
+    except NoWeightsError as error:
+        note = f"The model was trained without its encoder, so it is less accurate. {error}"
+        return replace(recipe, encoder=NoEncoder()), [note]
+    return recipe, []
+
+
+def _mirror_notes(images: ImageSet, turned: np.ndarray) -> list[str]:
+    names = [str(images[index].key) for index in np.flatnonzero(turned).tolist()]
+    listed = ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")
+    return [f"These were learned as mirror images of the others: {listed}."] if names else []
+
+
+def _load(
+    images: ImageSet, recipe: Recipe, progress: Progress, cache: CropCache, skip_bad: bool
+) -> tuple[ImageSet, list[Crops], list[str]]:
+    """The examples and landmarks that can be learned, their crops, and notes on what was left out."""
+    images = images.annotated()
+    if not len(images):
+        raise WorkbenchError(
+            f"{images.name} has too few annotations: training needs an image on which a person has placed "
+            "half of the landmarks, and at least three, or both if there are two."
+        )
+    needs = Needs.of(recipe, len(images))
+
+    def load(index: int) -> Crops | WorkbenchError:
+        progress(_READING_SHARE * index / len(images), "Reading images")
+        try:
+            _check_shape(images[index], images)
+            return load_crops(images, images[index], needs, cache)
+        except WorkbenchError as error:
+            return error
+
+    loaded = map_on_cores(load, range(len(images)))
+    # A fault of the whole set comes first, and leaving out its worst examples would not mend it.
+    judge_placements([each.placement for each in loaded if isinstance(each, Crops)], images.name)
+
+    examples = []
+    crops = []
+    faults = []
+    for example, each in zip(images, loaded, strict=True):
+        if isinstance(each, WorkbenchError):
+            faults.append(each)
+        elif each.placement.outside > _MOSTLY_OUTSIDE:
+            rows, columns = each.placement.image_size
+            faults.append(
+                WorkbenchError(f"Most landmarks of {example.key} lie outside its {columns}×{rows} image.")
+            )
+        else:
+            examples.append(example)
+            crops.append(each)
+    if faults and not (skip_bad and examples):
+        raise faults[0]
+
+    notes = [f"Left out: {fault}" for fault in faults]
+    seen = np.any([example.confirmed for example in examples], axis=0)
+    names = np.array(images.scheme.names)
+    if not seen.all():
+        notes.append(
+            f"No image has these landmarks, so the model leaves them out: {', '.join(names[~seen])}."
+        )
+    scheme = images.scheme.with_landmarks(names[seen].tolist())
+    usable = replace(images, scheme=scheme, examples=tuple(examples))
+    return usable, [each.of_landmarks(seen) for each in crops], notes
+
+
+def _check_shape(example: Example, images: ImageSet) -> None:
+    """Refuse points that are all in one place, or in a line where the other examples' are not."""
+    known = example.confirmed
+    if object_size(example.truth) < 1:
+        raise WorkbenchError(f"The landmarks of {example.key} in {images.name} are all within a pixel.")
+    if known.sum() > 2 and is_collinear(example.points[known]):
+        # A few dozen tell what is usual, and keep this quick where every example is a line.
+        others = [each for each in images.examples[:40] if each.confirmed[known].all()]
+        if others and np.median([thinness(each.points[known]) for each in others]) > _PLAINLY_WIDE:
+            raise WorkbenchError(
+                f"The landmarks of {example.key} in {images.name} are collinear, unlike those of the others."
+            )
+
+
+def _appearance(recipe: Recipe, examples: TrainingSet) -> LazyAppearance:
+    """The appearance model: learned now if the recipe asks for it, and otherwise when someone looks."""
+    parts = recipe.appearance_recipe()
+    if is_collinear(examples.prior.mean):
+        return LazyAppearance(None)
+    if recipe.fitter.uses or recipe.idle_kinds():
+        return LazyAppearance(LevelLearner.shared(parts, examples).appearance())
+    unwatched = replace(examples, checkpoint=lambda: None)  # the caller's progress bar will be long gone
+    return LazyAppearance(lambda: LevelLearner(parts, unwatched).appearance())
+
+
+def _learn_identity(
+    recipe: Recipe, images: ImageSet, details: list[Annotated], appearance: LazyAppearance
+) -> Identity | None:
+    options = recipe.identity
+    if not (options.label or options.pattern):
+        return None
+    parameters = np.array([appearance.get().interpret(each.image, each.points).combined for each in details])
+    return Identity.learn(
+        parameters, [class_of(example, options.label, options.pattern) for example in images]
+    )
+
+
+def _sizes(appearance: Appearance) -> dict[str, int]:
+    whole = appearance.whole
+    return {
+        "shape.components": len(whole.shape.weights),
+        "shape.modes": len(whole.shape.modes),
+        "texture.components": len(appearance.components),
+        "texture.modes": len(whole.texture.basis),
+        "combined.modes": len(whole.combined.basis),
+    }
+
+
+def _reductions(recipe: Recipe, appearance: LazyAppearance, count: int) -> list[str]:
+    """Say where the model is smaller than was asked, and which choices will not move the landmarks."""
+    asked = {}
+    for kind in ("shape", "texture", "combined"):
+        part = getattr(recipe, kind)
+        asked[f"{kind}.components"] = getattr(part, "components", None)
+        if "modes" in part.model_fields_set:
+            asked[f"{kind}.modes"] = part.modes
+    notes = []
+    for path, wanted in asked.items():
+        if (
+            isinstance(wanted, int)
+            and appearance.exists
+            and wanted > (size := _sizes(appearance.get())[path])
+        ):
+            notes.append(
+                f"{path} is reduced from {wanted} to {size}, which is all that {count} images support."
+            )
+    return notes + [
+        f"The {kind} choice will not change the landmarks: the fitter '{recipe.fitter.name}' does not use it."
+        for kind in recipe.idle_kinds()
+    ]

@@ -1,1 +1,0 @@
-"""Recipes, training, search and the model file."""

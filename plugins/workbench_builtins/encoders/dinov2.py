@@ -38,6 +38,7 @@ class Dinov2Small(Encoder):
         """Patches are embedded in numpy, so that one graph serves pictures of any size."""
         import onnxruntime  # slow to import, and often not needed
 
+        # Importing `workbench` has already stopped its uploads. This also stops its trace events on Windows.
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # the workbench's own threads share the cores

@@ -134,6 +134,7 @@ class _Details(BaseModel):
     foreign: dict[str, str] = {}
     passes: dict[str, Pass] = {}
     radius90: tuple[float, ...] = ()
+    likelihood: tuple[float, ...] = ()
     dismissed: tuple[tuple[tuple[float, float], ...], ...] = ()
 
 

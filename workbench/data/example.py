@@ -21,6 +21,9 @@ Points = tuple[np.ndarray, np.ndarray]
 EXCLUDED = ("excluded", "yes")
 """The label, and its value, of an example that is left out of training and analysis. Tables keep it as any other."""
 
+LIKELY = 0.5
+"""The least likelihood of a proposed point that is used. Below it, the point is more often hidden or wrong than right."""
+
 
 class State(IntEnum):
     """How a point came to be. The numbers are stored in projects."""
@@ -86,6 +89,7 @@ class Example:
     passes: Mapping[str, Pass] = field(default_factory=dict)  # by name, besides this one; never trained on
     dismissed: tuple[Trace, ...] = ()  # shapes in its frame that a person says are no object
     radius90: tuple[float, ...] = ()  # of each point, in pixels, while they are as a model left them
+    likelihood: tuple[float, ...] = ()  # of each point: the chance that it shows, and is near its true place
 
     def __post_init__(self) -> None:
         points = np.array(self.points, dtype=np.float64).reshape(-1, 2)
@@ -145,6 +149,17 @@ class Example:
         return np.where(self.states == State.PROPOSED, known, np.nan)
 
     @property
+    def likelihoods(self) -> np.ndarray:
+        """`likelihood` as (n,): 1 for a confirmed point, and NaN where it is not known or there is no point."""
+        known = self.likelihood if len(self.likelihood) == len(self.states) else np.nan
+        return np.where(self.states == State.PROPOSED, known, np.where(self.confirmed, 1.0, np.nan))
+
+    @property
+    def unlikely(self) -> np.ndarray:
+        """Which points (n,) are proposals that are probably hidden or wrong."""
+        return self.likelihoods < LIKELY
+
+    @property
     def finished(self) -> bool:
         """Whether a person has settled every landmark."""
         return 0 < len(self.states) == self.count(State.PLACED, State.ACCEPTED, State.MISSING)
@@ -171,7 +186,12 @@ class Example:
         new_points[chosen] = points
         new_states = self.states.copy()
         new_states[chosen] = state
-        return replace(self, points=new_points, states=new_states, radius90=())
+        likelihood = np.array(self.likelihood)
+        if len(likelihood):
+            likelihood[chosen] = 1  # the others keep theirs, so that a hidden point stays hidden
+        return replace(
+            self, points=new_points, states=new_states, radius90=(), likelihood=tuple(likelihood.tolist())
+        )
 
     def with_proposal(self, points: np.ndarray, doubt: float | None = None) -> Self:
         """A copy with a model's points wherever no person has decided."""
@@ -190,7 +210,7 @@ class Example:
         """A copy with its own points and states converted, and those of each further pass."""
         points, states = convert(self.points, self.states)
         passes = {name: Pass.from_arrays(*convert(*each.arrays())) for name, each in self.passes.items()}
-        return replace(self, points=points, states=states, passes=passes, radius90=())
+        return replace(self, points=points, states=states, passes=passes, radius90=(), likelihood=())
 
 
 def in_order(examples: Iterable[Example]) -> list[Example]:

@@ -59,7 +59,7 @@ def without_pass(images: ImageSet, name: str) -> ImageSet:
 def _seen_in(example: Example, name: str) -> Example:
     """An example as one pass has it, with nothing that shows where another put its points."""
     points, states = example.passes[name].arrays()
-    bare = replace(example, curves=(), doubt=None, radius90=(), foreign={}, passes={})
+    bare = replace(example, curves=(), doubt=None, radius90=(), likelihood=(), foreign={}, passes={})
     return replace(bare, points=points, states=states)
 
 

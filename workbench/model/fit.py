@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from workbench.contracts.search import Certainty, Step
+from workbench.geometry.likelihood import chance_of_being_near
 from workbench.geometry.pins import Pins
 from workbench.geometry.pose import object_size
 from workbench.model.search import Search
@@ -41,6 +42,9 @@ class Fit:
     points: np.ndarray  # (n, 2) as (row, column)
     status: Status
     radius90: np.ndarray  # (n,), in pixels; 0 at exact pins
+    likelihood: (
+        np.ndarray
+    )  # (n,): the chance that each point shows, and is within a tenth of the object's size
     doubt: float  # the mean radius90, as a percentage of the object's size
     mismatch: float  # 0 for a usual image, 1 where the object is not there
     mirrored: bool  # whether the image shows the mirror image of the object that the model describes
@@ -75,6 +79,7 @@ class Fit:
             points=search.points,
             status=status,
             radius90=radii,
+            likelihood=chance_of_being_near(radii, object_size(search.points)),
             doubt=100 * float(radii.mean()) / size,
             mismatch=certainty.mismatch,
             mirrored=search.start.mirrored,

@@ -105,6 +105,7 @@ class Individual:
             points=points,
             status=Status.NOT_FOUND,
             radius90=radii,
+            likelihood=np.zeros(len(points)),
             doubt=100 * _UNSEEN_RADIUS,
             mismatch=1.0,
         )

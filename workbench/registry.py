@@ -127,9 +127,9 @@ class Registry:
             broken = "".join(
                 f" The plugin {each.plugin} failed to load: {each.error}" for each in self.failures
             )
-            raise PluginError(
-                f"There is no {kind} '{name}'; choose from {', '.join(self.names(kind))}.{broken}"
-            )
+            names = ", ".join(self.names(kind))
+            choices = f"choose from {names}" if names else "none is available"
+            raise PluginError(f"There is no {kind} '{name}'; {choices}.{broken}")
         return self._entries[kind, name]
 
 

@@ -2,8 +2,10 @@
 
 import hashlib
 import io
+import os
 import zipfile
 from dataclasses import replace
+from types import SimpleNamespace
 
 import huggingface_hub
 import numpy as np
@@ -128,3 +130,44 @@ def test_with_no_way_to_the_hub_training_goes_on_and_says_so(spots, monkeypatch)
     assert FOLDER_SETTING in model.notes[0]
     pixels, truth = harness.draw(100)
     assert np.abs(model.fit(pixels).points - truth).mean() < 1
+
+
+@pytest.fixture
+def hub(folder, encoder, monkeypatch):
+    """The file in the hub's cache. A download writes `hub.served` there, or fails if that is None."""
+    state = SimpleNamespace(file=folder / "model.safetensors", downloads=0)
+    state.served = state.file.read_bytes()
+
+    def download(*_, force_download, **__):
+        if state.served is None:
+            raise ConnectionError
+        if force_download:
+            state.file.write_bytes(state.served)
+            state.downloads += 1
+        return str(state.file)
+
+    monkeypatch.delenv(FOLDER_SETTING)
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: str(state.file))
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", lambda *_, **__: None)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    return state
+
+
+@pytest.mark.parametrize("padding", [b"", b"\0"], ids=["truncated", "half zeroed"])
+def test_damaged_weights_in_the_cache_are_downloaded_again(encoder, hub, padding):
+    half = len(hub.served) // 2
+    hub.file.write_bytes(hub.served[:half] + padding * (len(hub.served) - half))
+    os.utime(hub.file, (0, 0))  # the damage is older than the download, however coarse the clock
+    assert fetch(encoder.weights).read_bytes() == hub.served
+    fetch(encoder.weights)
+    assert hub.downloads == 1
+
+
+@pytest.mark.parametrize(
+    ("served", "cause"), [(None, "cannot be downloaded"), (b"<html>", "not the expected")]
+)
+def test_damaged_weights_that_cannot_be_replaced_are_named(encoder, hub, served, cause):
+    hub.file.write_bytes(b"")
+    hub.served = served
+    with pytest.raises(NoWeightsError, match=rf"model\.safetensors is damaged.*{cause}"):
+        fetch(encoder.weights)

@@ -25,7 +25,11 @@ def network_of(encoder: Encoder) -> Network | None:
 
 
 def fetch(weights: Weights, progress: Progress = silent) -> Path:
-    """The weights' file. If a folder is set it is there or nowhere; otherwise it is downloaded, once."""
+    """The weights' file, checked against its SHA-256.
+
+    If the user has set a folder, it must be there. Otherwise it comes from the hub's cache, and is downloaded if it is
+    absent or damaged.
+    """
     if not weights.file.endswith(".safetensors"):
         raise WorkbenchError(f"{weights.file} is not a safetensors file, and other kinds can run code.")
     if folder := os.environ.get(FOLDER_SETTING):
@@ -34,7 +38,14 @@ def fetch(weights: Weights, progress: Progress = silent) -> Path:
     from huggingface_hub import try_to_load_from_cache
 
     cached = try_to_load_from_cache(weights.repository, weights.file, revision=weights.revision)
-    return Path(cached) if isinstance(cached, str) else _download(weights, progress)
+    if not isinstance(cached, str):
+        return _download(weights, progress)
+    if _is_whole(Path(cached), weights):
+        return Path(cached)
+    try:
+        return _download(weights, progress, again=True)
+    except NoWeightsError as error:
+        raise NoWeightsError(f"{cached} is damaged. {error}") from error
 
 
 def _tensors(weights: Weights | None) -> Arrays:
@@ -45,21 +56,26 @@ def _tensors(weights: Weights | None) -> Arrays:
 
 def _from_folder(weights: Weights, folder: Path) -> Path:
     for path in (folder / weights.repository / weights.file, folder / weights.file):
-        if path.is_file() and _digest(path, path.stat().st_mtime_ns) == weights.sha256:
+        if _is_whole(path, weights):
             return path
     raise NoWeightsError(
-        f"{folder} does not hold the weights of {weights.repository}. Put {_address(weights)} there, "
-        f"or unset {FOLDER_SETTING} to have them downloaded."
+        f"{folder} does not hold the weights of {weights.repository}, or they are damaged. "
+        f"Put {_address(weights)} there, or unset {FOLDER_SETTING} to have them downloaded."
     )
+
+
+def _is_whole(path: Path, weights: Weights) -> bool:
+    return path.is_file() and _digest(path, path.stat().st_mtime_ns) == weights.sha256
 
 
 @cache
 def _digest(path: Path, _modified: int) -> str:
+    """A file's SHA-256. The time of its last change is an argument so that a changed file is read again."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _download(weights: Weights, progress: Progress) -> Path:
+def _download(weights: Weights, progress: Progress, again: bool = False) -> Path:
     from huggingface_hub import get_hf_file_metadata, hf_hub_download
     from huggingface_hub.utils import tqdm
 
@@ -80,7 +96,12 @@ def _download(weights: Weights, progress: Progress) -> Path:
         # network, where the download would go on trying for half a minute.
         get_hf_file_metadata(_address(weights), token=False)
         path = hf_hub_download(
-            weights.repository, weights.file, revision=weights.revision, token=False, tqdm_class=Reporter
+            weights.repository,
+            weights.file,
+            revision=weights.revision,
+            token=False,
+            force_download=again,
+            tqdm_class=Reporter,
         )
     except Cancelled:
         raise
@@ -89,6 +110,11 @@ def _download(weights: Weights, progress: Progress) -> Path:
             f"The weights of {weights.repository} cannot be downloaded ({type(error).__name__}). Connect to "
             f"the internet once, or put {_address(weights)} in a folder and set {FOLDER_SETTING} to it."
         ) from error
+    if not _is_whole(Path(path), weights):
+        raise NoWeightsError(
+            f"The download of {weights.repository} is not the expected file. Try again, "
+            f"or put {_address(weights)} in a folder and set {FOLDER_SETTING} to it."
+        )
     return Path(path)
 
 

@@ -18,6 +18,7 @@ from workbench.contracts.component import (
     numbered_arrays,
 )
 from workbench.contracts.encoder import Encoder, Forward, Network, NoEncoder, Weights
+from workbench.contracts.estimate import Estimate
 from workbench.contracts.formats import *  # noqa: F403 (it lists its names in __all__)
 from workbench.contracts.image import PreparedImage
 from workbench.contracts.search import (

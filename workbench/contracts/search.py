@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from workbench.contracts.component import Arrays, Component
+from workbench.contracts.estimate import Estimate
 from workbench.contracts.image import PreparedImage
 from workbench.contracts.training import Detail, TrainingSet
 from workbench.geometry.pins import Pins
@@ -109,6 +110,10 @@ class GeneralFitter(Component):
     def follow(self, arrays: Any, image: PreparedImage, start: Start, pins: Pins) -> Iterator[Step]:
         """As `search`, from a start that is nearly right, as a video's last frame gives. It may skip costly steps."""
         return self.search(arrays, image, start, pins)
+
+    def estimate(self, arrays: Any, image: PreparedImage, start: Start) -> Estimate | None:
+        """Each landmark's candidates in the surroundings of `start`, or None if it knows of none."""
+        return None
 
 
 class GeneralLocator(Component):

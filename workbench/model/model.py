@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from workbench.appearance.identity import Identity
 from workbench.appearance.model import Appearance, NoAppearanceError
 from workbench.contracts.component import Arrays, errors_attributed_to
+from workbench.contracts.estimate import Estimate
 from workbench.contracts.image import ImageLike, PreparedImage, prepare
 from workbench.contracts.search import Detection, Hands, Start
 from workbench.data.files import replacing
@@ -152,8 +153,24 @@ class Model:
         taken = self._whole_shapes(others)
         return fit_at(near, detections, self._finder(image), self.prior.mean, hands, taken, unless)
 
-    def follow(self, pixels: ImageLike, start: np.ndarray, mirrored: bool = False) -> Fit:
-        """The cheap fit from a start (n, 2) that is nearly right. It is slower than `fit` to see that it is lost."""
+    def estimate(self, pixels: ImageLike, start: np.ndarray, mirrored: bool = False) -> Estimate:
+        """Each landmark's candidates, and its chance of showing, around a rough `start` (n, 2).
+
+        It runs the network once. A model with no network gives the points of a fit as its only candidates.
+        """
+        image = prepare(pixels)
+        if found := self.fitter.estimate(image, Start.at(start, self.prior.mean, mirrored)):
+            return found
+        fit = self.fit(image, start, mirrored=mirrored)
+        return Estimate.at(fit.points, fit.likelihood, float(fit.radius90.mean()))
+
+    def follow(
+        self, pixels: ImageLike, start: np.ndarray, mirrored: bool = False, estimate: Estimate | None = None
+    ) -> Fit:
+        """Refine points (n, 2) that are nearly right, without running the network.
+
+        Without the image's `estimate`, it is slower than `fit` to see that a point is hidden or the object lost.
+        """
         begin = Start.at(start, self.prior.mean, mirrored)
         return self._fit_from(prepare(pixels), begin, _NO_PINS, Status.DIVERGED, following=True)
 

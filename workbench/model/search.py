@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from workbench.contracts.component import Arrays, checked_arrays, errors_attributed_to
+from workbench.contracts.estimate import Estimate
 from workbench.contracts.image import PreparedImage
 from workbench.contracts.search import Start, Step
 from workbench.contracts.training import TrainingSet
@@ -65,6 +66,11 @@ class TrainedFitter:
         if len(pins):
             points = self._prior.pull(points, pins.exact(), mirrored)
         return Search(start, steps, points)
+
+    def estimate(self, image: PreparedImage, start: Start) -> Estimate | None:
+        """The fitter's candidates around `start`, if it has any."""
+        with errors_attributed_to(self._named):
+            return self._fitter.estimate(self._unpacked, image.seen_by(self._network), start)
 
 
 def _check_steps(steps: Sequence[Step], shape: tuple[int, ...]) -> None:

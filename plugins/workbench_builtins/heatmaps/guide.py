@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, fields
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import softmax
 
 from workbench.api import (
     Arrays,
@@ -14,9 +15,11 @@ from workbench.api import (
     invert,
     is_mirrored,
     object_size,
+    pose_scale,
     transform,
     weighted_similarity,
 )
+from workbench.api import Estimate as Candidates
 from workbench_builtins.heatmaps.decoding import Peaks, decode
 from workbench_builtins.heatmaps.heads import Head
 from workbench_builtins.heatmaps.views import EncodedView
@@ -76,6 +79,18 @@ class Guide:
             pose, peaks = self._look(network, image, found.points, start.mirrored, tolerance)
             found = self.decode(peaks, pose, pins)
         return found
+
+    def candidates(self, network: Network, image: PreparedImage, start: Start) -> Candidates:
+        """The hottest cells' votes, from one view at the start's pose."""
+        pose, peaks = self._look(network, image, start.points, start.mirrored, _NEAR_START)
+        found = self.decode(peaks, pose, Pins.at({}))
+        # A landmark with no heat map keeps its offset from the nearest one that has.
+        offsets = found.points - found.points[self.seen][self.nearest]
+        votes = transform(pose, peaks.votes)[self.nearest] + offsets[:, None]
+        heights = (peaks.logits[:, 0] - self.background) / (self.usual - self.background)
+        shows = np.clip(heights / _WORTH_A_SECOND_LOOK - 0.5, 0, 1)[self.nearest]
+        weights = softmax(peaks.logits, axis=1)[self.nearest]
+        return Candidates(found.points, votes, weights, shows, pose_scale(pose))
 
     def peaks(self, view: EncodedView) -> Peaks:
         """The hottest cells of a view."""

@@ -33,6 +33,7 @@ from workbench.api import (
     similarity,
     transform,
 )
+from workbench.api import Estimate as Candidates
 from workbench_builtins.fitters.cascade.certainty import ErrorModel, summarise
 from workbench_builtins.fitters.cascade.features import FeatureMap
 from workbench_builtins.fitters.cascade.leaders import Leaders
@@ -114,6 +115,12 @@ class Cascade(GeneralFitter):
         """The stages alone. The start stands in for a usual estimate of the network."""
         follow = partial(self._follow, arrays, image)
         return arrays.leaders.lead(follow, start, pins) if arrays.leaders else follow(start, pins)
+
+    def estimate(self, arrays: TrainedCascade, image: PreparedImage, start: Start) -> Candidates | None:
+        """The heat maps' candidates."""
+        if arrays.leaders or not (arrays.guide and image.network):
+            return None
+        return arrays.guide.candidates(image.network, image, start)
 
     def _search(
         self, arrays: TrainedCascade, image: PreparedImage, start: Start, pins: Pins

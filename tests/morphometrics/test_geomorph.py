@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import workbench
-from workbench.morphometrics.superimposition import distances_to
+from workbench.morphometrics.superimposition import preshapes, turned_to
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +18,10 @@ def assert_shapes_agree(findings, path, within):
     ours = np.array([example.points for example in findings.annotations])
     with path.open(newline="") as file:
         theirs = np.array([[row["y"], row["x"]] for row in csv.DictReader(file)], float).reshape(ours.shape)
-    assert distances_to(ours, theirs).max() < within
+    assert (
+        np.linalg.norm(turned_to(preshapes(ours), preshapes(theirs)) - preshapes(theirs), axis=(1, 2)).max()
+        < within
+    )
 
 
 def test_sizes_and_shapes(folder):

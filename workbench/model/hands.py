@@ -9,18 +9,22 @@ from scipy.spatial.distance import cdist
 
 from workbench.contracts.training import Annotated
 from workbench.data.scheme import Scheme
-from workbench.geometry.pose import as_complex, make_pose, object_size, reflected, similarity, transform
-from workbench.geometry.procrustes import align, procrustes_mean, thinness, to_tangent
+from workbench.geometry.mirror_images import (
+    COMPARED,
+    are_thin,
+    compared_among,
+    find_mirrored_shapes,
+    minority_hand,
+)
+from workbench.geometry.mirror_images import is_mirror_image as is_mirror_image
+from workbench.geometry.pose import as_complex, make_pose, similarity, transform
+from workbench.geometry.procrustes import align, procrustes_mean, to_tangent
 from workbench.geometry.sampling import crop
 
 MOST_MATCHED = 200
 """Landmarks that are quick to match one to one. The time grows with the cube of their number."""
 
-_COMPARED = 24  # examples that the others are compared with
-_SHAPE_NOISE = 0.02  # of the object's size: shapes this near are the same, whichever is nearer
-_CLEARLY = 1.0  # the log ratio of squared distances by which a shape must be nearer when reflected
-_THIN = 0.12  # of thinness: such a shape may be its own mirror image, or just bent the other way
-_CLEARLY_ALIKE = 0.1  # so its picture must correlate this much better when flipped
+_CLEARLY_ALIKE = 0.1  # how much better a thin object's picture must correlate when flipped
 _SYMMETRIC = 0.09  # of the object's size: the farthest that a landmark lies from its partner's mirror image
 _MATCHING_ROUNDS = 3  # of pairing landmarks and aligning the pairs in turn
 _SYMMETRIC_LOOK = 0.8  # of the correlation between pictures, that they must keep when one is flipped
@@ -29,42 +33,26 @@ _MARGIN = 0.35  # of the object's size, as a symmetric outline may lie in surrou
 
 
 def find_mirrored(examples: Sequence[Annotated]) -> np.ndarray:
-    """Which examples (count,) show the mirror image of what most show. Their points may be NaN."""
+    """Which examples (count,) show the mirror image of what most show. Their points may be NaN.
+
+    Thin objects are told by their pictures, which say more than their points.
+    """
     shapes = np.array([each.points for each in examples])
-    if not _is_thin(shapes):
+    if not are_thin(shapes):
         return find_mirrored_shapes(shapes)
     mean = procrustes_mean(shapes)
     if np.isnan(mean).any():
         return np.zeros(len(shapes), bool)
-    others = [examples[index] for index in _compared(len(shapes))]
+    others = [examples[index] for index in compared_among(len(shapes))]
     same, flipped = _correlations(examples, others, mean, _axis_mirror(mean))
-    return _minority((same - flipped) / _CLEARLY_ALIKE)
-
-
-def find_mirrored_shapes(shapes: np.ndarray) -> np.ndarray:
-    """Which shapes (count, n, 2) are plainly the mirror image of most; none, if they are too thin to tell."""
-    if _is_thin(shapes):
-        return np.zeros(len(shapes), bool)
-    others = shapes[_compared(len(shapes))]
-    return _minority(
-        np.log(_distances(reflected(shapes, True), others) / _distances(shapes, others)) / _CLEARLY
-    )
-
-
-def is_mirror_image(points: np.ndarray, mean_shape: np.ndarray) -> bool | None:
-    """Whether points (n, 2), which may be NaN, are clearly the mean shape's mirror image; None if it is unclear."""
-    if np.isfinite(points[:, 0]).sum() < 3 or thinness(mean_shape) < _THIN:
-        return None
-    same, flipped = _distances(np.array([points, reflected(points, True)]), mean_shape[None])[:, 0]
-    ratio = np.log(same / flipped)
-    return bool(ratio > 0) if abs(ratio) > _CLEARLY else None
+    return minority_hand((same - flipped) / _CLEARLY_ALIKE)
 
 
 def with_mirror_pairs(scheme: Scheme, examples: Sequence[Annotated], mean_shape: np.ndarray) -> Scheme:
     """The scheme, with the pairs that the examples show if it names none and the object is symmetric."""
     if scheme.mirror_pairs or len(examples) < 2:
         return scheme
-    chosen = examples[:: 1 + len(examples) // _COMPARED]
+    chosen = examples[:: 1 + len(examples) // COMPARED]
     shapes = [mean_shape]
     if len(mean_shape) <= MOST_MATCHED:
         shapes += [to_tangent(each.points, mean_shape) for each in chosen]
@@ -92,51 +80,6 @@ def _partners(shape: np.ndarray, mirror: np.ndarray) -> tuple[float, np.ndarray]
         moved = transform(similarity(flipped[partners], shape), flipped)
     mutual = (partners[partners] == landmarks).all()
     return (float(np.linalg.norm(moved[partners] - shape, axis=1).max()) if mutual else np.inf), partners
-
-
-def _is_thin(shapes: np.ndarray) -> bool:
-    return bool(np.median([thinness(shape[np.isfinite(shape[:, 0])]) for shape in shapes]) < _THIN)
-
-
-def _compared(count: int) -> np.ndarray:
-    return np.unique(np.linspace(0, count - 1, _COMPARED).astype(int))
-
-
-def _minority(agreement: np.ndarray) -> np.ndarray:
-    """The examples (count,) that clearly disagree with most, from their `agreement` with the compared ones.
-
-    It is over 1 where two are clearly of the same hand, and under −1 where they clearly are not.
-    """
-    others = _compared(len(agreement))
-    agreement[others, np.arange(len(others))] = 0
-    # The leading eigenvector splits the compared examples into the two groups that agree best.
-    among = agreement[others]
-    sides = np.where(np.linalg.eigh(among + among.T)[1][:, -1] < 0, -1, 1)
-    votes = agreement @ sides / max(len(others) - 1, 1)
-    if (np.sign(votes).sum() or votes[0]) < 0:
-        votes = -votes
-    return votes < -1
-
-
-def _distances(shapes: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Mean squared distances (shapes, others) after alignment, in object sizes, on the points that both have."""
-    first = as_complex(shapes)[:, None]
-    second = as_complex(others)[None]
-    shared = np.isfinite(first + second)
-    counts = np.maximum(shared.sum(axis=2, keepdims=True), 1)
-
-    def centred(points: np.ndarray) -> np.ndarray:
-        points = np.where(shared, points, 0)
-        return np.where(shared, points - points.sum(axis=2, keepdims=True) / counts, 0)
-
-    first = centred(first)
-    second = centred(second)
-    lengths = np.square(np.abs(second)).sum(axis=2)
-    overlap = np.square(np.abs((first.conj() * second).sum(axis=2))) / (
-        np.square(np.abs(first)).sum(axis=2) + 1e-12
-    )
-    sizes = np.array([object_size(each) for each in others])
-    return np.maximum(lengths - overlap, 0) / counts[..., 0] / sizes**2 + _SHAPE_NOISE**2
 
 
 def _axis_mirror(mean_shape: np.ndarray, across: bool = False) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 from workbench.data.example import Example, State
 from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
+from workbench.geometry.mirror_images import find_mirrored_shapes, hands_are_distinct
 from workbench.morphometrics import sliding, superimposition
 from workbench.morphometrics.specimens import Specimens, some_of
 from workbench.morphometrics.splines import with_gaps_estimated
@@ -145,7 +146,14 @@ def of_one_hand(
     marked = np.array([example.mirrored for example in specimens.examples])
     found = np.zeros_like(marked)
     if find_mirrored:
-        found = superimposition.of_other_hand(superimposition.mirror_images(points, marked))
+        as_marked = superimposition.mirror_images(points, marked)
+        found = find_mirrored_shapes(as_marked)
+        if found.any() and not hands_are_distinct(as_marked, found):
+            notes.append(
+                "These may be mirror images of the rest, or may just bend the other way, and were left as they"
+                f" are; mark any that is mirrored: {_named(specimens, found)}."
+            )
+            found = np.zeros_like(marked)
     for which, sentence in (
         (marked & ~found, "Marked as mirrored, and reflected"),
         (found & ~marked, "Not marked as mirrored, but plainly mirror images of the rest, and so reflected"),

@@ -12,10 +12,11 @@ from workbench.data.example import Example, Key
 from workbench.data.image_set import ImageSet
 from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
+from workbench.geometry.mirror_images import hand_agreement
 from workbench.morphometrics.alignment import Alignment
 from workbench.morphometrics.anova import BATCH_VALUES, TIE, Term
 from workbench.morphometrics.splines import with_gaps_estimated
-from workbench.morphometrics.superimposition import centroid_sizes, distances_to, mirror_images
+from workbench.morphometrics.superimposition import centroid_sizes, mirror_images
 from workbench.morphometrics.traces import onto_curves
 from workbench.morphometrics.units import PIXELS, Lengths, square_points
 
@@ -65,8 +66,10 @@ def _like(first: Example, second: Example) -> Example:
     """The second pass of a specimen. What it does not say of the image, the first pass does."""
     if second.pixel_size is None:
         second = replace(second, scale=first.scale, unit=first.unit, aspect=first.aspect)
-    as_given, reflected = distances_to(np.array([second.points, second.points * (1, -1)]), first.points)
-    flipped = bool(reflected < as_given / 2 and second.mirrored != first.mirrored)
+    flipped = (
+        second.mirrored != first.mirrored
+        and hand_agreement(second.points[None], first.points[None]).item() < -1
+    )
     return replace(second, key=first.key, labels=first.labels, mirrored=first.mirrored != flipped)
 
 

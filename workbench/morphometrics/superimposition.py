@@ -7,9 +7,6 @@ import numpy as np
 
 MAX_ROUNDS = 200  # real samples settle in under ten
 SETTLED = 1e-12  # the mean's movement in a round, as a Procrustes distance
-# Two hands are told apart only if they lie this many times the specimens' spread from each other. One
-# normal cloud folded at its middle, such as worms that bend either way, reaches 2.7.
-HAND_SEPARATION = 5.0
 
 
 def _complex(shapes: np.ndarray) -> np.ndarray:
@@ -61,25 +58,19 @@ def tangent_coordinates(aligned: np.ndarray, mean: np.ndarray) -> np.ndarray:
     return aligned + (1 - along_mean) * mean
 
 
-def _fitted(shapes: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each shape moved onto `target` by the points that both have, and their full Procrustes distance."""
+def _fitted(shapes: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Each shape shifted, turned and scaled onto `target`, by the points that both have."""
     points = _complex(shapes)
     goals = np.broadcast_to(_complex(target), points.shape)
     shared = np.isfinite(points + goals)
-    with np.errstate(invalid="ignore", divide="ignore"):  # with under two shared points, both are NaN
+    with np.errstate(invalid="ignore", divide="ignore"):  # with under two shared points, the result is NaN
         counts = shared.sum(axis=1, keepdims=True)
         points = points - points.sum(axis=1, where=shared, keepdims=True) / counts
         centres = goals.sum(axis=1, where=shared, keepdims=True) / counts
         goals = goals - centres
         overlaps = (points.conj() * goals).sum(axis=1, where=shared)
         squares = (abs(points) ** 2).sum(axis=1, where=shared)
-        likeness = abs(overlaps) ** 2 / (squares * (abs(goals) ** 2).sum(axis=1, where=shared))
-        return _real(points * (overlaps / squares)[:, None] + centres), np.sqrt((1 - likeness).clip(0))
-
-
-def distances_to(shapes: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """Full Procrustes distances from shapes to one target, or to a target each. NaN points are passed over."""
-    return _fitted(shapes, target)[1]
+        return _real(points * (overlaps / squares)[:, None] + centres)
 
 
 def mean_despite_gaps(shapes: np.ndarray) -> np.ndarray:
@@ -87,27 +78,9 @@ def mean_despite_gaps(shapes: np.ndarray) -> np.ndarray:
     mean = shapes[np.isfinite(shapes).sum(axis=(1, 2)).argmax()]
     for _ in range(MAX_ROUNDS):
         previous = mean
-        mean = np.ma.masked_invalid(_fitted(shapes, mean)[0]).mean(axis=0).filled(np.nan)
+        mean = np.ma.masked_invalid(_fitted(shapes, mean)).mean(axis=0).filled(np.nan)
         known = np.isfinite(mean[:, 0])
         mean[known] = preshapes(mean[known])
         if np.linalg.norm(mean - previous) < np.sqrt(SETTLED):
             break
     return mean
-
-
-def of_other_hand(shapes: np.ndarray) -> np.ndarray:
-    """A mask of the shapes that are plainly mirror images of the majority. They may have NaN points."""
-    reflections = shapes * (1, -1)
-    target = shapes[np.isfinite(shapes).sum(axis=(1, 2)).argmax()]
-    other = distances_to(reflections, target) < distances_to(shapes, target)
-    if other.mean() > 0.5:
-        other = ~other
-    if not other.any():
-        return other
-    mean = mean_despite_gaps(mirror_images(shapes, other))
-    as_given = distances_to(shapes, mean)
-    reflected = distances_to(reflections, mean)
-    spread = np.sqrt(np.mean(np.minimum(as_given, reflected) ** 2))
-    separation = distances_to(mean[None] * (1, -1), mean)[0]
-    # A nearly flat shape fits either way, so one that is in doubt stays as it is.
-    return (reflected < as_given / 2) & (separation > HAND_SEPARATION * spread)

@@ -12,4 +12,9 @@ import lazy_loader
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
+# numba first tries to keep compiled kernels beside their source. On Windows that attempt is repeated almost for ever
+# if the folder denies writing, as one under Program Files does.
+if os.name == "nt" and "LOCALAPPDATA" in os.environ:
+    os.environ.setdefault("NUMBA_CACHE_DIR", os.environ["LOCALAPPDATA"] + r"\aam-workbench\kernels")
+
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

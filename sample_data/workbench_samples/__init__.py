@@ -1,8 +1,8 @@
 """Small synthetic image sets with exact landmarks. `python -m workbench_samples` redraws them."""
 
 import csv
+import secrets
 import shutil
-import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,16 +28,18 @@ def copy(name: str, destination: str | Path) -> Path:
     if destination.exists():
         return destination
     destination.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".") as scratch:
-        staged = Path(scratch, name)
-        staged.mkdir()
+    # On Windows, files from one of `tempfile`'s folders could be opened by their owner alone.
+    staged = destination.with_name(f".{name}-{secrets.token_hex(4)}")
+    staged.mkdir()
+    try:
         for file in source.iterdir():  # not copytree, which would pass on a read-only install's modes
             shutil.copyfile(file, staged / file.name)
-        try:
-            staged.rename(destination)
-        except OSError:
-            if not destination.exists():  # else another process got there first
-                raise
+        staged.rename(destination)
+    except OSError:
+        if not destination.exists():  # else another process got there first
+            raise
+    finally:
+        shutil.rmtree(staged, ignore_errors=True)
     return destination
 
 

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import inspect
+import io
 import logging
 import sys
 from collections.abc import Callable
@@ -66,9 +67,17 @@ def _app_for(words: list[str]) -> typer.Typer:
     return app
 
 
+def _write_utf8() -> None:
+    """On Windows, redirected output would be in a local code page, which cannot hold labels such as ♀."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit. What the user can put right becomes one sentence and exit status 1."""
     if arguments is None:  # the process is ours
+        _write_utf8()
         gc.set_threshold(_YOUNG_OBJECTS)
         atexit.register(gc.freeze)  # nothing need be swept on the way out
     log = logging.getLogger("workbench")

@@ -1,6 +1,9 @@
 """Small files for the tests of formats, exchange and the project store."""
 
+from fractions import Fraction
+
 import numpy as np
+import pytest
 import tifffile
 from PIL import Image
 
@@ -25,6 +28,31 @@ def stack(path, frames=3, **imagej):
     details = {"imagej": True, **imagej} if imagej else {"photometric": "minisblack"}
     tifffile.imwrite(path, np.zeros(shape, np.uint8), **details)
     return path
+
+
+def numbered_film(path, ticks, aspect=1, options=None):
+    """A video of 160 × 120 pixels with a frame at each of `ticks`, in thirtieths of a second.
+
+    Its upper half shows the frame's number as eight bars, which `number_shown` reads.
+    """
+    av = pytest.importorskip("av")
+    with av.open(path, "w") as file:
+        stream = file.add_stream(
+            "libx264", rate=30, width=160, height=120, options={"g": "10", **(options or {})}
+        )
+        stream.codec_context.sample_aspect_ratio = Fraction(aspect)
+        for number, tick in enumerate(ticks):
+            pixels = np.zeros((120, 160, 3), np.uint8)
+            pixels[:60] = 255 * (number >> np.arange(8) & 1).repeat(20)[:, None]
+            picture = av.VideoFrame.from_ndarray(pixels)
+            picture.pts = int(tick)
+            file.mux(stream.encode(picture))
+        file.mux(stream.encode())
+    return path
+
+
+def number_shown(pixels):
+    return sum(1 << bit for bit in range(8) if pixels[30, 20 * bit + 10].mean() > 128)
 
 
 def write(path, text):

@@ -10,8 +10,17 @@ from PIL import Image, ImageOps
 
 from tests.files import draw, write
 from workbench import WorkbenchError
+from workbench.api import Example, Key
 from workbench.data.decoders import Spacing
-from workbench.data.images import find_images, frame_count, load_image, read_header, upright_points
+from workbench.data.images import (
+    find_images,
+    frame_count,
+    frame_times,
+    load_image,
+    read_header,
+    upright_points,
+)
+from workbench.io.read.reading import with_spacing
 
 RAMP = np.arange(24, dtype=np.uint8).reshape(4, 6) * 10
 COLOUR = np.dstack([RAMP, 255 - RAMP, RAMP // 2])
@@ -103,7 +112,7 @@ def test_compressed_big_endian_tiffs_keep_their_values(tmp_path, dtype, compress
 
 
 @pytest.mark.parametrize(
-    ("values", "white"), [(RAMP, 255), (RAMP * np.uint16(16), 65535), (RAMP * np.float32(1), 230)]
+    ("values", "white"), [(RAMP, 255), (RAMP * np.uint16(16), 65535), (RAMP * np.float32(1), 1)]
 )
 def test_zero_is_white_at_every_depth(tmp_path, values, white):
     tifffile.imwrite(tmp_path / "a.tif", values, photometric="miniswhite")
@@ -148,7 +157,7 @@ def test_imagej_calibration_and_layout(tmp_path):
     tifffile.imwrite(path := tmp_path / "a.tif", stack, imagej=True, resolution=(4, 2), metadata=metadata)
     header = read_header(path)
     assert header.spacing == Spacing(height=0.5, width=0.25, unit="µm", origin=(0, 2))
-    assert header.hyperstack == (2, 3, 4)
+    assert header.hyperstack == (2, 3, 4, "CZT")
     assert load_image(path, header.hyperstack.frame(channel=1, slice=0, time=2))[0, 0] == stack[2, 0, 1, 0, 0]
 
 
@@ -158,11 +167,11 @@ def test_dots_per_inch_are_only_nominal(tmp_path, dpi, spacing):
     assert read_header(tmp_path / "a.tif").spacing == spacing
 
 
-def save_dicom(path, syntax=None, **tags):
+def save_dicom(path, syntax=None, pixels=RAMP, **tags):
     pydicom = pytest.importorskip("pydicom")
     data = pydicom.Dataset()
     data.SOPClassUID = pydicom.uid.CTImageStorage
-    data.set_pixel_data(RAMP, "MONOCHROME2", 8)
+    data.set_pixel_data(pixels, "MONOCHROME2", 8)
     data.update(tags)
     if syntax:
         data.file_meta.TransferSyntaxUID = syntax
@@ -170,12 +179,14 @@ def save_dicom(path, syntax=None, **tags):
     return path
 
 
-def test_dicom_spacing_is_the_best_that_is_stated(tmp_path):
-    def item(**tags):
-        data = pytest.importorskip("pydicom").Dataset()
-        data.update(tags)
-        return [data]
+def item(**tags):
+    """A DICOM sequence of one item."""
+    data = pytest.importorskip("pydicom").Dataset()
+    data.update(tags)
+    return [data]
 
+
+def test_dicom_spacing_is_the_best_that_is_stated(tmp_path):
     region = {"PhysicalUnitsXDirection": 3, "PhysicalUnitsYDirection": 3}
     for number, tags in enumerate(
         [
@@ -242,3 +253,101 @@ def test_finding_images(tmp_path):
     (tmp_path / "b/loop").symlink_to(tmp_path)
     assert find_images(tmp_path) == ["2.PNG", "10.png", "b/2.png", "link.png"]
     assert frame_count(tmp_path / "never opened.jpg") == 1
+
+
+def stated(path):
+    """The scale and aspect that an example gets from its image."""
+    example = with_spacing(Example.blank(Key(path.name), 1), read_header(path))
+    return example.scale, example.aspect
+
+
+DETECTOR = {"ImagerPixelSpacing": [0.3, 0.3]}
+MAGNIFIED = {**DETECTOR, "EstimatedRadiographicMagnificationFactor": 1.5}
+
+
+@pytest.mark.parametrize(
+    ("tags", "scale", "aspect"),
+    [
+        (DETECTOR, 0.3, 1),
+        (MAGNIFIED, 0.2, 1),
+        ({**MAGNIFIED, "PixelSpacing": [0.3, 0.3]}, 0.2, 1),
+        ({**MAGNIFIED, "PixelSpacing": [0.25, 0.25]}, 0.25, 1),
+        ({**DETECTOR, "DistanceSourceToDetector": 1200, "DistanceSourceToPatient": 800}, 0.2, 1),
+        ({"ImagePlanePixelSpacing": [0.3, 0.3], "RTImageSID": 1500, "RadiationMachineSAD": 1000}, 0.2, 1),
+        (
+            {"PixelSpacing": [0.3, 0.3], "DistanceSourceToDetector": 950, "DistanceSourceToPatient": 540},
+            0.3,
+            1,
+        ),
+        ({"PixelAspectRatio": [4, 3]}, None, 4 / 3),
+    ],
+)
+def test_a_dicom_scale_is_that_in_the_patient(tmp_path, tags, scale, aspect):
+    assert stated(save_dicom(tmp_path / "a.dcm", **tags)) == pytest.approx((scale, aspect))
+
+
+def test_an_enhanced_dicom_rescales_each_frame_by_its_own_tags(tmp_path):
+    def rescaling(slope):
+        return item(PixelValueTransformationSequence=item(RescaleSlope=slope, RescaleIntercept=-100))
+
+    pixels = np.stack([RAMP, RAMP])
+    own = save_dicom(
+        tmp_path / "a.dcm", pixels=pixels, PerFrameFunctionalGroupsSequence=rescaling(2) + rescaling(3)
+    )
+    shared = save_dicom(tmp_path / "b.dcm", pixels=pixels, SharedFunctionalGroupsSequence=rescaling(3))
+    for path in (own, shared):
+        np.testing.assert_array_equal(load_image(path, 1), RAMP * 3.0 - 100)
+
+
+def test_an_inverted_dicom_shows_one_value_alike_in_every_frame(tmp_path):
+    pixels = np.stack([RAMP, RAMP // 2])
+    path = save_dicom(
+        tmp_path / "a.dcm", pixels=pixels, PhotometricInterpretation="MONOCHROME1", FrameTime=40
+    )
+    np.testing.assert_array_equal([load_image(path, 0), load_image(path, 1)], 255 - pixels, strict=True)
+    assert frame_times(path).tolist() == [0, 0.04]
+
+
+def test_an_ome_tiff_has_the_calibration_layout_and_timing_of_its_xml(tmp_path):
+    stack = np.arange(6, dtype=np.uint8).reshape(2, 3, 1, 1) + np.zeros_like(RAMP)
+    sizes = {"PhysicalSizeX": 250, "PhysicalSizeXUnit": "nm", "PhysicalSizeY": 0.5}
+    tifffile.imwrite(path := tmp_path / "a.ome.tif", stack, metadata={"axes": "CTYX", **sizes})
+    assert stated(path) == (0.25, 2)
+    assert load_image(path, read_header(path).hyperstack.frame(channel=1, time=1))[0, 0] == stack[1, 1, 0, 0]
+    assert frame_times(path) is None
+    tifffile.imwrite(path := tmp_path / "b.ome.tif", stack[0], metadata={"axes": "TYX", "TimeIncrement": 0.5})
+    assert frame_times(path).tolist() == [0, 0.5, 1]
+
+
+def test_a_scan_at_two_resolutions_has_an_aspect_but_no_scale(tmp_path):
+    Image.fromarray(RAMP).save(tmp_path / "a.tif", dpi=(600, 300))
+    assert stated(tmp_path / "a.tif") == (None, 2)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "a.webp", "a.gif"])
+@pytest.mark.parametrize(("ink", "ground"), [(0, 255), (255, 0)])
+def test_a_drawing_on_a_clear_ground_shows(tmp_path, name, ink, ground):
+    lines = RAMP > 180
+    drawing = np.dstack([np.full_like(RAMP, ink)] * 3 + [lines * np.uint8(255)])
+    Image.fromarray(drawing).save(tmp_path / name, lossless=True)
+    np.testing.assert_array_equal(load_image(tmp_path / name)[..., 0], np.where(lines, ink, ground))
+
+
+def test_a_fourth_channel_that_is_no_opacity_changes_nothing(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.dstack([COLOUR, RAMP]), photometric="rgb")
+    np.testing.assert_array_equal(load_image(tmp_path / "a.tif"), COLOUR, strict=True)
+
+
+def test_a_heic_photograph_opens_whatever_it_is_called(tmp_path, shared):
+    for name in ("b.HEIC", "b.jpg"):
+        path = write(tmp_path / name, (shared / "cases/heic-photos/b.heic").read_bytes())
+        assert load_image(path).shape == (*read_header(path)[:2], 3) == (120, 160, 3)
+
+
+def test_a_raw_file_is_listed_and_named_as_undecodable_unless_it_has_a_jpeg(tmp_path):
+    draw(tmp_path, "a.jpg")
+    for name in ("a.CR2", "b.CR2"):
+        write(tmp_path / name, "II*\0")
+    assert find_images(tmp_path) == ["a.jpg", "b.CR2"]
+    with pytest.raises(WorkbenchError, match=r"b\.CR2.*cannot be decoded; save it as TIFF"):
+        load_image(tmp_path / "b.CR2")

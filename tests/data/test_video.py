@@ -1,11 +1,15 @@
+import struct
 from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
 
 import numpy as np
 import pytest
 
-from workbench import WorkbenchError
+from tests.files import numbered_film, table, write
+from workbench import WorkbenchError, open_set
 from workbench.data.decoders import packets, video
-from workbench.data.images import frame_count, load_image
+from workbench.data.images import frame_count, frame_times, load_image, read_header
+from workbench.io.write.movie import write_movie
 
 av = pytest.importorskip("av")
 
@@ -74,7 +78,8 @@ def check(path):
     ],
 )
 def test_a_frame_is_what_decoding_from_the_start_gives(tmp_path, either_way, name, codec, options):
-    check(film(tmp_path / name, codec, options))
+    check(path := film(tmp_path / name, codec, options))
+    np.testing.assert_allclose(frame_times(path), np.arange(FRAMES) / 25)
 
 
 def test_frames_that_an_edit_list_hides_are_not_counted(tmp_path, either_way):
@@ -121,3 +126,52 @@ def test_a_damaged_frame_keeps_its_place(tmp_path, either_way):
 def test_real_videos_that_seek_badly(shared, either_way):
     for name in ("opengop.avi", "refresh.mp4", "remux_mpeg4b.mp4", "xvid.avi"):
         check(shared / "cases/video-seek" / name)
+
+
+UNEVEN = np.cumsum([0, *[1] * 10, 9, *[1] * 5, *[3] * 8])  # in thirtieths of a second
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
+def test_frame_times_follow_a_varying_rate(tmp_path, either_way, name):
+    path = numbered_film(tmp_path / name, UNEVEN, options={"bf": "0" if name == "a.avi" else "2"})
+    np.testing.assert_allclose(frame_times(path), UNEVEN / 30, atol=1e-3)
+
+
+def test_rounded_timestamps_do_not_make_a_steady_rate_waver(tmp_path):
+    np.testing.assert_allclose(frame_times(numbered_film(tmp_path / "a.mkv", range(9))), np.arange(9) / 30)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "shown"),
+    [
+        ((-1, 0, 0, 1), np.fliplr),
+        ((1, 0, 0, -1), np.flipud),
+        ((-1, 0, 0, -1), lambda pixels: np.rot90(pixels, 2)),
+        ((0, 1, -1, 0), lambda pixels: np.rot90(pixels, -1)),
+        ((0, -1, 1, 0), np.rot90),
+        ((0, 1, 1, 0), lambda pixels: pixels.swapaxes(0, 1)),
+    ],
+)
+def test_the_display_matrix_turns_and_mirrors(tmp_path, matrix, shown):
+    plain = numbered_film(tmp_path / "a.mp4", range(4), aspect=Fraction(4, 3))
+
+    def packed(a, b, c, d):
+        return struct.pack(">9i", a << 16, b << 16, 0, c << 16, d << 16, 0, 0, 0, 1 << 30)
+
+    before, _, after = plain.read_bytes().rpartition(
+        packed(1, 0, 0, 1)
+    )  # the track's; the first is the movie's
+    turned = write(tmp_path / "b.mp4", before + packed(*matrix) + after)
+    np.testing.assert_array_equal(load_image(turned, 3), shown(load_image(plain, 3)))
+    assert read_header(turned).aspect == pytest.approx(3 / 4 if matrix[0] else 4 / 3)
+
+
+def test_a_drawn_copy_keeps_the_timing_and_the_aspect(tmp_path):
+    numbered_film(tmp_path / "a.mp4", UNEVEN, aspect=Fraction(4, 3))
+    images = open_set(write(tmp_path / "t.csv", table("a.mp4")))
+    assert images[0].aspect == 0.75
+    write_movie(images, copy := tmp_path / "b.mp4")
+    np.testing.assert_allclose(frame_times(copy), UNEVEN / 30)
+    assert read_header(copy).aspect == 0.75
+    with av.open(copy) as file:
+        assert file.duration / av.time_base == pytest.approx(UNEVEN[-1] / 30, abs=0.11)

@@ -19,15 +19,29 @@ _DICOM = decoders.Dicom()
 _VIDEO = decoders.Video()
 DECODERS: dict[str, decoders.Decoder] = {
     **dict.fromkeys((".jpg", ".jpeg", ".png", ".bmp", ".webp", ".pgm", ".ppm"), _PICTURE),
+    **dict.fromkeys((".jpe", ".jfif", ".jp2", ".gif", ".pbm", ".pnm", ".heic", ".heif", ".hif"), _PICTURE),
     **dict.fromkeys((".tif", ".tiff"), decoders.Tiff()),
     **dict.fromkeys((".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm"), _VIDEO),
-    **dict.fromkeys((".mts", ".m2ts", ".mpg", ".mpeg", ".wmv", ".h264"), _VIDEO),
+    **dict.fromkeys((".mts", ".m2ts", ".mpg", ".mpeg", ".wmv", ".h264", ".3gp"), _VIDEO),
     **dict.fromkeys((".dcm", ".dicom"), _DICOM),
+}
+# Files that are listed as images although no decoder reads them, so that each is reported; by what to save as.
+UNDECODABLE = {
+    **dict.fromkeys((".cr2", ".cr3", ".crw", ".nef", ".nrw", ".arw", ".dng", ".orf", ".rw2"), "TIFF or JPEG"),
+    **dict.fromkeys(
+        (".raf", ".pef", ".srw", ".psd", ".xcf", ".jxl", ".avif", ".exr", ".tga"), "TIFF or JPEG"
+    ),
+    **dict.fromkeys((".czi", ".nd2", ".lif", ".lsm", ".oib", ".oir", ".zvi", ".vsi", ".ims"), "TIFF"),
+    **dict.fromkeys((".svs", ".ndpi", ".dm3", ".dm4", ".mrc", ".nii", ".nrrd", ".mha"), "TIFF"),
+    **dict.fromkeys((".seq", ".cine", ".mraw", ".fmf", ".ufmf", ".flv", ".ogv", ".mxf"), "MP4"),
 }
 MAX_FRAMES = 1_000_000
 
 _STRAY = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "~$")
 _DIGITS = re.compile(r"([0-9]{1,30})")
+# How bright, as a share of white, a drawing must be on average to be laid on black rather than on white.
+# If it were lower, cut-out photographs of one kind of specimen would get different grounds.
+_WHITE_INK = 0.85
 
 
 class _Turn(NamedTuple):
@@ -62,8 +76,8 @@ def suffix_of(name: str | Path) -> str:
 
 
 def is_image(name: str | Path) -> bool:
-    """Whether a name has the suffix of an image, stack or video."""
-    return suffix_of(name) in DECODERS
+    """Whether a name has the suffix of an image, stack or video, even of a kind that cannot be decoded."""
+    return suffix_of(name) in DECODERS or suffix_of(name) in UNDECODABLE
 
 
 def is_video(name: str | Path) -> bool:
@@ -77,8 +91,13 @@ def is_image_file(path: Path) -> bool:
 
 
 def images_among(folder: Path, names: Iterable[str]) -> list[str]:
-    """Those of the paths from `folder` that are images."""
-    return [name for name in names if is_image(name) or (_is_bare(name) and _is_bare_dicom(folder / name))]
+    """Those of the paths from `folder` that are images. A raw file gives way to the JPEG of the same name."""
+    found = [name for name in names if is_image(name) or (_is_bare(name) and _is_bare_dicom(folder / name))]
+    undecodable = {name for name in found if suffix_of(name) in UNDECODABLE}
+    if not undecodable:
+        return found
+    converted = {name.rpartition(".")[0] for name in found if name not in undecodable}
+    return [name for name in found if name not in undecodable or name.rpartition(".")[0] not in converted]
 
 
 def _is_bare(name: str | Path) -> bool:
@@ -142,14 +161,23 @@ def frame_count(path: Path) -> int:
         return count
 
 
+def frame_times(path: Path) -> np.ndarray | None:
+    """The seconds (frames,) from the first frame to each; None for a picture, or a stack with no interval.
+
+    They increase, and are true where the rate varies or frames were dropped.
+    """
+    with _decoding(path) as decoder:
+        return decoder.times(Path(path))
+
+
 def read_header(path: Path) -> Header:
-    """An image's size as stored, its orientation, and the spacing and layout that it states."""
+    """An image's size as stored and its orientation, with the spacing, aspect and layout that it states."""
     with _decoding(path) as decoder:
         header = decoder.header(Path(path))
     if header.spacing and _TURNS.get(header.orientation, _Turn()).transpose:
         turned = header.spacing._replace(height=header.spacing.width, width=header.spacing.height)
-        return header._replace(spacing=turned)
-    return header
+        return header._replace(spacing=turned, aspect=turned.aspect)
+    return header._replace(aspect=header.spacing.aspect) if header.spacing else header
 
 
 def upright_size(header: Header) -> tuple[int, int]:
@@ -168,8 +196,16 @@ def upright_points(points: np.ndarray, header: Header) -> np.ndarray:
 
 @contextmanager
 def _decoding(path: Path) -> Iterator[decoders.Decoder]:
+    """The decoder of a file. Whatever goes wrong in the block becomes a sentence that names the file."""
+    suffix = suffix_of(path)
     try:
-        yield _DICOM if _is_bare_dicom(Path(path)) else DECODERS.get(suffix_of(path), _PICTURE)
+        if suffix in UNDECODABLE:
+            Path(path).stat()  # an absent file is reported as that
+            raise ValueError(f"{suffix} files cannot be decoded; save it as {UNDECODABLE[suffix]}")
+        if suffix == ".slp":  # it is an annotation file, so it is not among DECODERS
+            yield decoders.SleapPackage()
+        else:
+            yield _DICOM if _is_bare_dicom(Path(path)) else DECODERS.get(suffix, _PICTURE)
     except FileNotFoundError as error:
         raise WorkbenchError(f"The image {path} is absent.") from error
     except Image.DecompressionBombError as error:
@@ -184,9 +220,11 @@ def _decoding(path: Path) -> Iterator[decoders.Decoder]:
 
 
 def _plain(pixels: np.ndarray) -> np.ndarray:
-    """Drop alpha, and bring every kind of number to one of three without rescaling."""
+    """Grey or RGB with no opacity, in one of three kinds of number. Values are not rescaled."""
     if pixels.ndim not in (2, 3) or not pixels.size or pixels.dtype.kind not in "buif":
         raise ValueError("it does not hold a plane of grey or colour values")
+    if pixels.ndim == 3 and pixels.shape[2] in (2, 4):
+        pixels = _on_a_ground(pixels[..., :-1], pixels[..., -1])
     if pixels.ndim == 3:
         pixels = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0]
     if pixels.dtype.kind == "b":
@@ -199,3 +237,18 @@ def _plain(pixels: np.ndarray) -> np.ndarray:
         known = pixels[finite] if finite.any() else np.zeros(1)
         np.nan_to_num(pixels, copy=False, nan=known.min(), neginf=known.min(), posinf=known.max())
     return pixels
+
+
+def _on_a_ground(colours: np.ndarray, opacity: np.ndarray) -> np.ndarray:
+    """The (rows, columns, channels) colours as they show on white, or on black if they are white themselves."""
+    full = np.iinfo(opacity.dtype).max if opacity.dtype.kind in "ui" else 1
+    solid = np.count_nonzero(opacity == full)
+    clear = np.count_nonzero(opacity == 0)
+    # A true opacity is mostly clear or solid. Anything else is a microscope's further channel, or padding.
+    if opacity.size in (solid, clear) or solid + clear < opacity.size / 2:
+        return colours
+    shares = opacity[..., None] / np.float32(full)
+    ink = colours * shares
+    is_white = ink.mean() > _WHITE_INK * full * shares.mean()
+    shown = ink if is_white else ink + (1 - shares) * np.float32(full)
+    return (shown if colours.dtype.kind == "f" else np.rint(shown)).astype(colours.dtype)

@@ -3,6 +3,7 @@
 from workbench.data.decoders.common import MAX_PIXELS, Decoder, Header, Hyperstack, Spacing
 from workbench.data.decoders.dicom import Dicom, is_dicom_image
 from workbench.data.decoders.pictures import Picture
+from workbench.data.decoders.sleap_package import SleapPackage
 from workbench.data.decoders.tiff import Tiff
 from workbench.data.decoders.video import Video
 
@@ -13,6 +14,7 @@ __all__ = [
     "Header",
     "Hyperstack",
     "Picture",
+    "SleapPackage",
     "Spacing",
     "Tiff",
     "Video",

@@ -10,13 +10,14 @@ MAX_PIXELS = 250_000_000
 
 
 class Spacing(NamedTuple):
-    """The size of one pixel of the upright image, in `unit`."""
+    """The size of one pixel of the upright image, in `unit`, as the file states it and ImageJ measures."""
 
     height: float
     width: float
     unit: str
     nominal: bool = False  # from dots per inch or centimetre alone, which is often only a size to print at
     origin: tuple[float, float] = (0.0, 0.0)  # the (row, column) from which ImageJ measures
+    magnification: float = 1.0  # a radiograph shows the patient this many times too large
 
     @property
     def aspect(self) -> float:
@@ -25,15 +26,20 @@ class Spacing(NamedTuple):
 
 
 class Hyperstack(NamedTuple):
-    """How ImageJ arranges a stack's frames: channels vary fastest, then slices, then times."""
+    """How a stack's frames are arranged in channels, slices and times."""
 
     channels: int
     slices: int
     times: int
+    order: str = "CZT"  # of channels, slices (Z) and times, from the one that varies fastest
 
     def frame(self, channel: int = 0, slice: int = 0, time: int = 0) -> int:
         """The frame at a position. All four count from 0."""
-        return channel + self.channels * (slice + self.slices * time)
+        axes = {"C": (channel, self.channels), "Z": (slice, self.slices), "T": (time, self.times)}
+        frame = 0
+        for place, length in (axes[name] for name in reversed(self.order)):
+            frame = frame * length + place
+        return frame
 
 
 class Header(NamedTuple):
@@ -44,6 +50,7 @@ class Header(NamedTuple):
     orientation: int = 1  # the EXIF code of the turn that makes the pixels upright
     spacing: Spacing | None = None
     hyperstack: Hyperstack | None = None
+    aspect: float = 1.0  # a pixel's height over its width, which a file may state without any spacing
 
 
 class Decoder(Protocol):
@@ -56,7 +63,13 @@ class Decoder(Protocol):
         """The header of the first frame."""
 
     def read(self, path: Path, frame: int) -> tuple[np.ndarray, int]:
-        """The pixels as (rows, columns[, channels]), and the orientation that has yet to be applied."""
+        """The pixels as (rows, columns[, channels]), and the orientation that has yet to be applied.
+
+        A second channel after grey, or a fourth after colour, is the opacity.
+        """
+
+    def times(self, path: Path) -> np.ndarray | None:
+        """The seconds (frames,) from the first frame to each, or None if the file does not tell."""
 
 
 def check_size(rows: int, columns: int) -> None:

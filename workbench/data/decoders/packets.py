@@ -1,16 +1,19 @@
 """A video's packets, numbered in the order of the file, and the pictures that they decode to.
 
-Timestamps are wrong or absent in many files, so they serve only to seek. Each packet is given its
-number in their place, and the decoder hands that on to the picture.
+Timestamps are wrong or absent in many files, so they never decide which frame a picture is. Each packet is
+given its number in their place, and the decoder hands that on to the picture.
 """
 
+import math
 from array import array
 from collections import deque
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from workbench.data.decoders.common import check_size, import_extra
 
@@ -43,6 +46,14 @@ class KeyPackets:
         self.times.append((packet.dts if packet.pts is None else packet.pts) or 0)
 
 
+class PacketScan(NamedTuple):
+    """What a video's packets tell without being decoded."""
+
+    keys: KeyPackets
+    seconds: np.ndarray  # (packets,) when each is shown, on the file's own clock; NaN where that is not known
+    has_gaps: bool  # some packet may give no picture
+
+
 class Stream:
     """The first video stream of an open file."""
 
@@ -65,19 +76,25 @@ class Stream:
         self.frame_pixels: int = self._decoder.height * self._decoder.width
         self._unread = True
 
-    def scan(self) -> tuple[int, KeyPackets, bool]:
-        """Without decoding: the number of packets, the key ones, and whether any may give no picture."""
-        count = 0
+    def scan(self) -> PacketScan:
+        """Go through the packets without decoding them."""
         keys = KeyPackets()
-        gaps = False
+        stamps = array("d")
+        has_gaps = False
+        clock = -math.inf
+        clock_jumps = False
         for packet in self._from_start():
             if packet.is_discard:
                 continue
             if packet.is_keyframe:
-                keys.add(count, packet)
-            gaps = gaps or self._may_give_no_picture(packet)
-            count += 1
-        return count, keys, gaps
+                keys.add(len(stamps), packet)
+            has_gaps = has_gaps or self._may_give_no_picture(packet)
+            if packet.dts is not None:
+                clock_jumps = clock_jumps or packet.dts < clock  # as where two recordings were joined
+                clock = packet.dts
+            stamp = packet.dts if packet.pts is None or self._container.format.name == "avi" else packet.pts
+            stamps.append(math.nan if stamp is None else stamp)
+        return PacketScan(keys, np.array(stamps) * (math.nan if clock_jumps else self.tick), has_gaps)
 
     def _may_give_no_picture(self, packet: Any) -> bool:
         if self.codec in ("vp8", "libvpx"):
@@ -109,8 +126,18 @@ class Stream:
 
     @property
     def rate(self) -> Fraction | None:
-        """Frames a second, if the file tells."""
+        """Frames a second, if the file tells. Where the rate varies, this is the usual one."""
         return self._stream.guessed_rate
+
+    @property
+    def tick(self) -> float:
+        """The seconds to which the file's timestamps are rounded."""
+        return float(self._stream.time_base or 0)
+
+    @property
+    def aspect(self) -> float:
+        """A stored pixel's height over its width."""
+        return float(1 / (self._stream.sample_aspect_ratio or Fraction(1)))
 
     def _seek(self, keys: KeyPackets, place: int) -> bool:
         try:
@@ -150,11 +177,6 @@ class Stream:
                     yield None
                 yield picture
         yield from (None for _ in damaged)
-
-
-def frame_rate(path: Path) -> Fraction | None:
-    """The frames a second that a video states, if it does."""
-    return Stream(path).rate
 
 
 def _numbered(packets: Iterable[Any], number: int) -> Iterator[Any]:

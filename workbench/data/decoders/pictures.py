@@ -1,7 +1,8 @@
-"""JPEG, PNG and other files of one picture, through Pillow."""
+"""JPEG, PNG and other files of one picture, through Pillow; and HEIC, through libheif."""
 
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile
@@ -12,7 +13,8 @@ from workbench.data.decoders.tiff import Tiff, is_tiff
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow's own limit is below what cameras now take
 
 # Whatever a file is called, Pillow may not hand it to an outside program, as it would PostScript.
-_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "GIF", "WEBP")
+_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "GIF", "WEBP", "JPEG2000")
+_HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _PNG_DEPTH_OFFSET = 24  # of the byte that gives the bits of a sample
 _LARGEST_16_BIT = 65535
 
@@ -28,6 +30,8 @@ class Picture:
         """The size as stored, and the EXIF orientation."""
         if is_tiff(path):
             return Tiff().header(path)
+        if _is_heic(path):
+            return Header(*_open_heic(path).size[::-1])
         with Image.open(path, formats=_FORMATS) as image:
             return Header(image.height, image.width, _orientation(image))
 
@@ -36,10 +40,28 @@ class Picture:
         check_frame(frame, 1)
         if is_tiff(path):
             return Tiff().read(path, frame)
+        if _is_heic(path):
+            photograph = _open_heic(path)
+            check_size(*photograph.size[::-1])
+            return np.array(photograph), 1
         with Image.open(path, formats=_FORMATS) as image:
             check_size(image.height, image.width)
             orientation = _orientation(image)
             return _pixels(image, path), orientation
+
+    def times(self, path: Path) -> None:
+        """A picture has no timing."""
+
+
+def _is_heic(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(12)
+    return start[4:8] == b"ftyp" and start[8:] in _HEIC_BRANDS
+
+
+def _open_heic(path: Path) -> Any:
+    """A phone's photograph, not yet decoded. libheif turns it upright, so its EXIF orientation is ignored."""
+    return import_module("pi_heif").open_heif(path, convert_hdr_to_8bit=False)
 
 
 def _orientation(image: Image.Image) -> int:
@@ -58,6 +80,8 @@ def _pixels(image: ImageFile.ImageFile, path: Path) -> np.ndarray:
         return import_module("imagecodecs").png_decode(path.read_bytes())
     if image.format == "PPM" and image.mode == "RGB" and (deep := _deep_ppm(image, path)) is not None:
         return deep
+    if image.mode in ("L", "RGB") and "transparency" in image.info:  # one colour stands for clear
+        return np.asarray(image.convert(image.mode + "A"))
     return np.asarray(image)
 
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from workbench.data.decoders import ome
 from workbench.data.decoders.common import (
     Header,
     Hyperstack,
@@ -28,6 +29,8 @@ _YCBCR = 6  # as a photometric interpretation
 _JPEG = (6, 7, 33007, 34892)  # the compressions whose decoder turns YCbCr into RGB itself
 _SCREEN_DPI = 72  # what programs write when they know no resolution
 _MICRONS = ("um", "micron", "microns", "μm")
+_SECONDS = {"sec": 1, "s": 1, "ms": 1e-3, "msec": 1e-3, "min": 60, "h": 3600, "hour": 3600}  # in each unit
+_OPACITY = {1: "premultiplied", 2: "plain"}  # the kinds of extra sample that are an opacity
 
 
 def is_tiff(path: Path) -> bool:
@@ -44,12 +47,27 @@ class Tiff:
         return len(_index(*file_version(path)).offsets)
 
     def header(self, path: Path) -> Header:
-        """The first page's size and orientation, with ImageJ's calibration and layout."""
+        """The first page's size and orientation, with the calibration and layout that ImageJ or OME gives."""
         with _open(path) as tiff:
             page = tiff.pages.first
             imagej = tiff.imagej_metadata or {}
-            spacing = _spacing(page, imagej)
-            return Header(page.imagelength, page.imagewidth, _orientation(page), spacing, _hyperstack(imagej))
+            described = ome.description(tiff.ome_metadata)
+            spacing = ome.spacing(described) or _spacing(page, imagej)
+            layout = _hyperstack(imagej) or ome.hyperstack(described, page.samplesperpixel)
+            return Header(page.imagelength, page.imagewidth, _orientation(page), spacing, layout)
+
+    def times(self, path: Path) -> np.ndarray | None:
+        """From the interval that ImageJ or OME states, where each frame is a time of its own."""
+        with _open(path) as tiff:
+            imagej = tiff.imagej_metadata or {}
+            described = ome.description(tiff.ome_metadata)
+        interval = float(imagej.get("finterval") or described.get("TimeIncrement") or 0)
+        interval *= _SECONDS.get(imagej.get("tunit") or described.get("TimeIncrementUnit") or "s", 0)
+        layout = self.header(path).hyperstack
+        count = self.count(path)
+        # A plain stack calls its frames slices, whatever they are.
+        is_series = layout is not None and count in (layout.times, layout.slices)
+        return np.arange(count) * interval if is_series and 0 < interval < math.inf else None
 
     def read(self, path: Path, frame: int) -> tuple[np.ndarray, int]:
         """One frame, in a time that does not depend on its place once the file has been indexed."""
@@ -135,7 +153,7 @@ def _from_ycbcr(path: Path, frame: int, page: Any) -> np.ndarray:
 
 
 def _as_seen(samples: np.ndarray, page: Any) -> np.ndarray:
-    """A page's samples as grey or RGB values in which zero is black."""
+    """A page's samples as grey or RGB values in which zero is black, perhaps with their opacity."""
     kind = getattr(page.photometric, "name", "")  # an unknown code stays a number
     if kind == "PALETTE":
         # A palette has 16 bits, of which programs fill the high byte or both.
@@ -144,8 +162,9 @@ def _as_seen(samples: np.ndarray, page: Any) -> np.ndarray:
     if samples.dtype.kind == "u" and page.bitspersample in (2, 4):
         samples = samples * np.uint8(255 // (2**page.bitspersample - 1))
     if kind == "MINISWHITE":
+        samples = samples if samples.ndim == 2 else samples[..., 0]
         if samples.dtype.kind == "f":
-            return np.max(samples, where=np.isfinite(samples), initial=0) - samples
+            return 1 - samples  # not from each frame's own maximum, which would make a stack flicker
         if samples.dtype.kind == "u" and page.bitspersample > 8:
             return (2**page.bitspersample - 1) - samples
         return ~samples
@@ -153,6 +172,18 @@ def _as_seen(samples: np.ndarray, page: Any) -> np.ndarray:
         white = np.iinfo(samples.dtype).max
         light = (white - samples[..., :3]) * ((white - samples[..., 3:4]) / np.float32(white))
         return np.rint(light).astype(samples.dtype)
+    return _without_other_samples(samples, page) if samples.ndim == 3 and page.extrasamples else samples
+
+
+def _without_other_samples(samples: np.ndarray, page: Any) -> np.ndarray:
+    """Grey or RGB, with the opacity if there is one. Any other extra sample is a channel that is not shown."""
+    colours = 3 if samples.shape[2] >= 3 else 1
+    if samples.shape[2] != colours + 1 or page.extrasamples[-1] not in _OPACITY:
+        return samples[..., :colours]
+    if _OPACITY[page.extrasamples[-1]] == "premultiplied" and samples.dtype.kind == "u":
+        full = np.iinfo(samples.dtype).max
+        plain = samples[..., :colours] * (np.float32(full) / np.maximum(samples[..., colours:], 1))
+        return np.dstack([np.rint(np.minimum(plain, full)).astype(samples.dtype), samples[..., colours]])
     return samples
 
 
@@ -186,5 +217,7 @@ def _hyperstack(imagej: dict[str, Any]) -> Hyperstack | None:
     count = int(imagej.get("images", 1))
     if count < 2:
         return None
-    layout = Hyperstack(*(int(imagej.get(axis, 1)) for axis in ("channels", "slices", "frames")))
-    return layout if math.prod(layout) == count else Hyperstack(1, count, 1)
+    channels, slices, times = (int(imagej.get(axis, 1)) for axis in ("channels", "slices", "frames"))
+    return (
+        Hyperstack(channels, slices, times) if channels * slices * times == count else Hyperstack(1, count, 1)
+    )

@@ -1,14 +1,16 @@
 """Video, through PyAV. Frame N is the Nth picture that decoding from the start gives.
 
-A jump decodes from a key packet and counts on from an anchor: the first picture after it that is sure
-to be whole. In most files each packet gives one picture, so an anchor's frame follows from the number
-of packets before it. Any other file is decoded once from end to end, to see where its anchors fall.
+To reach a far frame, decoding starts at a key packet. The first picture after it that is sure to be whole
+is called its anchor, and frames are counted on from there. In most files each packet gives one picture, so
+an anchor's frame follows from the number of packets before it. Any other file is decoded once from end to
+end, to see where its anchors fall.
 """
 
 import threading
 from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Callable, Iterator
+from fractions import Fraction
 from functools import lru_cache
 from itertools import dropwhile
 from pathlib import Path
@@ -21,7 +23,8 @@ from workbench.data.decoders.packets import Stream
 
 SHORT_VIDEO_PIXELS = 20_000_000  # a video with no more is decoded whole, in about a tenth of a second
 _TRIAL_PICTURES = 12  # decoded on opening, to see whether each packet gives one
-# Threads ask for frames slightly out of order, and people step back; neither should cost a seek.
+# The last few frames are kept, up to these limits, because threads ask for them slightly out of order and
+# people step back. With fewer, each such request costs a seek.
 _RECENT_PIXELS = 32_000_000
 _MOST_RECENT_FRAMES = 32
 _INTRA = 1  # FFmpeg's type for a picture that depends on no other
@@ -35,12 +38,23 @@ class Video:
         return _index(*file_version(path)).count
 
     def header(self, path: Path) -> Header:
-        """The size of the first frame."""
-        return Header(*self.read(path, 0)[0].shape[:2])
+        """The size of the first frame, and the aspect of its pixels."""
+        player = _player(*file_version(path))
+        rows, columns = player.read(0).shape[:2]
+        return Header(rows, columns, aspect=player.aspect)
 
     def read(self, path: Path, frame: int) -> tuple[np.ndarray, int]:
         """One frame, which is the same whatever was read before it."""
         return _player(*file_version(path)).read(frame), 1
+
+    def times(self, path: Path) -> np.ndarray | None:
+        """When each frame is shown. Where the timestamps are unusable, the frames follow the stated rate."""
+        return _index(*file_version(path)).times
+
+
+def frame_rate(path: Path) -> Fraction | None:
+    """The frames a second that a video states, if it does. Where the rate varies, this is the usual one."""
+    return _index(*file_version(path)).rate
 
 
 class _Anchor(NamedTuple):
@@ -49,30 +63,36 @@ class _Anchor(NamedTuple):
 
 
 class _VideoIndex:
-    """A video's length, its key packets, and the anchors found so far."""
+    """A video's length and timing, its key packets, and the anchors found so far."""
 
     def __init__(self, path: Path, *_version: int) -> None:
         stream = Stream(path)
-        packets, self.keys, gaps = stream.scan()
+        self.keys, stamps, has_gaps = stream.scan()
         self._anchors: dict[int, _Anchor | None] = {}  # by place among the key packets
         self._lost: int | None = None  # packets at the start that give no picture, if all others give one
-        if not gaps and packets * stream.frame_pixels > SHORT_VIDEO_PIXELS:
+        if not has_gaps and len(stamps) * stream.frame_pixels > SHORT_VIDEO_PIXELS:
             self._lost = _lost_at_start(stream)
-        self.count = self._survey(stream) if self._lost is None else packets - self._lost
+        if self._lost is None:
+            shown = np.sort(np.append(stamps, np.nan)[self._survey(stream)])
+        else:
+            shown = np.sort(stamps)[self._lost :]
+        self.count = len(shown)
         self._surveyed = [(place, anchor) for place, anchor in self._anchors.items() if anchor]
         if not self.count:
             raise ValueError("none of its frames can be decoded")
+        self.rate = stream.rate
+        self.times = _frame_times(shown, stream)
 
-    def _survey(self, stream: Stream) -> int:
-        """Decode everything, noting the anchors. Returns the number of frames."""
-        count = 0
+    def _survey(self, stream: Stream) -> list[int]:
+        """Decode everything, noting the anchors. Returns the packet of each frame, or -1 if that is not known."""
+        packets: list[int] = []
         for picture in stream.pictures(stream.packets()):
             if _is_keyframe(picture) and picture.pts is not None:
                 place = bisect_left(self.keys.numbers, picture.pts)
                 if picture.pts in self.keys.numbers[place : place + 1]:
-                    self._anchors.setdefault(place, _Anchor(picture.pts, count))
-            count += 1
-        return count
+                    self._anchors.setdefault(place, _Anchor(picture.pts, len(packets)))
+            packets.append(-1 if picture is None or picture.pts is None else picture.pts)
+        return packets
 
     def key_before(self, frame: int) -> int:
         """The place of the last key packet from which `frame` may be reached; -1 for the start."""
@@ -116,6 +136,22 @@ class _Feed:
             yield packet
 
 
+def _frame_times(stamps: np.ndarray, stream: Stream) -> np.ndarray | None:
+    """Seconds (frames,) from the first frame, given the frames' timestamps in order."""
+    times = stamps - stamps[0]
+    is_sound = bool(np.isfinite(times).all() and (np.diff(times) > 0).all())
+    if stream.rate:
+        steady = np.arange(len(times)) / float(stream.rate)
+        # Matroska rounds to milliseconds, which would make a steady speed waver by 3%.
+        rounding = min(stream.tick, 0.25 / float(stream.rate))
+        if not is_sound or np.abs(times - steady).max() <= rounding:
+            times = steady
+    elif not is_sound:
+        return None
+    times.flags.writeable = False  # it is cached
+    return times
+
+
 def _is_keyframe(picture: Any) -> bool:
     return picture is not None and picture.key_frame and picture.pict_type == _INTRA
 
@@ -134,6 +170,16 @@ def _lost_at_start(stream: Stream) -> int | None:
     return feed.count - len(numbers) if later == list(range(feed.count - len(later), feed.count)) else None
 
 
+def _display_matrix(picture: Any) -> np.ndarray:
+    """The 2×2 matrix of 0, 1 and -1 that turns or mirrors a stored (x, y), as a row, into the one shown."""
+    stated = picture.side_data.get("DISPLAYMATRIX")
+    if stated is None:
+        return np.eye(2, dtype=int)
+    matrix = np.frombuffer(bytes(stated), np.int32).reshape(3, 3)[:2, :2].astype(float)
+    nearest = np.eye(2, dtype=int) if abs(matrix[0, 0]) >= abs(matrix[0, 1]) else 1 - np.eye(2, dtype=int)
+    return np.where(matrix < 0, -nearest, nearest)
+
+
 class _Player:
     """An open video that keeps its place, so that the next frame costs one decode."""
 
@@ -146,8 +192,16 @@ class _Player:
         self._recent: deque[Any] = deque(maxlen=min(max(room, 1), _MOST_RECENT_FRAMES))  # those before it
         self._converter = import_extra("av.video.reformatter", "video").VideoReformatter()  # slow to set up
         self._lock = threading.Lock()
+        self._display: np.ndarray | None = None
+
+    @property
+    def aspect(self) -> float:
+        """A pixel's height over its width as it is shown. A frame must have been read."""
+        is_on_its_side = self._display is not None and not self._display[0, 0]
+        return 1 / self._stream.aspect if is_on_its_side else self._stream.aspect
 
     def read(self, frame: int) -> np.ndarray:
+        """One frame, as (rows, columns, 3)."""
         check_frame(frame, self._index.count)
         with self._lock:
             try:
@@ -157,8 +211,11 @@ class _Player:
                 raise
             if picture is None:
                 raise ValueError(f"frame {frame} is damaged")
-            rgb = self._converter.reformat(picture, format="rgb24")
-            return np.rot90(rgb.to_ndarray(), round(picture.rotation / 90))
+            if self._display is None:
+                self._display = _display_matrix(picture)
+            pixels = self._converter.reformat(picture, format="rgb24").to_ndarray()
+            across, down = self._display.sum(axis=0)  # -1 where an axis of the screen runs backwards
+            return (pixels if self._display[0, 0] else pixels.swapaxes(0, 1))[::down, ::across]
 
     def _picture(self, frame: int) -> Any:
         if self._pictures is None or frame < self._next - len(self._recent) or self._is_far_ahead(frame):

@@ -11,7 +11,7 @@ from workbench.contracts.formats import AnnotationFile, Format, Record
 from workbench.data.decoders import Header
 from workbench.data.example import Example, Key, State
 from workbench.data.image_set import ImageSet
-from workbench.data.images import is_image, suffix_of, upright_size
+from workbench.data.images import is_image, is_video, suffix_of, upright_size
 from workbench.data.numbers import MAX_COORDINATE, BadRecord, marker_value
 from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
@@ -83,18 +83,18 @@ def place_records(
 
 
 def may_state_spacing(image: str) -> bool:
-    """Whether an image is of a kind that can say how large its pixels are, so is worth opening for that."""
-    return suffix_of(image) in (".tif", ".tiff", ".dcm", ".dicom") or not is_image(image)
+    """Whether an image is of a kind that can state the size or aspect of its pixels, so is worth opening."""
+    return suffix_of(image) in (".tif", ".tiff", ".dcm", ".dicom") or is_video(image) or not is_image(image)
 
 
 def with_spacing(example: Example, header: Header | None) -> Example:
-    """The example with the pixel size that its image states, where it has none of its own."""
-    spacing = header.spacing if header else None
-    if spacing is None or spacing.nominal:
+    """The example with the scale and the aspect that its image states, where it has none of its own."""
+    if header is None:
         return example
-    if example.scale is None:
-        return replace(example, scale=spacing.width, unit=spacing.unit, aspect=spacing.aspect)
-    return replace(example, aspect=spacing.aspect) if example.aspect == 1 else example
+    spacing = header.spacing
+    if spacing and not spacing.nominal and example.scale is None:
+        example = replace(example, scale=spacing.width / spacing.magnification, unit=spacing.unit)
+    return replace(example, aspect=header.aspect) if example.aspect == 1 != header.aspect else example
 
 
 def _keys(
@@ -155,7 +155,7 @@ def _frame(record: Record, image: str, finder: ImageFinder) -> int:
     layout = header.hyperstack if header else None
     # In a stack that has no depth, ImageJ's "slice" is simply the page.
     if layout and (layout.slices > 1 or record.plane.keys() != {"slice"}):
-        for axis, length in zip(("channel", "slice", "time"), layout, strict=True):
+        for axis, length in zip(("channel", "slice", "time"), layout[:3], strict=True):
             if record.plane.get(axis, 0) >= length:
                 raise BadRecord(f"{image} has no {axis} {record.plane[axis] + 1}")
         frame = layout.frame(**record.plane)

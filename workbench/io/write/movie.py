@@ -9,11 +9,19 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from workbench.data.decoders.common import import_extra
-from workbench.data.decoders.packets import frame_rate
+from workbench.data.decoders.video import frame_rate
 from workbench.data.example import Example
 from workbench.data.files import replacing
 from workbench.data.image_set import ImageSet
-from workbench.data.images import as_8_bit, frame_count, is_video, load_image, natural_order
+from workbench.data.images import (
+    as_8_bit,
+    frame_count,
+    frame_times,
+    is_video,
+    load_image,
+    natural_order,
+    read_header,
+)
 from workbench.errors import WorkbenchError
 from workbench.geometry.pose import object_size
 from workbench.io.outputs import OverwriteError
@@ -21,10 +29,14 @@ from workbench.parallel import Progress, silent
 
 SUFFIX = ".mp4"
 _MARK = "Points drawn by aam-workbench"  # in the file's comment, by which an earlier output is known
-_STACK_RATE = Fraction(25)  # frames a second, where the source states none
+_STACK_RATE = Fraction(25)  # frames a second for a stack, whose frames may be minutes apart
+_TICK = Fraction(
+    1, 90_000
+)  # seconds to which a frame's time is rounded; every usual rate is a whole number of them
 # Okabe and Ito's, which people with any common colour blindness can tell apart.
 _COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#cc79a7", "#d55e00", "#0072b2")
-_DOT = (0.025, 2.0)  # a point's radius as a share of the object's size, and at least in pixels
+_DOT_SHARE = 0.025  # a point's radius, as a share of the object's size
+_LEAST_DOT = 2.0  # pixels of radius; a smaller dot is lost in the compression
 _QUALITY = {"crf": "20", "preset": "veryfast"}
 
 
@@ -42,7 +54,8 @@ def write_movie(
 ) -> None:
     """Write an H.264 copy of one of a set's videos or stacks, with each individual in its own colour.
 
-    `video` is its name in the set, and may be left out if only one has points. Frames are read one at a time.
+    `video` is its name in the set, and may be left out if only one has points. The copy keeps the video's
+    timing and the aspect of its pixels. Points that are probably hidden are not drawn.
     """
     video = _chosen(images, video)
     try:
@@ -59,6 +72,9 @@ def write_movie(
     source = images.root / video
     count = frame_count(source)
     rate = (frame_rate(source) if is_video(source) else None) or _STACK_RATE
+    times = frame_times(source) if is_video(source) else None
+    if times is None:
+        times = np.arange(count) / float(rate)
     rows, columns = load_image(source).shape[:2]
     with replacing(path) as draft, av.open(str(draft), "w") as container:
         container.metadata["comment"] = _MARK
@@ -67,13 +83,20 @@ def write_movie(
         stream.width = columns + columns % 2
         stream.height = rows + rows % 2
         stream.pix_fmt = "yuv420p"
+        stream.codec_context.time_base = _TICK
+        stream.codec_context.sample_aspect_ratio = Fraction(1 / read_header(source).aspect).limit_denominator(
+            1000
+        )
         for frame in range(count):
             progress(frame / count, f"Drawing frame {frame}")
             picture = Image.new("RGB", (stream.width, stream.height))
             picture.paste(Image.fromarray(as_8_bit(load_image(source, frame))))
             for example in by_frame.get(frame, ()):
                 _draw(ImageDraw.Draw(picture), example, images.scheme.edges(), colours[example.key.object])
-            container.mux(stream.encode(av.VideoFrame.from_image(picture)))
+            drawn = av.VideoFrame.from_image(picture)
+            drawn.pts = round(times[frame] / _TICK)
+            drawn.time_base = _TICK
+            container.mux(stream.encode(drawn))
         container.mux(stream.encode())
 
 
@@ -106,12 +129,11 @@ def _check_output(av: Any, images: ImageSet, path: Path, overwrite: bool) -> Non
 
 
 def _draw(pen: ImageDraw.ImageDraw, example: Example, edges: np.ndarray, colour: str) -> None:
-    shown = np.isfinite(example.points[:, 0])
+    shown = np.isfinite(example.points[:, 0]) & ~example.unlikely
     if not shown.any():
         return
     places = example.points[:, ::-1]
-    share, least = _DOT
-    dot = max(share * object_size(example.points), least)
+    dot = max(_DOT_SHARE * object_size(example.points), _LEAST_DOT)
     for start, end in edges:
         if shown[start] and shown[end]:
             pen.line([*places[start], *places[end]], colour, round(dot / 2))

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import numpy as np
+import psutil
 import pytest
 
 from tests.files import numbered_film, table, write
@@ -175,3 +176,21 @@ def test_a_drawn_copy_keeps_the_timing_and_the_aspect(tmp_path):
     assert read_header(copy).aspect == 0.75
     with av.open(copy) as file:
         assert file.duration / av.time_base == pytest.approx(UNEVEN[-1] / 30, abs=0.11)
+
+
+def test_no_video_stays_open_when_an_earlier_output_is_replaced(tmp_path, monkeypatch):
+    """Windows cannot replace a file that is open."""
+    numbered_film(tmp_path / "a.mp4", range(3))
+    write(tmp_path / "t.csv", table("a.mp4"))
+    write_movie(open_set(tmp_path), copy := tmp_path / "b.mp4")
+    load_image(copy, 1)
+    still_open = []
+    replace = type(copy).replace
+
+    def watched(draft, target):
+        still_open.extend(each.path for each in psutil.Process().open_files() if each.path == str(copy))
+        return replace(draft, target)
+
+    monkeypatch.setattr(type(copy), "replace", watched)
+    write_movie(open_set(tmp_path), copy)
+    assert not still_open

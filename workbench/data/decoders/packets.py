@@ -62,6 +62,10 @@ class Stream:
         self._path = path
         self._open()
 
+    def close(self) -> None:
+        """Let go of the file, which Windows can neither replace nor delete while it is open."""
+        self._container.close()
+
     def _open(self) -> None:
         options = {"format_whitelist": _CONTAINERS}
         self._container = self._av.open(str(self._path), container_options=options, metadata_errors="replace")
@@ -151,6 +155,7 @@ class Stream:
 
     def _from_start(self) -> Iterator[Any]:
         if not self._unread:
+            self.close()
             self._open()
         self._unread = False
         return self._demux()

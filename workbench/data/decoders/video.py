@@ -7,9 +7,11 @@ end, to see where its anchors fall.
 """
 
 import threading
+import weakref
 from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from fractions import Fraction
 from functools import lru_cache
 from itertools import dropwhile
@@ -38,10 +40,8 @@ class Video:
         return _index(*file_version(path)).count
 
     def header(self, path: Path) -> Header:
-        """The size of the first frame, and the aspect of its pixels."""
-        player = _player(*file_version(path))
-        rows, columns = player.read(0).shape[:2]
-        return Header(rows, columns, aspect=player.aspect)
+        """The size of the first frame as it is shown, and the aspect of its pixels."""
+        return _index(*file_version(path)).header
 
     def read(self, path: Path, frame: int) -> tuple[np.ndarray, int]:
         """One frame, which is the same whatever was read before it."""
@@ -50,6 +50,11 @@ class Video:
     def times(self, path: Path) -> np.ndarray | None:
         """When each frame is shown. Where the timestamps are unusable, the frames follow the stated rate."""
         return _index(*file_version(path)).times
+
+
+def close_videos() -> None:
+    """Close the videos that are kept open for their next frame, so that one can be replaced on Windows."""
+    _player.cache_clear()
 
 
 def frame_rate(path: Path) -> Fraction | None:
@@ -63,10 +68,19 @@ class _Anchor(NamedTuple):
 
 
 class _VideoIndex:
-    """A video's length and timing, its key packets, and the anchors found so far."""
+    """A video's length, timing and header, its key packets, and the anchors found so far."""
 
     def __init__(self, path: Path, *_version: int) -> None:
-        stream = Stream(path)
+        with closing(Stream(path)) as stream:
+            self._read_packets(stream)
+            first = next(filter(None, stream.pictures(stream.packets())))
+            self.display = _display_matrix(first)
+            if self.display[0, 0]:
+                self.header = Header(first.height, first.width, aspect=stream.aspect)
+            else:  # it is shown on its side
+                self.header = Header(first.width, first.height, aspect=1 / stream.aspect)
+
+    def _read_packets(self, stream: Stream) -> None:
         self.keys, stamps, has_gaps = stream.scan()
         self._anchors: dict[int, _Anchor | None] = {}  # by place among the key packets
         self._lost: int | None = None  # packets at the start that give no picture, if all others give one
@@ -192,13 +206,7 @@ class _Player:
         self._recent: deque[Any] = deque(maxlen=min(max(room, 1), _MOST_RECENT_FRAMES))  # those before it
         self._converter = import_extra("av.video.reformatter", "video").VideoReformatter()  # slow to set up
         self._lock = threading.Lock()
-        self._display: np.ndarray | None = None
-
-    @property
-    def aspect(self) -> float:
-        """A pixel's height over its width as it is shown. A frame must have been read."""
-        is_on_its_side = self._display is not None and not self._display[0, 0]
-        return 1 / self._stream.aspect if is_on_its_side else self._stream.aspect
+        weakref.finalize(self, self._stream.close).atexit = False
 
     def read(self, frame: int) -> np.ndarray:
         """One frame, as (rows, columns, 3)."""
@@ -211,11 +219,9 @@ class _Player:
                 raise
             if picture is None:
                 raise ValueError(f"frame {frame} is damaged")
-            if self._display is None:
-                self._display = _display_matrix(picture)
             pixels = self._converter.reformat(picture, format="rgb24").to_ndarray()
-            across, down = self._display.sum(axis=0)  # -1 where an axis of the screen runs backwards
-            return (pixels if self._display[0, 0] else pixels.swapaxes(0, 1))[::down, ::across]
+            across, down = self._index.display.sum(axis=0)  # -1 where an axis of the screen runs backwards
+            return (pixels if self._index.display[0, 0] else pixels.swapaxes(0, 1))[::down, ::across]
 
     def _picture(self, frame: int) -> Any:
         if self._pictures is None or frame < self._next - len(self._recent) or self._is_far_ahead(frame):

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from workbench.data.decoders.common import import_extra
-from workbench.data.decoders.video import frame_rate
+from workbench.data.decoders.video import close_videos, frame_rate
 from workbench.data.example import Example
 from workbench.data.files import replacing
 from workbench.data.image_set import ImageSet
@@ -98,6 +98,7 @@ def write_movie(
             drawn.time_base = _TICK
             container.mux(stream.encode(drawn))
         container.mux(stream.encode())
+        close_videos()  # the earlier output may be among them
 
 
 def _chosen(images: ImageSet, video: str | None) -> str:

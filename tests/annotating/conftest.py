@@ -1,6 +1,7 @@
 import pytest
 
 from tests import beetles
+from tests.annotating.trained_once import trained_once  # noqa: F401
 from workbench.annotating.workspace import Workspace
 from workbench.io.projects import open_project
 
@@ -27,7 +28,7 @@ def with_beetle_model():
 
     def open_workspace(folder):
         workspaces.append(workspace := Workspace(open_project(folder)[0]))
-        workspace.assistant.use(beetles.model())
+        workspace.learner.use(beetles.model())
         workspace.jobs.finish()
         return workspace
 

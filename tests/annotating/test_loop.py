@@ -1,21 +1,16 @@
 import threading
-from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
 
-import workbench
 from workbench.annotating import details, schemes
-from workbench.annotating.assistant.assistant import Assistant
 from workbench.annotating.jobs import Jobs
-from workbench.annotating.session import Session
 from workbench.annotating.tools import objects
 from workbench.api import Key, Scheme, State, WorkbenchError, flip_columns
 from workbench.contracts.image import PreparedImage
 from workbench.data.project import ConflictError
-from workbench.io.projects import open_project
 from workbench.model.model import Model
 from workbench.testing import harness
 
@@ -134,17 +129,6 @@ def test_the_next_image_is_proposed_before_it_is_opened(opened, monkeypatch):
     assert [np.array_equal(each.pixels, harness.draw(7)[0]) for each in searched] == [True]
 
 
-def test_a_light_model_proposes_until_the_full_one_is_ready(weights, spot_folder):
-    with closing(open_project(spot_folder)[0]) as project:
-        jobs = Jobs()
-        recipe = workbench.Recipe.preset().set({"fitter.effort": 0.2})
-        assistant = Assistant(Session(project), jobs, recipe)
-        encoders = []
-        assistant.updated.connect(lambda: encoders.append(assistant.model.recipe.encoder.name))
-        jobs.finish()
-    assert list(dict.fromkeys(encoders)) == ["none", "dinov2-small"]
-
-
 def test_a_late_proposal_lands_neither_elsewhere_nor_over_an_edit(opened):
     workspace = opened()
     session = workspace.session
@@ -178,7 +162,7 @@ def test_a_proposal_survives_an_early_click_a_drag_and_their_undo(opened):
 
 def test_labels_set_meanwhile_do_not_discard_proposals_for_all(opened):
     workspace = opened()
-    workspace.assistant.propose_all()
+    workspace.bulk.propose_all()
     labels = {key: {"kind": "odd"} for key in workspace.project.examples}
     assert details.labels_replaced(workspace.session, labels) == 3
     details.set_labels(workspace.session, labels)
@@ -193,19 +177,6 @@ def test_a_scale_allows_for_pixels_that_are_not_square(opened):
     details.set_scale(session, np.array([[0, 0], [15, 40]]), 5, "mm", reach=details.Reach.THIS)
     objects.add_object(session)
     assert session.saved.pixel_size.tolist() == [0.2, 0.1]
-
-
-def test_a_trained_model_knows_when_its_points_were_corrected(opened):
-    workspace = opened()
-    workspace.adopt(workspace.assistant.learned, workspace.project.image_set().annotated())
-    details.set_labels(workspace.session, {workspace.session.key: {"sex": "f"}})
-    workspace.close()
-    again = opened()
-    assert not again.model_is_outdated()
-    drag(again.tools, 0, (1, 1))
-    assert again.model_is_outdated()
-    again.adopt(again.model)  # as if from a file, of which the project knows nothing
-    assert not again.model_is_outdated()
 
 
 @pytest.mark.parametrize("landmarks", [[0, 4], [0, 2, 4]])
@@ -245,12 +216,12 @@ def test_propose_for_all_sorts_by_doubt_and_is_one_step(spot_folder, opened):
     (spot_folder / "s7.png").write_text("broken")
     workspace = opened()
     session = workspace.session
-    workspace.assistant.suggest()
+    workspace.bulk.suggest()
     workspace.jobs.finish()
     assert session.key.image == "s6.png"
     session.go_to(Key("s0.png"))
     before = dict(workspace.project.examples)
-    workspace.assistant.propose_all()
+    workspace.bulk.propose_all()
     workspace.jobs.finish()
     assert [key.image for key in session.order[:2]] == ["s6.png", "s5.png"]
     session.undo()
@@ -291,10 +262,10 @@ def test_a_new_path_or_a_point_made_exact_retrains(opened):
         lambda: schemes.add_path(session, [0, 1, 2], closed=False),
         lambda: session.edit("Pin", session.saved.with_points(0, session.saved.points[0], State.PLACED)),
     ):
-        before = assistant.learned
+        before = assistant.model
         change()
         workspace.jobs.finish()
-        assert assistant.learned is not before
+        assert assistant.model is not before
 
 
 def test_hand_tools(opened):
@@ -327,22 +298,6 @@ def test_hand_tools(opened):
     assert (session.key.object, session.saved.scale) == ("2", 0.1)
     objects.delete_object(session)
     assert session.saved.labels == {"sex": "f"}
-
-
-def test_a_users_model_takes_over_by_landmark_name_and_is_kept(opened):
-    workspace = opened()
-    images, order = workspace.project.image_set(), np.array([7, 5, 3, 1, 0])
-    scheme = images.scheme.with_landmarks([images.scheme.names[index] for index in order])
-    workspace.adopt(
-        workbench.train(replace(images.subset(each.rearranged(order) for each in images), scheme=scheme))
-    )
-    workspace.propose_with_own(True)
-    workspace.close()
-    again = opened()
-    truth = visit(again, 6)
-    assert again.assistant.learned is None
-    assert np.abs(again.session.saved.points - truth)[order].mean() < 1
-    assert again.session.active == 2  # which that model lacks
 
 
 def test_a_second_window_cannot_overwrite_the_first(opened):

@@ -13,7 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 import workbench
 from workbench.annotating import schemes
-from workbench.annotating.assistant.assistant import PROPOSING_ALL
+from workbench.annotating.assistant.bulk import PROPOSING_ALL
 from workbench.annotating.workspace import Workspace
 from workbench.api import Example, State, WorkbenchError
 from workbench.data.project import Project
@@ -45,7 +45,7 @@ class Annotating(RuleBasedStateMachine):
         self.workspace = Workspace(Project(self.path))
         self.session, self.tools = self.workspace.session, self.workspace.tools
         self.workspace.jobs.close()
-        self.workspace.assistant.use(model())
+        self.workspace.learner.use(model())
         self.past, self.future = [], []
         self.session.edited.connect(self.on_edited)
 
@@ -117,7 +117,7 @@ class Annotating(RuleBasedStateMachine):
     @precondition(lambda self: PROPOSING_ALL not in self.workspace.jobs.running)
     @rule()
     def propose_for_all(self):
-        self.workspace.assistant.propose_all()
+        self.workspace.bulk.propose_all()
 
     @rule(backward=st.booleans())
     def undo_or_redo(self, backward):

@@ -25,7 +25,7 @@ def test_a_deleted_object_stays_deleted_until_it_is_clicked(tmp_path, with_beetl
     workspace.close()
 
     again = with_beetle_model(tmp_path)
-    again.assistant.propose_all()
+    again.bulk.propose_all()
     again.jobs.finish()
     assert found(again.session, 8) == [1, 3]
     objects.add_object(again.session)
@@ -56,7 +56,7 @@ def test_an_image_whose_objects_are_all_deleted_is_done(tmp_path, with_beetle_mo
     for _ in range(3):
         objects.delete_object(session)
     assert (session.key.image, session.saved.finished, len(session.saved.dismissed)) == ("8.png", True, 3)
-    workspace.assistant.propose_all()
+    workspace.bulk.propose_all()
     workspace.jobs.finish()
     assert (session.key.image, found(session, 12)) == ("12.png", [1, 2, 3])
     assert [each.count(State.MISSING) for each in session.objects(Key("8.png"))] == [7]

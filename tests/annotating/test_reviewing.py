@@ -13,7 +13,7 @@ def test_many_proposals_are_accepted_as_one_step(opened):
     workspace = opened()
     session = workspace.session
     assert reviewing.accept(session, session.order) == 0  # a blank is not accepted
-    workspace.assistant.propose_all()
+    workspace.bulk.propose_all()
     workspace.jobs.finish()
     proposed = dict(session.project.examples)
     assert reviewing.accept(session, session.order) == 3

@@ -6,6 +6,7 @@ from napari.settings import get_settings
 from qtpy.QtCore import QEvent, QSettings
 from qtpy.QtWidgets import QApplication
 
+from tests.annotating.trained_once import trained_once  # noqa: F401
 from tests.gui.user import User
 
 

@@ -17,7 +17,7 @@ from PIL import Image
 import workbench_samples
 from tests.gui.conftest import keep_settings_in
 from tests.gui.user import User
-from workbench.annotating.assistant.assistant import Assistant
+from workbench.annotating.assistant.learner import Learner
 from workbench.api import State
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
@@ -66,7 +66,7 @@ def main(review):
         capture(me, "review")
         look_over("Annotate", "Review", "Scheme", "Measure")
 
-        Assistant.learn = lambda self: None  # the other pictures need no proposals, and they take a while
+        Learner.learn = lambda *_: None  # the other pictures need no proposals, and they take a while
         me.workbench.files.open(workbench_samples.copy("leaves", Path(scratch, "study", "leaves")))
         analyse = me.tab("Analyse")
         me.choose(analyse.form.fields["colour"], "species")

@@ -6,7 +6,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog
 
 from tests.gui.user import LEFT, PLAIN
-from workbench.annotating.assistant.assistant import Assistant
+from workbench.annotating.assistant.learner import Learner
 from workbench.annotating.passes import MODEL_PASS
 from workbench.api import Key, State
 from workbench.data.passes import pass_names, pass_of
@@ -20,9 +20,7 @@ RADII = (50, 35, 60)
 
 @pytest.fixture
 def discs(tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        Assistant, "learn", lambda self: None
-    )  # these are traced by hand, and training is slow
+    monkeypatch.setattr(Learner, "learn", lambda *_: None)  # these are traced by hand, and training is slow
     (folder := tmp_path / "discs").mkdir()
     distances = np.linalg.norm(np.moveaxis(np.indices((200, 220)), 0, -1) - CENTRE, axis=-1)
     for number, radius in enumerate(RADII):

@@ -7,7 +7,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
 from tests.gui.user import LEFT, PLAIN
-from workbench.annotating.assistant.assistant import Assistant
+from workbench.annotating.assistant.learner import Learner
 from workbench.annotating.review.gallery import Framing, Order, in_review_order
 from workbench.api import Example, Key, State
 from workbench.evaluation.figures.pictures import picture_under
@@ -49,7 +49,7 @@ def test_doubt_comes_first_and_then_a_stray_point():
 
 
 def test_proposals_are_accepted_by_page_selection_and_landmark(user, spot_folder, monkeypatch):
-    monkeypatch.setattr(Assistant, "learn", lambda self: None)
+    monkeypatch.setattr(Learner, "learn", lambda *_: None)
     monkeypatch.setattr(gallery, "KEPT_BYTES", 2**21)
     for number in range(100):
         shutil.copyfile(spot_folder / "s7.png", spot_folder / f"t{number}.png")

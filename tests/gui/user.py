@@ -23,7 +23,7 @@ class User:
         self.workbench = add_workbench(viewer)
         self.workbench.files.open(source)
         if model:
-            self.workbench.workspace.assistant.use(model)
+            self.workbench.workspace.learner.use(model)
         self.window.activateWindow()
         self.wait()
 

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -10,6 +10,8 @@ from workbench.errors import Cancelled, WorkbenchError
 from workbench.parallel import Progress
 
 Result = TypeVar("Result")
+
+_WAIT = 0.05  # seconds between looks at a job that is waited for
 
 log = logging.getLogger("workbench")
 
@@ -61,6 +63,23 @@ class Jobs:
 
         job.thread = threading.Thread(target=run, name=name)
         job.thread.start()
+
+    def wait_for(self, names: Iterable[str], name: str, text: str, then: Callable[[], object]) -> bool:
+        """If one of the jobs `names` is running, show its progress as the job `name`, and call `then` after it.
+
+        Returns whether there is one. To cancel the wait does not cancel the job that it waits for.
+        """
+        awaited = next((self.running[each] for each in names if each in self.running), None)
+        if awaited is None:
+            return False
+
+        def wait(progress: Progress) -> None:
+            while awaited.thread.is_alive():
+                progress(awaited.share, text)
+                awaited.thread.join(_WAIT)
+
+        self.start(name, wait, lambda _: then())
+        return True
 
     def cancel(self, name: str) -> None:
         """Stop the job of this name, if there is one, at its next report of progress."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from workbench.annotating.assistant.assistant import Assistant
+from workbench.annotating.assistant.learner import Learner
 from workbench.data.example import Example, Key, State
 from workbench.data.image_set import ImageSet
 from workbench.errors import WorkbenchError
@@ -17,13 +17,13 @@ MODEL_PASS = "the model, held out"
 NO_HELP = "A second pass is made without proposals."
 
 
-class NoAssistant(Assistant):
+class NoLearner(Learner):
     """Stands in during a second pass, which must be a person's work alone."""
 
-    def learn(self) -> None:
+    def learn(self, thoroughly: bool = False) -> None:
         """Learn nothing, so that there is never a model to propose."""
 
-    def use(self, model: Model | None) -> None:
+    def use(self, model: Model) -> None:
         """Take no model."""
 
     def required_model(self) -> Model:

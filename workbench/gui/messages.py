@@ -17,3 +17,8 @@ def attempt(action: Callable[..., object], *arguments: Any) -> None:
         action(*arguments)
     except WorkbenchError as error:
         log.error("%s", error)
+
+
+def replay(step: Callable[[], str], done: str) -> None:
+    """Undo or redo, and say what it was."""
+    log.info("%s", f"{done}: {title}." if (title := step()) else "There is nothing more to step through.")

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from workbench.annotating import schemes
 from workbench.annotating.assistant.assistant import PROPOSING, Assistant
 from workbench.annotating.curves.tracing import Tracer, curve_of
-from workbench.annotating.passes import NO_HELP, NoAssistant
+from workbench.annotating.passes import NO_HELP, NoLearner
 from workbench.annotating.review import reviewing
 from workbench.annotating.tools import objects
 from workbench.annotating.tools.pointing import propose_at
@@ -240,7 +240,8 @@ class Tools:
     def nudge(self, rows: float, columns: float) -> None:
         """Move the chosen points by so many pixels, which pins them."""
         base = self.session.saved
-        if moved := [index for index in self.chosen() if np.isfinite(base.points[index, 0])]:
+        moved = [index for index in self.chosen() if np.isfinite(base.points[index, 0])]
+        if moved and not self.tracing:  # a curve is hidden while it is traced again
             self.session.edit("Nudge", self.tracer.reshaped(base, moved, np.array([rows, columns])))
 
     def mark_missing(self) -> None:
@@ -290,7 +291,7 @@ class Tools:
     def restart(self) -> None:
         """Drop the proposal, and ask for landmarks that lie far apart; two place the model anew."""
         session = self.session
-        model = self.assistant.required_model()
+        model = self.assistant.learner.required_model()
         self.assistant.cancel_proposal()
         cleared = reviewing.without_proposal(session.saved)
         session.edit("Restart", cleared)
@@ -311,10 +312,27 @@ class Tools:
             self._restart.append(index)
         self._advance(-1)
 
+    def _settle_what_is_shown(self) -> None:
+        """Before points are accepted, see that the saved ones are those that the user sees."""
+        if self.session.draft:
+            self.end_drag()
+        curve = self.tracing
+        if not curve:
+            return
+        if self.tracer.begun:
+            self.tracer.finish()
+            return
+        is_there = np.isfinite(
+            self.session.saved.points[self.session.scheme.indices(curve.semilandmarks)]
+        ).all()
+        otherwise = "press Esc to see it as it was" if is_there else "mark it as missing"
+        raise WorkbenchError(f"{curve.name} is not traced; trace it, or {otherwise}.")
+
     def accept(self) -> None:
         """Accept the proposed points, and go on to the next unfinished image."""
         session = self.session
-        example = self.session.saved
+        self._settle_what_is_shown()
+        example = session.saved
         if not len(example.states) or session.pixels is None:
             raise WorkbenchError("There is nothing here to accept.")
         if (unplaced := session.next_unplaced()) is not None:
@@ -331,6 +349,7 @@ class Tools:
     def accept_frame(self) -> None:
         """Accept every object on show, and go on. One that the model has lost is left, to be judged by itself."""
         session = self.session
+        self._settle_what_is_shown()
         reviewing.accept(session, [each.key for each in session.objects() if not is_lost(each)])
         if session.saved.finished:
             self._go_on()
@@ -345,14 +364,10 @@ class Tools:
             following = self.tracking.next_suggestion() or following
         session.go_to(following or session.neighbour(1) or session.key, by_edit=True)
 
-    def suggest(self) -> None:
-        """Go to what would teach the model most: a frame of this video, or else an image."""
-        (self.tracking if self.session.frames else self.assistant).suggest()
-
     def copy_previous(self) -> None:
         """Propose the previous image's points here."""
         session = self.session
-        if isinstance(self.assistant, NoAssistant):
+        if isinstance(self.assistant.learner, NoLearner):
             raise WorkbenchError(NO_HELP)
         key = self.session.neighbour(-1)
         if key is None or np.isnan(points := session.project.examples[key].points).all():

@@ -3,18 +3,57 @@
 from collections.abc import Callable
 from enum import Enum, auto
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple, Protocol
+
+import napari
 
 from workbench.annotating import details
+from workbench.annotating.session import Session
 from workbench.annotating.tools import objects
+from workbench.annotating.tools.tools import Tools
+from workbench.annotating.workspace import Workspace
 from workbench.errors import WorkbenchError
-from workbench.gui.messages import log
-
-if TYPE_CHECKING:
-    from workbench.gui.app.window import Workbench
+from workbench.gui.app.files import Files
+from workbench.gui.canvas.canvas import Canvas
+from workbench.gui.messages import replay
+from workbench.gui.video.dock import VideoPanel
 
 _LONG_NUDGE = 5  # pixels
 _DIRECTIONS = {"Up": (-1, 0), "Down": (1, 0), "Left": (0, -1), "Right": (0, 1)}
+
+
+class Target(Protocol):
+    """What a command acts on, which is the window. What needs a project raises WorkbenchError without one."""
+
+    viewer: napari.Viewer
+    files: Files
+    canvas: Canvas
+
+    @property
+    def opened(self) -> Workspace:
+        """The open project's workspace."""
+
+    @property
+    def session(self) -> Session:
+        """Of the open project."""
+
+    @property
+    def tools(self) -> Tools:
+        """Of the open project."""
+
+    @property
+    def video(self) -> VideoPanel:
+        """The timeline of the video on show."""
+
+    @property
+    def current_tab(self) -> str:
+        """The title of the panel on show."""
+
+    def show_tab(self, title: str) -> Any:
+        """Bring a tab to the front, and return its panel."""
+
+    def restore_keys(self) -> None:
+        """Undo all rebinding of keys."""
 
 
 class Scope(Enum):
@@ -32,18 +71,13 @@ class Command(NamedTuple):
 
     name: str  # users' own keys are kept under it
     title: str
-    run: Callable[["Workbench"], object]
+    run: Callable[[Target], object]
     keys: str = ""  # one or two, as Qt spells them, with a space between
     scope: Scope = Scope.POINTS
     repeats: bool = True  # whether a key that is held acts again
 
 
-def replay(step: Callable[[], str], done: str) -> None:
-    """Undo or redo, and say what it was."""
-    log.info("%s", f"{done}: {title}." if (title := step()) else "There is nothing more to step through.")
-
-
-def _enter(w: "Workbench") -> None:
+def _enter(w: Target) -> None:
     if w.canvas.picking:
         w.canvas.picking.finish()
     elif w.tools.tracing and w.tools.tracer.begun:
@@ -52,20 +86,20 @@ def _enter(w: "Workbench") -> None:
         w.tools.accept()
 
 
-def _accept_page(w: "Workbench") -> None:
-    if w.pages.currentWidget().title != "Review":
+def _accept_page(w: Target) -> None:
+    if w.current_tab != "Review":
         raise WorkbenchError("This accepts the pictures that are on show in the Review tab.")
-    w.panels["Review"].accept_page()
+    w.show_tab("Review").accept_page()
 
 
-def _escape(w: "Workbench") -> None:
+def _escape(w: Target) -> None:
     if w.canvas.picking:
         w.canvas.picking.cancel()
     else:
         w.tools.tracer.cancel()
 
 
-def _undo(w: "Workbench") -> None:
+def _undo(w: Target) -> None:
     if w.canvas.panel_gesture:  # the points that it would change are not on show
         return
     if w.tools.tracer.begun:
@@ -74,26 +108,26 @@ def _undo(w: "Workbench") -> None:
         replay(w.session.undo, "Undone")
 
 
-def _redo(w: "Workbench") -> None:
+def _redo(w: Target) -> None:
     if not w.canvas.panel_gesture:
         replay(w.session.redo, "Redone")
 
 
-def _step_landmark(step: int, w: "Workbench") -> None:
+def _step_landmark(step: int, w: Target) -> None:
     w.tools.step_landmark(step)
     w.canvas.look_at_active()
 
 
-def _most_doubtful(w: "Workbench") -> None:
+def _most_doubtful(w: Target) -> None:
     w.tools.most_doubtful()
     w.canvas.look_at_active()
 
 
-def _nudge(rows: int, columns: int, w: "Workbench") -> None:
+def _nudge(rows: int, columns: int, w: Target) -> None:
     w.tools.nudge(rows, columns)
 
 
-def _file(name: str, title: str, run: Callable[["Workbench"], object]) -> Command:
+def _file(name: str, title: str, run: Callable[[Target], object]) -> Command:
     return Command(name, title, run, scope=Scope.FILE)
 
 
@@ -149,10 +183,10 @@ GROUPS: tuple[tuple[Command, ...], ...] = (
         Command("mirrored", "Flag as mirrored", lambda w: details.toggle_mirrored(w.session), "F"),
     ),
     (
-        Command("propose-all", "Propose for all", lambda w: w.assistant.propose_all()),
+        Command("propose-all", "Propose for all", lambda w: w.opened.bulk.propose_all()),
         Command("restart", "Restart the proposal", lambda w: w.tools.restart(), "R"),
         Command("copy-previous", "Copy previous image", lambda w: w.tools.copy_previous(), "C"),
-        Command("suggest", "Suggest next", lambda w: w.tools.suggest(), "G"),
+        Command("suggest", "Suggest next", lambda w: w.opened.suggest(), "G"),
     ),
     (
         Command(
@@ -185,7 +219,7 @@ GROUPS: tuple[tuple[Command, ...], ...] = (
         Command(
             "plugins", "List the methods and plugins", lambda w: w.files.list_plugins(), scope=Scope.WINDOW
         ),
-        Command("usual-keys", "Restore the usual keys", lambda w: w.menus.restore_keys(), scope=Scope.WINDOW),
+        Command("usual-keys", "Restore the usual keys", lambda w: w.restore_keys(), scope=Scope.WINDOW),
     ),
     tuple(
         Command(

@@ -1,9 +1,7 @@
 """Masks out and in, and the export for R or MorphoJ."""
 
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from qtpy.QtWidgets import QFileDialog, QWidget
 
@@ -13,43 +11,13 @@ from workbench.data.scheme import MAX_LANDMARKS
 from workbench.errors import WorkbenchError
 from workbench.gui.messages import log
 from workbench.gui.widgets.controls import Question
-from workbench.gui.widgets.questions import ask_for_name, confirm
+from workbench.gui.widgets.questions import ask_for_name
+from workbench.gui.widgets.writing import Write as Write
+from workbench.gui.widgets.writing import write_in_background as write_in_background
 from workbench.io.masks import read_masks, write_masks
-from workbench.io.outputs import OverwriteError
 from workbench.io.write.for_statistics import export_for_statistics
-from workbench.parallel import Progress
 
 _READING = "Reading masks"
-
-Result = TypeVar("Result")
-Write = Callable[[ImageSet, Path, bool, Progress], Result]
-
-
-def write_in_background(
-    window: QWidget,
-    workspace: Workspace,
-    path: Path,
-    write: Write[Result],
-    done: Callable[[Result], object],
-    job: str = "",
-) -> None:
-    """Run `write(images, path, overwrite, progress)` as a job, and again if the user agrees to replace what is there."""
-    images = workspace.project.image_set()
-
-    def start(overwrite: bool) -> None:
-        log.info("Writing…")
-        # Named for what it writes, so that one export does not cancel another.
-        workspace.jobs.start(job or f"Writing {path}", partial(write, images, path, overwrite), done, failed)
-
-    def failed(error: WorkbenchError) -> None:
-        if type(error) is not OverwriteError:  # a source of the project is never replaced
-            log.error("%s", getattr(error, "reason", error))
-        elif confirm(window, f"{error.reason} Replace it?"):
-            start(overwrite=True)
-        else:
-            log.info("Nothing was written.")
-
-    start(overwrite=False)
 
 
 def _beside_project(workspace: Workspace, suffix: str) -> Path:

@@ -19,6 +19,7 @@ from workbench.data.project import FILE_NAME, SUFFIX, Project
 from workbench.errors import WorkbenchError
 from workbench.gui.app import exchanges
 from workbench.gui.messages import Action, log
+from workbench.gui.panels.sections.model import MODEL_SUFFIX, offer_model
 from workbench.gui.widgets.questions import ask, ask_for_name, ask_to_open, confirm
 from workbench.io.outputs import OverwriteError, SourceError, output_format
 from workbench.io.parsing import formats, recognises
@@ -26,9 +27,7 @@ from workbench.io.passes import import_as_pass
 from workbench.io.projects import mark_imported, open_project, plan_import, sample_folder
 from workbench.io.read.sources import Reading
 from workbench.io.write.export import export_set
-from workbench.model.file.loading import load_model
 
-_MODEL_SUFFIX = ".aam"
 _REPLACE = "Replace them"
 _KEEP = "Keep mine, and fill the gaps"
 _BOTH = "Keep both, as two passes"
@@ -59,21 +58,14 @@ class Files:
         workspace = self._workspace()
         if not workspace:
             return partial(self.open, path) if is_source(path) else None
-        if path.suffix.lower() == _MODEL_SUFFIX:
-            return partial(self._offer_model, path)
+        if path.suffix.lower() == MODEL_SUFFIX:
+            return partial(offer_model, self._window, workspace, path)
         if path.is_dir() or path.suffix.lower() == SUFFIX:
             return partial(self._offer_project, path)
         key = Key(relative_path(path, workspace.project.root))
         if key in workspace.project.examples:
             return partial(workspace.session.go_to, key)
         return partial(self.offer_import, path) if recognises(path) else None
-
-    def _offer_model(self, path: Path) -> None:
-        workspace = self._required()
-        model = load_model(path)
-        if not workspace.models or confirm(self._window, f"Replace the working model with {path.name}?"):
-            workspace.adopt(model)
-            log.info("%s is now the working model.", path.name)
 
     def _offer_project(self, path: Path) -> None:
         question = f"Close {self._required().project.root.name}, and open {path.name}?"

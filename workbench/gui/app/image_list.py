@@ -19,7 +19,6 @@ from workbench.data.files import relative_path
 from workbench.data.history import Change
 from workbench.data.images import natural_order, read_header
 from workbench.errors import WorkbenchError
-from workbench.gui.app.example_menu import example_menu
 from workbench.gui.canvas.drawing import LOOKS
 from workbench.gui.messages import attempt, log
 from workbench.gui.widgets.controls import (
@@ -32,6 +31,7 @@ from workbench.gui.widgets.controls import (
     sentence,
     stack,
 )
+from workbench.gui.widgets.example_menu import example_menu
 from workbench.gui.widgets.questions import ask_to_open, confirm
 from workbench.gui.widgets.tables import as_list
 from workbench.io.read.side_tables import read_labels

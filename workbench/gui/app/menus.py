@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import napari
 from app_model import Application
@@ -17,11 +17,8 @@ from qtpy.QtWidgets import QMenu, QWidget
 
 import workbench_samples
 from workbench.gui.app import preferences
-from workbench.gui.app.commands import COMMANDS, GROUPS, Command, Scope
+from workbench.gui.app.commands import COMMANDS, GROUPS, Command, Scope, Target
 from workbench.gui.messages import attempt
-
-if TYPE_CHECKING:
-    from workbench.gui.app.window import Workbench
 
 _FILE_MENU = "napari/file"
 _RECENT_MENU = "aam-workbench/recent"
@@ -36,14 +33,14 @@ class _Listed(KeymapProvider):
     """napari's editor lists only actions that have a keymap. Ours is never asked: Qt delivers our keys."""
 
 
-def _run_in_current_window(run: Callable[["Workbench"], object]) -> None:
+def _run_in_current_window(run: Callable[[Target], object]) -> None:
     """napari's actions belong to the whole application. A window that has no workbench gets one."""
     if viewer := napari.current_viewer():
         found = [each.workbench for each in Menus.open if each.workbench.viewer is viewer]
         attempt(run, found[0] if found else viewer.window.add_plugin_dock_widget("aam-workbench")[1])
 
 
-def _action(name: str, title: str, run: Callable[["Workbench"], object], palette: bool = True) -> Action:
+def _action(name: str, title: str, run: Callable[[Target], object], palette: bool = True) -> Action:
     def callback() -> None:
         _run_in_current_window(run)
 
@@ -55,7 +52,7 @@ def _usual_keys(command: Command) -> list[KeyBinding]:
     return [qkeysequence2modelkeybinding(QKeySequence(each)) for each in keys]
 
 
-def _guarded(command: Command, workbench: "Workbench") -> None:
+def _guarded(command: Command, workbench: Target) -> None:
     """Run a command, unless it needs a project and there is none, or would change points that are not on show."""
     if command.scope not in (Scope.FILE, Scope.WINDOW):
         _ = workbench.opened
@@ -136,7 +133,7 @@ class _Registry:
         self._remove_recent = lambda: [remove() for remove in removals]
 
 
-def _sample_opener(name: str) -> Callable[["Workbench"], object]:
+def _sample_opener(name: str) -> Callable[[Target], object]:
     return lambda w: w.files.open_sample(name)
 
 
@@ -181,7 +178,7 @@ class Menus:
 
     open: ClassVar[list["Menus"]] = []
 
-    def __init__(self, workbench: "Workbench") -> None:
+    def __init__(self, workbench: Target) -> None:
         self.workbench = workbench
         window = workbench.viewer.window
         self.menu = QMenu("&Annotate", window.main_menu)

@@ -13,7 +13,6 @@ from qtpy.QtCore import QEvent, QObject, QSignalBlocker, Qt, QTimer, Signal
 from qtpy.QtWidgets import QApplication, QSizePolicy, QStackedWidget, QTabBar, QToolBar, QWidget
 
 import workbench_samples
-from workbench.annotating.assistant.assistant import Assistant
 from workbench.annotating.session import Session
 from workbench.annotating.tools.tools import Tools
 from workbench.annotating.workspace import Workspace
@@ -26,7 +25,7 @@ from workbench.gui import napari_hooks
 from workbench.gui.app.commands import Scope
 from workbench.gui.app.files import Files
 from workbench.gui.app.image_list import ImageList
-from workbench.gui.app.menus import Menus
+from workbench.gui.app.menus import Menus, key_list
 from workbench.gui.app.room import NARROW, Room
 from workbench.gui.canvas.canvas import Canvas
 from workbench.gui.canvas.layers import Layers
@@ -154,11 +153,6 @@ class Workbench(QWidget):
     def tools(self) -> Tools:
         """Of the open project."""
         return self.opened.tools
-
-    @property
-    def assistant(self) -> Assistant:
-        """Of the open project."""
-        return self.opened.assistant
 
     @property
     def video(self) -> VideoPanel:
@@ -312,6 +306,23 @@ class Workbench(QWidget):
     def _fit_view(self) -> None:
         if self.workspace:
             self.canvas.fit_view()
+
+    @property
+    def current_tab(self) -> str:
+        """The title of the panel on show."""
+        return _TABS[self.tabs.currentIndex()]
+
+    def give_project_keys(self, widget: QWidget) -> None:
+        """Let undo, and the keys that change image, act while a widget has the keyboard."""
+        self.menus.give_keys(widget, [Scope.PROJECT])
+
+    def key_list(self) -> dict[str, str]:
+        """The title of each command, by its key."""
+        return key_list()
+
+    def restore_keys(self) -> None:
+        """Undo all rebinding of keys."""
+        self.menus.restore_keys()
 
     def show_tab(self, title: str) -> Any:
         """Bring a tab to the front, and return its panel."""

@@ -1,5 +1,6 @@
 """The Annotate tab: what to do next, where the point is, and the model's help."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -9,15 +10,15 @@ from qtpy.QtGui import QColor, QPainter, QPaintEvent, QPen, QPixmap
 from qtpy.QtWidgets import QSizePolicy, QTabWidget, QWidget
 
 from workbench.annotating import schemes
-from workbench.annotating.assistant.assistant import LEARNING, PROPOSING_ALL, SUGGESTING
+from workbench.annotating.assistant.bulk import PROPOSING_ALL, SUGGESTING
 from workbench.annotating.workspace import Workspace
 from workbench.data.example import State
 from workbench.data.scheme import Contour, Reference
-from workbench.gui.app.commands import replay
-from workbench.gui.app.menus import key_list
 from workbench.gui.canvas.canvas import Canvas
 from workbench.gui.canvas.drawing import LOOKS
-from workbench.gui.panels.panel import Panel
+from workbench.gui.messages import replay
+from workbench.gui.panels.panel import Host, Panel
+from workbench.gui.panels.sections.model import ModelSection
 from workbench.gui.widgets.controls import JobBar, beside, fill, push, sentence, stack, tick
 from workbench.gui.widgets.tables import TextTable
 
@@ -84,17 +85,11 @@ class AnnotatePanel(Panel):
         self.assistant = workspace.assistant
         self.prompt = sentence(bold=True)
         self.prompt.native.setFixedHeight(3 * self.fontMetrics().lineSpacing() + 4)
-        self.model_status = sentence()
+        self.model = ModelSection(self, workspace)
         self.reference = ReferenceView()
         self.landmarks = TextTable(["Landmark", "State"])
         self.landmarks.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.landmarks.cellClicked.connect(lambda index, _: self.session.select(self._rows[index][0]))
-        self.own = tick(
-            "Use my trained model",
-            False,
-            workspace.propose_with_own,
-            "In place of the one that learns as you work",
-        )
         self.keys = TextTable(["", "", "", ""])
         self.keys.horizontalHeader().hide()
         self.keys.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -110,6 +105,7 @@ class AnnotatePanel(Panel):
         self._rows: list[list[int]] = []  # the landmarks of each row: one, or a curve's semilandmarks
         self._shown: tuple[object, ...] = ()
         self._keys: dict[str, str] = {}
+        self._key_list: Callable[[], dict[str, str]] = dict
         self._counts: list[int] | None = None
         self.help = self._help()
         body = stack(
@@ -133,8 +129,12 @@ class AnnotatePanel(Panel):
         self.session.changed.connect(self._on_changed)
         self.session.opened.connect(self._on_opened)
         self.assistant.updated.connect(self.touch)
-        workspace.model_changed.connect(self.touch)
         self._on_opened()
+
+    def join(self, workbench: Host) -> None:
+        """The window knows the keys."""
+        self._key_list = workbench.key_list
+        self._show_keys()
 
     def _help(self) -> Container:
         """The model's commands and switches."""
@@ -144,10 +144,12 @@ class AnnotatePanel(Panel):
             beside(
                 push(
                     "Propose for all",
-                    assistant.propose_all,
+                    self.workspace.bulk.propose_all,
                     "Fill every unfinished image, then open the most doubtful",
                 ),
-                push("Suggest next", self.tools.suggest, "Go to the image that would teach the model most"),
+                push(
+                    "Suggest next", self.workspace.suggest, "Go to the image that would teach the model most"
+                ),
             ),
             beside(
                 tick("Propose points", True, self._set_proposing),
@@ -156,15 +158,14 @@ class AnnotatePanel(Panel):
             ),
             beside(
                 tick("Images are a sequence", False, in_sequence, "Track from the image before"),
-                self.own,
                 stretch=(1, 1),
             ),
-            self.model_status,
+            self.model.widget,
         )
 
     def _show_keys(self) -> None:
         """In two columns, as they are now bound."""
-        if (keys := key_list()) != self._keys:
+        if (keys := self._key_list()) != self._keys:
             self._keys = keys
             pairs = [*keys.items(), ("", "")]
             half = len(pairs) // 2
@@ -237,18 +238,8 @@ class AnnotatePanel(Panel):
     def refresh(self) -> None:
         """Show the current example's landmarks, what to do next, and the state of the model."""
         session = self.session
-        assistant = self.assistant
         names = session.scheme.names
         self._show_landmarks()
         self.reference.wanted = "" if session.active is None else names[session.active]
         self.reference.update()
         self.prompt.value = self.tools.instruction()
-        self.own.enabled = bool(self.workspace.models)
-        self.own.value = assistant.own is not None
-        status = "No model yet: it learns from the first image that you finish."
-        if assistant.model:
-            count = assistant.model.example_count
-            status = f"The model has learned from {count} {'example' if count == 1 else 'examples'}."
-        if LEARNING in self.jobs.running:
-            status = f"{status} Learning more…" if assistant.model else "Learning from the finished images…"
-        self.model_status.value = status

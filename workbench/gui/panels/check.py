@@ -1,7 +1,6 @@
 """The Check tab: annotations that look like mistakes, and second passes."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from qtpy.QtGui import QColor
 
@@ -11,13 +10,10 @@ from workbench.data.image_set import ImageSet
 from workbench.evaluation.checks import Suspect, check
 from workbench.gui.canvas.canvas import Canvas
 from workbench.gui.messages import attempt, log
-from workbench.gui.panels.panel import Panel
+from workbench.gui.panels.panel import Host, Panel
 from workbench.gui.panels.sections.passes import PassesSection
 from workbench.gui.widgets.controls import JobBar, beside, fill, push, sentence, stack
 from workbench.gui.widgets.tables import TextTable
-
-if TYPE_CHECKING:
-    from workbench.gui.app.window import Workbench
 
 CHECKING = "Checking"
 _ABOUT = (
@@ -55,7 +51,7 @@ class CheckPanel(Panel):
         fill(self, content)
         self.session.edited.connect(self.touch)
 
-    def join(self, workbench: "Workbench") -> None:
+    def join(self, workbench: Host) -> None:
         """A pass takes the whole window, and is compared in Analyse."""
         self.passes.wants_pass.connect(workbench.enter_pass)
         self.passes.wants_comparison.connect(lambda name: workbench.show_tab("Analyse").compare_with(name))

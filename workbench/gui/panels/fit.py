@@ -94,7 +94,7 @@ class FitPanel(Panel):
         fill(self, stack(controls, self.plot, stretch=(0, 1)))
         self.session.opened.connect(self._reset)
         self.session.edited.connect(self._on_edited)
-        workspace.model_changed.connect(self._reset)
+        workspace.model_changed.connect(self.touch)
 
     @property
     def model(self) -> Model | None:
@@ -158,11 +158,7 @@ class FitPanel(Panel):
         return ["no other model", *titles]
 
     def _others(self) -> list[Model]:
-        return [
-            each
-            for each in (*self.workspace.models, self.workspace.assistant.learned)
-            if each and each is not self.model
-        ]
+        return [each for each in self.workspace.learner.models if each is not self.model]
 
     def _ready(self) -> tuple[Model, np.ndarray]:
         if self.session.pixels is None:

@@ -1,6 +1,6 @@
 """What every tab shares, and the dock under a video too."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import Any, ClassVar, Protocol
 
 from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import QWidget
@@ -8,10 +8,23 @@ from qtpy.QtWidgets import QWidget
 from workbench.annotating.workspace import Workspace
 from workbench.gui.canvas.canvas import Canvas
 
-if TYPE_CHECKING:
-    from workbench.gui.app.window import Workbench
+NO_MODEL = "There is no model yet. Finish one image in Annotate, or load a saved model."
 
-NO_MODEL = "There is no model yet. Finish one image in Annotate, or train one in Train."
+
+class Host(Protocol):
+    """What a tab may ask of the window that holds it."""
+
+    def show_tab(self, title: str) -> Any:
+        """Bring a tab to the front, and return its panel."""
+
+    def enter_pass(self, name: str = "") -> None:
+        """Open the project again, on one of its further passes, or with no name on its first."""
+
+    def give_project_keys(self, widget: QWidget) -> None:
+        """Let undo, and the keys that change image, act while a widget has the keyboard."""
+
+    def key_list(self) -> dict[str, str]:
+        """The title of each command, by its key."""
 
 
 class Panel(QWidget):
@@ -29,7 +42,7 @@ class Panel(QWidget):
         self.session = workspace.session
         self.jobs = workspace.jobs
 
-    def join(self, workbench: "Workbench") -> None:
+    def join(self, workbench: Host) -> None:
         """Connect whatever leads from this tab to the rest of the window."""
 
     def release(self) -> None:

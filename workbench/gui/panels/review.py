@@ -2,14 +2,13 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from qtpy.QtCore import QElapsedTimer, QLineF, QPoint, QPointF, QSize, Qt
 from qtpy.QtGui import QColor, QImage, QPainter, QPen
 from qtpy.QtWidgets import QApplication, QScrollBar
 
-from workbench.annotating.assistant.assistant import PROPOSING_ALL
+from workbench.annotating.assistant.bulk import PROPOSING_ALL
 from workbench.annotating.review import reviewing
 from workbench.annotating.review.gallery import (
     Framing,
@@ -27,17 +26,13 @@ from workbench.data.images import load_image
 from workbench.errors import WorkbenchError
 from workbench.evaluation.figures.pictures import picture_under
 from workbench.geometry.pose import invert, transform
-from workbench.gui.app.commands import Scope
-from workbench.gui.app.example_menu import example_menu
 from workbench.gui.canvas.canvas import Canvas
 from workbench.gui.canvas.drawing import LOOKS
 from workbench.gui.messages import log
-from workbench.gui.panels.panel import Panel
+from workbench.gui.panels.panel import Host, Panel
 from workbench.gui.widgets.controls import JobBar, beside, drop_down, fill, push, sentence, stack
+from workbench.gui.widgets.example_menu import example_menu
 from workbench.gui.widgets.gallery import Draw, Gallery
-
-if TYPE_CHECKING:
-    from workbench.gui.app.window import Workbench
 
 _WHOLE = -1  # in place of a landmark's index
 _SIZES = {"Small": 75, "Medium": 100, "Large": 170}  # the side of a square of a picture's least area
@@ -104,7 +99,7 @@ class ReviewPanel(Panel):
         self.prompt = sentence()
         self.tally = sentence()
         actions = beside(
-            push("Propose for all", workspace.assistant.propose_all),
+            push("Propose for all", workspace.bulk.propose_all),
             self.tally,
             push("Accept the selected", lambda: self._accept(self.gallery.selected())),
             push("Accept this page", self.accept_page, "Every picture that can be seen whole"),
@@ -118,9 +113,9 @@ class ReviewPanel(Panel):
         self.session.changed.connect(self._follow)
         workspace.assistant.updated.connect(self._follow)
 
-    def join(self, workbench: "Workbench") -> None:
+    def join(self, workbench: Host) -> None:
         """Undo and the keys that change image also act on the gallery."""
-        workbench.menus.give_keys(self.gallery, [Scope.PROJECT])
+        workbench.give_project_keys(self.gallery)
 
     def _landmarks(self) -> list[tuple[str, int]]:
         names = self.session.scheme.names

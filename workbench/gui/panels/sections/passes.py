@@ -77,7 +77,6 @@ class PassesSection:
 
     def _hold_out(self) -> None:
         images = self.session.project.image_set()
-        model = self._workspace.model
 
         def keep(proposals: list[Example]) -> None:
             now = self.session.project.image_set()
@@ -93,5 +92,5 @@ class PassesSection:
             else:
                 log.info("The model's pass is ready to compare, in Check.")
 
-        work = partial(held_out_proposals, images, model.recipe if model else None)
+        work = partial(held_out_proposals, images, self._workspace.learner.recipe)
         self._workspace.jobs.start(HOLDING_OUT, work, keep)

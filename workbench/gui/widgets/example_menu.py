@@ -37,7 +37,7 @@ def example_menu(parent: QWidget, workspace: Workspace, keys: Sequence[Key]) -> 
 
     entries: dict[str, Action] = {
         "Accept": accept,
-        "Propose again": partial(workspace.assistant.propose_again, keys),
+        "Propose again": partial(workspace.bulk.propose_again, keys),
         "Include again" if is_excluded else "Exclude from training and analysis": partial(
             reviewing.exclude, session, keys, not is_excluded
         ),

@@ -1,0 +1,160 @@
+"""The project's one model: what it has learned when it is used, and how it is kept and loaded."""
+
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import workbench
+from tests.annotating.test_loop import drag, visit
+from workbench.annotating import details, schemes
+from workbench.annotating.assistant import status, trainer
+from workbench.annotating.assistant.storage import model_bytes
+from workbench.annotating.workspace import Workspace
+from workbench.api import Key, Scheme, State, WorkbenchError
+from workbench.io.projects import open_project
+from workbench.testing import harness
+
+QUICK = workbench.Recipe.preset("paper").set({"search.size": 40})
+
+
+@pytest.fixture(scope="module")
+def saved(spots):
+    """A model of ten images, as from another project."""
+    return workbench.train(spots, QUICK)
+
+
+def finish(workspace, seed):
+    """Place an image's points, and do not wait for the model."""
+    example = workspace.project.examples[Key(f"s{seed}.png")]
+    workspace.session.edit("Place", example.with_points(np.arange(8), harness.draw(seed)[1], State.PLACED))
+
+
+def test_what_outlasts_the_moment_waits_for_the_latest_work(opened):
+    workspace = opened()
+    finish(workspace, 5)
+    finish(workspace, 6)  # while the sixth is being learned
+    assert "from 5 images. It is learning 2 more" in status.which_model(workspace.learner)
+    counts = []
+    workspace.session.edited.connect(
+        lambda change: counts.append((change.title, workspace.model.example_count))
+    )
+    workspace.bulk.propose_all()
+    workspace.jobs.finish()
+    assert counts[0] == ("Propose for all", 7)
+    assert status.which_model(workspace.learner).endswith("from 7 images. It is up to date.")
+
+
+def test_a_stand_in_proposes_first_and_is_never_what_is_saved(weights, spot_folder):
+    with closing(Workspace(open_project(spot_folder)[0])) as workspace:
+        learner, proposing, ready = workspace.learner, [], []
+        learner.recipe = workbench.Recipe.preset().set({"fitter.effort": 0.2})
+        learner.model_changed.connect(lambda: proposing.append(learner.model.recipe.encoder.name))
+        learner.once_ready("Saving", lambda model: ready.append(model.recipe.encoder.name), thoroughly=True)
+        workspace.jobs.finish()
+    assert (proposing, ready) == (["none", "dinov2-small"], ["dinov2-small"])
+
+
+def test_a_large_set_is_sampled_for_proposals_and_whole_in_a_saved_model(opened, monkeypatch):
+    monkeypatch.setattr(trainer, "_MOST_EXAMPLES", 3)
+    workspace = opened()
+    counts = [workspace.model.example_count]
+    workspace.learner.once_ready("Saving", lambda model: counts.append(model.example_count), thoroughly=True)
+    workspace.jobs.finish()
+    assert counts == [3, 5]
+
+
+def test_a_failed_training_is_not_passed_over(opened, monkeypatch):
+    def refuse(*_, **__):
+        raise WorkbenchError("The points miss their images.")
+
+    workspace = opened()
+    monkeypatch.setattr(trainer, "train", refuse)
+    finish(workspace, 5)
+    workspace.bulk.propose_all()
+    with pytest.raises(WorkbenchError, match="miss their images"):
+        workspace.jobs.finish()
+    assert "could not learn" in status.which_model(workspace.learner)
+
+
+def test_a_project_reopens_with_its_model_and_recipe(opened):
+    workspace = opened()
+    workspace.learner.train_with("Training", QUICK, 0, lambda _: None)
+    workspace.jobs.finish()
+    details.set_labels(workspace.session, {workspace.session.key: {"sex": "f"}})
+    workspace.close()
+    again = opened()
+    truth = visit(again, 6)
+    assert (again.learner.trainer.begun, again.model.recipe.fitter.name) == (0, "project-out")
+    assert np.abs(again.session.saved.points - truth).mean() < 1
+    visit(again, 0)
+    drag(again.tools, 0, harness.draw(0)[1][0] + 1)
+    assert again.model_is_outdated()
+    again.jobs.finish()
+    assert (again.model_is_outdated(), again.model.recipe.fitter.name) == (False, "project-out")
+
+
+def test_a_damaged_kept_model_is_learned_again(opened):
+    workspace = opened()
+    workspace.project.store("learned model", workspace.project.fetch("learned model")[:-500])
+    workspace.close()
+    assert opened().model.example_count == 5
+
+
+def test_a_loaded_model_brings_its_scheme_and_proposes_at_once(spot_folder, opened, saved):
+    (spot_folder / "landmarks.csv").unlink()
+    workspace = opened()
+    workspace.load_model(saved, "spots.aam")
+    workspace.jobs.finish()
+    assert (workspace.session.scheme.names, workspace.tools.defining) == (saved.scheme.names, False)
+    assert np.abs(workspace.session.saved.points - harness.draw(0)[1]).mean() < 1
+    workspace.close()
+    assert "spots.aam, from 10 images" in status.which_model(opened().learner)
+
+
+def test_a_loaded_model_matches_by_name_and_one_of_something_else_is_refused(opened, spots):
+    order = np.array([7, 5, 3, 1, 0])
+    scheme = spots.scheme.with_landmarks([spots.scheme.names[index] for index in order])
+    fewer = replace(spots.subset(each.rearranged(order) for each in spots), scheme=scheme)
+    model = workbench.train(fewer, QUICK)
+    workspace = opened()
+    with pytest.raises(WorkbenchError, match="too few landmark names"):
+        workspace.load_model(replace(model, scheme=Scheme.numbered(5)), "other.aam")
+    workspace.load_model(model, "five.aam")
+    truth = visit(workspace, 6)
+    assert np.abs(workspace.session.saved.points - truth)[order].mean() < 1
+    assert workspace.session.active == 2  # which that model lacks
+
+
+def test_a_model_that_an_older_project_chose_still_proposes(spot_folder, opened, saved):
+    with closing(open_project(spot_folder)[0]) as project:
+        project.store("model", model_bytes(saved))
+        project.store("model proposes", b"1")
+    workspace = opened()
+    assert (workspace.model.example_count, workspace.learner.own) == (10, None)
+    workspace.learner.set_learning(True)
+    workspace.jobs.finish()
+    assert workspace.learner.own.example_count == 5
+
+
+def test_a_curve_that_is_hidden_for_tracing_is_not_accepted(opened, saved):
+    workspace = opened()
+    session, tools = workspace.session, workspace.tools
+    workspace.learner.use(saved)
+    schemes.join_as_curve(session, "rim", "a", "e", closed=False)
+    visit(workspace, 6)
+    proposed = session.saved
+    tools.trace_again()
+    tools.nudge(1, 0)
+    for accept in (tools.accept, tools.accept_frame):
+        with pytest.raises(WorkbenchError, match="rim is not traced; trace it, or press Esc"):
+            accept()
+    assert session.saved is proposed
+    tools.tracer.cancel()
+    tools.begin_drag(7, proposed.points[7])
+    tools.drag(proposed.points[7] + 3)
+    tools.accept()  # with the button still down, it is the dragged point that shows
+    accepted = session.project.examples[proposed.key]
+    assert accepted.finished
+    assert np.allclose(accepted.points[7], proposed.points[7] + 3)

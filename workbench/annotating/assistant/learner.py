@@ -1,0 +1,209 @@
+"""A project's one model: the one that it learns, or one that was loaded until its own does better."""
+
+import logging
+from collections.abc import Callable
+
+from psygnal import Signal
+
+from workbench.annotating.assistant.storage import Learned, ModelStore
+from workbench.annotating.assistant.trainer import FETCHING, LEARNING, Trainer
+from workbench.annotating.jobs import Jobs
+from workbench.annotating.session import Session
+from workbench.data.history import Change
+from workbench.errors import WorkbenchError
+from workbench.model.model import Model
+from workbench.model.recipe import Recipe
+
+KEEPING = "Keeping the model"
+NO_MODEL = "There is no model yet. Finish one image, and it will learn from that; or load a saved model."
+_EARLIER_MODELS = 4  # that are held for Fit to show beside the present one; each can be tens of megabytes
+
+log = logging.getLogger("workbench")
+
+
+class Learner:
+    """Whatever proposes, tracks, saves or explores asks this for the model."""
+
+    model_changed = Signal()  # `model` is another one
+    state_changed = Signal()  # what there is to say of it
+
+    def __init__(self, session: Session, jobs: Jobs) -> None:
+        self.session = session
+        self.jobs = jobs
+        self._store = ModelStore(session.project)
+        self.choices = self._store.choices()
+        self.learns = self._store.learns()
+        self.loaded = self._store.loaded()
+        self._kept = self._store.learned()
+        self.trainer = Trainer(session, jobs, self._stored_recipe(), self._kept)
+        self.trainer.held_out = self.choices.held_out
+        self.model = self._chosen_model()
+        self.generation = 0  # goes up whenever `model` is another one
+        self._earlier: list[Model] = []
+        self.trainer.trained.connect(self._on_trained)
+        self.trainer.weights_settled.connect(self._on_weights_settled)
+        self.trainer.state_changed.connect(self.state_changed.emit)
+        session.opened.connect(self._on_opened)
+        session.edited.connect(self._on_edited)
+        self.learn()
+
+    def _stored_recipe(self) -> Recipe:
+        try:
+            return Recipe.from_dict(self.choices.recipe) if self.choices.recipe else Recipe.preset()
+        except WorkbenchError as error:  # its plugin is not installed here
+            log.warning("This project's recipe cannot be used, so it learns by the default one. %s", error)
+            return Recipe.preset()
+
+    @property
+    def recipe(self) -> Recipe:
+        """How the project's own model is trained."""
+        return self.trainer.recipe
+
+    @recipe.setter
+    def recipe(self, recipe: Recipe) -> None:
+        self.trainer.recipe = recipe
+
+    @property
+    def own(self) -> Model | None:
+        """The latest model that was trained on this project, whether or not it proposes."""
+        return self.trainer.learned.model if self.trainer.learned else None
+
+    @property
+    def models(self) -> list[Model]:
+        """Every model at hand, with `model` first: the loaded one, the project's own, and those of earlier recipes."""
+        everything = (self.model, self.loaded, self.own, *self._earlier)
+        return list({id(each): each for each in everything if each}.values())
+
+    def required_model(self) -> Model:
+        """`model`, or an error that says how to get one."""
+        if not self.model:
+            raise self.trainer.failure or WorkbenchError(NO_MODEL)
+        return self.model
+
+    def is_outdated(self) -> bool:
+        """Whether `model` learned from points of this project that have since been changed or removed."""
+        learned = self.trainer.learned
+        return bool(
+            learned and self.model is learned.model and self.trainer.examples.has_changed(learned.digests)
+        )
+
+    def _chosen_model(self) -> Model | None:
+        return (self.loaded or self.own) if self.choices.prefers_loaded else (self.own or self.loaded)
+
+    def _announce(self) -> None:
+        if (model := self._chosen_model()) is not self.model:
+            self.model = model
+            self.generation += 1
+            self.model_changed.emit()
+        self.state_changed.emit()
+
+    def _choose(self, **choices: object) -> None:
+        self.choices = self.choices.model_copy(update=choices)
+        self._store.keep_choices(self.choices)
+
+    def _on_opened(self) -> None:
+        if not self.session.passing:
+            self.learn()
+
+    def _on_edited(self, change: Change) -> None:
+        if change.scheme and change.scheme[0].names != change.scheme[1].names:
+            self.trainer.forget()  # its names may now mean other points
+            self._announce()
+        if change.scheme or any(each and each.finished for pair in change.examples.values() for each in pair):
+            self.learn()
+            self.state_changed.emit()
+
+    def learn(self, thoroughly: bool = False) -> None:
+        """Train again in the background, if the finished work has changed. See `Trainer.train_if_due`."""
+        if self.learns:
+            self.trainer.train_if_due(self.loaded is not None, thoroughly)
+
+    def _on_weights_settled(self) -> None:
+        self.learn()
+        self.state_changed.emit()
+
+    def _on_trained(self) -> None:
+        if self.loaded and self.own and self.own.example_count >= self.loaded.example_count:
+            self._choose(prefers_loaded=False)
+        self._go_on()
+
+    def _go_on(self) -> None:
+        """Let a new model propose. Learn what was finished meanwhile, or else have the project keep the model."""
+        self.learn()
+        self._announce()
+        if LEARNING not in self.jobs.running and (learned := self.trainer.learned):
+            self.jobs.start(KEEPING, lambda _: learned.to_bytes(), lambda data: self._keep(learned, data))
+
+    def _keep(self, learned: Learned, data: bytes) -> None:
+        self._store.keep_learned(data)
+        self._kept = learned
+
+    def close(self) -> None:
+        """Have the project keep the latest model, if it has not yet. The jobs must have been closed."""
+        if (learned := self.trainer.learned) and learned is not self._kept:
+            self._keep(learned, learned.to_bytes())
+
+    def once_ready(self, job: str, action: Callable[[Model], object], thoroughly: bool = False) -> None:
+        """Call `action` with the full model, once it has learned what is finished now. Until then, wait as `job`.
+
+        Whatever outlasts the moment, such as proposals for all or a saved model, must not come from a stand-in.
+        """
+        trainer = self.trainer
+        begun_earlier = trainer.begun
+
+        def go_on() -> None:
+            self.learn(thoroughly)
+            # A full training that began after the request is enough. Someone who went on finishing images would
+            # otherwise wait for ever.
+            has_caught_up = trainer.ended > begun_earlier and not (trainer.is_stand_in or thoroughly)
+            awaited = (LEARNING, FETCHING) if self.learns and not has_caught_up else ()
+            if self.jobs.wait_for(awaited, job, "Learning from your latest work first", go_on):
+                return
+            if self.learns and trainer.failure and self.model is self.own:
+                raise trainer.failure
+            action(self.required_model())
+
+        go_on()
+
+    def train_with(self, job: str, recipe: Recipe, held_out: float, done: Callable[[Model], object]) -> None:
+        """Train by this recipe, without the share `held_out` of the images. The model goes on learning that way."""
+
+        def adopt() -> None:
+            is_default = recipe == Recipe.preset()
+            self._choose(
+                recipe={} if is_default else recipe.to_dict(), held_out=held_out, prefers_loaded=False
+            )
+            if self.model and self.model is not self.loaded and self.model.recipe != recipe:
+                self._earlier = [self.model, *self._earlier][:_EARLIER_MODELS]
+            self._go_on()
+            done(self.required_model())
+
+        self.trainer.train_with(job, recipe, held_out, adopt)
+
+    def load(self, model: Model, name: str) -> None:
+        """Propose with a model from the file `name`, until the project's own does better."""
+        self._store.keep_loaded(model)
+        self.loaded = model
+        self._choose(loaded_name=name, prefers_loaded=True)
+        self._announce()
+
+    def use(self, model: Model) -> None:
+        """Propose with this model and learn nothing, until the project is closed."""
+        self._stop_learning()
+        self.loaded = model
+        self.choices = self.choices.model_copy(update={"prefers_loaded": True})
+        self._announce()
+
+    def _stop_learning(self) -> None:
+        self.learns = False
+        self.jobs.cancel(LEARNING)
+        self.jobs.cancel(FETCHING)
+
+    def set_learning(self, learns: bool) -> None:
+        """Learn from the user's work, or keep the model as it is."""
+        self._store.keep_learns(learns)
+        self.learns = learns
+        if not learns:
+            self._stop_learning()
+        self.learn()
+        self.state_changed.emit()

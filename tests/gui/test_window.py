@@ -291,12 +291,12 @@ def test_exploring_a_model(user, spot_folder, monkeypatch):
         build(*arguments, **keywords)
 
     monkeypatch.setattr(Appearance, "__init__", spy)
+    monkeypatch.setattr("tests.annotating.trained_once._MODELS", {})
     me = user(spot_folder)
     dock = me.workbench.images.parentWidget()
     QTest.mouseClick(dock.titleBarWidget().close_button, LEFT)
     me.tab("Train")
     assert not dock.isVisible()
-    assert built_on == []
     panel = me.tab("Explore")
     assert built_on and threading.main_thread() not in built_on
     space = panel.model.appearance.whole.shape

@@ -44,7 +44,7 @@ class Workspace:
         self.bulk = BulkProposer(self.assistant)
         self.tracking = Tracking(self.assistant)
         self.timeline = Timeline(self.session, self.jobs)
-        self.tools = Tools(self.assistant, self.tracking)
+        self.tools = Tools(self.assistant, self.tracking, self.bulk)
         self.evaluations: dict[str, Evaluation] = {}
         for name in project.stored(_EVALUATION):
             try:
@@ -73,10 +73,6 @@ class Workspace:
         check_shared(model, session.scheme)
         self.learner.load(model, name)
         self.assistant.propose()
-
-    def suggest(self) -> None:
-        """Go to what would teach the model most: a frame of this video, or else an image."""
-        (self.tracking if self.session.frames else self.bulk).suggest()
 
     def keep(self, evaluation: Evaluation) -> None:
         """Add an evaluation to those that the project stores."""

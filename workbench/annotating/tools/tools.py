@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 from workbench.annotating import schemes
 from workbench.annotating.assistant.assistant import PROPOSING, Assistant
+from workbench.annotating.assistant.bulk import BulkProposer
 from workbench.annotating.curves.tracing import Tracer, curve_of
 from workbench.annotating.passes import NO_HELP, NoLearner
 from workbench.annotating.review import reviewing
@@ -42,7 +43,8 @@ def dragged_pose(points: np.ndarray, origin: np.ndarray, position: np.ndarray, t
 class Tools:
     """Each method is one step of undo; a drag is one from `begin_drag` to `end_drag`."""
 
-    def __init__(self, assistant: Assistant, tracking: Tracking) -> None:
+    def __init__(self, assistant: Assistant, tracking: Tracking, bulk: BulkProposer) -> None:
+        self._bulk = bulk
         self.assistant = assistant
         self.tracking = tracking
         self.session = assistant.session
@@ -363,6 +365,10 @@ class Tools:
         if not following or following[:2] != session.key[:2]:
             following = self.tracking.next_suggestion() or following
         session.go_to(following or session.neighbour(1) or session.key, by_edit=True)
+
+    def suggest(self) -> None:
+        """Go to what would teach the model most: a frame of this video, or else an image."""
+        (self.tracking if self.session.frames else self._bulk).suggest()
 
     def copy_previous(self) -> None:
         """Propose the previous image's points here."""

@@ -186,7 +186,7 @@ GROUPS: tuple[tuple[Command, ...], ...] = (
         Command("propose-all", "Propose for all", lambda w: w.opened.bulk.propose_all()),
         Command("restart", "Restart the proposal", lambda w: w.tools.restart(), "R"),
         Command("copy-previous", "Copy previous image", lambda w: w.tools.copy_previous(), "C"),
-        Command("suggest", "Suggest next", lambda w: w.opened.suggest(), "G"),
+        Command("suggest", "Suggest next", lambda w: w.tools.suggest(), "G"),
     ),
     (
         Command(

@@ -147,9 +147,7 @@ class AnnotatePanel(Panel):
                     self.workspace.bulk.propose_all,
                     "Fill every unfinished image, then open the most doubtful",
                 ),
-                push(
-                    "Suggest next", self.workspace.suggest, "Go to the image that would teach the model most"
-                ),
+                push("Suggest next", self.tools.suggest, "Go to the image that would teach the model most"),
             ),
             beside(
                 tick("Propose points", True, self._set_proposing),

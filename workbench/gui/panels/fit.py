@@ -8,6 +8,7 @@ import numpy as np
 from magicgui.widgets import Label, Slider
 from qtpy.QtCore import QTimer
 
+from workbench.annotating.assistant.proposals import Proposal
 from workbench.annotating.tools.tools import dragged_pose
 from workbench.annotating.workspace import Workspace
 from workbench.data.history import Change
@@ -328,13 +329,10 @@ class FitPanel(Panel):
     def _propose(self) -> None:
         if not self.inspection:
             raise WorkbenchError("Fit this image first.")
-        fit = self.inspection.fit
         session = self.session
-        proposed = session.saved.with_proposal(
-            session.scheme.take(self.inspection.model.scheme, fit.points), fit.doubt
-        )
         if session.saved.finished:
             raise WorkbenchError("A proposal never replaces a person's points, and this image is finished.")
         self.workspace.assistant.proposal = None
-        session.edit("Use a fit", proposed)
+        proposal = Proposal.of(self.inspection.fit, self.inspection.model, session.scheme)
+        session.edit("Use a fit", proposal.given_to(session.saved))
         log.info("The fit is now this image's proposal; review it in Annotate.")

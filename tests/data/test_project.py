@@ -62,7 +62,7 @@ def saved(path):
 
 
 def shown(project):
-    return project.scheme, project.image_set().examples
+    return project.scheme, tuple(project.image_set())
 
 
 def test_every_field_is_kept_in_natural_order(project):
@@ -94,7 +94,7 @@ def test_a_version_1_project_is_migrated_by_its_first_edit(tmp_path):
         assert version(path) == 1
         project.apply(Change("Edit", {FULL.key: (FULL, richer)}))
         assert project.fetch("note") == b"kept"
-    assert version(path) == 2
+    assert version(path) == 3
     assert saved(path) == (SCHEME, (*EXAMPLES[:2], richer))
 
 
@@ -222,7 +222,7 @@ def test_blobs(project):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        ("PRAGMA user_version = 3", "newer format 3"),
+        ("PRAGMA user_version = 4", "newer format 4"),
         ("PRAGMA application_id = 0", "is not a project"),
         ("CREATE TRIGGER t AFTER INSERT ON examples BEGIN DELETE FROM examples; END", "damaged"),
         ("UPDATE examples SET states = x'0101090101'", "damaged"),

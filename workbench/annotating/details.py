@@ -12,16 +12,22 @@ from workbench.data.example import Example, Key, State
 from workbench.errors import WorkbenchError
 
 
+def _labelled(example: Example, labels: Mapping[str, str]) -> Example:
+    merged = {**example.labels, **labels}
+    return replace(example, labels={name: value.strip() for name, value in merged.items() if value.strip()})
+
+
 def set_labels(session: Session, labels: Mapping[Key, Mapping[str, str]]) -> None:
-    """Set labels by name; an empty value removes one."""
-    edited = []
-    for key, new in labels.items():
-        example = session.project.examples[key]
-        merged = {**example.labels, **new}
-        edited.append(
-            replace(example, labels={name: value.strip() for name, value in merged.items() if value.strip()})
-        )
-    session.edit("Edit labels", *edited)
+    """Set examples' labels by name; an empty value removes one."""
+    examples = session.project.examples
+    session.edit("Edit labels", *(_labelled(examples[key], new) for key, new in labels.items()))
+
+
+def label_rows(session: Session, rows: Collection[Key], labels: Mapping[str, str]) -> None:
+    """As `set_labels`, for rows of the list. A video's row stands for all of its examples."""
+    videos = {row.image for row in rows} & session.catalogue.videos.keys()
+    objects = [row for row in rows if row.image not in videos]
+    session.edit_details("Edit labels", lambda each: _labelled(each, labels), videos, objects)
 
 
 def labels_replaced(session: Session, labels: Mapping[Key, Mapping[str, str]]) -> int:
@@ -44,20 +50,23 @@ class Reach(Enum):
     ALL = "all images"
 
 
-def _reached(session: Session, reach: Reach | Collection[Key]) -> list[Example]:
-    """A scale belongs to an image, so all of its frames and objects are taken."""
+def _reached(session: Session, reach: Reach | Collection[Key]) -> set[str]:
+    """The names of the images that a scale is set for. It holds for all of their frames and objects."""
+    if not isinstance(reach, Reach):
+        return {key.image for key in reach}
+    if reach is Reach.SELECTED:
+        return {key.image for key in session.selected_rows}
     current = session.saved
-    selected = {key.image for key in (session.selected_rows if isinstance(reach, Reach) else reach)}
-    reach = reach if isinstance(reach, Reach) else Reach.SELECTED
-    wanted = {
+    is_wanted = {
         Reach.THIS: lambda each: False,
-        Reach.SELECTED: lambda each: each.key.image in selected,
         Reach.UNSCALED: lambda each: not each.scale,
         Reach.ALIKE: lambda each: (each.scale, each.unit) == (current.scale, current.unit),
         Reach.ALL: lambda each: True,
     }[reach]
-    own = None if reach is Reach.SELECTED else current.key.image
-    return [each for each in session.project.examples.values() if each.key.image == own or wanted(each)]
+    return {
+        current.key.image,
+        *(each.key.image for each in session.project.examples.one_of_each() if is_wanted(each)),
+    }
 
 
 def set_pixel_width(session: Session, width: float, unit: str, reach: Reach | Collection[Key]) -> int:
@@ -67,9 +76,9 @@ def set_pixel_width(session: Session, width: float, unit: str, reach: Reach | Co
     """
     if not 0 < width < np.inf:
         raise WorkbenchError("A scale needs a length above zero.")
-    chosen = _reached(session, reach)
-    session.edit("Set the scale", *(replace(each, scale=width, unit=unit.strip()) for each in chosen))
-    return len({each.key.image for each in chosen})
+    images = _reached(session, reach)
+    session.edit_details("Set the scale", lambda each: replace(each, scale=width, unit=unit.strip()), images)
+    return len(images)
 
 
 def set_scale(session: Session, ends: np.ndarray, length: float, unit: str, reach: Reach) -> int:

@@ -24,10 +24,7 @@ _REFERENCE_SIDE = 320  # pixels: enough for the panel, and small in a saved sche
 def _change(session: Session, title: str, scheme: Scheme, renamed: dict[str, str] | None = None) -> Change:
     old = session.scheme
     sources = scheme.positions_in(Scheme(names=tuple((renamed or {}).get(name, name) for name in old.names)))
-    examples = {} if np.array_equal(sources, np.arange(len(old))) else session.project.examples
-    return Change(
-        title, {key: (each, each.rearranged(sources)) for key, each in examples.items()}, (old, scheme)
-    )
+    return session.rearranging(title, scheme, sources)
 
 
 def add_landmark(session: Session, position: np.ndarray | None = None) -> None:
@@ -149,7 +146,7 @@ def adopt(session: Session, scheme: Scheme) -> None:
     old = session.scheme
     by_position = old.names == Scheme.numbered(len(scheme)).names and not set(old.names) & set(scheme.names)
     renamed = dict(zip(old.names, scheme.names, strict=True)) if by_position else {}
-    used = np.any([example.confirmed for example in session.project.examples.values()], axis=0)
+    used = np.any([example.confirmed for example in session.project.examples.one_of_each()], axis=0)
     kept = [
         name
         for name, placed in zip(old.names, used, strict=True)

@@ -1,7 +1,8 @@
 """A project as it is being worked on: the current image and landmark, and undo."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from enum import Enum, auto
@@ -18,10 +19,12 @@ from workbench.data.image_set import ImageSet
 from workbench.data.images import load_image
 from workbench.data.project import ConflictError, Project
 from workbench.data.scheme import Scheme
+from workbench.data.store import Edits
 from workbench.errors import WorkbenchError
 
-_FINISHED = "finished"  # the project's record of the order in which images were finished
-_LAST_OPEN = "last open"  # and of the example that was current when it was closed
+# The names under which the project stores two records.
+_FINISHED = "finished"  # the order in which images were finished
+_LAST_OPEN = "last open"  # the example that was current when the project was closed
 
 
 class HistoryEntry(Enum):
@@ -29,7 +32,9 @@ class HistoryEntry(Enum):
 
     OWN = auto()  # as a step of undo
     JOINED = auto()  # as part of the latest step, from which it follows
-    OFFERED = auto()  # unasked for, so it can be undone only until the user edits or moves on
+    OFFERED = (
+        auto()
+    )  # a proposal that nobody asked for; it can be undone only until the user edits or moves on
 
 
 class Session:
@@ -56,13 +61,14 @@ class Session:
         self._undo: list[tuple[Change, Key]] = []
         self._redo: list[tuple[Change, Key]] = []
         self._offer: Change | None = None  # the latest change, if it was offered and can still be undone
-        self._undo_is_taken = False  # whether an edit or an undo led here, which undo must then take back
+        # Whether an edit or an undo led to this example. Undo then takes back that step, and not an offer.
+        self._undo_is_taken = False
         self._unrecorded: set[Key] = set()  # objects that were added outside the history
         self._first_key = self.key
         self.go_to(self.key)
 
     def _last_open(self) -> Key | None:
-        with suppress(ValueError, TypeError):  # the annotations matter more, and must still open
+        with suppress(ValueError, TypeError):  # a damaged record must not keep the project from opening
             return self.catalogue.nearest(Key(*json.loads(self.project.fetch(_LAST_OPEN) or "")))
         return None
 
@@ -84,7 +90,7 @@ class Session:
         return [key for row in self.selected_rows for key in self.catalogue.keys_of(row)]
 
     @property
-    def frames(self) -> list[int]:
+    def frames(self) -> Sequence[int]:
         """The frames of the current video or stack; none for a picture."""
         return self.catalogue.videos.get(self.key.image, [])
 
@@ -179,21 +185,23 @@ class Session:
 
     def sort(self, by: Callable[[Example], Any] | None, reverse: bool = False) -> None:
         """Order the list by a key of each example, or by name with None. A video goes by its greatest."""
-        examples = self.project.examples
-        keys_of = self.catalogue.keys_of
-        rank = (lambda row: max(by(examples[key]) for key in keys_of(row))) if by else None
+        examples = self._examples_by_row()
+        rank = (lambda row: max(map(by, examples[row]))) if by else None
         self.catalogue.sort(rank, reverse)
         self.reordered.emit()
 
     def show_only(self, wanted: Callable[[Example], bool] | None) -> None:
         """List only the rows that now hold a wanted example, or with None all. Going on passes over the others."""
-        examples = self.project.examples
-        keys_of = self.catalogue.keys_of
-        rows = self.catalogue.rows
-        self.catalogue.hide(
-            row for row in rows if wanted and not any(wanted(examples[key]) for key in keys_of(row))
-        )
+        examples = self._examples_by_row()
+        self.catalogue.hide(row for row, own in examples.items() if wanted and not any(map(wanted, own)))
         self.reordered.emit()
+
+    def _examples_by_row(self) -> dict[Key, list[Example]]:
+        """Each row's example, or for a video those that stand for all of its own."""
+        examples = defaultdict(list)
+        for example in self.project.examples.one_of_each():
+            examples[self.catalogue.row_of(example.key)].append(example)
+        return examples
 
     def next_unplaced(self, after: int = -1) -> int | None:
         """The index of the first unplaced landmark past `after`, going round the end."""
@@ -224,6 +232,38 @@ class Session:
             elif example != before:
                 change.examples[example.key] = (before, example)
         self.apply(change, step)
+
+    def edit_details(
+        self,
+        title: str,
+        edit: Callable[[Example], Example],
+        images: Collection[str],
+        keys: Iterable[Key] = (),
+    ) -> None:
+        """Make the same edit to the labels or scale of every example of these images, however long a video is.
+
+        `edit` must not look at the points or the frame. `keys` are further examples to make it to.
+        """
+        examples = self.project.examples
+        chosen = [*keys, *(key for key in examples.singles if key.image in images)]
+        pairs = {key: (examples[key], edit(examples[key])) for key in chosen}
+        edits: Edits = {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+        blocks = {
+            key: block.with_details(edit) for key, block in examples.blocks.items() if key.image in images
+        }
+        self.apply(Change(title, edits, blocks=examples.replaced_blocks(blocks, blocks.values())))
+
+    def rearranging(self, title: str, scheme: Scheme, sources: np.ndarray) -> Change:
+        """The change to a scheme whose landmark i is the present one's `sources[i]`, or new where that is -1."""
+        if np.array_equal(sources, np.arange(len(self.scheme))):
+            return Change(title, scheme=(self.scheme, scheme))
+        examples = self.project.examples
+        own = {**examples.singles, self.key: self.saved}
+        edits: Edits = {key: (each, each.rearranged(sources)) for key, each in own.items()}
+        blocks = examples.replaced_blocks(
+            examples.blocks, (each.rearranged(sources) for each in examples.blocks.values())
+        )
+        return Change(title, edits, (self.scheme, scheme), blocks)
 
     def _name_for(self, before: Example, after: Example) -> str:
         """The first points in a frame are of the video's first individual, if its individuals have names."""
@@ -258,6 +298,11 @@ class Session:
         if is_offer:
             self._offer = change
 
+    @property
+    def latest_step(self) -> str:
+        """The title of the step that undo would take back and a `JOINED` change would join; empty if there is none."""
+        return self._undo[-1][0].title if self._undo else ""
+
     def undo(self) -> str:
         """Take back the last action, on whichever image it was. Returns its title."""
         if self._offer:
@@ -278,7 +323,11 @@ class Session:
         # Proposals arrive outside the history, so what is there now may differ from what was left.
         now = {each: (self.project.examples.get(each), after) for each, (_, after) in change.examples.items()}
         proposed_since = self.key in now and now[self.key][0] != change.examples[self.key][0]
-        change = replace(change, examples=self._carried_along(change) | now)
+        blocks = {
+            each: (self.project.examples.blocks.get(each), after)
+            for each, (_, after) in change.blocks.items()
+        }
+        change = replace(change, examples=self._carried_along(change) | now, blocks=blocks)
         self._offer = None
         self._undo_is_taken = True
         self._save(change)
@@ -293,16 +342,17 @@ class Session:
                 self.proposal_undone.emit()
         return change.title
 
-    def _carried_along(self, change: Change) -> dict[Key, tuple[Example | None, Example | None]]:
-        """Objects that were found since a change of the landmarks was recorded must follow it too."""
-        if not (change.scheme and change.examples):
+    def _carried_along(self, change: Change) -> Edits:
+        """The edits that rearrange objects which were proposed after a change of the scheme was recorded."""
+        if not (change.scheme and (change.examples or change.blocks)):
             return {}
         before, after = change.scheme
         examples = self.project.examples
         sources = after.positions_in(before)
         return {
             key: (examples[key], examples[key].rearranged(sources))
-            for key in self._unrecorded & examples.keys()
+            for key in self._unrecorded
+            if key in examples
         }
 
     def _save(self, change: Change) -> None:
@@ -310,7 +360,7 @@ class Session:
             self.project.apply(change)
         except ConflictError:
             self._undo = []
-            self._redo = []  # they describe a project that is gone
+            self._redo = []  # their steps no longer fit the reloaded project
             self._offer = None
             self.catalogue.update(self.project.examples)
             self._announce(Change("Reload", scheme=(self.scheme, self.scheme)), reopen=self.key)

@@ -7,7 +7,7 @@ from workbench.annotating.session import Session
 from workbench.data.example import Example, Key, State
 from workbench.data.history import Change
 
-_MOST_VALUES = 100  # a label with more names each specimen, and is no use as a filter
+_MOST_VALUES = 100  # of one label; one with more is probably a specimen's id, and no use as a filter
 
 
 def _stage(example: Example) -> str:
@@ -17,7 +17,7 @@ def _stage(example: Example) -> str:
 
 
 class Summaries:
-    """It hears of edits before the list does, as it is made first."""
+    """Counts of the project's examples. Make it before the list, so that it hears of each edit first."""
 
     def __init__(self, session: Session) -> None:
         self.session = session
@@ -29,8 +29,12 @@ class Summaries:
         self._labels: dict[str, Counter[str]] = defaultdict(Counter)  # how often each has each value
         self._done_pictures = 0
         self._doubts: dict[str, float | None] = {}
-        for example in self.session.project.examples.values():
+        examples = self.session.project.examples
+        for example in examples.singles.values():
             self._count(example, 1)
+        for block in examples.blocks.values():
+            for example, count in block.representatives:
+                self._count(example, count)
 
     def _count(self, example: Example, change: int) -> None:
         if example.key.image in self.session.catalogue.videos:
@@ -41,7 +45,7 @@ class Summaries:
             self._labels[name][value] += change
 
     def _on_edited(self, change: Change) -> None:
-        if change.scheme or self.session.catalogue.videos.keys() != self._stages.keys():
+        if change.scheme or change.blocks or self.session.catalogue.videos.keys() != self._stages.keys():
             self._count_all()
             return
         for key, (before, after) in change.examples.items():
@@ -93,13 +97,19 @@ class Summaries:
         return "begun" if stages["done"] or stages["begun"] else ""
 
     def doubt(self, row: Key) -> float | None:
-        """That of a row's most doubtful proposal, if it has any."""
+        """The doubt of a row's most doubtful proposal, if it has any."""
         if row.image in self._doubts:
             return self._doubts[row.image]
-        examples = (self.session.project.examples[key] for key in self.session.catalogue.keys_of(row))
+        store = self.session.project.examples
+        is_video = row.image in self._stages
+        examples = (
+            [each for each in store.one_of_each() if each.key.image == row.image]
+            if is_video
+            else [store[row]]
+        )
         doubt = max(
             (each.doubt for each in examples if each.doubt is not None and not each.finished), default=None
         )
-        if row.image in self._stages:
+        if is_video:
             self._doubts[row.image] = doubt
         return doubt

@@ -24,6 +24,8 @@ EXCLUDED = ("excluded", "yes")
 LIKELY = 0.5
 """The least likelihood of a proposed point that is used. Below it, the point is more often hidden or wrong than right."""
 
+_OF_EACH_POINT = ("radius90", "likelihood")  # an example's tuples that are empty, or have NaN where unknown
+
 
 class State(IntEnum):
     """How a point came to be. The numbers are stored in projects."""
@@ -85,11 +87,13 @@ class Example:
     curves: tuple[Trace, ...] = ()  # traces that are no curve of the scheme
     doubt: float | None = None  # of the fit that proposed its points
     aspect: float = 1.0  # a pixel's height over its width; `scale` is its width
-    foreign: Mapping[str, str] = field(default_factory=dict)  # by format: what only that format can use
-    passes: Mapping[str, Pass] = field(default_factory=dict)  # by name, besides this one; never trained on
+    foreign: Mapping[str, str] = field(default_factory=dict)  # by file format: details that only it can use
+    passes: Mapping[str, Pass] = field(default_factory=dict)  # further passes by name; never trained on
     dismissed: tuple[Trace, ...] = ()  # shapes in its frame that a person says are no object
     radius90: tuple[float, ...] = ()  # of each point, in pixels, while they are as a model left them
     likelihood: tuple[float, ...] = ()  # of each point: the chance that it shows, and is near its true place
+    status: str = ""  # of the fit that proposed its points, where tracking has recorded one
+    flag: str = ""  # why tracking asks a person to look at it, such as "swap"
 
     def __post_init__(self) -> None:
         points = np.array(self.points, dtype=np.float64).reshape(-1, 2)
@@ -100,6 +104,9 @@ class Example:
         object.__setattr__(self, "states", states)
         if self.doubt is not None and np.isnan(self.doubt):  # it would make the example unequal to itself
             object.__setattr__(self, "doubt", None)
+        for name in _OF_EACH_POINT:
+            if all(map(math.isnan, getattr(self, name))):
+                object.__setattr__(self, name, ())
 
     @classmethod
     def blank(cls, key: Key, count: int) -> Self:
@@ -120,11 +127,15 @@ class Example:
             and np.array_equal(self.points, other.points, equal_nan=True)
             and np.array_equal(self.states, other.states)
             and self.key == other.key
-            and all(getattr(self, each.name) == getattr(other, each.name) for each in fields(self)[3:])
+            and all(self._has_same(each.name, other) for each in fields(self)[3:])
         )
 
+    def _has_same(self, name: str, other: "Example") -> bool:
+        own, others = getattr(self, name), getattr(other, name)
+        return own == others or (name in _OF_EACH_POINT and np.array_equal(own, others, equal_nan=True))
+
     def count(self, *states: State) -> int:
-        """How many points are in these states. Quick, since lists ask it of every example."""
+        """How many points are in these states. It counts bytes, which is several times quicker than numpy here."""
         return sum(map(self.states.tobytes().count, states))
 
     @property
@@ -196,7 +207,7 @@ class Example:
     def with_proposal(self, points: np.ndarray, doubt: float | None = None) -> Self:
         """A copy with a model's points wherever no person has decided."""
         free = np.isin(self.states, (State.UNPLACED, State.PROPOSED)) & np.isfinite(points).all(axis=1)
-        return replace(self.with_points(free, points[free], State.PROPOSED), doubt=doubt)
+        return replace(self.with_points(free, points[free], State.PROPOSED), doubt=doubt, status="")
 
     def rearranged(self, sources: np.ndarray) -> Self:
         """A copy whose landmark i is this one's `sources[i]`, or unplaced where that is -1."""
@@ -204,7 +215,13 @@ class Example:
         def rearrange(points: np.ndarray, states: np.ndarray) -> Points:
             return np.vstack([points, [np.nan, np.nan]])[sources], np.append(states, State.UNPLACED)[sources]
 
-        return self.in_every_pass(rearrange)
+        known = {name: getattr(self, name) for name in _OF_EACH_POINT}
+        carried: dict[str, Any] = {
+            name: tuple(np.append(values, np.nan)[sources].tolist())
+            for name, values in known.items()
+            if len(values) == len(self.states)
+        }
+        return replace(self.in_every_pass(rearrange), **carried)
 
     def in_every_pass(self, convert: Callable[[np.ndarray, np.ndarray], Points]) -> Self:
         """A copy with its own points and states converted, and those of each further pass."""

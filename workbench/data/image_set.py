@@ -1,6 +1,6 @@
 """A set of examples under one scheme, and the folder that their images are in."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,6 +9,8 @@ import numpy as np
 from workbench.data.example import Example, Key
 from workbench.data.images import load_image
 from workbench.data.scheme import Scheme
+from workbench.data.store import singles_of
+from workbench.data.zones import Zone
 
 
 @dataclass(frozen=True)
@@ -17,9 +19,10 @@ class ImageSet:
 
     root: Path
     scheme: Scheme
-    examples: tuple[Example, ...]
+    examples: Sequence[Example]  # for a project with videos, made from arrays as they are asked for
     name: str = ""  # of the file or folder that it came from, for messages
     sources: tuple[Path, ...] = ()  # the files that it was read from, which an export must not replace
+    zones: tuple[Zone, ...] = ()  # of a project's videos
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -49,4 +52,4 @@ class ImageSet:
 
     def annotated(self) -> "ImageSet":
         """The examples that a model can learn from."""
-        return self.subset(example for example in self if example.trainable)
+        return self.subset(example for example in singles_of(self.examples) if example.trainable)

@@ -1,7 +1,7 @@
 """Further passes over a set: a second go, or a second observer, kept beside the first.
 
-A pass lives in `Example.passes`, where nothing that trains, proposes or exports looks. So it follows every
-change of the scheme, and every undo, together with the first.
+A pass is kept in `Example.passes`, which training, proposing and exporting ignore. Since it is part of the
+example, changes of the scheme and undo apply to it as they do to the first pass.
 """
 
 from collections.abc import Iterable
@@ -12,17 +12,20 @@ from workbench.data.example import Example, Key, Pass
 from workbench.data.history import Change
 from workbench.data.image_set import ImageSet
 from workbench.data.project import Project
+from workbench.data.store import ExampleStore, singles_of
 from workbench.errors import WorkbenchError
 
 
 def pass_names(images: Iterable[Example]) -> list[str]:
     """The names of the passes that any example has, besides its first."""
-    return sorted({name for example in images for name in example.passes})
+    return sorted({name for example in singles_of(images) for name in example.passes})
 
 
 def pass_of(images: ImageSet, name: str) -> ImageSet:
     """A pass as a set of its own: its examples alone, with the labels and scales of the first."""
-    examples = tuple(_seen_in(example, name) for example in images if name in example.passes)
+    examples = tuple(
+        _seen_in(example, name) for example in singles_of(images.examples) if name in example.passes
+    )
     if not examples:
         known = ", ".join(pass_names(images)) or "none"
         raise WorkbenchError(f"{images.name or 'The set'} has no pass '{name}'; it has: {known}.")
@@ -60,7 +63,7 @@ def _seen_in(example: Example, name: str) -> Example:
     """An example as one pass has it, with nothing that shows where another put its points."""
     points, states = example.passes[name].arrays()
     bare = replace(example, curves=(), doubt=None, radius90=(), likelihood=(), foreign={}, passes={})
-    return replace(bare, points=points, states=states)
+    return replace(bare, points=points, states=states, status="", flag="")
 
 
 class PassProject(Project):
@@ -77,7 +80,8 @@ class PassProject(Project):
         self.root = self.whole.root
         self.scheme = self.whole.scheme
         self.sources = self.whole.sources
-        self.examples = {example.key: example for example in pass_of(self.whole.image_set(), self.name)}
+        self.zones = self.whole.zones
+        self.examples = ExampleStore.of(pass_of(self.whole.image_set(), self.name))
 
     def reload(self) -> None:
         """Read the whole project again."""
@@ -88,6 +92,8 @@ class PassProject(Project):
         """Save points to this pass. Labels, scale and mirroring belong to the image, so all passes share them."""
         if change.scheme is not None:
             raise WorkbenchError(f"Leave the pass '{self.name}' to change the scheme.")
+        if change.blocks or change.zones:
+            raise WorkbenchError(f"Leave the pass '{self.name}' to change tracks or zones.")
         edits: dict[Key, tuple[Example | None, Example | None]] = {}
         for key, (before, after) in change.examples.items():
             if before is None or after is None or key not in self.examples:

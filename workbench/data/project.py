@@ -7,19 +7,25 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-from workbench.data.database import Database, ReadOnlyError, from_row, to_row
-from workbench.data.example import Example, Key, in_order
+import numpy as np
+from pydantic import TypeAdapter
+
+from workbench.data import rows
+from workbench.data.blocks import Block, BlockKey
+from workbench.data.database import Database, ReadOnlyError
+from workbench.data.example import Example, Key
 from workbench.data.files import relative_path, replacing
 from workbench.data.history import Change
 from workbench.data.image_set import ImageSet
 from workbench.data.scheme import Scheme
+from workbench.data.store import Edits, ExampleStore
+from workbench.data.zones import Zone
 from workbench.errors import WorkbenchError
 
 SUFFIX = ".aamproj"
 FILE_NAME = "landmarks" + SUFFIX
 
-_SAVE = "REPLACE INTO examples VALUES (?, ?, ?, ?, ?, ?)"
-_ONE = "FROM examples WHERE image = ? AND frame = ? AND object = ?"
+_ZONES = TypeAdapter(tuple[Zone, ...])
 
 
 class ConflictError(WorkbenchError):
@@ -33,11 +39,12 @@ def _ways_to(root: Path, project: Path) -> dict[str, str]:
 
 
 class Project:
-    """An open project. Read `scheme` and `examples` freely; change them only through `apply`."""
+    """An open project. Read `scheme`, `examples` and `zones` freely; change them only through `apply`."""
 
     root: Path
     scheme: Scheme
-    examples: dict[Key, Example]
+    examples: ExampleStore
+    zones: tuple[Zone, ...]
     sources: dict[str, str]  # digests of the annotation files taken in, by path from `root`
 
     def __init__(self, path: Path) -> None:
@@ -60,7 +67,11 @@ class Project:
         """Make a new project file, whole or not at all."""
         if path.exists():
             raise WorkbenchError(f"{path} exists already; a project is never replaced.")
-        settings = {"scheme": images.scheme.model_dump_json(), **_ways_to(images.root, path)}
+        settings = {
+            "scheme": images.scheme.model_dump_json(),
+            "zones": _ZONES.dump_json(images.zones).decode(),
+            **_ways_to(images.root, path),
+        }
         try:
             with (
                 replacing(path) as draft,
@@ -68,7 +79,7 @@ class Project:
                 database.transaction(write=True) as sql,
             ):
                 sql.executemany("INSERT INTO settings VALUES (?, ?)", settings.items())
-                sql.executemany(_SAVE, map(to_row, images))
+                rows.write_examples(sql, ExampleStore.of(images.examples))
                 sql.executemany("INSERT INTO sources VALUES (?, ?)", (sources or {}).items())
                 sql.executemany("INSERT INTO blobs VALUES (?, ?)", blobs)
         except WorkbenchError as error:
@@ -81,27 +92,30 @@ class Project:
         return cls(path)
 
     def reload(self) -> None:
-        """Read the scheme and the examples from the file again."""
+        """Read the scheme, the examples and the zones from the file again."""
         with self._database.transaction() as sql:
             settings = dict(sql.execute("SELECT * FROM settings"))
             scheme = Scheme.model_validate_json(settings["scheme"])
-            examples = in_order(from_row(row, len(scheme)) for row in sql.execute("SELECT * FROM examples"))
+            examples = rows.read_examples(sql, len(scheme))
+            zones = _ZONES.validate_json(settings.get("zones", "[]"))
             self.sources = dict(sql.execute("SELECT * FROM sources"))
             places = [self.path.parent / settings[name] for name in ("relative root", "root")]
         self.scheme = scheme
-        self.examples = {example.key: example for example in examples}
+        self.examples = examples
+        self.zones = zones
         # The relative way comes first, so that a copy of a whole study reads its own images. The absolute
         # one serves a project that has moved alone.
         folders = [place for place in places if place.is_dir()]
         self.root = next(filter(self._holds_images, folders), folders[0] if folders else places[-1])
 
     def _holds_images(self, folder: Path) -> bool:
-        return any((folder / key.image).exists() for key in self.examples)
+        return any((folder / image).exists() for image in self.examples.images())
 
     def image_set(self) -> ImageSet:
         """The project as it is now. Later edits do not reach it."""
         sources = (self.path, *(self.root / name for name in self.sources))
-        return ImageSet(self.root, self.scheme, tuple(self.examples.values()), self.root.name, sources)
+        examples = self.examples.as_sequence()
+        return ImageSet(self.root, self.scheme, examples, self.root.name, sources, zones=self.zones)
 
     def apply(self, change: Change) -> None:
         """Save a change in one transaction, provided that the file still holds what the change expects."""
@@ -109,13 +123,13 @@ class Project:
         with self._database.transaction(write=True) as sql:
             if expected := self._expected(sql, change):
                 self._check_fit(change, scheme)
-                if change.scheme is not None:
+                blocks = self.examples.blocks_after(change.examples, change.blocks)
+                if change.scheme:
                     sql.execute("REPLACE INTO settings VALUES ('scheme', ?)", [scheme.model_dump_json()])
-                for key, (_, after) in change.examples.items():
-                    if after is None:
-                        sql.execute(f"DELETE {_ONE}", key)
-                    else:
-                        sql.execute(_SAVE, to_row(after))
+                if change.zones:
+                    text = _ZONES.dump_json(change.zones[1]).decode()
+                    sql.execute("REPLACE INTO settings VALUES ('zones', ?)", [text])
+                rows.write_edits(sql, change.examples, blocks)
         if not expected:
             self.reload()
             raise ConflictError(
@@ -123,42 +137,58 @@ class Project:
                 " the project now shows that window's work."
             )
         self.scheme = scheme
-        count = len(self.examples)
-        self.examples.update((key, after) for key, (_, after) in change.examples.items() if after is not None)
-        grown = len(self.examples) > count
-        for key, (_, after) in change.examples.items():
-            if after is None:
-                self.examples.pop(key, None)
-        if grown:
-            self.examples = {example.key: example for example in in_order(self.examples.values())}
+        self.zones = change.zones[1] if change.zones else self.zones
+        self.examples.update(change.examples, blocks)
 
     def _expected(self, sql: sqlite3.Connection, change: Change) -> bool:
         """Whether the file holds what `change` takes as its starting point."""
-        [text] = sql.execute("SELECT value FROM settings WHERE name = 'scheme'").fetchone()
-        saved = Scheme.model_validate_json(text)
-        if saved != self.scheme or (change.scheme is not None and saved != change.scheme[0]):
+        settings = dict(sql.execute("SELECT * FROM settings"))
+        saved = Scheme.model_validate_json(settings["scheme"])
+        if saved != self.scheme or (change.scheme and saved != change.scheme[0]):
             return False
+        if change.zones and _ZONES.validate_json(settings.get("zones", "[]")) != change.zones[0]:
+            return False
+        own = self.examples
         # A new scheme gives new meaning to every example, including any that this window has not seen.
-        if change.scheme is not None:
-            examples = (from_row(row, len(saved)) for row in sql.execute("SELECT * FROM examples"))
-            if {example.key: example for example in examples} != self.examples:
+        if change.scheme:
+            every = rows.read_examples(sql, len(saved))
+            if (every.singles, every.blocks) != (own.singles, own.blocks):
                 return False
+        if any(own.blocks.get(key) != before for key, (before, _) in change.blocks.items()):
+            return False
+        # A block is rewritten whole, so another window's edit to any of its frames would be lost.
+        rewritten = change.blocks.keys() | {BlockKey.of(key) for key in change.examples if key.frame}
+        blocks = {key: rows.read_block(sql, key, len(saved)) for key in rewritten}
+        if any(block != own.blocks.get(key) for key, block in blocks.items()):
+            return False
         for key, (before, _) in change.examples.items():
-            row = sql.execute(f"SELECT * {_ONE}", (key.image, int(key.frame), key.object)).fetchone()
-            if (row and from_row(row, len(saved))) != before:
+            found = rows.read_single(sql, key, len(saved)) or (None if key in own.singles else own.get(key))
+            if found is not before and found != before:
                 return False
         return True
 
     def _check_fit(self, change: Change, scheme: Scheme) -> None:
-        left: dict[Key, Example | None] = {} if change.scheme is None else {**self.examples}
+        """Refuse a change after which some example would have other landmarks than the scheme."""
+        left: dict[Key, Example | None] = {**self.examples.singles} if change.scheme else {}
         left.update((key, after) for key, (_, after) in change.examples.items())
+        blocks: dict[BlockKey, Block | None] = {**self.examples.blocks} if change.scheme else {}
+        blocks.update((key, after) for key, (_, after) in change.blocks.items())
+        misfits = [
+            key
+            for block in blocks.values()
+            if block and block.points.shape[1] != len(scheme)
+            for key in block.keys()  # noqa: SIM118 (a block is no mapping)
+            if key not in left
+        ]
         for key, example in left.items():
             if example is None:
                 continue
             counts = {len(example.points), len(example.states)}
             counts.update(len(each.states) for each in example.passes.values())
             if example.key != key or counts != {len(scheme)}:
-                raise WorkbenchError(f"'{change.title}' was not saved: {key} would not follow the scheme.")
+                misfits.append(key)
+        if misfits:
+            raise WorkbenchError(f"'{change.title}' was not saved: {misfits[0]} would not follow the scheme.")
 
     def check_writable(self) -> None:
         """Raise ReadOnlyError now, rather than at the first edit; and note where the images now are."""
@@ -198,24 +228,48 @@ class Project:
 
     def absent_images(self) -> set[str]:
         """The images that have examples but no file."""
-        return {image for image in {key.image for key in self.examples} if not (self.root / image).exists()}
+        return {image for image in self.examples.images() if not (self.root / image).exists()}
 
     def relink(self, old_image: str, new_image: str) -> Change:
-        """The change that gives one image's examples to another, which must have no work of its own."""
-        moves: dict[Key, tuple[Example | None, Example | None]] = {}
-        for key, example in self.examples.items():
-            if key.image == new_image != old_image and example.states.any():
-                raise WorkbenchError(f"{new_image} has landmarks of its own, which relinking would replace.")
-        old = [example for key, example in self.examples.items() if key.image == old_image != new_image]
-        for example in old:
-            target = example.key._replace(image=new_image)
-            labels = example.labels
-            if blank := self.examples.get(target._replace(object="")):
-                moves.setdefault(blank.key, (blank, None))
-                labels = {**blank.labels, **labels}
-            moves[example.key] = (example, None)
-            moves[target] = (self.examples.get(target), replace(example, key=target, labels=labels))
-        return Change(f"Relink {old_image}", moves)
+        """The change that gives one image's examples and zones to another, which must have no work of its own."""
+        if old_image == new_image:
+            return Change(f"Relink {old_image}")
+        own = self.examples
+        replaced = [each for each in own.one_of_each() if each.key.image == new_image]
+        if any(each.states.any() for each in replaced):
+            raise WorkbenchError(f"{new_image} has landmarks of its own, which relinking would replace.")
+        labels = {name: value for each in replaced for name, value in each.labels.items()}
+
+        def moved(example: Example) -> Example:
+            return replace(
+                example, key=example.key._replace(image=new_image), labels={**labels, **example.labels}
+            )
+
+        edits: Edits = {}
+        singles = [each for key, each in own.singles.items() if key.image == old_image]
+        arriving = [block.with_details(moved) for block in own.blocks_of(old_image).values()]
+        for example in singles:
+            new = moved(example)
+            if blank := own.singles.get(new.key._replace(object="")):
+                edits.setdefault(blank.key, (blank, None))
+            edits[example.key] = (example, None)
+            edits[new.key] = (own.get(new.key), new)
+        # The other video's blanks stay only in the frames to which nothing moves.
+        frames = np.concatenate([[each.key.frame for each in singles], *(each.frames for each in arriving)])
+        staying = [each.take(~np.isin(each.frames, frames)) for each in own.blocks_of(new_image).values()]
+        blocks = own.replaced_blocks(
+            [*own.blocks_of(old_image), *own.blocks_of(new_image)], staying + arriving
+        )
+        zones = tuple(
+            each.model_copy(update={"image": new_image}) if each.image == old_image else each
+            for each in self.zones
+        )
+        return Change(
+            f"Relink {old_image}",
+            edits,
+            blocks=blocks,
+            zones=(self.zones, zones) if zones != self.zones else None,
+        )
 
     def copy_to(self, path: Path) -> "Project":
         """A copy kept elsewhere, which remembers where the images are."""

@@ -1,5 +1,6 @@
 """Adding, deleting and naming the objects of an image, and the individuals of a video."""
 
+import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
@@ -7,16 +8,20 @@ from itertools import count
 import numpy as np
 
 from workbench.annotating.session import Session
+from workbench.data.blocks import Block
 from workbench.data.example import Example, Key, State
 from workbench.data.history import Change
+from workbench.data.store import Edits
 from workbench.errors import WorkbenchError
 from workbench.geometry.footprint import SAME_OBJECT, Footprints, radius
 from workbench.geometry.pose import object_size
 
-Edits = dict[Key, tuple[Example | None, Example | None]]
-"""As in a `Change`."""
-
-_BODY_MARGIN = 0.2  # of a shape's radius, that its body is taken to reach beyond its outermost points
+# How far a body reaches beyond its outermost points, in radii of its shape. With more, a click beside an object
+# would choose it; with less, a click on its edge would miss it.
+_BODY_MARGIN = 0.2
+# A deleted track is remembered in about this many frames, or in each 32nd of a longer one. More would slow the project.
+_REMEMBERED_FRAMES = 500
+_WIDEST_STRIDE = 32
 _DIRECTIONS = np.exp(2j * np.pi * np.arange(16) / 16).view(np.float64).reshape(-1, 2)
 
 
@@ -62,7 +67,7 @@ def new_name(taken: Collection[str]) -> str:
 
 
 def blank_beside(example: Example, name: str) -> Example:
-    """Another object in an example's frame. Labels that were given before any points are the image's, so it has them too."""
+    """Another object in an example's frame. It takes the labels of one with no points, which describe the image."""
     blank = Example.blank(example.key._replace(object=name), len(example.states))
     labels = {} if example.states.any() else example.labels
     return replace(blank, scale=example.scale, unit=example.unit, aspect=example.aspect, labels=labels)
@@ -71,7 +76,7 @@ def blank_beside(example: Example, name: str) -> Example:
 def rewritten(
     before: Sequence[Example], after: Sequence[Example], dismissed: Sequence[np.ndarray] | None = None
 ) -> Edits:
-    """The edits that give one frame other examples. It keeps one at least, and the first holds what is dismissed."""
+    """The edits that give one frame other examples. It always keeps one, and its first holds the deleted shapes."""
     shapes = dismissed_in(before) if dismissed is None else dismissed
     first, *rest = after or [replace(blank_beside(before[0], ""), labels=before[0].labels)]
     kept = [replace(each, dismissed=()) if each.dismissed else each for each in rest]
@@ -82,8 +87,8 @@ def rewritten(
     return {key: (old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)}
 
 
-def another_object(session: Session) -> tuple[Example, Edits]:
-    """A blank for one more object in the current frame, and the edits that must come with it.
+def another_object(session: Session, title: str = "Add an object") -> tuple[Example, Change]:
+    """A blank for one more object in the current frame, and the change that must come with it.
 
     It takes the place of one that has no points, or else the name of an individual that this frame lacks.
     """
@@ -91,21 +96,21 @@ def another_object(session: Session) -> tuple[Example, Edits]:
     individuals = session.catalogue.individuals(session.key.image)
     if vacant := [each for each in own if not len(known(each.points))]:
         example = session.saved if session.saved in vacant else vacant[0]
-        return example.with_points(example.states == State.MISSING, np.nan, State.UNPLACED), {}
+        return example.with_points(example.states == State.MISSING, np.nan, State.UNPLACED), Change(title)
     names = [each.key.object for each in own]
     if absent := [name for name in individuals if name not in names]:
-        return blank_beside(session.saved, absent[0]), {}
+        return blank_beside(session.saved, absent[0]), Change(title)
     # Among several, the individual that was alone needs a name, as tables of tracks have no nameless one.
-    edits = _renaming(session, {"": "1"}) if session.frames and not individuals else {}
-    return blank_beside(session.saved, new_name([*names, *individuals])), edits
+    change = _renaming(session, title, {"": "1"}) if session.frames and not individuals else Change(title)
+    return blank_beside(session.saved, new_name([*names, *individuals])), change
 
 
 def add_object(session: Session) -> None:
     """Start another example on the current image. A model proposes it on an object that no other example has."""
-    blank, edits = another_object(session)
+    blank, change = another_object(session)
     before = session.project.examples.get(blank.key)
     if before != blank:
-        session.apply(Change("Add an object", edits | {blank.key: (before, blank)}))
+        session.apply(replace(change, examples=change.examples | {blank.key: (before, blank)}))
     session.go_to(blank.key, by_edit=True)
 
 
@@ -121,24 +126,50 @@ def delete_object(session: Session) -> None:
         session.apply(Change("Delete an object", {example.key: (example, None)}))
     elif not session.frames:
         session.apply(Change("Delete an object", _dismissal(own, example, absent)))
-    elif not example.key.object or not all(map(is_unreviewed, track := _track_of(session))):
+    elif not example.key.object or not all(map(is_unreviewed, _singles_of_track(session))):
         session.edit("Delete an object", absent)
     else:
-        edits: Edits = {}
-        for each in track:
-            edits |= _dismissal(session.objects(each.key), each)
-        session.apply(Change("Delete a track", edits))
+        session.apply(_without_track(session))
     if session.key == example.key:
         session.go_to(session.key, by_edit=True)  # so that nothing of its proposal stays on show
 
 
-def _track_of(session: Session) -> list[Example]:
-    keys = session.catalogue.keys_of(session.key)
-    return [session.project.examples[key] for key in keys if key.object == session.key.object]
+def _singles_of_track(session: Session) -> list[Example]:
+    """The current individual's examples that are not in blocks, among which are all that a person has worked on."""
+    image, _, name = session.key
+    return [
+        each
+        for key, each in session.project.examples.singles.items()
+        if (key.image, key.object) == (image, name)
+    ]
+
+
+def _without_track(session: Session) -> Change:
+    """The change that deletes the current individual from every frame, and remembers its shape in some of them."""
+    examples = session.project.examples
+    image, _, name = session.key
+    track = examples.track(image, name)
+    frames = track.frames.tolist() if track else []
+    stride = min(math.ceil(len(frames) / _REMEMBERED_FRAMES) or 1, _WIDEST_STRIDE)
+    remembered = {Key(image, frame, name) for frame in frames[::stride]}
+    edits: Edits = {}
+    for key in {session.key, *remembered, *(each.key for each in _singles_of_track(session))}:
+        edits |= _dismissal(session.objects(key), examples[key])
+    taken = [key.frame for key, each in examples.singles.items() if key.image == image and key.object != name]
+    edited = np.array([key.frame for key in edits])
+    blank = replace(blank_beside(session.saved, ""), labels=session.saved.labels)
+    blocks = examples.blocks_of(image)
+    left = []
+    for block in blocks.values():
+        is_gone = block.where(lambda each: each.key.object == name) & ~np.isin(block.frames, edited)
+        rest = block.take(~is_gone)
+        emptied = np.setdiff1d(block.frames, [*rest.frames.tolist(), *taken])
+        left += [rest, Block.of_track(blank, emptied)]  # a frame always keeps one example
+    return Change("Delete a track", edits, blocks=examples.replaced_blocks(blocks, left))
 
 
 def _dismissal(own: Sequence[Example], false: Example, *otherwise: Example) -> Edits:
-    """`otherwise` stands for the frame if it has no other object."""
+    """The edits that delete a false object, and remember its shape. `otherwise` is left if the frame has no other."""
     shapes = [*dismissed_in(own), *([known(false.points)] if has_shape(false) else [])]
     return rewritten(own, [each for each in own if each is not false] or otherwise, shapes)
 
@@ -166,8 +197,9 @@ def others_by_distance(session: Session) -> list[str]:
 def swap(session: Session, other: str) -> None:
     """Exchange the names of the current individual and another, in this frame and all later ones."""
     _, frame, name = session.key
-    edits = _renaming(session, {name: other, other: name}, frame)
-    session.apply(Change(f"Swap {name} and {other} from frame {frame}", edits))
+    session.apply(
+        _renaming(session, f"Swap {name} and {other} from frame {frame}", {name: other, other: name}, frame)
+    )
     session.go_to(session.key, by_edit=True)
 
 
@@ -180,20 +212,44 @@ def rename(session: Session, name: str) -> None:
         raise WorkbenchError(f"'{name}' is taken here." if name else "The name is empty.")
     if not (session.saved.states.any() or key.object):
         raise WorkbenchError("Place its points first.")
-    session.apply(Change("Rename an object", _renaming(session, {key.object: name})))
+    session.apply(_renaming(session, "Rename an object", {key.object: name}))
     session.go_to(key._replace(object=name), by_edit=True)
 
 
-def _renaming(session: Session, names: Mapping[str, str], first_frame: int = 0) -> Edits:
-    """New names for the current image's objects, from a frame on. A frame that is not annotated stays nameless."""
-    edits: Edits = {}
-    for frame in (each for each in session.frames or [0] if each >= first_frame):
-        own = session.objects(session.key._replace(frame=frame))
-        renamed = [
-            replace(each, key=each.key._replace(object=names[each.key.object]))
-            if each.key.object in names and (each.key.object or each.states.any())
-            else each
-            for each in own
-        ]
-        edits |= rewritten(own, renamed)
-    return edits
+def _renaming(session: Session, title: str, names: Mapping[str, str], first_frame: int = 0) -> Change:
+    """The change that gives the current image's objects new names, from a frame on. A nameless blank stays so."""
+
+    def renamed(example: Example) -> Example:
+        return replace(
+            example, key=example.key._replace(object=names.get(example.key.object, example.key.object))
+        )
+
+    examples = session.project.examples
+    image = session.key.image
+    old = {
+        key: each
+        for key, each in examples.singles.items()
+        if key.image == image
+        and key.frame >= first_frame
+        and key.object in names
+        and (key.object or each.states.any())
+    }
+    new = {each.key: each for each in map(renamed, old.values())}
+    blocks = examples.blocks_of(image)
+    edited = (
+        block.with_details(
+            renamed,
+            (block.frames >= first_frame)
+            & (block.is_proposed | block.where(lambda each: bool(each.key.object))),
+        )
+        for block in blocks.values()
+    )
+    # Where a single and an example of a block exchange names, the block's side is listed too.
+    arriving = {
+        key: renamed(other)
+        for key in old.keys() - new.keys()
+        for other in session.objects(key)
+        if other.key not in old and other.key.object in names and renamed(other).key == key
+    }
+    edits = {key: (examples.get(key), new.get(key) or arriving.get(key)) for key in old | new}
+    return Change(title, edits, blocks=examples.replaced_blocks(blocks, edited))

@@ -1,6 +1,7 @@
 """A click on an object that the model did not find."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 
@@ -52,20 +53,21 @@ def _nearest(examples: list[Example], place: np.ndarray) -> Example | None:
 
 def _add(session: Session, proposal: Proposal, lost: Example | None, place: np.ndarray) -> None:
     own = session.objects()
-    blank, renaming = (lost, {}) if lost else objects.another_object(session)
+    title = "Propose an object"
+    blank, change = (lost, Change(title)) if lost else objects.another_object(session, title)
     if not lost:  # in a video, it is the absent individual that was last nearest
         here = {each.key.object for each in own if each.states.any()}
         absent = [each for name, each in nearest_in_time(session, session.key).items() if name not in here]
         if last := _nearest(absent, place):
             blank = objects.blank_beside(session.saved, last.key.object)
     example = proposal.given_to(blank)
-    if renaming:
-        edits = renaming | {example.key: (None, example)}
+    if not change.empty:  # the video's lone individual is given a name
+        edits = change.examples | {example.key: (None, example)}
     else:
         kept = [each for each in own if each.key != example.key and (each.key.object or each.states.any())]
         dismissed = [
             each for each in objects.dismissed_in(own) if not objects.same_ground(each, example.points)
         ]
         edits = objects.rewritten(own, [*kept, example], dismissed)
-    session.apply(Change("Propose an object", edits))
+    session.apply(replace(change, examples=edits))
     session.go_to(example.key, by_edit=True)

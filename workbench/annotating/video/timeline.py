@@ -59,7 +59,12 @@ class Timeline:
         frames = {key.frame for key in change.examples if key.image == self.video}
         if self.video != self.session.key.image or not self.session.frames:
             self._on_opened()
-        elif change.scheme or len(frames) > 1 or len(self.doubt) != self.session.frames[-1] + 1:
+        elif (
+            change.scheme
+            or change.blocks
+            or len(frames) > 1
+            or len(self.doubt) != self.session.frames[-1] + 1
+        ):
             self._read_all()
         elif frames:  # the flags are left, since a correction's neighbours are about to be tracked again
             self._read(frames)

@@ -8,7 +8,6 @@ import workbench_samples
 from workbench.contracts.formats import OptionNeeded, ReadOptions
 from workbench.data.database import ReadOnlyError
 from workbench.data.files import relative_path
-from workbench.data.history import Change
 from workbench.data.image_set import ImageSet
 from workbench.data.images import find_files, is_image_file
 from workbench.data.project import FILE_NAME, SUFFIX, Project
@@ -49,8 +48,8 @@ def open_project(
             raise WorkbenchError(f"{place} is the project of other images, in {project.root}.")
         project.check_writable()
         files = find_files(project.root)
-        if added := sources.new_examples(project, files):
-            project.apply(Change("Add images", {example.key: (None, example) for example in added}))
+        if not (added := sources.adding_new_images(project, files)).empty:
+            project.apply(added)
         if path.is_dir() or named_project:
             sources.mention_unimported(project, files)
             return project, None

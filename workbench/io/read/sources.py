@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -9,11 +10,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import ValidationError
 
 from workbench.contracts.formats import AnnotationFile, Format, OptionNeeded, ReadOptions, UnrelatedFile
-from workbench.data.example import Example, Key, in_order
+from workbench.data.blocks import Block
+from workbench.data.example import Example, Key
 from workbench.data.files import relative_path
+from workbench.data.history import Change
 from workbench.data.image_set import ImageSet
 from workbench.data.images import (
     find_files,
@@ -21,10 +25,12 @@ from workbench.data.images import (
     frame_count,
     images_among,
     is_image_file,
+    natural_order,
     read_header,
     suffix_of,
 )
 from workbench.data.project import FILE_NAME, SUFFIX, Project
+from workbench.data.store import ExampleStore
 from workbench.errors import WorkbenchError
 from workbench.io.parsing import SCHEME_SUFFIX, candidates, choose_format, formats, sniff
 from workbench.io.read.locating import ImageFinder
@@ -69,7 +75,7 @@ def _open(source: str | Path, read_options: dict[str, Any], on_images: bool) -> 
             files = find_files(project.root)
             mention_unimported(project, files)
             images = project.image_set()
-            images = images.subset(in_order([*images, *new_examples(project, files)]))
+            images = _with_blanks_for(images, _unseen(project, files))
     else:
         images = with_curves(accepted(read_annotations(path, options, on_images=on_images), options))
         if path.is_dir():
@@ -134,7 +140,9 @@ def read_annotations(
 def _given_images(options: ReadOptions, images: ImageSet | None) -> ImageFinder | None:
     """A finder of only the images that the caller or the user has named, if either has."""
     if images is not None:
-        return ImageFinder(images.root, list(dict.fromkeys(each.key.image for each in images)), closed=True)
+        return ImageFinder(
+            images.root, sorted(ExampleStore.of(images.examples).images(), key=natural_order), closed=True
+        )
     if not options.images:
         return None
     place = existing(options.images)
@@ -217,41 +225,67 @@ def accepted(reading: Reading, options: ReadOptions) -> ImageSet:
             f"{str(first).rstrip('.')}; --skip-bad leaves out this{more} and takes the rest.",
             first.option if isinstance(first, OptionNeeded) else "skip_bad",
         )
-    for messages in (reading.notes, [f"Skipped: {problem}" for problem in problems]):
-        for message in messages[:MAX_WARNINGS]:
-            log.warning("%s", message)
-        if len(messages) > MAX_WARNINGS:
-            log.warning("There are %d more like these.", len(messages) - MAX_WARNINGS)
+    _warn_of(reading.notes)
+    _warn_of([f"Skipped: {problem}" for problem in problems])
     return reading.images
+
+
+def _warn_of(messages: Sequence[str]) -> None:
+    for message in messages[:MAX_WARNINGS]:
+        log.warning("%s", message)
+    if len(messages) > MAX_WARNINGS:
+        log.warning("There are %d more like these.", len(messages) - MAX_WARNINGS)
 
 
 def with_blanks(images: ImageSet) -> ImageSet:
     """The set with every other image and frame under its root."""
-    return images.subset(in_order([*images, *_blank_examples(images, find_images(images.root))]))
+    return _with_blanks_for(images, find_images(images.root))
 
 
-def new_examples(project: Project, files: Iterable[str]) -> list[Example]:
-    """Blank examples for the images among `files` that the project has not seen."""
-    known = {key.image for key in project.examples}
-    unseen = images_among(project.root, (name for name in files if name not in known))
-    return _blank_examples(project.image_set(), unseen)
+def adding_new_images(project: Project, files: Iterable[str]) -> Change:
+    """The change that adds blank examples for the images among `files` that the project has not seen."""
+    nothing = ImageSet(project.root, project.scheme, ())
+    added = ExampleStore.of(_with_blanks_for(nothing, _unseen(project, files)).examples)
+    return Change(
+        "Add images",
+        {key: (None, example) for key, example in added.singles.items()},
+        blocks={key: (None, block) for key, block in added.blocks.items()},
+    )
 
 
-def _blank_examples(images: ImageSet, names: Iterable[str]) -> list[Example]:
-    """An example for each frame of the named images that has none."""
-    taken = {example.key[:2] for example in images}
-    blanks = []
+def _unseen(project: Project, files: Iterable[str]) -> list[str]:
+    known = project.examples.images()
+    return images_among(project.root, (name for name in files if name not in known))
+
+
+def _with_blanks_for(images: ImageSet, names: Iterable[str]) -> ImageSet:
+    """The set, in order, with an example for each frame of the named images that has none."""
+    store = ExampleStore.of(images.examples)
+    taken: dict[str, list[int]] = defaultdict(list)  # the frames of each image that have an example
+    for key in store.singles:
+        taken[key.image].append(key.frame)
+    for block_key, block in store.blocks.items():
+        taken[block_key.image] += block.distinct_frames.tolist()
+    firsts = []
+    later = []
+    faults = []
     for name in names:
-        frames = 1  # a bad image is listed, so that it can be seen to be bad
+        count = 1  # a bad image is listed, so that it can be seen to be bad
         header = None
         try:
-            frames = frame_count(images.root / name)
+            count = frame_count(images.root / name)
             header = read_header(images.root / name) if may_state_spacing(name) else None
         except WorkbenchError as error:
-            log.warning("%s", error)
-        keys = (Key(name, frame) for frame in range(frames) if (name, frame) not in taken)
-        blanks += [with_spacing(Example.blank(key, len(images.scheme)), header) for key in keys]
-    return blanks
+            faults.append(str(error))
+        blank = with_spacing(Example.blank(Key(name), len(images.scheme)), header)
+        if 0 not in taken[name]:
+            firsts.append(blank)
+        if count > 1:
+            later.append(Block.of_track(blank, np.setdiff1d(np.arange(1, count), taken[name])))
+    _warn_of(faults)
+    if firsts or later:
+        store = ExampleStore.of([*store.singles.values(), *firsts], [*store.blocks.values(), *later])
+    return replace(images, examples=store.as_sequence())
 
 
 def digest(path: Path) -> str:

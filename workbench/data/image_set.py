@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from workbench.data.blocks import Block
 from workbench.data.example import Example, Key
 from workbench.data.images import load_image
 from workbench.data.scheme import Scheme
-from workbench.data.store import singles_of
+from workbench.data.store import ExampleStore, singles_of
 from workbench.data.zones import Zone
 
 
@@ -49,6 +50,10 @@ class ImageSet:
         """The set with another scheme. Points go by name, and new landmarks are unplaced."""
         sources = scheme.positions_in(self.scheme)
         return replace(self, scheme=scheme, examples=tuple(example.rearranged(sources) for example in self))
+
+    def tracks(self) -> Iterator[Block]:
+        """For each individual of each video, its examples that have points, as arrays in the order of their frames."""
+        return ExampleStore.of(self.examples).tracks()
 
     def annotated(self) -> "ImageSet":
         """The examples that a model can learn from."""

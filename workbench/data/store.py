@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from workbench.data.blocks import Block, BlockKey, belongs_in_block, split_all
-from workbench.data.example import Example, Key, in_order
+from workbench.data.example import Example, Key, State, in_order
 from workbench.data.images import natural_order
 
 Edits = dict[Key, tuple[Example | None, Example | None]]
@@ -157,26 +157,30 @@ class ExampleStore(Mapping[Key, Example]):
         return min(found, key=lambda each: (abs(each.key.frame - key.frame), each.key.frame), default=None)
 
     def track(self, image: str, name: str, frames: range | None = None) -> Block | None:
-        """One individual's examples that have points, in order. A person's points have a likelihood of 1, and no doubt."""
-        singles = [
-            replace(each, radius90=tuple(each.radii), likelihood=tuple(each.likelihoods), doubt=None)
-            if each.confirmed.any()
-            else each
-            for key, each in self.singles.items()
-            if key.image == image and key.object == name
-        ]
+        """One individual's examples that have points, in order. A person's points have likelihood 1 and radius 0."""
+        singles = [each for key, each in self.singles.items() if key.image == image and key.object == name]
         parts = [
             block.take(block.where(lambda template: template.key.object == name))
             for block in self.blocks_of(image, frames).values()
         ]
         if not (singles or parts):
             return None
-        track = Block.joined([*parts, Block.of(singles)] if singles else parts)
+        track = Block.joined([*parts, _as_tracked(singles)] if singles else parts)
         order = track.frames.argsort(kind="stable")
         is_kept = track.is_proposed
         if frames is not None:
             is_kept = is_kept & (frames.start <= track.frames) & (track.frames < frames.stop)
         return track.take(order[is_kept[order]]) if is_kept.any() else None
+
+    def tracks(self) -> Iterator[Block]:
+        """The `track` of every individual of every video, in order."""
+        keys = {template.key for block in self.blocks.values() for template in block.templates}
+        keys |= {key._replace(frame=0) for key in self.singles if key.frame}
+        for image, _, name in sorted(
+            keys, key=lambda key: (natural_order(key.image), natural_order(key.object))
+        ):
+            if track := self.track(image, name):
+                yield track
 
     def replaced_blocks(self, keys: Iterable[BlockKey], blocks: Iterable[Block]) -> BlockEdits:
         """The edits that put the examples of `blocks`, of any length, in place of the blocks with these keys."""
@@ -227,6 +231,20 @@ class ExampleStore(Mapping[Key, Example]):
             self.singles = {example.key: example for example in in_order(self.singles.values())}
         if has_grown or len(self.singles) != count:
             vars(self).pop("_singles_by_frame", None)
+
+
+def _as_tracked(examples: Sequence[Example]) -> Block:
+    """The block of examples in which a person's points are certain, and a finished example has no doubt or flag."""
+    block = Block.of(examples)
+    states = np.array([each.states for each in examples])
+    is_confirmed = np.isin(states, (State.PLACED, State.ACCEPTED))
+    is_finished = ~np.isin(states, (State.UNPLACED, State.PROPOSED)).any(axis=1)
+    return replace(
+        block.with_details(lambda template: replace(template, flag="", status=""), is_finished),
+        radius90=np.where(is_confirmed, 0, block.radius90),
+        likelihood=np.where(is_confirmed, 1, block.likelihood),
+        doubt=np.where(is_finished, np.nan, block.doubt),
+    )
 
 
 class Page:

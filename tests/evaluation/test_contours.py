@@ -27,7 +27,8 @@ def result(spots):
 
 
 def scored(result, points):
-    outcome = replace(result.outcomes[0], truth=circle(20), points=points, size=40, radius90=np.ones(60))
+    certainty = {"radius90": np.ones(60), "likelihood": np.ones(60), "hidden": np.zeros(60, bool)}
+    outcome = replace(result.outcomes[0], truth=circle(20), points=points, size=40, **certainty)
     return replace(result, scheme=RING, outcomes=[outcome])
 
 

@@ -1,4 +1,5 @@
 import csv
+import doctest
 import json
 import shutil
 from dataclasses import replace
@@ -15,15 +16,16 @@ from PIL import Image
 import workbench
 from workbench import Recipe, WorkbenchError
 from workbench.api import Example, Key, State, object_size
-from workbench.evaluation import checks, report, sweeps, tables
+from workbench.evaluation import checks, reliability, report, sweeps, tables
 from workbench.evaluation.crossvalidation import evaluate_model, hold_out
 from workbench.evaluation.figures import errors, style
 from workbench.evaluation.figures.pictures import object_picture
 from workbench.evaluation.figures.style import save_figure, series_colours
 from workbench.evaluation.inspection import Inspection
-from workbench.evaluation.results import Evaluation, Protocol, comparison_table
+from workbench.evaluation.protocol import Member, Protocol
+from workbench.evaluation.results import Evaluation, comparison_table
 from workbench.evaluation.scoring import start_near
-from workbench.evaluation.subjects import subject_pattern
+from workbench.evaluation.subjects import subject_pattern, with_subjects
 from workbench.model.fit import Status
 
 PAPER = Recipe.preset("paper")
@@ -137,9 +139,10 @@ def test_an_evaluation_of_project_format_1_opens(spots, result):
     saved = json.loads(result.to_bytes())
     del saved["members"]
     for outcome in saved["outcomes"]:
-        del outcome["size"]
+        for later in ("size", "hidden", "likelihood", "pixel_size"):
+            del outcome[later]
     old = Evaluation.from_bytes(json.dumps(saved).encode())
-    assert old.summary() == result.summary()
+    assert old.summary() == result.summary() | {"good_kept_share": None, "wrong_kept_share": None}
     assert "counts accepted proposals" in old.notes[0]
     assert old.training_set(spots.root, 1).examples == result.training_set(spots.root, 1).examples
 
@@ -166,14 +169,94 @@ def test_repeated_subjects_are_told_from_names(name, pattern):
     assert subject_pattern([Example.blank(Key(each), 0) for each in names]) == pattern
 
 
-def test_repeated_subjects_are_mentioned_until_they_are_grouped(faces, result):
+def test_repeated_subjects_share_a_fold_unless_that_is_declined(faces, result):
     some = faces.subset(faces.examples[:18:3])
     recipe = PAPER.set({"search.size": 40})
-    note = workbench.evaluate(some, recipe, folds=2).notes[0]
-    assert "3 subjects" in note
-    grouped = workbench.evaluate(some, recipe, folds=2, group_by=note.split("'")[-2])
-    assert len(set(grouped.values("group"))) == 3
-    assert "subjects" not in " ".join([*grouped.notes, *result.notes])
+    grouped = workbench.evaluate(some, recipe, folds=2)
+    assert len({(each.key.image[:3], each.fold) for each in grouped.outcomes}) == 3
+    assert "3 subjects" in grouped.notes[0]
+    assert sweeps.Run(recipe, Protocol(folds=2)).gave(grouped, some)
+    apart = workbench.evaluate(some, recipe, folds=2, group_by="none")
+    assert len(set(apart.values("group"))) == 6
+    assert "subjects" not in " ".join([*apart.notes, *result.notes])
+
+
+def test_a_few_large_groups_are_only_mentioned():
+    examples = [Example.blank(Key(f"site{number % 3}_{number}.png"), 0) for number in range(90)]
+    protocol, [note] = with_subjects(Protocol(), examples)
+    assert protocol.group_by == ""
+    assert "3 subjects, or of as many sites" in note
+
+
+def test_a_fixed_test_set_is_scored_by_one_model_that_never_saw_it(spots):
+    training, tests = spots.subset(spots.examples[:6]), spots.subset(spots.examples[6:])
+    result = Evaluation.from_bytes(workbench.evaluate(training, PAPER, test=tests).to_bytes())
+    assert [each.key for each in result.outcomes] == [each.key for each in tests]
+    assert result.training_set(spots.root, 0).examples == training.examples
+    assert "tested on" in repr(result)
+    assert len(repr(result)) < 200
+    with pytest.raises(WorkbenchError, match="in both the training set and the test set"):
+        workbench.evaluate(training, PAPER, test=spots)
+
+
+def test_a_limit_on_training_images_takes_all_the_objects_of_each():
+    members = [
+        Member(Example.blank(Key(f"{image}.png", 0, name), 0), image % 2)
+        for image in range(8)
+        for name in "abc"
+    ]
+    chosen = Protocol(training_images=2).training_examples(members, 0)
+    assert len(chosen) == 6
+    assert len({each.key.image for each in chosen}) == 2
+
+
+def test_status_radii_and_likelihoods_are_held_against_the_truth(result):
+    def outcome(offsets, status, likelihood):
+        """On an object of 100 px whose last landmark is hidden."""
+        return replace(
+            result.outcomes[0],
+            truth=np.array([(0, 0), (0, 100), (np.nan, np.nan)]),
+            points=np.array([(offsets[0], 0), (offsets[1], 100), (50, 50)]),
+            hidden=np.array([False, False, True]),
+            size=100,
+            radius90=np.full(3, 3),
+            likelihood=np.array(likelihood),
+            status=status,
+        )
+
+    outcomes = [
+        outcome((1, 2), Status.OK, (0.9, 0.9, 0.1)),
+        outcome((1, 4), Status.DOUBTFUL, (0.9, 0.2, 0.1)),
+        outcome((1, 30), Status.OK, (0.9, 0.8, 0.7)),
+        outcome((20, 30), Status.NOT_FOUND, (0.1, 0.1, 0.1)),
+    ]
+    assert reliability.status_figures(outcomes) | reliability.point_figures(outcomes) == pytest.approx(
+        {
+            "diverged_share": 1 / 4,
+            "far_off_share": 2 / 4,
+            "far_off_yet_ok_share": 1 / 4,
+            "false_alarm_share": 1 / 4,
+            "within_radius90_share": 4 / 8,
+            "good_kept_share": 4 / 5,
+            "wrong_kept_share": 1 / 3,
+            "hidden_kept_share": 1 / 4,
+        }
+    )
+
+
+def test_fits_that_lie_halfway_to_the_mean_shape_keep_a_quarter_of_its_variance(result):
+    mean = result.outcomes[0].truth
+    changes = np.random.default_rng(0).normal(0, 0.5, (6, *mean.shape))
+    outcomes = [replace(result.outcomes[0], truth=mean + each, points=mean + each / 2) for each in changes]
+    assert reliability.shape_variance_kept(outcomes) == pytest.approx(0.25, abs=0.005)
+
+
+def test_the_examples_in_docstrings_run():
+    for documented in (workbench.evaluate,):
+        [example] = doctest.DocTestFinder(recurse=False).find(documented)
+        outcome = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example)
+        assert outcome.attempted
+        assert not outcome.failed
 
 
 def test_bad_images_are_skipped_only_when_asked(spots, caplog):

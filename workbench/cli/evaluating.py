@@ -72,7 +72,7 @@ def evaluate(
     else:
         header, [row] = comparison_table([result])
         print_table(
-            [f"{len(result.outcomes)} images", result.protocol.describe()], zip(header, row, strict=True)
+            [f"{len(result.outcomes)} images", result.describe()], zip(header, row, strict=True)
         )
     if report:
         from workbench.evaluation.report import write_report

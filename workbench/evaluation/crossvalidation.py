@@ -1,10 +1,10 @@
 """Fitting images with models that were not trained on them."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,13 +12,15 @@ import numpy as np
 from workbench.appearance.identity import class_of
 from workbench.batch.workers import workers_for
 from workbench.contracts.options import parse_options
-from workbench.data.example import State
+from workbench.data.example import Example, State
 from workbench.data.image_set import ImageSet
 from workbench.errors import WorkbenchError
-from workbench.evaluation.results import Evaluation, Member, ObjectCounts, Outcome, Protocol
+from workbench.evaluation.outcome import Outcome
+from workbench.evaluation.protocol import UNGROUPED, Member, Protocol
+from workbench.evaluation.results import Evaluation, ObjectCounts
 from workbench.evaluation.scoring import score_each, score_search
 from workbench.evaluation.screening import without_bad
-from workbench.evaluation.subjects import repeated_subjects_note
+from workbench.evaluation.subjects import with_subjects
 from workbench.evaluation.sweeps import Run
 from workbench.model.model import Model
 from workbench.model.recipe import Recipe
@@ -34,108 +36,194 @@ def evaluate(
     images: ImageSet,
     recipe: Recipe | None = None,
     *,
+    test: ImageSet | None = None,
     progress: Progress = silent,
     cache: CropCache | None = None,
     skip_bad: bool = False,
     scheduler: str | None = None,
     **options: Any,
 ) -> Evaluation:
-    """Cross-validate a recipe. The options are those of `Protocol`, such as `folds` and `group_by`.
+    """Measure a recipe's error on images that its models were not trained on.
 
-    Models learn from placed and accepted points, and are scored against placed points alone. With `skip_bad`,
-    an image that cannot be used is left out and named in the result's notes. With a `scheduler`, the address of
-    a Dask cluster's, each fold is a job there.
+    The images are split into folds, and each fold is fitted by a model that was trained on the others. Models
+    learn from placed and accepted points, and are scored against placed points alone.
+
+    Parameters
+    ----------
+    images : ImageSet
+        The annotated images.
+    recipe : Recipe, optional
+        The methods to measure; the default preset if none.
+    test : ImageSet, optional
+        A fixed test set, in place of folds. One model learns from `images`, and is scored on these.
+        Landmarks match by name.
+    progress : callable, optional
+        Called with the share that is done, from 0 to 1, and a few words on what is being done.
+    cache : dict, optional
+        Pass one dictionary to several calls, and they share the crops that training cuts from the images.
+    skip_bad : bool
+        Leave out an image that cannot be used, and name it in the result's `notes`.
+    scheduler : str, optional
+        The address of a Dask scheduler, on whose cluster each fold runs as a job.
+    **options
+        `folds` (5) is the number of folds. `group_by` is a label, or a pattern in file names, whose images
+        share a fold; if it is left out, names that look like one subject's do, unless it is "none".
+        `start` is "perturbed", for a start within `displacement` (5) percent of the truth, or "auto", for
+        the model to find the object. `training_images` limits what each model learns from. `seed` (0) fixes
+        the folds and the starts.
+
+    Returns
+    -------
+    Evaluation
+        Its `summary()` has the figures, its `outcomes` each fit, and its `notes` what a reader must know.
+
+    Raises
+    ------
+    WorkbenchError
+        If an option is wrong, an image cannot be used, or there is too little to train on or to score.
+
+    Examples
+    --------
+    >>> import workbench, workbench_samples
+    >>> leaves = workbench.open_set(workbench_samples.folder("leaves"))
+    >>> recipe = workbench.Recipe.preset("paper")
+    >>> result = workbench.evaluate(leaves, recipe, folds=2, training_images=10)
+    >>> result
+    <Evaluation of paper, training_images=10: mean error ... px on 36 objects; 2 folds, ...>
+    >>> result.summary()["point_error_median"] < 10
+    True
     """
     protocol = parse_options(Protocol, options)
     recipe = recipe or Recipe.preset()
-    cache = {} if cache is None else cache
-    images = images.annotated()
-    notes: list[str] = []
-    if skip_bad:
-        check_placement(images)  # first, or most of a misplaced set would be skipped and the rest scored
-        images, notes = without_bad(images, progress)
+    images, notes = _usable(images, skip_bad, progress)
+    if test is None:
+        protocol, split_notes = with_subjects(protocol, images.examples)
+        tests = images
+        groups = _groups(images, protocol.group_by)
+        protocol, test_folds = _deal_folds(images, groups, protocol)
+        members = list(map(Member, images, test_folds))
+    else:
+        split_notes = []
+        tests, test_notes = _usable(test.under(images.scheme), skip_bad, progress)
+        _check_unseen(images, tests)
+        notes += test_notes
+        groups = _groups(tests, protocol.group_by)
+        # One split is a cross-validation in which all tests are in fold 0, and all the rest in fold 1.
+        test_folds = [0] * len(tests)
+        members = [Member(example, 1) for example in images]
 
-    groups = _groups(images, protocol.group_by)
-    names = list(dict.fromkeys(groups))
-    if len(names) < 2:
-        what = "groups" if protocol.group_by else "annotated images"
-        raise WorkbenchError(f"{images.name} has too few annotations: cross-validation needs two {what}.")
-    protocol = protocol.model_copy(update={"folds": min(protocol.folds, len(names))})
-    shuffled = np.random.default_rng(protocol.seed).permutation(len(names))
-    fold_of = dict(zip(names, shuffled % protocol.folds, strict=True))
-    folds = np.array([fold_of[group] for group in groups])
-    scored = np.array([example.count(State.PLACED) > 0 for example in images])
-
-    study = _Study(images, recipe, protocol, folds, scored, skip_bad)
+    study = _Study(images, members, tests, test_folds, recipe, protocol, skip_bad)
     outcomes: dict[int, Outcome] = {}
-    censuses: list[ObjectCounts] = []
-    for fold, tested in _test_folds(study, progress, cache, scheduler):
+    counts: list[ObjectCounts] = []
+    training_seconds = []
+    for fold, tested in _test_folds(study, progress, {} if cache is None else cache, scheduler):
         notes += tested.notes
-        censuses += tested.censuses
+        counts += tested.counts
+        training_seconds.append(tested.training_seconds)
         for index, outcome in tested.outcomes.items():
             outcomes[index] = replace(outcome, fold=fold, group=groups[index])
-    census = ObjectCounts(*map(sum, zip(*censuses, strict=True))) if censuses else None
+    census = ObjectCounts(*map(sum, zip(*counts, strict=True))) if counts else None
     if census and census.annotated and not census.found:
-        raise WorkbenchError(f"None of the {census.annotated} objects of {images.name} was found.")
+        raise WorkbenchError(f"None of the {census.annotated} objects of {tests.name} was found.")
     if not outcomes:
         raise WorkbenchError(
-            f"{images.name} has no placed point to score against. Accepted proposals are a model's own answers, "
+            f"{tests.name} has no placed point to score against. Accepted proposals are a model's own answers, "
             "so place the landmarks of a few images yourself."
         )
 
-    caveats = _accepted_points_notes(images, outcomes)
+    caveats = _accepted_points_notes(tests, outcomes)
     if census:
         caveats.append(
             f"Errors are of the objects that were found, {census.found} of {census.annotated}. The {census.extra}"
             " extra fits include any object that no one annotated."
         )
-    if not protocol.group_by:
-        caveats += repeated_subjects_note(images.examples)
     return Evaluation(
         Run(recipe, protocol).title(),
         recipe.to_dict(),
         protocol,
         images.scheme,
         [outcomes[index] for index in sorted(outcomes)],
-        [*caveats, *dict.fromkeys(notes)],
-        [Member(example, fold) for example, fold in zip(images, folds.tolist(), strict=True)],
+        [*caveats, *split_notes, *dict.fromkeys(notes)],
+        members,
         census,
-    )
+        test_set="" if test is None else test.name or "other images",
+        training_seconds=training_seconds,
+    ).with_scales(tests)
+
+
+def _usable(images: ImageSet, skip_bad: bool, progress: Progress) -> tuple[ImageSet, list[str]]:
+    """The annotated examples. With `skip_bad`, those that cannot be used are left out, each with a note."""
+    images = images.annotated()
+    if not skip_bad:
+        return images, []
+    check_placement(images)  # first, or most of a misplaced set would be skipped and the rest scored
+    return without_bad(images, progress)
+
+
+def _deal_folds(images: ImageSet, groups: Sequence[str], protocol: Protocol) -> tuple[Protocol, list[int]]:
+    """The protocol with no more folds than there are groups, and each example's fold."""
+    names = list(dict.fromkeys(groups))
+    if len(names) < 2:
+        what = "annotated images" if protocol.group_by in ("", UNGROUPED) else "groups"
+        raise WorkbenchError(f"{images.name} has too few annotations: cross-validation needs two {what}.")
+    count = min(protocol.folds, len(names))
+    shuffled = np.random.default_rng(protocol.seed).permutation(len(names))
+    fold_of = dict(zip(names, (shuffled % count).tolist(), strict=True))
+    return protocol.model_copy(update={"folds": count}), [fold_of[group] for group in groups]
+
+
+def _check_unseen(training: ImageSet, tests: ImageSet) -> None:
+    """Refuse a test set that is empty, or that shares an image with the training set."""
+    if not len(tests):
+        raise WorkbenchError(f"{tests.name} has no annotated image with the landmarks of {training.name}.")
+    seen = {(training.path(each.key).resolve(), each.key.frame) for each in training}
+    for example in tests:
+        if (tests.path(example.key).resolve(), example.key.frame) in seen:
+            raise WorkbenchError(f"{example.key} is in both the training set and the test set.")
 
 
 class _Study(NamedTuple):
-    """What the folds of a cross-validation share."""
+    """What all folds share. In a cross-validation, `tests` are the `images` themselves."""
 
     images: ImageSet
+    members: Sequence[Member]  # the examples of `images`, each with its fold
+    tests: ImageSet
+    test_folds: Sequence[int]  # the fold of each example of `tests`
     recipe: Recipe
     protocol: Protocol
-    folds: np.ndarray  # (examples,)
-    scored: np.ndarray  # (examples,) of bool
     skip_bad: bool
+
+    def scored(self, fold: int) -> list[int]:
+        """The indices of the fold's test examples that have a placed point to score against."""
+        pairs = enumerate(zip(self.tests, self.test_folds, strict=True))
+        return [index for index, (example, own) in pairs if own == fold and example.count(State.PLACED)]
 
 
 class _Tested(NamedTuple):
     """One fold's results."""
 
-    outcomes: dict[int, Outcome]  # by the example's index
+    outcomes: dict[int, Outcome]  # by the test example's index
     notes: Sequence[str]
-    censuses: Sequence[ObjectCounts]  # one for each image, if images were searched for several objects
+    counts: Sequence[ObjectCounts]  # one for each image, if images were searched for several objects
+    training_seconds: float
 
 
 def _test_folds(
     study: _Study, progress: Progress, cache: CropCache, scheduler: str | None
 ) -> Iterator[tuple[int, _Tested]]:
     """Each fold that has something to score, with its results. On this computer, one fold takes all the cores."""
-    count = study.protocol.folds
+    count = max(study.test_folds) + 1
     reports = {
         fold: part_of(progress, fold, count, f"Fold {fold + 1} of {count}")
-        for fold in np.unique(study.folds[study.scored]).tolist()
+        for fold in range(count)
+        if study.scored(fold)
     }
     if scheduler is None:
         yield from ((fold, _test_fold(study, fold, report, cache)) for fold, report in reports.items())
         return
-    images = replace(study.images, root=study.images.root.absolute())
-    with workers_for(study._replace(images=images), scheduler) as workers:
+    # A worker has another working folder, so it needs absolute paths.
+    images, tests = (replace(each, root=each.root.absolute()) for each in (study.images, study.tests))
+    with workers_for(study._replace(images=images, tests=tests), scheduler) as workers:
         waits = {fold: workers.submit(_test_fold, fold) for fold in reports}
         for fold, wait in waits.items():
             reports[fold](0.0, "On the cluster")
@@ -145,32 +233,40 @@ def _test_folds(
 def _test_fold(
     study: _Study, fold: int, progress: Progress = silent, cache: CropCache | None = None
 ) -> _Tested:
-    images = study.images
-    training = images.subset(compress(images, study.protocol.training_mask(study.folds, fold)))
+    training = study.images.subset(study.protocol.training_examples(study.members, fold))
+    began = time.process_time()
     model = train(training, study.recipe, progress, cache, study.skip_bad)
+    seconds = time.process_time() - began
+
     checkpoint = partial(progress, 1.0, "Fitting")
-    tested = np.flatnonzero(study.scored & (study.folds == fold)).tolist()
-    frames = defaultdict(list)
-    for index, example in enumerate(images):
-        frames[example.key[:2]].append(index)
-    if study.protocol.start == "perturbed" or len(frames) == len(images):
-        found = score_each(model, images, tested, study.protocol, checkpoint)
-        return _Tested(
-            {index: each for index, each in zip(tested, found, strict=True) if each}, model.notes, []
-        )
+    tests = study.tests
+    scored = study.scored(fold)
+    frames = _by_frame(tests.examples)
+    one_object_each = len(frames) == len(tests) and len(_by_frame(training.examples)) == len(training)
+    if study.protocol.start == "perturbed" or one_object_each:
+        found = zip(scored, score_each(model, tests, scored, study.protocol, checkpoint), strict=True)
+        return _Tested({index: each for index, each in found if each}, model.notes, [], seconds)
 
     def search(frame: tuple[str, int]) -> tuple[dict[int, Outcome], ObjectCounts]:
         checkpoint()
-        return score_search(model, images, frames[frame], set(tested))
+        return score_search(model, tests, frames[frame], set(scored))
 
     with one_blas_thread():
-        searched = map_on_cores(search, dict.fromkeys(images[index].key[:2] for index in tested))
+        searched = map_on_cores(search, dict.fromkeys(tests[index].key[:2] for index in scored))
     outcomes = {index: each for own, _ in searched for index, each in own.items()}
-    return _Tested(outcomes, model.notes, [census for _, census in searched])
+    return _Tested(outcomes, model.notes, [counts for _, counts in searched], seconds)
+
+
+def _by_frame(examples: Sequence[Example]) -> dict[tuple[str, int], list[int]]:
+    """The indices of the examples on each (image, frame)."""
+    frames = defaultdict(list)
+    for index, example in enumerate(examples):
+        frames[example.key[:2]].append(index)
+    return frames
 
 
 def evaluate_model(model: Model, images: ImageSet, progress: Progress = silent) -> Evaluation:
-    """Test a model on the placed points of images that it was not trained on; there may be none."""
+    """Score a trained model on those of the images that it was not trained on. The result may have no outcome."""
     images = images.subset(example for example in images.annotated() if example.count(State.PLACED))
     images = without_bad(images, progress)[0]
     protocol = Protocol()
@@ -187,9 +283,9 @@ def evaluate_model(model: Model, images: ImageSet, progress: Progress = silent) 
 
 
 def hold_out(images: ImageSet, share: float) -> ImageSet:
-    """The annotated examples, less about `share` of their images. A handful is too few to spare any.
+    """The annotated examples without the last `share` of their images; all of them, if there are only a few.
 
-    Neighbours by name go together, since they are often one specimen.
+    The images that are left out are consecutive, because neighbouring names are often one specimen.
     """
     images = images.annotated()
     frames = list(dict.fromkeys(example.key[:2] for example in images))
@@ -200,7 +296,8 @@ def hold_out(images: ImageSet, share: float) -> ImageSet:
 
 
 def _groups(images: ImageSet, group_by: str) -> list[str]:
-    if not group_by:
+    """The name of each example's group, which a fold never splits."""
+    if group_by in ("", UNGROUPED):
         # Objects on one image stay together.
         return [str(example.key._replace(object="")) for example in images]
     is_label = any(group_by in example.labels for example in images)
@@ -213,7 +310,7 @@ def _groups(images: ImageSet, group_by: str) -> list[str]:
 
 
 def _accepted_points_notes(images: ImageSet, outcomes: dict[int, Outcome]) -> list[str]:
-    """Say what was scored, and that corrections are no fair sample: people correct the worst points."""
+    """Notes on what was scored. People correct the worst points, so corrections are not a fair sample."""
     accepted = sum(example.count(State.ACCEPTED) for example in images)
     if not accepted:
         return []

@@ -16,7 +16,8 @@ from workbench.data.images import load_image
 from workbench.errors import WorkbenchError
 from workbench.evaluation.figures import errors, fits
 from workbench.evaluation.figures.style import Drawing, write_figure
-from workbench.evaluation.results import FAILURE_SHARE, Evaluation, Outcome, comparison_table
+from workbench.evaluation.outcome import FAILURE_SHARE, Outcome
+from workbench.evaluation.results import Evaluation, comparison_table
 from workbench.model.recipe import COMPONENT_KINDS
 from workbench.registry import OWN_PACKAGE, installed
 
@@ -89,7 +90,7 @@ def _section(root: Path, evaluation: Evaluation) -> str:
         for each in evaluation.worst_first()
     ]
     return f"""<h2>{escape(evaluation.title)}</h2>
-<p>{evaluation.summary()["placed_points"]} placed points on {len(rows)} images; {escape(evaluation.protocol.describe())}.</p>
+<p>{evaluation.summary()["placed_points"]} placed points on {len(rows)} images; {escape(evaluation.describe())}.</p>
 {"".join(f"<p>{escape(note)}</p>" for note in evaluation.notes)}
 <div class="plots">{_plot(partial(errors.by_landmark, evaluation=evaluation), "Error by landmark")}</div>
 <h3>From worst to best</h3><p>The fit is amber and the placed points are green.</p><div class="gallery">{pictures}</div>

@@ -1,4 +1,4 @@
-"""Holding a model's fits against the points that a person placed."""
+"""Comparing a model's fits with the points that a person placed."""
 
 import time
 from collections.abc import Callable, Collection, Sequence
@@ -8,14 +8,16 @@ import numpy as np
 
 from workbench.data.example import Example, State
 from workbench.data.image_set import ImageSet
-from workbench.evaluation.results import ObjectCounts, Outcome, Protocol, mean_of_known
+from workbench.evaluation.outcome import Outcome, mean_of_known
+from workbench.evaluation.protocol import Protocol
+from workbench.evaluation.results import ObjectCounts
 from workbench.geometry.pose import object_size, perturb_pose, reflected
 from workbench.geometry.procrustes import align
 from workbench.model.fit import Fit
 from workbench.model.model import Model
 from workbench.parallel import map_on_cores, one_blas_thread
 
-_FOUND = 0.25  # of an object's size: a fit whose points are this near on average has found it
+_FOUND = 0.25  # of an object's size: it counts as found if a fit's mean error is no more than this
 
 
 def placed_points(example: Example) -> np.ndarray:
@@ -54,7 +56,7 @@ def score_each(
             near = start_near(model, confirmed, mirrored)
             start = perturb_pose(near, object_size(confirmed), rng, protocol.displacement / 100)
         began = time.thread_time()
-        # With no start, the model must find the hand too.
+        # With no start, the model must also work out whether the object is mirrored.
         fit = model.fit(pixels, start, mirrored=None if start is None else mirrored)
         return _outcome(model, images, example, pixels, fit, time.thread_time() - began)
 
@@ -110,10 +112,12 @@ def _outcome(
         fold=0,
         group=str(example.key),
         truth=placed_points(example),
+        hidden=example.states == State.MISSING,
         size=object_size(example.truth),
         start=in_set_order(fit.start),
         points=in_set_order(fit.points),
         radius90=in_set_order(fit.radius90),
+        likelihood=in_set_order(fit.likelihood),
         status=fit.status,
         doubt=fit.doubt,
         appearance_error=appearance_error,

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from workbench.appearance.identity import class_of
 from workbench.data.example import Example
+from workbench.evaluation.protocol import UNGROUPED, Protocol
 
 # The ways in which names carry a subject, finest first. Each is a value for `group_by`.
 _PATTERNS = (
@@ -16,8 +17,11 @@ _PATTERNS = (
     r"^[^-_ .]+",  # anna_3.jpg
     r"^.*/",  # mouse4/img0012.png
 )
-_REPEATED_SHARE = 0.25  # of the images; fewer namesakes than this move the error little
+_REPEATED_SHARE = 0.25  # of the images; if fewer share a subject, grouping them hardly changes the error
 _LARGEST_NAMED_GROUP = 12  # a word that starts more names than this is a species or a camera's prefix
+_LARGEST_SHARE = (
+    0.25  # of the images: holding out a larger group would leave its fold too little to learn from
+)
 
 
 def subject_pattern(examples: Sequence[Example]) -> str:
@@ -37,18 +41,28 @@ def subject_pattern(examples: Sequence[Example]) -> str:
     return ""
 
 
-def repeated_subjects_note(examples: Sequence[Example]) -> list[str]:
-    """The note, if any, that a cross-validation without groups needs."""
+def with_subjects(protocol: Protocol, examples: Sequence[Example]) -> tuple[Protocol, list[str]]:
+    """The protocol with `group_by` filled in from the file names, where it is empty, and notes that say so."""
+    if protocol.group_by:
+        return protocol, []
     if pattern := subject_pattern(examples):
-        count = len({class_of(example, pattern=pattern) for example in examples})
-        return [
-            f"The file names look like repeated images of {count} subjects. If so, each was tested by a model "
-            f"that had seen it, and a new subject's error will be larger. To test that, group by '{pattern}'."
+        frames = {example.key[:2]: example for example in examples}.values()
+        sizes = Counter(class_of(example, pattern=pattern) for example in frames)
+        seen = f"The file names look like repeated images of {len(sizes)} subjects"
+        # A few large groups are more often sites or species, and a model needs examples of each of those.
+        if len(sizes) < 3 or max(sizes.values()) > max(_LARGEST_NAMED_GROUP, _LARGEST_SHARE * len(frames)):
+            return protocol, [
+                f"{seen}, or of as many sites or species. The error holds for more images of those. "
+                f"To learn the error on a new one, group by '{pattern}'."
+            ]
+        return protocol.model_copy(update={"group_by": pattern}), [
+            f"{seen}, so each subject was tested by a model that had seen none of its images. If they are not, "
+            f"group by {UNGROUPED} in place of '{pattern}'."
         ]
     files = {example.key.image for example in examples}
     if len(files) == 1 and len({example.key.frame for example in examples}) > 1:
-        return [
+        return protocol, [
             f"All the images are frames of {PurePosixPath(files.pop()).name}, so the error holds for that "
             "recording, and another's will be larger."
         ]
-    return []
+    return protocol, []

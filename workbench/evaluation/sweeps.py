@@ -10,7 +10,9 @@ from workbench.contracts.options import parse_options
 from workbench.data.example import Example
 from workbench.data.image_set import ImageSet
 from workbench.errors import WorkbenchError
-from workbench.evaluation.results import SWEPT, Evaluation, Protocol
+from workbench.evaluation.protocol import SWEPT, Protocol
+from workbench.evaluation.results import Evaluation
+from workbench.evaluation.subjects import with_subjects
 from workbench.model.recipe import COMPONENT_KINDS, Recipe
 from workbench.registry import installed
 
@@ -38,9 +40,10 @@ class Run(NamedTuple):
     def gave(self, evaluation: Evaluation, images: ImageSet) -> bool:
         """Whether an evaluation is of this run, on these very annotations."""
         annotated = images.annotated()
+        protocol = with_subjects(self.protocol, annotated.examples)[0]
         # Few images make fewer folds than were asked for.
-        folds = min(self.protocol.folds, len({each.group for each in evaluation.outcomes}))
-        protocols = self.protocol, self.protocol.model_copy(update={"folds": folds})
+        folds = min(protocol.folds, len({each.group for each in evaluation.outcomes}))
+        protocols = protocol, protocol.model_copy(update={"folds": folds})
         stored = _settings(evaluation.recipe, evaluation.protocol)
         return (
             any(self._replace(protocol=each).settings().items() <= stored.items() for each in protocols)
@@ -130,9 +133,10 @@ def swept_curves(evaluations: Sequence[Evaluation]) -> tuple[str, dict[str, list
 
 
 def _training_count(evaluation: Evaluation) -> float:
-    """How many examples its models really learned from, on average."""
-    folds = np.array([each.fold for each in evaluation.members])
-    return float(np.mean([evaluation.protocol.training_mask(folds, fold).sum() for fold in np.unique(folds)]))
+    """How many images its models really learned from, on average."""
+    members = evaluation.members
+    sets = [evaluation.protocol.training_examples(members, fold) for fold in {each.fold for each in members}]
+    return float(np.mean([len({example.key[:2] for example in examples}) for examples in sets]))
 
 
 def sweep_run(run: Run, path: str, values: Sequence[Any]) -> list[Run]:

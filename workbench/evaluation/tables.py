@@ -10,7 +10,8 @@ from workbench.data.example import Example
 from workbench.data.image_set import ImageSet
 from workbench.data.tables import write_table
 from workbench.errors import WorkbenchError
-from workbench.evaluation.results import Evaluation, mean_of_known
+from workbench.evaluation.outcome import mean_of_known
+from workbench.evaluation.results import Evaluation
 from workbench.model.model import Model
 from workbench.parallel import Progress, map_on_cores, silent
 
@@ -51,14 +52,14 @@ def write_results(path: Path, images: ImageSet, evaluations: Sequence[Evaluation
     ]
     examples = []
     rows = []
-    for evaluation in evaluations:
+    for evaluation in (each.with_scales(images) for each in evaluations):
         for each, to_curve, dice in zip(
             evaluation.outcomes, evaluation.curve_errors, evaluation.dice, strict=True
         ):
             example = current.get(each.key) or Example.blank(each.key, 0)
             examples.append(example)
-            in_unit = np.nan if example.pixel_size is None else each.error_in_units(example.pixel_size)
-            errors = [each.error, each.share, in_unit, example.unit]
+            unit = evaluation.unit if np.isfinite(each.error_in_unit) else ""
+            errors = [each.error, each.share, each.error_in_unit, unit]
             rows.append(
                 [
                     evaluation.title,

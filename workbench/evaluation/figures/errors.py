@@ -17,7 +17,8 @@ from workbench.evaluation.figures.style import (
     series_colours,
     show_shape,
 )
-from workbench.evaluation.results import Evaluation, Outcome
+from workbench.evaluation.outcome import Outcome
+from workbench.evaluation.results import Evaluation
 from workbench.evaluation.sweeps import short_names, swept_curves
 from workbench.geometry.pose import reflected
 from workbench.geometry.procrustes import procrustes_mean

@@ -20,7 +20,9 @@ from workbench.evaluation import report, sweeps, tables
 from workbench.evaluation.crossvalidation import evaluate
 from workbench.evaluation.figures import errors
 from workbench.evaluation.figures.style import Targets
-from workbench.evaluation.results import Evaluation, Outcome, Protocol, comparison_table
+from workbench.evaluation.outcome import Outcome
+from workbench.evaluation.protocol import Protocol
+from workbench.evaluation.results import Evaluation, comparison_table
 from workbench.evaluation.sweeps import Run
 from workbench.gui.app.room import WIDE
 from workbench.gui.canvas.canvas import Canvas
@@ -260,7 +262,7 @@ class ComparePanel(Panel):
             )
             return
         chosen = self._selected()
-        about = f"{chosen[0].title}: {chosen[0].protocol.describe()}."
+        about = f"{chosen[0].title}: {chosen[0].describe()}."
         self.notes.value = " ".join(dict.fromkeys([about, *(note for each in chosen for note in each.notes)]))
         if self.figure.value == _SWEEP:  # one row makes no curve
             self.plot.show_drawing(

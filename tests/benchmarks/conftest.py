@@ -1,12 +1,11 @@
-"""Benchmarks print figures, and hold them to their aims. Run them with `./run test tests/benchmarks -s`."""
+"""Benchmarks print figures, and hold each to a floor. Run them with `./run test tests/benchmarks -s`."""
 
 import shutil
-from dataclasses import replace
 
 import pytest
 from threadpoolctl import threadpool_limits
 
-import workbench
+from tests.benchmarks.real_sets import open_real_set, set_names
 
 
 @pytest.fixture(autouse=True)
@@ -15,33 +14,35 @@ def _one_blas_thread(weights):
         yield
 
 
-def _copy(shared, tmp_path_factory, name, group):
-    images = workbench.open_set(
-        shutil.copytree(shared / "data" / name, tmp_path_factory.mktemp("data") / name)
-    )
-    images.root.chmod(0o755)
-    return images.subset(
-        replace(each, labels={"group": str(group(index, each))}) for index, each in enumerate(images)
-    )
+def _present(shared, name):
+    if name not in set_names(shared):
+        pytest.skip(f"{shared / 'data'} has no set called {name}")
+    return name
+
+
+def _copy(shared, tmp_path_factory, name):
+    """A set as it is published, in a folder where a benchmark may write."""
+    folder = tmp_path_factory.mktemp(name)
+    shutil.copytree(shared / "data" / _present(shared, name), folder / "data" / name).chmod(0o755)
+    return open_real_set(folder, name)
 
 
 @pytest.fixture(scope="session")
 def imm(shared, tmp_path_factory):
-    """The IMM faces, labelled with the person."""
-    return _copy(shared, tmp_path_factory, "imm", lambda _, each: int(each.key.image[:2]))
+    """The IMM faces, whose `group` is the person."""
+    return _copy(shared, tmp_path_factory, "imm")
 
 
 @pytest.fixture(scope="session")
 def wings(shared, tmp_path_factory):
-    return _copy(shared, tmp_path_factory, "wings", lambda index, _: index)
+    return _copy(shared, tmp_path_factory, "wings")
 
 
 @pytest.fixture(scope="session")
 def vine(shared):
-    """Grapevine leaves. Their table is read where it lies, which writes nothing."""
-    return workbench.open_set(shared / "bench" / "vine.csv")
+    return open_real_set(shared, _present(shared, "vine"))
 
 
 @pytest.fixture(scope="session")
 def mouse(shared):
-    return workbench.open_set(shared / "bench" / "mouse.csv")
+    return open_real_set(shared, _present(shared, "mouse"))

@@ -8,9 +8,9 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-import pytest
 
 import workbench
+from tests.benchmarks import real_sets
 from workbench.api import align, object_size, perturb_pose
 from workbench.data.images import load_image
 
@@ -22,18 +22,10 @@ def pixels(images, example):
     return decoded(images.path(example.key))
 
 
-def group(example):
-    return int(example.labels["group"])
-
-
 def split(images, fold, count=None):
-    """Five folds by group. With `count`, that many training images, each of another group."""
-    training = [each for each in images if group(each) % 5 != fold]
-    if count:
-        rng = np.random.default_rng(fold)
-        one_each = {group(training[index]): training[index] for index in rng.permutation(len(training))}
-        training = sorted(list(one_each.values())[:count], key=lambda each: each.key)
-    return images.subset(training), [each for each in images if group(each) % 5 == fold]
+    """A fold's training set, of `count` images if that is given, and a list of its test examples."""
+    training, tests = real_sets.split(images, fold, count)
+    return training, list(tests)
 
 
 def start(model, example, amount=0.05):
@@ -47,12 +39,6 @@ def train(images, recipe=None):
 
 def distances(fit, example):
     return np.linalg.norm(fit.points - example.points, axis=1)
-
-
-def aim(is_reached, figure):
-    """For an aim that docs/benchmarks.md reports as missed: a miss ends the benchmark as xfailed, never as passed."""
-    if not is_reached:
-        pytest.xfail(f"short of the aim: {figure}")
 
 
 class Cost(NamedTuple):

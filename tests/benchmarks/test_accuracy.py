@@ -5,25 +5,24 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from tests.benchmarks.aims import Measured, hold
 from tests.benchmarks.protocol import distances, pixels, split, start, train
 from workbench import Recipe
 from workbench.api import make_pose, object_size, transform
 from workbench.evaluation.checks import check
 
-# The limits are the figures that docs/benchmarks.md reports. A run may be this much worse before it is wrong.
-SLACK = 1.05
-
 
 @pytest.mark.parametrize(
-    ("name", "count", "reported"),  # errors from a start, with no start, and with five pins
+    ("name", "count", "aim", "recorded"),  # recorded errors from a start, with no start, and with five pins
     [
-        ("imm", None, (4.18, 4.20, 2.49)),
-        ("imm", 10, (5.22, 5.71, 3.20)),
-        ("wings", None, (1.81, 1.81, 0.62)),
-        ("wings", 5, (2.13, 2.13, 0.73)),
+        ("imm", None, 4.89, (4.17, 4.20, 2.50)),
+        ("imm", 10, 6.66, (5.22, 5.87, 3.20)),
+        ("wings", None, 2.24, (1.80, 1.80, 0.62)),
+        ("wings", 5, 4.36, (2.13, 2.13, 0.73)),
     ],
 )
-def test_light(request, name, count, reported):
+def test_light(request, name, count, aim, recorded):
+    """The aim is the error of the best peer, from a start."""
     images = request.getfixturevalue(name)
     found = []
     for fold in range(5):
@@ -39,20 +38,22 @@ def test_light(request, name, count, reported):
                 pinned = model.fit(image, pinned.points, pins)
             errors = [distances(each, example).mean() for each in (fit, model.fit(image), pinned)]
             found.append([*errors, 100 * np.mean(distances(fit, example) <= fit.radius90)])
-    figures = np.mean(found, axis=0)
-    print(
-        "\n{}, trained on {}: {:.2f} px, located {:.2f}, five pins {:.2f}; {:.0f}% within radius90".format(
-            name, count or "all", *figures
-        )
+    *errors, covered = np.mean(found, axis=0)
+    title = f"{name}, trained on {count or 'all'}"
+    ways = ("from a start", "with no start", "with five pins")
+    hold(
+        *(
+            Measured(f"{title}, px {way}", e, aim, r)
+            for way, e, r in zip(ways, errors, recorded, strict=True)
+        ),
+        Measured(f"{title}, % by which radius90 misses 90%", abs(covered - 90), 3, 5, slack=1),
     )
-    np.testing.assert_array_less(figures[:3], SLACK * np.array(reported))
-    assert 85 < figures[3] < 95
 
 
 @pytest.mark.parametrize(
-    ("choice", "reported"),  # errors on the faces and on the wings
+    ("choice", "recorded"),  # errors on the faces and on the wings
     [
-        ({"fitter": "cascade"}, (4.25, 1.94)),
+        ({"fitter": "cascade"}, (4.26, 1.92)),
         ({"fitter": "simultaneous"}, (5.09, 2.77)),
         ({"fitter": "project-out"}, (5.28, 2.73)),
         ({"fitter": "project-out", "shape": "mppca"}, (5.35, 2.72)),
@@ -64,15 +65,18 @@ def test_light(request, name, count, reported):
     ],
     ids=str,
 )
-def test_fitters(imm, wings, choice, reported):
+def test_fitters(imm, wings, choice, recorded):
+    """The aim for each is menpofit's error, over all five folds."""
     errors = []
     for images in (imm, wings):
         training, tests = split(images, 0)
         model = train(training, Recipe.preset("light").using(**choice))
         found = [distances(model.fit(pixels(images, each), start(model, each)), each) for each in tests]
         errors.append(np.mean(found))
-    print(f"\n{choice}: faces {errors[0]:.2f} px, wings {errors[1]:.2f} px", end="")
-    np.testing.assert_array_less(errors, SLACK * np.array(reported))
+    hold(
+        Measured(f"{choice}, px on the faces", errors[0], 4.89, recorded[0]),
+        Measured(f"{choice}, px on the wings", errors[1], 3.54, recorded[1]),
+    )
 
 
 def test_planted_mistakes(imm):
@@ -109,4 +113,5 @@ def test_planted_mistakes(imm):
         *(ranks.get(examples[index].key) for index in planted),
         sep="\n  ",
     )
-    assert len({each.key for each in suspects[:15]} & {examples[index].key for index in planted}) >= 9
+    found = len({each.key for each in suspects[:15]} & {examples[index].key for index in planted})
+    hold(Measured("planted mistakes in the first 15 rows", found, 10, 9, slack=1, higher=True))

@@ -4,15 +4,14 @@ import numpy as np
 import pytest
 
 import workbench
-from tests.benchmarks.protocol import aim
+from tests.benchmarks.aims import NOISY, Measured, hold
 from workbench.annotating.workspace import Workspace
 from workbench.api import Example
 from workbench.data.project import Project
 
 TOLERANCES = {"wings": 4, "imm": 8, "vine": 15, "mouse": 8}  # pixels
-AIMS = {"wings": 0.9, "imm": 3.6}  # drags an image
-REPORTED = {"wings": 0.98, "imm": 3.91, "vine": 1.99, "mouse": 2.74}  # in docs/benchmarks.md
-SLACK = 1.15  # rounding on another processor sends a run another way
+AIMS = {"wings": 0.9, "imm": 3.6, "vine": 2, "mouse": 2}  # drags an image
+RECORDED = {"wings": 0.98, "imm": 3.91, "vine": 1.99, "mouse": 2.74}
 GROWTH = 5  # the model retrains when more than one in this many of its images is new, to keep the run short
 
 
@@ -109,9 +108,7 @@ def test_drags_an_image(simulate, name):
         f"\n{name}: first five {run.drags[:5]}, then {later.mean():.2f} an image; two or fewer "
         f"on {np.mean(later <= 2):.0%}; {np.mean(run.within_radius[-len(later) :]):.0%} within radius90"
     )
-    assert later.mean() <= SLACK * REPORTED[name]
-    if name in AIMS:
-        aim(later.mean() <= AIMS[name], f"{later.mean():.2f} drags, against {AIMS[name]}")
+    hold(Measured(f"{name}, drags an image", later.mean(), AIMS[name], RECORDED[name], NOISY))
 
 
 def test_suggest_next(simulate):
@@ -127,5 +124,4 @@ def test_suggest_next(simulate):
         f"suggested {suggested.mean(axis=0).round(2)}; lower in {(suggested < random).sum(axis=0)} of 4 runs"
     )
     ratio = suggested[:, 1].mean() / random[:, 1].mean()
-    assert ratio < SLACK
-    aim(ratio < 1, f"{ratio:.2f} times the drags of a random order")
+    hold(Measured("drags, over those of a random order", ratio, 1, 1.02, NOISY))

@@ -5,7 +5,8 @@ import time
 import numpy as np
 import pytest
 
-from tests.benchmarks.protocol import aim, distances, pixels, split, train
+from tests.benchmarks.aims import Measured, hold
+from tests.benchmarks.protocol import distances, pixels, split, train
 from workbench import Recipe
 from workbench.api import COLOUR, as_image, crop, make_pose
 from workbench.model.networks import network_of
@@ -38,8 +39,7 @@ def test_time_and_features(wings, imm, cells):
         end="",
     )
     assert np.mean(cosines) > 0.98
-    assert quantised < exact
-    aim(exact / quantised >= 2, f"{exact / quantised:.2f} times as fast, against 2")
+    hold(Measured("int8's speed over float32's", exact / quantised, 2, 1.4, slack=1.3, higher=True))
 
 
 def test_errors(wings):
@@ -50,4 +50,4 @@ def test_errors(wings):
         model = train(training, recipe)
         errors.append(np.mean([distances(model.fit(pixels(wings, each)), each) for each in tests]))
     print("\nint8 {:.2f} px, float32 {:.2f} px".format(*errors))
-    assert errors[0] < errors[1] + 0.05  # no more, to the twentieth of a pixel
+    hold(Measured("int8's error over float32's", errors[0] / errors[1], 1.01, 1, slack=1.02))

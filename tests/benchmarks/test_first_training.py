@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 
+from tests.benchmarks.aims import TIMED, Measured, hold
 from workbench.compiling import SETTING
 
 # Prints the CPU seconds of a first proposal from one leaf, and the kernels that were compiled for it.
@@ -22,6 +23,7 @@ print(json.dumps([time.process_time() - began, names]))
 # Prints the wall seconds that the caller is held up, and the CPU seconds of the other process.
 AHEAD = """
 import json, os, time
+from tests.benchmarks.aims import TIMED, Measured, hold
 from workbench.compiling import compile_ahead
 began = time.perf_counter()
 process = compile_ahead()
@@ -44,8 +46,10 @@ def test_a_first_proposal_compiles_nothing(tmp_path):
         f"\nwith nothing compiled {cold:.1f} s; rehearsal {rehearsal:.1f} s, started in {1000 * held:.0f} ms",
         end="",
     )
+    seconds = {}
     for preset in ("light", "default", "paper"):
-        seconds, compiled = run(FIRST_PROPOSAL.format(preset=preset), tmp_path / "ahead")
-        print(f"; {preset} after it {seconds:.1f} s", end="")
+        seconds[preset], compiled = run(FIRST_PROPOSAL.format(preset=preset), tmp_path / "ahead")
+        print(f"; {preset} after it {seconds[preset]:.1f} s", end="")
         assert not compiled
     assert run(AHEAD, tmp_path / "ahead")[1] < 0.1  # it is done once
+    hold(Measured("seconds to a first proposal", seconds["light"], 2, 1.6, TIMED))

@@ -15,7 +15,8 @@ import pytest
 from PIL import Image
 
 import workbench
-from tests.benchmarks.protocol import aim, distances, pixels, run_command, split, start, train
+from tests.benchmarks.aims import NOISY, TIMED, Measured, hold
+from tests.benchmarks.protocol import distances, pixels, run_command, split, start, train
 from workbench.api import object_size
 from workbench.io.write.export import export_set
 
@@ -47,14 +48,14 @@ def train_command(images, name):
 
 
 @pytest.mark.parametrize(
-    ("preset", "peer", "peer_preset", "wanted"),  # the peer's time over ours
+    ("preset", "peer", "peer_preset", "aim", "recorded"),  # the peer's time over ours
     [
-        ("paper", "MENPOFIT", "paper", 40),
-        ("light", "MENPOFIT", "best", 1),
-        ("light", "DLIB", "best", 1 / 3),
+        ("paper", "MENPOFIT", "paper", 40, 23),
+        ("light", "MENPOFIT", "best", 1, 1),
+        ("light", "DLIB", "best", 1 / 3, 1 / 9),
     ],
 )
-def test_beside_a_peer(imm, tmp_path, preset, peer, peer_preset, wanted):
+def test_beside_a_peer(imm, tmp_path, preset, peer, peer_preset, aim, recorded):
     if not (command := shlex.split(os.environ.get(f"AAM_WORKBENCH_{peer}", ""))):
         pytest.skip(f"AAM_WORKBENCH_{peer} is not set")
     training, tests = split(imm, 0)
@@ -85,7 +86,7 @@ def test_beside_a_peer(imm, tmp_path, preset, peer, peer_preset, wanted):
         end="",
     )
     assert error < USABLE_ERROR
-    aim(theirs / ours >= wanted, f"a ratio of {theirs / ours:.2f}, against {wanted:.2f}")
+    hold(Measured(f"{preset}'s speed over the peer's", theirs / ours, aim, recorded, slack=1.5, higher=True))
 
 
 def test_light(imm):
@@ -97,8 +98,11 @@ def test_light(imm):
         time.perf_counter,
     )
     located = milliseconds(model.fit, [(pixels(imm, each),) for each in tests], time.perf_counter)
-    print(f"\nrefit with a pin {pinned:.1f} ms; find and fit {located:.0f} ms")
-    for images in (split(imm, 0, 10)[0], training):
+    figures = [
+        Measured("ms to refit with a pin", pinned, 10, 3.7, TIMED),
+        Measured("ms to find and fit", located, 100, 100, TIMED),
+    ]
+    for images, aim, recorded in ((split(imm, 0, 10)[0], 3, 3), (training, 30, 30)):
         began = time.perf_counter()
         workbench.train(images, workbench.Recipe.preset("light"))
         call = time.perf_counter() - began
@@ -108,6 +112,8 @@ def test_light(imm):
             f"{peak:.0f} MB, file {path.stat().st_size / 1e6:.1f} MB"
         )
         assert mean_error(workbench.load_model(path), imm, tests) < USABLE_ERROR
+        figures.append(Measured(f"seconds to train on {len(images)}", call, aim, recorded, TIMED))
+    hold(*figures)
 
 
 def test_large_photographs(wings, tmp_path):
@@ -148,11 +154,11 @@ def test_large_photographs(wings, tmp_path):
         f"\n19 megapixels, 16 bits: {seconds:.1f} s, {peak:.0f} MB; "
         f"error {shares[1]:.3f}% of size, against {shares[0]:.3f}%"
     )
-    assert shares[1] < 1.1 * shares[0]
+    hold(Measured("error over that of the small images", shares[1] / shares[0], 1.05, 1, slack=1.1))
 
 
-@pytest.mark.parametrize("count", [500, 5000])
-def test_many_images(imm, tmp_path, count):
+@pytest.mark.parametrize(("count", "recorded"), [(500, 785), (5000, 2700)])
+def test_many_images(imm, tmp_path, count, recorded):
     """The faces over and over, which costs what different ones would."""
     training, tests = split(imm, 0)
     examples = []
@@ -163,3 +169,4 @@ def test_many_images(imm, tmp_path, count):
     seconds, peak, path = train_command(replace(imm.subset(examples), root=tmp_path), "many")
     print(f"\n{count} images: {seconds:.0f} s, {peak:.0f} MB", end="")
     assert mean_error(workbench.load_model(path), imm, tests) < USABLE_ERROR
+    hold(Measured("peak MB", peak, 4000, recorded, NOISY))  # the aim leaves half of a laptop's 8 GB free

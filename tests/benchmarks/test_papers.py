@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import workbench
+from tests.benchmarks.aims import Measured, hold
 from tests.benchmarks.protocol import CROPS, distances, pixels, split, start, train
 from workbench import Recipe
 from workbench.evaluation.figures.style import save_figure
@@ -17,6 +18,7 @@ PLAIN = {"search.levels": 1, "fitter.prior": 0, "fitter.texture_prior": 0}
 # The figures that docs/papers.md reports. A run may be this much worse before the page is wrong.
 SLACK = 1.03
 # For K = 1 to 5: the mean point error in pixels, and the squared appearance error per pixel × 10⁻³.
+PUBLISHED = [(6.43, 9.22), (6.37, 8.57), (6.66, 8.17), (6.58, 7.90), (6.55, 7.72)]
 TABLE_2 = {
     "preset": [(5.17, 1.45), (5.18, 1.44), (5.21, 1.43), (5.15, 1.37), (5.11, 1.36)],
     "plain": [(13.35, 3.00), (11.71, 2.46), (9.14, 2.18), (9.75, 2.08), (9.37, 2.00)],
@@ -26,7 +28,7 @@ TABLE_2 = {
 
 @pytest.mark.parametrize(
     ("column", "options", "group_by"),
-    [("preset", {}, ""), ("plain", PLAIN, ""), ("by person", {}, "group")],
+    [("preset", {}, "none"), ("plain", PLAIN, "none"), ("by person", {}, "group")],
     ids=list(TABLE_2),
 )
 def test_table_2(imm, column, options, group_by):
@@ -45,7 +47,12 @@ def test_table_2(imm, column, options, group_by):
             f"{time.perf_counter() - began:.0f} s in all",
             end="",
         )
-    np.testing.assert_array_less(measured, SLACK * np.array(TABLE_2[column]))
+    figures = []
+    for count, *rows in zip(range(1, 6), measured, PUBLISHED, TABLE_2[column], strict=True):
+        for name, *values in zip(("px", "appearance error"), *rows, strict=True):
+            figures.append(Measured(f"K={count}, {name}", *values, SLACK))
+    fall, before = (100 * (1 - each[-1][1] / each[0][1]) for each in (measured, TABLE_2[column]))
+    hold(*figures, Measured("% by which the appearance error falls", fall, 16, before, 1.3, higher=True))
     # The paper's finding: five components beat one, in both errors.
     np.testing.assert_array_less(measured[-1], measured[0])
 
@@ -70,6 +77,11 @@ def test_appearance_at_the_true_points(imm):
         print(f"\nK={count} of {modes} modes: {1000 * errors[-1]:.2f}e-3", end="")
     assert errors[2] < errors[1] < errors[0]
     np.testing.assert_array_less(errors, SLACK * np.array([1.28e-3, 1.23e-3, 0.67e-3]))
+    hold(
+        Measured(
+            "% by which five components beat one", 100 * (1 - errors[1] / errors[0]), 16, 4, 1.3, higher=True
+        )
+    )
 
 
 def test_constrained_search(imm):
@@ -109,11 +121,12 @@ def test_constrained_search(imm):
 
     save_figure(draw, Path(__file__).parents[2] / "docs/images/constrained.png", (4.6, 2.8))
     assert curves["Constrained: prior and two pins"][-1] < curves["Regression"][-1]
-    assert max(curves["Constrained: prior and two pins"]) < SLACK * 6.5
+    worst = max(curves["Constrained: prior and two pins"])
+    hold(Measured("px with two pins, from the worst start", worst, 6.5, 6.5, SLACK))
 
 
-@pytest.mark.parametrize(("modes", "minor", "reported"), [(30, 0, 0.808), (30, 30, 0.804), (60, 0, 0.846)])
-def test_identification(imm, modes, minor, reported):
+@pytest.mark.parametrize(("modes", "minor", "recorded"), [(30, 0, 0.808), (30, 30, 0.804), (60, 0, 0.846)])
+def test_identification(imm, modes, minor, recorded):
     """Each of a person's six photographs is held out in turn, fitted, and named among the forty."""
     recipe = Recipe.preset("paper").set(
         {"identity.label": "group", "texture.modes": modes, "texture.minor": minor, "combined.variance": 1}
@@ -131,4 +144,4 @@ def test_identification(imm, modes, minor, reported):
         f"by photograph {np.mean(np.reshape(right, (6, -1)), axis=1).round(2)}",
         end="",
     )
-    assert np.mean(right) > reported / SLACK
+    hold(Measured("share named rightly", np.mean(right), 0.8, recorded, SLACK, higher=True))

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import numpy as np
 
+from tests.benchmarks.aims import TIMED, Measured, hold
 from tests.data.killing import kill_while_editing
 from workbench.api import Example, ImageSet, Key, Scheme, State
 from workbench.data.history import Change
@@ -28,7 +29,7 @@ def test_opening_and_editing_a_large_project(tmp_path):
 
     began = time.process_time()
     project, _ = open_project(tmp_path)
-    print(f"\nopen {IMAGES:,} annotated images: {time.process_time() - began:.2f} s of CPU (target 3 s)")
+    opening = time.process_time() - began
     edited = keys[:: IMAGES // 200]
     with closing(project):
         seconds = []
@@ -39,11 +40,15 @@ def test_opening_and_editing_a_large_project(tmp_path):
             project.apply(change)
             seconds.append(time.perf_counter() - began)
         median, slow = np.percentile(seconds, [50, 95]) * 1000
-        print(f"save an edit: median {median:.1f} ms, 95th percentile {slow:.1f} ms (target 10 ms)")
     reopened, _ = open_project(tmp_path)
     with closing(reopened):
         assert len(reopened.examples) == IMAGES
         assert all(tuple(reopened.examples[key].points[0]) == (1, 2) for key in edited)
+    hold(
+        Measured(f"seconds to open {IMAGES:,} annotated images", opening, 3, 1.7, TIMED),
+        Measured("ms to save an edit, median", median, 10, 1.3, TIMED),
+        Measured("ms to save an edit, 95th percentile", slow, 10, 4.9, TIMED),
+    )
 
 
 def test_two_hundred_kills(tmp_path):

@@ -13,7 +13,7 @@ from qtpy.QtGui import QWheelEvent
 from qtpy.QtWidgets import QApplication
 
 import workbench
-from tests.benchmarks.protocol import aim
+from tests.benchmarks.aims import NOISY, TIMED, Measured, hold
 from tests.gui.conftest import new_viewer, user  # noqa: F401
 from workbench.annotating.assistant.assistant import Assistant
 from workbench.api import Example, ImageSet, Key, object_size
@@ -78,7 +78,7 @@ def test_200_proposals_with_five_failures(imm, tmp_path, user):  # noqa: F811
     assert all(each.finished for each in examples.values())
     assert wrong >= 5
     assert max(errors) < WRONG
-    assert actions < 40
+    hold(Measured("actions", actions, 40, 36, slack=1.1))
 
 
 def test_scrolling_over_5000_images(imm, tmp_path, user, monkeypatch):  # noqa: F811
@@ -118,10 +118,11 @@ def test_scrolling_over_5000_images(imm, tmp_path, user, monkeypatch):  # noqa: 
         f"\nordered in {ordering:.2f} s; a notch of the wheel, painted, takes {np.median(steps):.1f} ms, and "
         f"{np.quantile(steps, 0.99):.1f} at the 99th percentile of {len(steps)}; memory grows by {growth:.0f} MiB"
     )
-    assert np.median(steps) < FRAME
     assert growth < 2 * gallery.KEPT_BYTES / 2**20
-    slowest = np.quantile(steps, 0.99)
-    aim(slowest < FRAME, f"{slowest:.0f} ms at the 99th percentile, against {FRAME}")
+    hold(
+        Measured("ms a notch, median", np.median(steps), FRAME, 12.5, slack=FRAME / 12.5),
+        Measured("ms a notch, 99th percentile", np.quantile(steps, 0.99), FRAME, 22, TIMED),
+    )
 
 
 # `painted` prints the main thread's CPU time, once the canvas shows an image.
@@ -170,4 +171,7 @@ def test_the_first_image_beside_a_bare_napari(shared, tmp_path, qapp, monkeypatc
         print(
             f"\nto {title}: {ours[index]:.2f} s, napari {bare[index]:.2f} s: {ours[index] / bare[index]:.2f} times"
         )
-    assert ours[0] / bare[0] < 1.3
+    hold(
+        Measured("time to the first image, over napari's", ours[0] / bare[0], 1.3, 1.05, NOISY),
+        Measured("time until it is ready, over napari's", ours[1] / bare[1], 1.5, 1.34, NOISY),
+    )

@@ -7,6 +7,7 @@ import numpy as np
 import tifffile
 
 import workbench
+from tests.benchmarks.aims import NOISY, TIMED, Measured, hold
 from tests.benchmarks.protocol import run_command
 from tests.outlines import draw, outline_set
 from workbench.api import align, object_size, perturb_pose
@@ -15,7 +16,6 @@ from workbench.io.write.export import export_set
 
 IMAGES = 20
 SEEDS = (0, 1, 2)  # of training, which moves the error by a few percent
-SAME_ERROR = 1.05
 MINUTE = 60
 MOST_MEGABYTES = 2000
 
@@ -46,7 +46,12 @@ def test_ten_times_the_landmarks(tmp_path):
             *few, *many
         )
     )
-    np.testing.assert_array_less(many / few, (8, 10, SAME_ERROR))
+    times, sizes, errors = many / few
+    hold(
+        Measured("time, over that with 50", times, 8, 2.2, TIMED),
+        Measured("file size, over that with 50", sizes, 10, 5.3, NOISY),
+        Measured("error, over that with 50", errors, 1.05, 1.04, slack=1.01),
+    )
 
 
 def test_the_most_landmarks(tmp_path):
@@ -55,9 +60,11 @@ def test_the_most_landmarks(tmp_path):
     cost = run_command("train", tmp_path / "landmarks.csv", "-o", path, "--preset", "light")
     error = mean_error(workbench.load_model(path))
     print(f"\n2,000 landmarks: {cost}, file {path.stat().st_size / 1e6:.0f} MB, {error:.2f} px")
-    assert cost.cpu_seconds < MINUTE
-    assert cost.megabytes < MOST_MEGABYTES
-    assert error < 2.5  # a quarter more than with 50 landmarks
+    hold(
+        Measured("CPU seconds", cost.cpu_seconds, MINUTE, 14, TIMED),
+        Measured("peak MB", cost.megabytes, MOST_MEGABYTES, 600, NOISY),
+        Measured("px", error, 2.5, 1.99),  # the aim is a quarter more than with 50 landmarks
+    )
 
 
 def test_checking_500_landmarks(tmp_path):
@@ -71,8 +78,10 @@ def test_checking_500_landmarks(tmp_path):
     print(f"\ncheck with 500 landmarks: {cost}")
     assert "03.png" in cost.output
     assert "stray" in cost.output
-    assert cost.cpu_seconds < MINUTE
-    assert cost.megabytes < MOST_MEGABYTES
+    hold(
+        Measured("CPU seconds", cost.cpu_seconds, MINUTE, 17, TIMED),
+        Measured("peak MB", cost.megabytes, MOST_MEGABYTES, 450, NOISY),
+    )
 
 
 def test_a_frame_of_a_long_tiff(tmp_path):
@@ -100,4 +109,4 @@ def test_a_frame_of_a_long_tiff(tmp_path):
     print(
         f"\na frame of 300 pages {short:.2f} ms; of 30,000 {long:.2f} ms, after a first of {firsts[1]:.0f} ms"
     )
-    assert long < 1.2 * short  # constant, to within the noise of timing
+    hold(Measured("time, over that in the short file", long / short, 1.1, 1, slack=1.2))

@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 import workbench
+from tests.benchmarks.aims import TIMED, Measured, hold
 from tests.morphometrics.shapes import posed, sample, two_groups, varied
 
 SPECIMENS = 1000
 POINTS = 100
+AIM = 2  # CPU seconds for any analysis
 
 
 @pytest.fixture(scope="module")
@@ -27,30 +29,29 @@ def large():
     return sample(posed(varied(SPECIMENS, spread=0.5, outline=outline)), **labels)
 
 
-def timed(title, images, name, **options):
-    began = time.perf_counter()
-    processor = time.process_time()
+def timed(title, recorded, images, name, **options):
+    began = time.process_time()
     findings = workbench.analyse(images, name, **options)
-    print(f"\n{title}: {time.perf_counter() - began:.2f} s ({time.process_time() - processor:.2f} s of CPU)")
+    seconds = time.process_time() - began
     assert findings.census.used == SPECIMENS
+    return Measured(f"CPU seconds for {title}", seconds, AIM, recorded, TIMED)
 
 
-@pytest.mark.parametrize("formula", ["sex * site", "log(size) + sex * site", "species * log(size)"])
-def test_anova(large, formula):
-    timed(
-        f"ANOVA of {formula}, 1,000 permutations (target 2 s)",
-        large,
-        "anova",
-        formula=formula,
-        permutations=1000,
-    )
+@pytest.mark.parametrize(
+    ("formula", "recorded"),
+    [("sex * site", 0.4), ("log(size) + sex * site", 0.6), ("species * log(size)", 1.8)],
+)
+def test_anova(large, formula, recorded):
+    hold(timed(f"an ANOVA of {formula}", recorded, large, "anova", formula=formula, permutations=1000))
 
 
 def test_the_other_analyses(large, tmp_path):
     (sliders := tmp_path / "sliders.csv").write_text(
         "\n".join(f"{i},{i + 1},{i + 2}" for i in range(1, POINTS - 1))
     )
-    timed("PCA", large, "pca")
-    timed("PCA with 98 points sliding", large, "pca", sliders=sliders)
-    timed("four groups", large, "groups", label="site")
-    timed("repeatability", large, "repeatability", against=large)
+    hold(
+        timed("PCA", 0.2, large, "pca"),
+        timed("PCA with 98 points sliding", 2.9, large, "pca", sliders=sliders),
+        timed("four groups", 0.5, large, "groups", label="site"),
+        timed("repeatability", 0.5, large, "repeatability", against=large),
+    )

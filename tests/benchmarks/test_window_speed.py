@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tests.benchmarks.protocol import aim
+from tests.benchmarks.aims import TIMED, Measured, hold
 from tests.gui.conftest import new_viewer, user  # noqa: F401
 from workbench.api import ImageSet, Key
 from workbench.data.project import FILE_NAME, Project
@@ -55,12 +55,12 @@ def test_the_window(shared, tmp_path, user):  # noqa: F811
     slide = milliseconds(
         lambda value: (setattr(panel.sliders[0], "value", value / 10), panel.view.repaint()), range(-30, 30)
     )
-    print(f"\ndrag step {drag:.1f} ms; next image {step:.0f} ms; slider step, painted, {slide:.1f} ms")
-    print(f"a sixth image costs {learning:.1f} s of CPU in the background")
-    assert drag < DRAG_STEP
-    assert step < IMMEDIATE
-    assert slide < FRAME
-    aim(learning <= ONE_MORE_IMAGE, f"{learning:.1f} s for a sixth image, against {ONE_MORE_IMAGE}")
+    hold(
+        Measured("ms a drag step", drag, DRAG_STEP, 12, slack=DRAG_STEP / 12),
+        Measured("ms to the next image", step, IMMEDIATE, 17, TIMED),
+        Measured("ms a slider step, painted", slide, FRAME, 0.8, TIMED),
+        Measured("CPU seconds in the background for a sixth image", learning, ONE_MORE_IMAGE, 20, TIMED),
+    )
 
 
 def test_a_project_of_50000_images(tmp_path, new_viewer):  # noqa: F811
@@ -80,9 +80,8 @@ def test_a_project_of_50000_images(tmp_path, new_viewer):  # noqa: F811
     assert np.allclose(workspace.project.examples[keys[0]].points[0], spots[0].points[0] + (0, 20))
     step = milliseconds(workspace.session.step, [1] * 9)
     assert workspace.session.key == keys[9]
-    print(
-        f"\nopens in {opening / 1000:.1f} s; an edit is saved and shown in {edit:.1f} ms; next image {step:.0f} ms"
+    hold(
+        Measured("seconds to open", opening / 1000, 5, 2.6, slack=5 / 2.6),
+        Measured("ms to save and show an edit", edit, SLOW_FRAME, 14, TIMED),
+        Measured("ms to the next image", step, IMMEDIATE, 17, TIMED),
     )
-    assert opening < 5000
-    assert edit < SLOW_FRAME
-    assert step < IMMEDIATE

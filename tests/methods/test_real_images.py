@@ -9,9 +9,8 @@ import numpy as np
 import pytest
 
 import workbench
+from tests.benchmarks.aims import Measured, hold
 from workbench.api import align, object_size, perturb_pose
-
-NETWORK_AIM = 5.0  # px on the faces. The default gives 4.9 to 5.0, by seed, so it may fall short.
 
 
 def open_copy(shared, folder, name):
@@ -63,8 +62,7 @@ def test_it_finds_and_fits_faces_from_ten(light_on_faces):
 def test_the_network_helps_on_faces(imm, light_on_faces, weights):
     error = mean_error(imm, "default")
     assert error < light_on_faces
-    if error >= NETWORK_AIM:
-        pytest.xfail(f"{error:.2f} px is short of the aim, {NETWORK_AIM}")
+    hold(Measured("px on the faces, from ten", error, aim=5.0, recorded=5.0))
 
 
 def test_the_papers_model_fits_faces_from_a_start(imm):

@@ -71,9 +71,7 @@ def evaluate(
         typer.echo(json.dumps(result.summary() | result.protocol.model_dump() | {"recipe": result.recipe}))
     else:
         header, [row] = comparison_table([result])
-        print_table(
-            [f"{len(result.outcomes)} images", result.describe()], zip(header, row, strict=True)
-        )
+        print_table([f"{len(result.outcomes)} images", result.describe()], zip(header, row, strict=True))
     if report:
         from workbench.evaluation.report import write_report
 

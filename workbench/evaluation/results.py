@@ -110,7 +110,6 @@ class Evaluation:
             **reliability.point_figures(self.outcomes),
             "shape_variance_kept_share": self._shape_variance_kept,
             "fit_seconds_median": np.median(self.values("seconds")),
-            "training_seconds_median": np.median(self.training_seconds or np.nan),
             "found_share": np.nan,
             "extra_share": np.nan,
         }

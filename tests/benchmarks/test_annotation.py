@@ -21,7 +21,7 @@ class Simulation:
     def __init__(self, images, tolerance, place, seed, preset):
         blanks = images.subset(Example.blank(each.key, len(images.scheme)) for each in images)
         self.workspace = Workspace(Project.create(place, blanks))
-        self.workspace.assistant.recipe = workbench.Recipe.preset(preset)
+        self.workspace.learner.recipe = workbench.Recipe.preset(preset)
         self.tolerance = tolerance
         self.session = self.workspace.session
         self.truths = {each.key: each.points for each in images}
@@ -33,7 +33,7 @@ class Simulation:
     def annotate(self, count, suggested=False):
         for _ in range(count):
             if suggested and self.drags and len(self.waiting) > 1:
-                self.workspace.assistant.suggest()
+                self.workspace.bulk.suggest()
             else:
                 self.session.go_to(self.waiting[0])
             key = self._shown()
@@ -87,7 +87,7 @@ class Simulation:
 
 @pytest.fixture
 def simulate(request, tmp_path, monkeypatch):
-    monkeypatch.setattr("workbench.annotating.assistant.assistant._RETRAIN_EVERY", GROWTH)
+    monkeypatch.setattr("workbench.annotating.assistant.learner._RETRAIN_EVERY", GROWTH)
     made = []
 
     def start(name, seed, preset="default"):

@@ -15,7 +15,7 @@ from qtpy.QtWidgets import QApplication
 import workbench
 from tests.benchmarks.aims import NOISY, TIMED, Measured, hold
 from tests.gui.conftest import new_viewer, user  # noqa: F401
-from workbench.annotating.assistant.assistant import Assistant
+from workbench.annotating.assistant.learner import Learner
 from workbench.api import Example, ImageSet, Key, object_size
 from workbench.data.project import FILE_NAME, Project
 from workbench.geometry.pose import make_pose, transform
@@ -82,7 +82,7 @@ def test_200_proposals_with_five_failures(imm, tmp_path, user):  # noqa: F811
 
 
 def test_scrolling_over_5000_images(imm, tmp_path, user, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(Assistant, "learn", lambda self: None)
+    monkeypatch.setattr(Learner, "learn", lambda self: None)
     examples = []
     for number in range(5000):
         source = imm[number % len(imm)]

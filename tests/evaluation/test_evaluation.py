@@ -16,6 +16,7 @@ from PIL import Image
 import workbench
 from workbench import Recipe, WorkbenchError
 from workbench.api import Example, Key, State, object_size
+from workbench.data.subjects import subject_pattern
 from workbench.evaluation import checks, reliability, report, sweeps, tables
 from workbench.evaluation.crossvalidation import evaluate_model, hold_out
 from workbench.evaluation.figures import errors, style
@@ -25,7 +26,7 @@ from workbench.evaluation.inspection import Inspection
 from workbench.evaluation.protocol import Member, Protocol
 from workbench.evaluation.results import Evaluation, comparison_table
 from workbench.evaluation.scoring import start_near
-from workbench.evaluation.subjects import subject_pattern, with_subjects
+from workbench.evaluation.subjects import with_subjects
 from workbench.model.fit import Status
 
 PAPER = Recipe.preset("paper")
@@ -454,6 +455,8 @@ def test_runs_are_named_by_what_sets_them_apart_and_known_when_they_recur(spots,
 
     base = sweeps.Run(PAPER, Protocol(folds=3))
     assert named(base) == ["paper"]
+    presets = [base._replace(recipe=Recipe.preset(name)) for name in ("default", "light")]
+    assert named(*presets) == ["default", "light"]
     assert named(base, base) == ["paper", "paper (2)"]
     assert named(*sweeps.sweep_run(base, "fitter", ["project-out", "cascade"])) == [
         "fitter=project-out",

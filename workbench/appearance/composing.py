@@ -9,7 +9,7 @@ import numpy as np
 from workbench.geometry.sampling import kernel, kernel_part
 
 _POSE_MODES = 4
-_DAMPING = 1e-9  # keeps the system solvable when nothing holds a parameter
+_DAMPING = 1e-9  # keeps the system solvable when neither image nor prior constrains a parameter
 
 
 @kernel
@@ -126,7 +126,7 @@ def _linearise(
             moves[mode, 2 * i] = down * local[0, 2 * i] + across * local[0, 2 * i + 1]
             moves[mode, 2 * i + 1] = down * local[1, 2 * i] + across * local[1, 2 * i + 1]
             absorbed += complex(mean[i, 0], -mean[i, 1]) * complex(moves[mode, 2 * i], moves[mode, 2 * i + 1])
-        # What the pose absorbs is no change of shape, and the prior must not see it.
+        # The part of a move that only turns or scales the object is no change of shape, so the prior ignores it.
         absorbed *= 1 / norm
         for i in range(count):
             move = complex(moves[mode, 2 * i], moves[mode, 2 * i + 1])

@@ -16,7 +16,7 @@ APPEARANCE_KINDS = ("shape", "texture", "feature", "warp")
 class Fitter(Component):
     """Moves landmarks from a start to where the image shows them, at one level of an appearance model.
 
-    `appearance.search.AppearanceSearch` makes a general fitter of it.
+    The core supplies the rest: the pyramid, the mixture's components and the decision to stop.
     """
 
     kind = "fitter"

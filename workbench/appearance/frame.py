@@ -40,7 +40,7 @@ class Frame:
         rows, columns = np.ceil(landmarks.max(axis=0) + border).astype(int)
         mesh = Delaunay(landmarks)
         mask = mesh.find_simplex(np.indices((rows, columns)).transpose(1, 2, 0)) >= 0
-        # A thin mesh can slip between pixel centres; its landmarks' own pixels always count.
+        # A thin mesh can slip between pixel centres; if it has too few, the landmarks' own pixels are added.
         mask[tuple(np.round(landmarks).astype(int).T)] |= mask.sum() < 4 * len(landmarks)
         matrix = warp(mesh, np.argwhere(mask).astype(np.float64))
         matrix = sparse.csr_array(matrix)
@@ -98,7 +98,7 @@ class Frame:
         return sample_warped(channels, self.anchors, self.weights, points)
 
     def picture(self, texture: np.ndarray) -> np.ndarray:
-        """A texture on the grid (rows, columns, channels), extended past the mesh so that it has no rim."""
+        """A texture on the grid (rows, columns, channels), where each pixel outside the mesh repeats the nearest inside."""
         return texture.reshape(self.anchors.shape[1], -1)[self._nearest]
 
     def steepest_descent(self, texture: np.ndarray, motions: np.ndarray) -> np.ndarray:

@@ -1,36 +1,19 @@
 """Identity apart from the rest: combined parameters split into between-class and within-class parts."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 from typing import Self
 
 import numpy as np
 from scipy import linalg
 
 from workbench.contracts.component import Arrays
-from workbench.data.example import Example
+from workbench.data.subjects import class_of as class_of
 from workbench.errors import WorkbenchError
 from workbench.geometry.subspace import principal_subspace
 
 _SHRINKAGE = 0.2  # of the within-class scatter towards its diagonal; there are few images a class
 _LEAST_SCATTER = 0.002  # of the mean, along any mode, so that one without scatter cannot decide alone
-
-
-def class_of(example: Example, label: str = "", pattern: str = "") -> str:
-    """An example's label, or what `pattern` (its first group, if any) finds in its file's name."""
-    if not pattern:
-        return example.labels.get(label, "")
-    try:
-        found = re.search(pattern, PurePosixPath(example.key.image).name) or re.search(
-            pattern, example.key.image
-        )
-    except re.error as error:
-        raise WorkbenchError(f"'{pattern}' is not a regular expression: {error}.") from error
-    if not found:
-        return ""
-    return (found[1] if found.groups() else found[0]) or ""
 
 
 @dataclass(frozen=True)

@@ -18,12 +18,12 @@ from workbench.geometry.procrustes import is_collinear, to_tangent
 from workbench.geometry.sampling import standardise
 from workbench.geometry.subspace import Subspace
 
-# A handful of samples cannot show that there is no noise. These variances are assumed of one sample,
-# and fall with the square of the count.
-_SHAPE_NOISE = 0.01**2  # in object sizes
+# A few samples fit their own subspace perfectly, so the measured noise is too low, and a search would trust the
+# model too much. The noise is therefore at least these variances, divided by the square of the number of samples.
+_SHAPE_NOISE = 0.01**2  # in squared object sizes
 _TEXTURE_NOISE = 0.3  # of a texture of unit variance
-_LIGHTING_IMAGES = 40  # are enough to tell the usual contrast and brightness
-_ROUNDING = 1e-3  # by which resampling may carry an intensity past 0 or 1
+_LIGHTING_IMAGES = 40  # the usual contrast and brightness are measured on this many; more only cost time
+_ROUNDING = 1e-3  # how far resampling can carry an intensity past 0 or 1; farther means other units
 
 
 class LevelLearner:
@@ -49,7 +49,7 @@ class LevelLearner:
     @classmethod
     def shared(cls, recipe: AppearanceRecipe, examples: TrainingSet) -> Self:
         """The one learner of these examples, so that the search and the appearance model share its work."""
-        # The learner gets a copy, since a set that held its own holder would not be freed when dropped.
+        # The learner gets a copy of the set. A reference cycle would keep the crops in memory after training.
         return examples.cached(f"levels of {recipe!r}", lambda: cls(recipe, replace(examples)))
 
     def weights(self, component: int | None) -> np.ndarray:
@@ -112,7 +112,7 @@ class LevelLearner:
         return np.ones(len(self._memberships)) if component is None else self._memberships[:, component]
 
     def _pooled(self, membership: np.ndarray) -> np.ndarray:
-        """Weights that lend a component some of the whole set, which steadies one with few images."""
+        """Image weights (count,) in which non-members also count a little, to steady a component with few images."""
         lent = min(self.recipe.search.pooling / len(membership), 0.5)
         return membership + lent * (1 - membership)
 

@@ -53,7 +53,7 @@ class View:
         return channels
 
     def texture(self, points: np.ndarray) -> np.ndarray:
-        """The shape-free texture under `points`, with gain and offset undone."""
+        """The texture under `points` (n, 2), warped into the frame and scaled to zero mean and unit variance."""
         texture = self.frame.sample(self.channels, points)
         standardise(texture)
         return texture
@@ -81,6 +81,6 @@ class Level:
 
         The image asks for the step `hessian⁻¹ gradient` along `shape.basis`, in the reference frame.
         That is weighed against the shape prior, `prior` times over, and the pins. Its inverse is then
-        composed with the current warp. Of a shape mixture, the likeliest component is the prior.
+        composed with the current warp. If shapes are a mixture, its likeliest component is the prior.
         """
         return self.shape.compose(points, self.frame.slopes, hessian, gradient, prior, pins)

@@ -1,4 +1,4 @@
-"""The model in intensities: what it makes of an image, and the images that it can make."""
+"""The appearance model in image intensities: it explains an object in an image, and synthesises new ones."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ from workbench.contracts.image import ImageLike, prepare
 from workbench.errors import WorkbenchError
 from workbench.geometry.pose import reflected
 from workbench.geometry.sampling import standardise
+
+_BORDER = 2  # pixels between a synthesised shape and the edge of its image, so that its points can be drawn
 
 
 class NoAppearanceError(WorkbenchError):
@@ -32,11 +34,11 @@ class Interpretation:
 
     component: int  # the likeliest of the texture mixture
     log_likelihoods: np.ndarray
-    shape: np.ndarray  # parameters, like the next two, under the model of all images together
+    shape: np.ndarray  # this and the next two are parameters of the model that was learned from all images
     texture: np.ndarray
     combined: np.ndarray
     observed: np.ndarray  # shape-free intensities from 0 to 1
-    rebuilt: np.ndarray  # the nearest that the likeliest component can make
+    rebuilt: np.ndarray  # the nearest texture to `observed` that the likeliest component can make
 
     @property
     def error(self) -> float:
@@ -91,15 +93,26 @@ class Appearance:
         return (values - low) / (high - low)
 
     def synthesise(
-        self, shape: np.ndarray, texture: np.ndarray, component: int | None = None
+        self,
+        shape: np.ndarray,
+        texture: np.ndarray,
+        component: int | None = None,
+        room_for: Sequence[np.ndarray] = (),
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The image (rows, columns, channels; NaN outside the object) and landmarks that parameters make."""
+        """The image (rows, columns, channels; NaN outside the object) and landmarks (n, 2) that parameters make.
+
+        The image is the reference frame, enlarged where the shape would leave it. It also holds the shapes of the
+        parameters in `room_for`, so that several images can share a size and an origin.
+        """
         level = self.whole if component is None else self.components[component]
-        points = level.shape.rebuild(shape)
+        reach = np.vstack([level.shape.rebuild(each) for each in (shape, *room_for)])
+        corner = np.minimum(np.floor(reach.min(axis=0)) - _BORDER, 0)
+        far_corner = np.maximum(np.ceil(reach.max(axis=0)) + 1 + _BORDER, level.frame.mask.shape)
+        rows, columns = (far_corner - corner).astype(int)
+        points = level.shape.rebuild(shape) - corner
         intensities = np.clip(
             self._normalised(self.gain * level.texture.rebuild(texture) + self.offset), 0, 1
         )
-        rows, columns = level.frame.mask.shape
         return level.frame.render(intensities, points, (rows, columns)), points
 
     def sample(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""Families of modes, each a way from amounts in standard deviations to shape and texture parameters."""
+"""Families of modes. Each turns amounts, in standard deviations, into shape and texture parameters."""
 
 from dataclasses import dataclass
 

@@ -15,7 +15,7 @@ from workbench.contracts.appearance import Feature
 from workbench.contracts.component import Arrays, arrays_in, checked_arrays, join_arrays, numbered_arrays
 from workbench.geometry.shape_prior import ShapePrior
 
-_SMALLEST_LEVEL = 14  # pixels across the object; fewer show nothing to align
+_SMALLEST_LEVEL = 14  # pixels across the object; a smaller level shows too little to align, and is skipped
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Pyramid:
 
     opening: Sequence[TrainedLevel]
     branches: Sequence[Sequence[TrainedLevel]]  # heaviest component first
-    prior: ShapePrior  # follows the pins for a fitter that does not
+    prior: ShapePrior  # moves the result to the pins, if the fitter ignores them
     rimless: "Pyramid | None" = None  # if the coarse levels have a rim: the same without, for a second try
 
     @classmethod

@@ -1,4 +1,4 @@
-"""The general contract, once for every `Fitter`: pose, pyramid, stopping and mixture components."""
+"""What every `Fitter` needs around its own steps: the pose, the pyramid, stopping, and the mixture's components."""
 
 import math
 import time
@@ -25,11 +25,15 @@ from workbench.geometry.sampling import kernel
 from workbench.geometry.shape_prior import ShapePrior
 from workbench.parallel import map_on_cores
 
-_WORTH_THREADS = 0.005  # seconds: threads cost more than they save on a shorter search
-_COARSE_TOLERANCE = 2  # times the finest level's, as a coarse level need only come within reach of the next
-_WILD_STEP = 2  # object sizes: no search that is still on the object moves so far at once
-_WILD_SCALING = 2  # nor does it grow or shrink by this factor within a level
-_MUCH_UNEXPLAINED = 0.2  # of a texture's variance: the search may have ended in the wrong place
+_WORTH_THREADS = 0.005  # seconds for one component; on a shorter search, threads cost more than they save
+_COARSE_TOLERANCE = (
+    2  # times the finest level's tolerance; a coarse level only has to start the next one well
+)
+_WILD_STEP = 2  # object sizes; a search that moves a point farther than this in one step has diverged
+_WILD_SCALING = 2  # so has one whose shape grows or shrinks by this factor within a level
+# A search that leaves more than this share of the texture's variance unexplained is tried again without the rim.
+# A lower share costs time on good fits, and a higher one leaves more fits in the wrong place.
+_MUCH_UNEXPLAINED = 0.2
 
 
 class AppearanceSearch(GeneralFitter):
@@ -47,11 +51,11 @@ class AppearanceSearch(GeneralFitter):
         return Pyramid.learn(self.fitter, LevelLearner.shared(self.recipe, examples)).to_arrays()
 
     def unpack(self, arrays: Arrays) -> Pyramid:
-        """The levels, which keep what they derive from their arrays between searches."""
+        """The pyramid, built once, so that its levels can cache what they compute from their arrays."""
         return Pyramid.from_arrays(arrays, self.recipe.feature)
 
     def search(self, arrays: Pyramid, image: PreparedImage, start: Start, pins: Pins) -> Iterator[Step]:
-        """The steps of the component that wins. The last has the texture's residual."""
+        """The steps of the likeliest texture component. The last step carries the texture's residual."""
         options = self.recipe.search
         descent = _Descent(self.fitter, options.tolerance, arrays.prior, image.pixels, pins, start.mirrored)
         best, log_likelihoods = self._likeliest(arrays, descent, start)
@@ -88,21 +92,21 @@ class _Path:
     """A search so far."""
 
     points: np.ndarray  # in the image
-    steps: Sequence[Step] = ()  # likewise
+    steps: Sequence[Step] = ()  # also in the image's coordinates
     certainty: Certainty | None = None  # the fitter's own, if its last step had one
     diverged: bool = False
     level: Level | None = None
-    texture: np.ndarray | None = None  # under the last step, once a run of levels has ended
+    texture: np.ndarray | None = None  # under the last step's points; sampled only when the search ends
 
     @cached_property
     def unexplained(self) -> float:
-        """The mean square of the texture's residual: a share, as textures have unit variance."""
+        """The share of the texture's variance that the model cannot rebuild."""
         assert self.level and self.texture is not None
         residual = self.level.texture.residual(self.texture)
         return float(residual @ residual) / len(residual)
 
     def log_likelihood(self) -> float:
-        """Of the texture under the result, by this path's component."""
+        """How likely the final texture is under this path's component; −inf if the search diverged."""
         if self.diverged or not self.level or self.texture is None:
             return -np.inf
         return float(self.level.texture.log_likelihood(self.texture))
@@ -131,7 +135,7 @@ class _Descent:
         for index, trained in enumerate(levels):
             if path.diverged:
                 break
-            # What a level leaves unspent passes to the finer ones.
+            # Iterations that a level does not use pass to the finer levels.
             share = max(1, (limit - len(path.steps)) // (len(levels) - index))
             path = self._at_level(trained, path, share, last=index == len(levels) - 1)
         return path
@@ -165,7 +169,7 @@ class _Descent:
         if not 1 / _WILD_SCALING < pose_scale(similarity(level.frame.landmarks, points)) < _WILD_SCALING:
             diverged = True
 
-        # All in one product, since the quickest fitters take little longer over a step than this does.
+        # One product for all steps: a call for each would cost the quickest fitters nearly as much as a step.
         *shapes, found = transform(view.to_image, np.array([*shapes, points]))
         steps = [*path.steps, *map(Step, shapes, figures)]
         if certainty:
@@ -178,7 +182,7 @@ class _Descent:
 
 @kernel
 def _largest_move(before: np.ndarray, after: np.ndarray) -> float:
-    """Along either axis; NaN if there is one."""
+    """The farthest that any point (n, 2) moved along either axis; NaN if any coordinate is NaN."""
     largest = 0.0
     for i in range(len(before)):
         for axis in range(2):

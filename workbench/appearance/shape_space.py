@@ -27,7 +27,7 @@ class ShapeSpace:
 
     @classmethod
     def spanning(cls, mean_shape: np.ndarray, components: Sequence[Subspace]) -> Self:
-        """The smallest space that holds subspaces of tangent shapes."""
+        """The smallest space that holds all the `components`, which model shapes with their pose removed."""
         weights = np.array([each.weight for each in components])
         offsets = np.array([each.mean for each in components])
         offsets -= weights @ offsets
@@ -53,7 +53,7 @@ class ShapeSpace:
         )
 
     def placed(self, landmarks: np.ndarray, size: float) -> "ShapeSpace":
-        """This space of size 1 at another size, with its mean on `landmarks`."""
+        """A copy of this space, which has size 1, scaled to `size` pixels and with its mean on `landmarks`."""
         return replace(
             self,
             mean=landmarks,

@@ -10,8 +10,9 @@ from workbench.geometry.polylines import joined, nearest_on
 def contours_of(scheme: Scheme) -> list[Contour]:
     """The paths along which a point may slide without being wrong.
 
-    Those are the curves. In a scheme with nothing but closed outlines they are the outlines, which is how
-    formats with no semilandmarks give a heart. Elsewhere a closed path, such as an eye, joins true landmarks.
+    Those are the scheme's curves. If it has none, and every landmark lies on a closed outline, they are the
+    outlines: that is how a format without semilandmarks describes a heart. In any other scheme a closed path,
+    such as an eye, joins landmarks that each have a true place.
     """
     outlines = scheme.outlines
     if not scheme.curves and {name for path in outlines for name in path.landmarks} == {*scheme.names}:

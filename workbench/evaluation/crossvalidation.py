@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.appearance.identity import class_of
 from workbench.batch.workers import workers_for
 from workbench.contracts.options import parse_options
 from workbench.data.example import Example, State
 from workbench.data.image_set import ImageSet
+from workbench.data.subjects import class_of
 from workbench.errors import WorkbenchError
 from workbench.evaluation.outcome import Outcome
 from workbench.evaluation.protocol import UNGROUPED, Member, Protocol

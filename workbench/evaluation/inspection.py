@@ -1,4 +1,4 @@
-"""One fit, iteration by iteration, with what the model makes of the image at each."""
+"""One fit, iteration by iteration, with the appearance model's reconstruction at each."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -16,8 +16,10 @@ from workbench.model.model import Model
 
 _OVERLAY_SIZE = 300  # pixels across the object, at most
 _RESIDUAL_RANGE = 6  # standard deviations of the image, from a black residual to a white one
-_POOR_FIT = 0.04  # of the object's size: an error worth explaining
-_CLEARLY_BETTER = 0.85  # the true points' residual over the fit's
+_POOR_FIT = (
+    0.04  # of the object's size: above this error, the verdict says whether search or model is at fault
+)
+_CLEARLY_BETTER = 0.85  # the search is blamed if the residual at the truth is under this share of the fit's
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Inspection:
 
     @property
     def log_likelihoods(self) -> np.ndarray:
-        """Of each texture component: from its own search if it had one, else at the result."""
+        """The log-likelihood of each texture component: from its own search if it had one, else at the result."""
         searched = self.fit.log_likelihoods
         return (
             searched
@@ -94,7 +96,7 @@ class Inspection:
         ]
         if self.truth is not None:
             errors = self.curves["Error (px)"]
-            seen = "a training image, so this flatters the model" if self.trained_on else "held out"
+            seen = "a training image, so expect more on others" if self.trained_on else "held out"
             placed = np.isfinite(self.truth[:, 0]).sum()
             some = (
                 f" over the points that were placed, {placed} of {len(self.truth)}"

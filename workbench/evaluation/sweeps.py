@@ -18,11 +18,11 @@ from workbench.registry import installed
 
 _TRAINING_IMAGES = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500)
 _DISPLACEMENTS = (0, 5, 10, 15, 20, 30)
-_MOST_DIFFERENCES = 2  # in a name; where more options differ, the recipes' own titles are shorter
+_MOST_DIFFERENCES = 2  # settings in a name; if more differ, the recipes' own titles are shorter
 
 
 class Run(NamedTuple):
-    """A cross-validation that is yet to be made."""
+    """The recipe and protocol of a cross-validation that has not been run yet."""
 
     recipe: Recipe
     protocol: Protocol
@@ -77,8 +77,8 @@ def _settings(recipe: dict[str, dict[str, Any]], protocol: Protocol) -> dict[str
     return found
 
 
-def _telling(evaluations: Sequence[Evaluation]) -> list[dict[str, Any]]:
-    """Of each evaluation's settings, those in which another differs."""
+def _differing(evaluations: Sequence[Evaluation]) -> list[dict[str, Any]]:
+    """For each evaluation, the settings in which it differs from another."""
     settings = []
     for each in evaluations:
         try:
@@ -103,10 +103,12 @@ def _spelled(settings: dict[str, Any]) -> str:
 
 
 def short_names(evaluations: Sequence[Evaluation]) -> list[str]:
-    """A name for each, and no two alike: what sets it apart if that is short, and otherwise its title."""
-    telling = _telling(evaluations)
-    brief = all(0 < len(each) <= _MOST_DIFFERENCES for each in telling)
-    names = list(map(_spelled, telling)) if brief else [each.title for each in evaluations]
+    """A different name for each: its title, which names its preset, or in a sweep just the value that was swept."""
+    differing = _differing(evaluations)
+    one_preset = len({each.title.partition(", ")[0] for each in evaluations}) == 1
+    one_setting = len({path for each in differing for path in each}) == 1
+    brief = (one_preset or one_setting) and all(0 < len(each) <= _MOST_DIFFERENCES for each in differing)
+    names = list(map(_spelled, differing)) if brief else [each.title for each in evaluations]
     seen: Counter[str] = Counter()
     for index, name in enumerate(names):
         seen[name] += 1
@@ -117,15 +119,15 @@ def short_names(evaluations: Sequence[Evaluation]) -> list[str]:
 
 def swept_curves(evaluations: Sequence[Evaluation]) -> tuple[str, dict[str, list[tuple[float, Evaluation]]]]:
     """The numeric setting that takes most values, and for each choice of the others, (value, evaluation) in order."""
-    telling = _telling(evaluations)
+    differing = _differing(evaluations)
     numbers = {
-        (path, value) for each in telling for path, value in each.items() if type(value) in (int, float)
+        (path, value) for each in differing for path, value in each.items() if type(value) in (int, float)
     }
     if not numbers:
         return "", {}
     [(path, _)] = Counter(path for path, _ in sorted(numbers)).most_common(1)
     curves: dict[str, list[tuple[float, Evaluation]]] = {}
-    for evaluation, settings in zip(evaluations, telling, strict=True):
+    for evaluation, settings in zip(evaluations, differing, strict=True):
         if type(value := settings.pop(path, None)) in (int, float):
             place = _training_count(evaluation) if path == "training_images" else value
             curves.setdefault(_spelled(settings), []).append((place, evaluation))

@@ -43,8 +43,10 @@ def search_curves(figure: Figure, inspection: Inspection) -> None:
 
 
 def reconstructions(figure: Figure, inspection: Inspection) -> None:
-    """What the model makes of the fitted points, and of the true ones: a poor picture at the truth is a weak
-    model, and a poor one at the fit alone is a lost search."""
+    """The model's reconstruction at the fitted points, and at the true ones.
+
+    A poor one at the true points means a weak model. A poor one at the fitted points alone means a lost search.
+    """
     if not inspection.interpretations:
         say(figure, NO_TEXTURE)
         return

@@ -28,10 +28,12 @@ def mode_extremes(figure: Figure, model: Model, modes: Modes, first: int = 0) ->
     if not shown:
         return say(figure, f"This model has no {modes.name} modes. Train it on more images.")
     panels = figure.subplots(len(shown), 3, squeeze=False, sharex=True, sharey=True)
-    for mode, row in zip(shown, panels, strict=True):
-        for amount, axes in zip((-3, 0, 3), row, strict=True):
-            picture, _ = model.appearance.synthesise(*modes.parameters(amount * np.eye(len(modes))[mode]))
-            show_picture(axes, picture, f"Mode {mode + 1}, {amount:+} SD" if amount else "Mean")
+    cases = [(mode, amount) for mode in shown for amount in (-3, 0, 3)]
+    parameters = [modes.parameters(amount * np.eye(len(modes))[mode]) for mode, amount in cases]
+    shapes = [shape for shape, _ in parameters]
+    for (mode, amount), (shape, texture), axes in zip(cases, parameters, panels.flat, strict=True):
+        picture, _ = model.appearance.synthesise(shape, texture, room_for=shapes)
+        show_picture(axes, picture, f"Mode {mode + 1}, {amount:+} SD" if amount else "Mean")
     return None
 
 

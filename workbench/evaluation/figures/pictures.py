@@ -7,11 +7,11 @@ from workbench.evaluation.display import display_limits, stretched
 from workbench.geometry.pose import make_pose, transform
 from workbench.geometry.sampling import COLOUR, as_image, crop
 
-_FRAMING = 1.25  # a picture's side over its object's
+_FRAMING = 1.25  # the side of a picture, in lengths of its object
 
 
 def picture_under(pixels: np.ndarray, pose: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """RGB bytes (*shape, 3) of what `pose` takes the picture's pixels to; black beyond the image."""
+    """RGB bytes (*shape, 3) cut from an image, black beyond its edge. `pose` maps the cut to the image."""
     picture = crop(as_image(pixels), pose, shape, COLOUR)
     if pixels.dtype != np.uint8:
         picture = np.nan_to_num(stretched(picture, display_limits(picture)))

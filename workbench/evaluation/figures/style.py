@@ -57,7 +57,7 @@ def _fonts() -> list[str]:
 
 
 def series_colours(count: int) -> list[str]:
-    """So many colours, no two alike. A longer list begins with the shorter."""
+    """`count` different colours. A series keeps its colour when more are added."""
     turn = (5**0.5 - 1) / 2  # of the colour wheel: each new hue then falls in the widest gap
     more = (
         hsv_to_rgb((index * turn % 1, 0.8, 0.65 + 0.25 * (index % 2))) for index in range(count - len(SERIES))
@@ -66,7 +66,7 @@ def series_colours(count: int) -> list[str]:
 
 
 def styled(theme: Theme) -> AbstractContextManager[None]:
-    """A block in which figures take the shared look. It is the whole process's, so use the main thread."""
+    """A block in which figures take the shared look. matplotlib's style is global, so use the main thread."""
     colours = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color", "grid.color")
     settings: Any = dict.fromkeys(colours, theme.text) | {
         "text.parse_math": False,  # a dollar sign in a user's name is not mathematics
@@ -103,12 +103,12 @@ def save_figure(drawing: Drawing, path: Path, inches: tuple[float, float] = (7, 
 
 
 def say(figure: Figure, text: str) -> None:
-    """What a figure with nothing to show says instead."""
+    """Put a message in the middle of a figure that has nothing to show."""
     figure.text(0.5, 0.5, text, ha="center", va="center", wrap=True, fontsize=9)
 
 
 def picture_grid(figure: Figure, rows: int, columns: int, shape: tuple[int, ...]) -> np.ndarray:
-    """Axes (rows, columns) for titled pictures of (height, width), set across or down, as makes them larger."""
+    """Axes (rows, columns) for titled pictures of (height, width), transposed if that makes them larger."""
     width, height = figure.get_size_inches()
 
     def scale(down: int, across: int) -> float:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from magicgui.widgets import LineEdit
 from psygnal import Signal
@@ -27,7 +26,7 @@ from workbench.evaluation.sweeps import Run
 from workbench.gui.app.room import WIDE
 from workbench.gui.canvas.canvas import Canvas
 from workbench.gui.messages import attempt, log
-from workbench.gui.panels.panel import Panel
+from workbench.gui.panels.panel import Host, Panel
 from workbench.gui.widgets.controls import (
     JobBar,
     beside,
@@ -47,9 +46,6 @@ from workbench.gui.widgets.tables import TextTable
 from workbench.model.recipe import Recipe
 from workbench.model.training.crops import CropCache
 from workbench.parallel import Progress, part_of
-
-if TYPE_CHECKING:
-    from workbench.gui.app.window import Workbench
 
 COMPARING = "Comparing"
 _CUMULATIVE = "Cumulative point error"
@@ -144,10 +140,10 @@ class ComparePanel(Panel):
         fill(self, beside(left, right, stretch=(0, 1)))
         workspace.evaluations_changed.connect(self.touch)
 
-    def join(self, workbench: "Workbench") -> None:
+    def join(self, host: Host) -> None:
         """A fit opens in Fit, and a recipe is trained in Train."""
-        self.opens_fit.connect(lambda *fit: attempt(workbench.show_tab("Fit").open_outcome, *fit))
-        self.wants_model.connect(lambda recipe: workbench.show_tab("Train").train_recipe(recipe))
+        self.opens_fit.connect(lambda *fit: attempt(host.show_tab("Fit").open_outcome, *fit))
+        self.wants_model.connect(lambda recipe: host.show_tab("Train").train_recipe(recipe))
 
     def _offer_sweeps(self) -> None:
         annotated = len(self.session.project.image_set().annotated())

@@ -143,7 +143,6 @@ class ExplorePanel(Panel):
         top = beside(self.figure, self.first, self.second, self.again, menu_button("Save", saving))
         fill(self, beside(left, stack(top, JobBar(self.jobs, MEASURING), self.plot), stretch=(2, 3)))
         workspace.model_changed.connect(self.touch)
-        workspace.assistant.updated.connect(self.touch)
         self.session.edited.connect(self._on_edited)
 
     def _on_edited(self, change: Change) -> None:

@@ -68,7 +68,7 @@ def numbered_arrays(arrays: Arrays) -> list[dict[str, np.ndarray]]:
 
 
 def checked_arrays(arrays: Arrays) -> Arrays:
-    """Trained state as it will load from a model file, or an error that says what cannot be saved."""
+    """The arrays as they would load from a model file. Raises an error that names any that cannot be saved."""
     checked = {}
     for key, value in arrays.items():
         array = np.asarray(value, order="C")

@@ -1,4 +1,4 @@
-"""Encoders: pretrained networks that say what each part of a picture is."""
+"""Encoders: pretrained networks that describe each part of a picture with a vector of features."""
 
 import threading
 from abc import abstractmethod
@@ -50,7 +50,7 @@ class NoEncoder(Encoder):
 
 
 class Network:
-    """An encoder that is built when it is first run, as fitters and locators are handed it."""
+    """The form in which fitters and locators get an encoder. Its network is built when it is first run."""
 
     def __init__(self, encoder: Encoder, tensors: Callable[[], Arrays]) -> None:
         self.encoder = encoder
@@ -60,7 +60,7 @@ class Network:
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Another process builds its own.
+        # A built network cannot be pickled, so another process builds its own.
         return Network, (self.encoder, self._tensors)
 
     def encode(self, picture: np.ndarray) -> np.ndarray:

@@ -37,11 +37,11 @@ class PreparedImage:
 
     def __init__(self, pixels: np.ndarray) -> None:
         self.pixels = as_image(pixels)  # (rows, columns, channels), read-only, as `crop` takes it
-        self.network: Network | None = None  # of the model that is looking at it, if that has one
+        self.network: Network | None = None  # of the model that is fitting this image, if it has one
         self._cache = Cache()
 
     def seen_by(self, network: Network | None) -> "PreparedImage":
-        """This image, with the same cache, as it is handed to the components of a model with this network."""
+        """A copy that shares this image's pixels and cache, and whose `network` is that of the model at work."""
         image = copy.copy(self)
         image.network = network
         return image

@@ -18,7 +18,7 @@ OptionsType = TypeVar("OptionsType", bound=Options)
 
 
 def parse_options(model: type[OptionsType], values: Mapping[str, Any], prefix: str = "") -> OptionsType:
-    """Options from values that may be typed text, or one sentence on the first that is wrong."""
+    """Options from values, which may be text that a user typed. Raises WorkbenchError for the first wrong one."""
     if unknown := values.keys() - model.model_fields.keys():
         known = ", ".join(model.model_fields) or "none"
         raise WorkbenchError(f"There is no option {prefix}{min(unknown)} here; the options are: {known}.")

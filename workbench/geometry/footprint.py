@@ -1,4 +1,4 @@
-"""The ground that an object covers, as a Gaussian. It is the same whichever way round the object is fitted."""
+"""The area that an object covers, as a Gaussian. Unlike its points, that is the same if a fit is turned end for end."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -6,13 +6,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 SAME_OBJECT = 0.7
-"""The overlap past which two shapes lie on one object. Long ones side by side, or crossed, stay under it."""
+"""Two shapes with more overlap than this lie on one object. A lower limit would merge long objects that touch."""
 
-_LEAST_WIDTH = 0.25  # of a shape's own radius, added on every side: points in a line still lie on a body
-_BODY = 2.0  # deviations from the centre to the edge of a body
-_SAMPLES = 48  # places on a body, by which the share of it that others cover is counted
+_LEAST_WIDTH = 0.25  # of a shape's radius, added on every side, so that points in a line still cover an area
+_BODY = 2.0  # standard deviations from the centre of a footprint to the edge of the object
+_SAMPLES = 48  # places on an object at which `covered_by` looks; more are slower and more exact
 
-# A sunflower's seeds, which fill the unit disc evenly.
+# Those places, in the spiral of a sunflower's seeds, which fills the unit disc evenly.
 _SEEDS = np.sqrt((np.arange(_SAMPLES) + 0.5) / _SAMPLES) * np.exp(
     1j * np.pi * (3 - 5**0.5) * np.arange(_SAMPLES)
 )
@@ -20,7 +20,7 @@ _DISC = np.column_stack([_SEEDS.real, _SEEDS.imag])
 
 
 class Footprints(NamedTuple):
-    """Of several shapes."""
+    """The footprints of several shapes."""
 
     centres: np.ndarray  # (count, 2)
     covariances: np.ndarray  # (count, 2, 2)
@@ -36,7 +36,7 @@ class Footprints(NamedTuple):
         return cls(centres, covariances + widths[:, None, None] * np.eye(2))
 
     def overlaps(self, others: "Footprints") -> np.ndarray:
-        """Bhattacharyya coefficients (count, others): 1 for the same ground, and near 0 for shapes apart."""
+        """Bhattacharyya coefficients (count, others): 1 for the same area, and near 0 for shapes apart."""
         joint = (self.covariances[:, None] + others.covariances) / 2
         squares = _mahalanobis(self.centres[:, None] - others.centres, joint)
         areas = np.sqrt(np.outer(_determinants(self.covariances), _determinants(others.covariances)))

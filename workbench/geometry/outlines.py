@@ -6,8 +6,8 @@ from workbench.geometry.polylines import resample, signed_area
 
 OVERLAP_GRID = 512  # pixels a side on which two outlines are compared; that fixes Dice to about 0.001
 STARTS = 256  # places round an outline that are tried as its start
-# A turned match must leave under this share of the upright one's squared misfit. A round outline fits at any
-# turn, and its images are more likely to be upright.
+# An outline is taken to be turned only if that leaves under this share of the squared misfit that it has upright.
+# A round outline fits about as well at any turn, and with a higher share its start would be chosen by chance.
 TURNED_MISFIT = 0.25
 
 

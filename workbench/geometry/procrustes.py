@@ -4,11 +4,11 @@ import numpy as np
 
 from workbench.geometry.pose import as_complex, object_size, similarity, transform, weighted_similarity
 
-_COLLINEAR = 0.003  # of thinness: under a pixel across, at the sizes that textures are modelled at
-_REWEIGHTINGS = 5
-# No landmark counts as steadier than this, or the alignment would collapse onto two of them.
+_COLLINEAR = 0.003  # of `thinness`: a thinner shape is under a pixel wide in a reference frame
+_REWEIGHTINGS = 5  # rounds of aligning and weighing in `steadiness`
+# Both are added to each landmark's variance. Without them, all the weight would go to the two steadiest landmarks.
 _STEADY_FLOOR = 0.3  # of the median variance
-_STEADY = 0.02  # of the object's size
+_STEADY = 0.02  # a standard deviation, as a share of the object's size
 _MOST_ROUNDS = 50  # of alignment; the mean usually settles within five
 
 
@@ -32,7 +32,7 @@ def to_tangent(shape: np.ndarray, mean_shape: np.ndarray, weights: np.ndarray | 
 
 
 def procrustes_mean(shapes: np.ndarray) -> np.ndarray:
-    """The mean of shapes (count, n, 2), which may lack points: centred, of size 1, as they usually lie."""
+    """The mean of shapes (count, n, 2), which may lack points: centred, of size 1, at their mean turn."""
     known = np.isfinite(shapes).all(axis=2)
     mean = shapes[known.sum(axis=1).argmax()]
     for _ in range(_MOST_ROUNDS):

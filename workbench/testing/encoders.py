@@ -19,7 +19,7 @@ def _network(encoder: Encoder) -> Network:
 
 
 def _picture(encoder: Encoder, seed: int = 0) -> np.ndarray:
-    """Spots, stretched over the grid."""
+    """A picture of the synthetic spots, resized to fill the encoder's grid."""
     pixels, _ = draw(seed)
     rows, columns = (np.arange(cells * encoder.stride) / (cells * encoder.stride) for cells in _GRID)
     chosen = np.ix_((rows * pixels.shape[0]).astype(int), (columns * pixels.shape[1]).astype(int))
@@ -28,7 +28,7 @@ def _picture(encoder: Encoder, seed: int = 0) -> np.ndarray:
 
 @check
 def check_weights_are_pinned(encoder: Encoder) -> None:
-    """A trained model must meet the very weights that it was trained with."""
+    """The weights are named by a commit and a checksum, so that they cannot change under a trained model."""
     if weights := encoder.weights:
         require(
             len(weights.revision) == _COMMIT_LENGTH, "`revision` must be a commit's whole hash, not a branch."

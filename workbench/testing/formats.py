@@ -17,13 +17,13 @@ from workbench.testing.harness import check, images, require
 
 
 def _name(example: Example) -> str:
-    """What an example is still known by when its image has been copied."""
+    """A name for an example that stays the same if a format copies its image to another folder."""
     return Path(example.key.image).stem
 
 
 @check
 def check_round_trip(format: Format) -> None:
-    """What it writes reads back, the same each time."""
+    """What the format writes can be read back, and writing twice gives the same."""
     with TemporaryDirectory() as scratch:
         original = replace(images(), root=Path(shutil.copytree(images().root, Path(scratch, "images"))))
         target = original.root if format.per_image else original.root / f"points{format.suffixes[0]}"
@@ -49,7 +49,7 @@ def check_round_trip(format: Format) -> None:
 
 @check
 def check_refuses_rubbish(format: Format) -> None:
-    """A file that is not in the format gets a sentence, not a crash."""
+    """A file that is not in the format is refused with a message, and not with a traceback."""
     with TemporaryDirectory() as scratch:
         path = Path(scratch, f"rubbish{format.suffixes[0]}")
         for content in (b"", b"1\n", b"no, landmarks\nin = here\n", bytes(range(256))):

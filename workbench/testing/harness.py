@@ -85,7 +85,7 @@ def _explained() -> Iterator[None]:
 
 
 def check(body: Callable[[Any], None]) -> Callable[[Any], None]:
-    """Make a check take a class or an instance, installed or not, and report any refusal as a failure."""
+    """Decorator for a check. It then takes a class or an instance, installed or not, and fails on a WorkbenchError."""
 
     @wraps(body)
     def run(component: type[Component] | Component) -> None:

@@ -20,7 +20,7 @@ from workbench.model.training.train import train
 from workbench.registry import describe_options, summary
 from workbench.testing.harness import check, draw, images, recipe_with, require
 
-_MOST_ERROR = 1.6  # pixels: under half of the start's
+_MOST_ERROR = 1.6  # pixels, which is under half of the error that the fits start with
 _last_trained: list[tuple[Component, Model]] = []  # the checks of one component share a model
 
 
@@ -60,7 +60,7 @@ def _arrays(model: Model) -> list[np.ndarray]:
 
 @check
 def check_definition(component: Component) -> None:
-    """It can be registered, and the panels and the reference have something to say of it."""
+    """The component can be registered, and it and each of its options have a description."""
     require(summary(type(component)), "Give the class a docstring; its first paragraph is shown to users.")
     for name, _, description in describe_options(type(component)):
         require(description, f"Describe the option {name}, as in `Field(default, description=...)`.")
@@ -89,7 +89,7 @@ def check_same_result_for_same_seed(component: Component) -> None:
 
 @check
 def check_inputs_unchanged(component: Any) -> None:
-    """Neither learning nor fitting writes to what it is handed, which others go on to use."""
+    """Neither learning nor fitting changes the arrays that it is given, since other code goes on to use them."""
     remedy = "changed an array that it was given. Copy it first, or use `a = a + b` rather than `a += b`."
     given = np.random.default_rng(0).random((12, 30), np.float32)
     samples = given.copy()
@@ -152,14 +152,14 @@ def check_recovers_displacement(component: Component) -> None:
 
 @check
 def check_holds_pins(component: Any) -> None:
-    """An exact pin stays put, and a fitter that says that it weighs pins does."""
+    """An exact pin stays in place, and a fitter that sets `solves_pins` really moves toward its pins."""
     model = _train(component)
     pixels, truth, start = _case(component, 0)
     pin = truth[2] + (4, -4)
     held = np.allclose(model.fit(pixels, start, {2: pin}).points[2], pin, atol=0.01)
     require(held, "A pinned point ended away from its pin.")
     if isinstance(component, Fitter) and component.solves_pins:
-        # The core puts exact pins in place afterwards, so a fitter's own steps are what tell.
+        # The core moves points onto exact pins itself, so only a pin with a spread tests the fitter.
         free, pinned = (model.fit(pixels, start, each) for each in (None, Pins.at({2: pin}, 0.1)))
         gaps = [np.linalg.norm(fit.points[2] - pin) for fit in (free, pinned)]
         require(

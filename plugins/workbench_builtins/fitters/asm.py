@@ -35,7 +35,8 @@ _CONTRAST_FLOOR = 0.3  # of the mean profile's strength, so that a flat profile'
 # this much always, and more as the features outnumber the images.
 _LEAST_SHRINKAGE = 0.1
 _LEAST_PROFILE_VARIANCE = 1e-4  # keeps the covariance invertible when the training profiles are all alike
-_IMAGINED_MISSES = 2  # each of `reach` px², counted with a line's real ones so that few images earn no trust
+# A line's measured errors are joined by this many of `reach` px², so that luck on a few images earns it little trust.
+_IMAGINED_MISSES = 2
 _LEAST_MISS = 0.1  # px²: about what rounding to whole positions leaves
 
 

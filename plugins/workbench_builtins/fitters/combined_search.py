@@ -32,7 +32,7 @@ _MAX_DEVIATIONS = 4  # of a combined parameter; beyond that the model draws noth
 _LINEAR_PIXELS = 1.3  # a residual is linear in a displacement only this far, in the frame's pixels
 _STEP_LENGTHS = (1.0, 0.5, 0.25, 0.1)  # shares of the predicted step, tried in turn until one helps
 _FINITE_DIFFERENCE = 1e-4  # of a parameter, to measure how it moves a pinned landmark
-_DAMPING = 1e-6  # keeps the Hessian invertible when nothing in the image holds a parameter
+_DAMPING = 1e-6  # keeps the Hessian invertible when nothing in the image constrains a parameter
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ SCHEME = Scheme(
     mirror_pairs=(("left antenna", "right antenna"), ("left side", "right side")),
 )
 
-# Each beetle's way, its length from the middle to the head in pixels, and its colour.
+# Each beetle's path, its length from the middle to the head in pixels, and its colour.
 _BEETLES = (
     ([40 + 50j, 100 + 62j, 160 + 92j, 222 + 112j, 272 + 88j, 262 + 44j], 23, "#7a2c14"),
     ([280 + 42j, 222 + 52j, 166 + 84j, 112 + 118j, 58 + 118j, 42 + 74j], 20, "#24462a"),

@@ -38,7 +38,7 @@ def spline(knots: ArrayLike, steps: int = 12, *, closed: bool = False) -> np.nda
 
 
 def ellipse(centre: complex, width: float, height: float | None = None) -> np.ndarray:
-    """An closed outline with the given half-axes, clockwise from the right. With no height, a circle."""
+    """A closed outline with the given half-axes, clockwise from the right. With no height, a circle."""
     turn = np.linspace(0, 2 * np.pi, ELLIPSE_STEPS + 1)
     return centre + width * np.cos(turn) + 1j * (height or width) * np.sin(turn)
 

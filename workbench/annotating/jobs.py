@@ -3,7 +3,9 @@
 import logging
 import threading
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from queue import Full, Queue
 from typing import Any, TypeVar
 
 from workbench.errors import Cancelled, WorkbenchError
@@ -11,7 +13,11 @@ from workbench.parallel import Progress
 
 Result = TypeVar("Result")
 
+HandOver = Callable[[Callable[[], object]], None]
+"""Has `Jobs.deliver` call an action, while the job that gave it goes on."""
+
 _WAIT = 0.05  # seconds between looks at a job that is waited for
+_MOST_HANDED_OVER = 2  # actions that may wait for `deliver`; with more, one delivery would hold up the window
 
 log = logging.getLogger("workbench")
 
@@ -27,6 +33,7 @@ class Job:
     cancelled: bool = False
     result: Any = None
     error: Exception | None = None
+    handed_over: Queue[Callable[[], object]] = field(default_factory=lambda: Queue(_MOST_HANDED_OVER))
     thread: threading.Thread = field(init=False)
 
     def report(self, share: float, text: str) -> None:
@@ -35,6 +42,13 @@ class Job:
             raise Cancelled
         self.share = share
         self.text = text
+
+    def hand_over(self, action: Callable[[], object]) -> None:
+        """The job's `HandOver`. It waits while earlier actions do, and a cancelled job stops here too."""
+        while not self.cancelled:
+            with suppress(Full):
+                return self.handed_over.put(action, timeout=_WAIT)
+        raise Cancelled
 
 
 class Jobs:
@@ -52,12 +66,22 @@ class Jobs:
         failed: Callable[[WorkbenchError], object] = lambda error: log.error("%s", error),
     ) -> None:
         """Run `work` on a thread, in place of any job of this name. `deliver` later calls `done` or `failed`."""
+        self.stream(name, lambda progress, _: work(progress), done, failed)
+
+    def stream(
+        self,
+        name: str,
+        work: Callable[[Progress, HandOver], Result],
+        done: Callable[[Result], object],
+        failed: Callable[[WorkbenchError], object] = lambda error: log.error("%s", error),
+    ) -> None:
+        """As `start`, for work that has results to give before it ends."""
         self.cancel(name)
         job = self.running[name] = Job(done, failed)
 
         def run() -> None:
             try:
-                job.result = work(job.report)
+                job.result = work(job.report, job.hand_over)
             except Exception as error:
                 job.error = error
 
@@ -88,9 +112,12 @@ class Jobs:
             self._leaving = [job, *(each for each in self._leaving if each.thread.is_alive())]
 
     def deliver(self) -> None:
-        """Call back for every job that has ended."""
+        """Do what jobs have handed over, and call back for every job that has ended."""
         for name, job in list(self.running.items()):
-            if job.thread.is_alive() or self.running.get(name) is not job:
+            has_ended = not job.thread.is_alive()
+            for _ in range(job.handed_over.qsize()):
+                self._take_over(name, job)
+            if not has_ended or self.running.get(name) is not job:
                 continue
             del self.running[name]
             if job.error is None:
@@ -100,10 +127,20 @@ class Jobs:
             else:
                 raise job.error
 
+    def _take_over(self, name: str, job: Job) -> None:
+        """Do a job's next action. If that fails, the job is cancelled, since its later ones build on this."""
+        if job.cancelled:
+            return
+        try:
+            job.handed_over.get_nowait()()
+        except BaseException:
+            self.cancel(name)
+            raise
+
     def finish(self) -> None:
         """Wait for every job, and for those that they start."""
         while self.running:
-            next(iter(self.running.values())).thread.join()
+            next(iter(self.running.values())).thread.join(_WAIT)
             self.deliver()
 
     def close(self) -> None:

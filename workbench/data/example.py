@@ -171,6 +171,11 @@ class Example:
         return self.likelihoods < LIKELY
 
     @property
+    def lost(self) -> bool:
+        """Whether it is a proposal from a fit that was not on the object."""
+        return self.status in ("diverged", "not found") and self.count(State.PROPOSED) > 0
+
+    @property
     def finished(self) -> bool:
         """Whether a person has settled every landmark."""
         return 0 < len(self.states) == self.count(State.PLACED, State.ACCEPTED, State.MISSING)

@@ -21,6 +21,16 @@ os.environ[FOLDER_SETTING] = str(Path(__file__).parent / "no-weights")
 os.environ["AAM_WORKBENCH_COMPILE_AHEAD"] = "0"  # tests compile what they use
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_records(tmp_path_factory):
+    """Keeps the record of written files, and the journals of unfinished batches, out of the user's own folders."""
+    folder = tmp_path_factory.mktemp("records")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("workbench.data.written.user_state_path", lambda *_, **__: folder)
+        patch.setattr("workbench.batch.journal.user_cache_path", lambda *_, **__: folder)
+        yield
+
+
 @contextmanager
 def real_weights():
     with pytest.MonkeyPatch.context() as patch:

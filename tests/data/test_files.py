@@ -2,6 +2,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from workbench.data.files import replacing
 
 KILLED = """
@@ -33,3 +35,12 @@ def test_another_computers_draft_goes_only_when_it_is_old(tmp_path):
         ".writing-00000000-999999999-new",
         ".writing-projects",
     }
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such permissions")
+def test_a_replaced_file_keeps_its_permissions(tmp_path):
+    (tmp_path / "a.csv").touch()
+    (tmp_path / "a.csv").chmod(0o660)
+    with replacing(tmp_path / "a.csv") as draft:
+        draft.write_text("new")
+    assert (tmp_path / "a.csv").stat().st_mode & 0o777 == 0o660

@@ -214,7 +214,7 @@ def test_an_export_into_the_folder_that_it_reads_can_be_repeated(tmp_path):
         ("a.TPS", None, "csv", "tps"),
         ("a.csv", None, "wide", "wide"),
         ("a.csv", None, "tps", "csv"),
-        ("a.dat", None, "tps", "tps"),
+        ("a", None, "tps", "tps"),
         ("a.dat", "tps", None, "tps"),
         ("a.json", None, None, "coco"),
     ],

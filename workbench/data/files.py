@@ -2,6 +2,7 @@
 
 import os
 import re
+import secrets
 import shutil
 import socket
 import time
@@ -9,8 +10,8 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from workbench.data.written import record_written
 from workbench.errors import WorkbenchError
 
 MAX_FILE_BYTES = 512 << 20
@@ -52,40 +53,54 @@ def explaining_write(path: Path) -> Iterator[None]:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a scratch path to write, which takes the place of `path` only if the block succeeds."""
-    with explaining_write(path), _scratch_folder(path.parent) as scratch:
+    with explaining_write(path), scratch_folder(path.parent) as scratch:
         draft = scratch / path.name
         yield draft
         with draft.open("rb+") as written:
             os.fsync(written.fileno())
-        draft.replace(path)
+        _move(draft, path)
+    record_written([path])
 
 
 @contextmanager
 def replacing_in(folder: Path) -> Iterator[Path]:
     """Give a scratch folder, whose files join `folder` only if the block succeeds."""
-    with explaining_write(folder), _scratch_folder(folder if folder.is_dir() else folder.parent) as scratch:
+    with explaining_write(folder), scratch_folder(folder if folder.is_dir() else folder.parent) as scratch:
         draft = scratch / "files"
         draft.mkdir()
         yield draft
-        if not folder.exists():
+        names = [path.relative_to(draft) for path in draft.rglob("*") if path.is_file()]
+        if folder.exists():
+            for name in names:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                _move(draft / name, folder / name)
+        else:
             draft.replace(folder)
-            return
-        for file in [path for path in draft.rglob("*") if path.is_file()]:
-            target = folder / file.relative_to(draft)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            file.replace(target)
+    record_written(folder / name for name in names)
+
+
+def _move(draft: Path, path: Path) -> None:
+    """Put a draft in a file's place, with the permissions that the file had."""
+    with suppress(OSError):  # there is no such file yet, or its disk has no permissions
+        shutil.copymode(path, draft)
+    draft.replace(path)
 
 
 @contextmanager
-def _scratch_folder(parent: Path) -> Iterator[Path]:
+def scratch_folder(parent: Path) -> Iterator[Path]:
     """A hidden folder on the output's own disk. Its name tells a later write whether it is still in use."""
     computer = f"{zlib.crc32(os.fsencode(socket.gethostname())):08x}"
     for earlier in parent.glob(".writing-*"):
         with suppress(OSError):  # another process may be clearing it too
             if _is_abandoned(earlier, computer):
                 shutil.rmtree(earlier)
-    with TemporaryDirectory(dir=parent, prefix=f".writing-{computer}-{os.getpid()}-") as scratch:
-        yield Path(scratch)
+    # Not tempfile's folders: on Windows a file that is moved out of one can be read by its owner alone.
+    scratch = parent / f".writing-{computer}-{os.getpid()}-{secrets.token_hex(4)}"
+    scratch.mkdir()
+    try:
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _is_abandoned(scratch: Path, computer: str) -> bool:

@@ -8,27 +8,31 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 import numpy as np
-from PIL import Image, PngImagePlugin
+from PIL import Image, ImageOps
 
 from workbench.data.example import Example, Key, State
 from workbench.data.files import read_bytes, relative_path, replacing_in
 from workbench.data.image_set import ImageSet
-from workbench.data.images import find_images, frame_count, load_image, read_header, suffix_of, upright_size
+from workbench.data.images import find_files, frame_count, load_image, read_header, suffix_of, upright_size
 from workbench.data.tables import decode, text_rows, write_rows
 from workbench.errors import WorkbenchError
 from workbench.geometry.outlines import filled, outline_of, started_like
 from workbench.geometry.polylines import signed_area
-from workbench.io.outputs import OverwriteError
+from workbench.io.outputs import check_unchanged
+from workbench.io.write.earlier_work import same_bytes
 from workbench.morphometrics.curves import add_curve, with_trace
 from workbench.morphometrics.specimens import some_of
 
 LEGEND = "labels.csv"
-CREATOR = "aam-workbench"
 MOST_LABELS = 32  # a picture with more values than this is a photograph, or has been smoothed
 SUFFIXES = (".png", ".tif", ".tiff", ".bmp", ".gif")  # those that keep every value exactly
 ENDINGS = ("", "_mask", "-mask", "_label", "_labels", "_seg", "_gt")  # after the image's name
 
 _HEADER = ["value", "name"]
+_BACKGROUND = "background"  # in a legend, the name of the value that is no object
+# The share of a mask's border above which a value is the background. With less, an object that fills most of a close
+# crop would be taken for it; with more, one that touches the border would hide it.
+_BACKGROUND_SHARE = 0.85
 
 Plane = tuple[str, int]  # an image, and a frame of it
 
@@ -67,8 +71,6 @@ def write_masks(images: ImageSet, folder: str | Path, overwrite: bool = False) -
     if folder.resolve().is_relative_to(home):
         raise WorkbenchError(f"Masks in {folder} would be taken for images; choose a folder outside {home}.")
     rings = [scheme.indices(path.landmarks) for path in outlines]
-    mark = PngImagePlugin.PngInfo()
-    mark.add_text("Software", CREATOR)
     unfinished = []
     with replacing_in(folder) as draft:
         for (image, frame), examples in _by_plane(images).items():
@@ -87,7 +89,7 @@ def write_masks(images: ImageSet, folder: str | Path, overwrite: bool = False) -
             if file.exists():
                 raise WorkbenchError(f"{image} and another image would have the one mask {file.name}.")
             file.parent.mkdir(parents=True, exist_ok=True)
-            Image.fromarray(mask).save(file, pnginfo=mark)
+            Image.fromarray(mask).save(file)
         if not any(draft.iterdir()):
             raise WorkbenchError(f"No image of {images.name} has all its outlines placed or accepted.")
         titles = [path.name or f"outline {value}" for value, path in enumerate(outlines, 1)]
@@ -99,7 +101,7 @@ def write_masks(images: ImageSet, folder: str | Path, overwrite: bool = False) -
 
 
 def _guard(images: ImageSet, folder: Path, draft: Path, overwrite: bool) -> None:
-    """Refuse to replace an image or a source, or without `overwrite` anything but an earlier mask."""
+    """Refuse to replace an image or a source, or without `overwrite` a person's file."""
     inputs = {path.resolve() for path in (*images.sources, *(images.path(each.key) for each in images))}
     for new in draft.rglob("*"):
         old = folder / new.relative_to(draft)
@@ -107,10 +109,8 @@ def _guard(images: ImageSet, folder: Path, draft: Path, overwrite: bool) -> None
             continue
         if old.resolve() in inputs:
             raise WorkbenchError(f"{old} is an input; choose another folder for the masks.")
-        content = read_bytes(old)
-        ours = content.startswith(b"value,name") if new.name == LEGEND else CREATOR.encode() in content
-        if not (ours or overwrite):
-            raise OverwriteError(f"{old} exists, and is not an earlier output of this kind")
+        if not (overwrite or same_bytes(old, new)):
+            check_unchanged(old)
 
 
 def read_masks(images: ImageSet, folder: str | Path, count: int = 32) -> tuple[ImageSet, list[str]]:
@@ -122,8 +122,8 @@ def read_masks(images: ImageSet, folder: str | Path, count: int = 32) -> tuple[I
     if not folder.is_dir():
         raise WorkbenchError(f"{folder} is not a folder of masks.")
     remarks: dict[str, list[Key]] = defaultdict(list)
-    traces = _traces(images, folder, remarks)
     legend = _legend(folder / LEGEND)
+    traces = _traces(images, folder, legend, remarks)
     for number, value in enumerate(sorted({value for found in traces.values() for value in found}), 1):
         name = legend.get(value) or f"outline {number}"
         if any(
@@ -167,7 +167,7 @@ def _mask_files(images: ImageSet, folder: Path) -> tuple[dict[Plane, tuple[Path,
     """The file and page of each mask that belongs to an image, and the names of those that do not."""
     names = _short_names(images)[1]
     itself = {images.path(example.key).resolve(): example.key.image for example in images}
-    files = [name for name in find_images(folder) if suffix_of(name) in SUFFIXES]
+    files = [name for name in find_files(folder) if suffix_of(name) in SUFFIXES]
     # A mask is known by its path, or by its name alone if that is of one mask and one image.
     bare = Counter(PurePosixPath(name).stem.casefold() for name in files)
     sharing = Counter(PurePosixPath(name).stem.casefold() for name in names.values())
@@ -194,7 +194,7 @@ def _mask_files(images: ImageSet, folder: Path) -> tuple[dict[Plane, tuple[Path,
 
 
 def _traces(
-    images: ImageSet, folder: Path, remarks: dict[str, list[Key]]
+    images: ImageSet, folder: Path, legend: dict[int, str], remarks: dict[str, list[Key]]
 ) -> dict[Key, dict[int, np.ndarray]]:
     """For each example that has a mask, the boundary of each value in it."""
     masks, unused = _mask_files(images, folder)
@@ -207,21 +207,26 @@ def _traces(
             remarks["Images with several objects were passed over"].append(Key(*plane))
             continue
         key = planes[plane][0].key
-        mask = _labels(file, page, upright_size(read_header(images.path(key))))
+        mask = _labels(file, page, upright_size(read_header(images.path(key))), legend)
+        background = _background(file, mask, legend)
+        if background:
+            remarks["The value along the border, and not 0, was taken as the background"].append(key)
         traces[key] = {}
-        for value in np.unique(mask[mask > 0]).tolist():
-            traces[key][value], pieces = outline_of(mask == value)
+        for value in np.unique(mask[mask != background]).tolist():
+            # Black on white is the same label as white on black.
+            label = value if value or legend.get(0, _BACKGROUND).casefold() != _BACKGROUND else background
+            traces[key][label], pieces = outline_of(mask == value)
             if pieces > 1:
                 remarks["A label in several pieces was outlined round its largest"].append(key)
     if not any(traces.values()):
         raise WorkbenchError(
-            f"{folder} has no mask to outline: a PNG or TIFF with an image's name, on a background of 0."
+            f"{folder} has no mask to outline: a PNG or TIFF with an image's name, and an object on a plain background."
         )
     return traces
 
 
-def _labels(file: Path, page: int, size: tuple[int, int]) -> np.ndarray:
-    """A mask as (rows, columns) of whole numbers. A colour is one number, and black is 0."""
+def _labels(file: Path, page: int, size: tuple[int, int], legend: dict[int, str]) -> np.ndarray:
+    """A mask as (rows, columns) of whole numbers: a palette's indices, or one number for each colour, with black as 0."""
     pixels = load_image(file, page)
     if pixels.shape[:2] != size:
         found = f"{pixels.shape[1]} × {pixels.shape[0]}"
@@ -232,7 +237,47 @@ def _labels(file: Path, page: int, size: tuple[int, int]) -> np.ndarray:
     values = np.unique(mask)
     if len(values) > MOST_LABELS + 1:
         raise WorkbenchError(f"{file.name} has {len(values)} values, so it is not a label mask.")
-    return mask
+    indices = _palette_indices(file, page)
+    if indices is None:
+        return mask
+    if legend.keys() >= set(np.unique(indices).tolist()) - {0} and not legend.keys() >= set(
+        values.tolist()
+    ) - {0}:
+        return indices
+    # A program that only saves space with a palette numbers its colours in any order, and its greys are the labels.
+    is_grey = values.max() < 256
+    return mask if is_grey or _border_value(indices)[0] else indices
+
+
+def _palette_indices(file: Path, page: int) -> np.ndarray | None:
+    """The numbers (rows, columns) that a picture with a palette stores; None for any other picture."""
+    try:
+        with Image.open(file, formats=("PNG", "TIFF", "BMP", "GIF")) as picture:
+            picture.seek(page)
+            return np.asarray(ImageOps.exif_transpose(picture), np.int64) if picture.mode == "P" else None
+    except (OSError, EOFError):  # a kind of TIFF that Pillow does not read
+        return None
+
+
+def _border_value(mask: np.ndarray) -> tuple[int, float]:
+    """The commonest value along a mask's border, and its share of the border."""
+    border = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]])
+    values, counts = np.unique(border, return_counts=True)
+    return int(values[counts.argmax()]), counts.max() / len(border)
+
+
+def _background(file: Path, mask: np.ndarray, legend: dict[int, str]) -> int:
+    """The value of a mask that is no object: what the legend says, or else the one along its border."""
+    value, share = _border_value(mask)
+    named = [each for each, name in legend.items() if name.casefold() == _BACKGROUND]
+    if named or value in legend or not value:
+        return named[0] if named else 0
+    if share < _BACKGROUND_SHARE and not mask.all():
+        raise WorkbenchError(
+            f"In {file.name}, {value} and not 0 lies along most of the border, so either may be the background."
+            f" Put a {LEGEND} beside it with the row '0,{_BACKGROUND}' or '{value},{_BACKGROUND}'."
+        )
+    return value
 
 
 def _legend(path: Path) -> dict[int, str]:

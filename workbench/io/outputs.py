@@ -1,4 +1,7 @@
-"""What an output's name means, and when a file that is there already may be replaced."""
+"""What an output's name means, and when a file that is there already may be replaced.
+
+The rule is that a file is a person's unless the workbench wrote it and it has not changed since.
+"""
 
 import json
 import os
@@ -10,6 +13,7 @@ from workbench.contracts.formats import Format
 from workbench.data.files import read_bytes
 from workbench.data.images import is_image_file
 from workbench.data.project import SUFFIX
+from workbench.data.written import is_as_written
 from workbench.errors import WorkbenchError
 from workbench.io.parsing import formats, named_format
 
@@ -47,6 +51,7 @@ def output_format(path: Path, name: str | None = None, preferred: str | None = N
     )
     writers = [each for each in claimants if each.can_write()]
     choices = ", ".join(each.name for each in formats() if each.can_write())
+    names_no_format = path.is_dir() or not suffix or (not claimants and suffix == _ANY_TEXT)
     if name:
         chosen = named_format(name)
         usual = [each.name for each in writers if each.suffixes[0] == suffix]
@@ -55,7 +60,7 @@ def output_format(path: Path, name: str | None = None, preferred: str | None = N
                 f"{path.name} is a name for the format '{usual[0]}', not '{name}';"
                 f" end it in {chosen.suffixes[0]}."
             )
-    elif preferred and (not claimants or preferred in (each.name for each in claimants)):
+    elif preferred and (names_no_format or preferred in (each.name for each in claimants)):
         chosen = named_format(preferred)
     elif claimants:
         # A format whose usual suffix this is comes before one that merely accepts it.
@@ -90,8 +95,8 @@ def check_output(
 ) -> None:
     """Refuse, before any long work, an output that cannot be written or would replace what matters.
 
-    An input is never replaced. Another file is, if it is empty, if `is_earlier` takes it for an earlier
-    output of the same kind, or with `overwrite`. `is_earlier` may raise an OverwriteError of its own.
+    An input is never replaced. Another file is, with `overwrite`, or if it is an unchanged output of ours and
+    `is_earlier` says that it is of the same kind. `is_earlier` may raise an OverwriteError of its own.
     """
     if not path.absolute().parent.is_dir():
         raise WorkbenchError(f"{path} cannot be written: it must be a file in a folder that exists.")
@@ -102,8 +107,19 @@ def check_output(
         return
     if any(each.exists() and path.samefile(each) for each in inputs):
         raise WorkbenchError(f"{path} is an input of this command; choose another name for the output.")
-    if not overwrite and path.stat().st_size and not is_earlier(path):
+    if overwrite or not path.stat().st_size:
+        return
+    check_unchanged(path)
+    if not is_earlier(path):
         raise OverwriteError(f"{path} exists, and is not an earlier output of this kind")
+
+
+def check_unchanged(path: Path) -> None:
+    """Raise OverwriteError if a file is a person's: the workbench did not write it there, or it has changed since."""
+    if path.stat().st_size and not is_as_written(path):
+        raise OverwriteError(
+            f"{path} may hold a person's work: it was changed after the workbench wrote it, or came from elsewhere"
+        )
 
 
 def is_model(path: Path) -> bool:

@@ -15,9 +15,8 @@ from workbench.data.images import read_header, upright_size
 from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
 from workbench.io.coordinates import needs_size, to_file
-from workbench.io.outputs import SourceError, check_name, for_proposals, output_format
-from workbench.io.parsing import save_scheme
-from workbench.io.scheme_file import scheme_file_for
+from workbench.io.outputs import SourceError, check_name, check_unchanged, for_proposals, output_format
+from workbench.io.scheme_file import scheme_file_for, write_scheme_file
 from workbench.io.write.earlier_work import check_bundle, check_nothing_lost, same_bytes
 from workbench.io.write.losses import fit_to, lost_definitions
 from workbench.io.write.pictures import plan_pictures, write_pictures
@@ -93,7 +92,7 @@ def export_set(
                 f"{len(pictures)} frames were saved as pictures in {writer.frame_folder}, beside the table."
             )
         if scheme_file:
-            save_scheme(images.scheme, scheme_file)
+            write_scheme_file(images.scheme, scheme_file)
             losses.append(
                 f"The curves and measurements are defined in {scheme_file.name}; keep it beside the table."
             )
@@ -117,6 +116,9 @@ def _guard(
             raise SourceError(f"{old} is where the annotations came from")
     if overwrite or not at_risk:
         return
+    for old, _ in at_risk:
+        check_unchanged(old)
+    # An unchanged export may still be the only copy of a person's points.
     if writer.bundle:
         check_bundle(path, draft, [old for old, _ in at_risk])
     else:

@@ -4,21 +4,20 @@ import csv
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from workbench.contracts.formats import Holds, Record
 from workbench.data.example import Example
-from workbench.data.files import explaining_write, replacing
+from workbench.data.files import explaining_write, replacing, scratch_folder
 from workbench.data.image_set import ImageSet
 from workbench.data.scheme import Scheme
 from workbench.data.spool import Spool
 from workbench.errors import WorkbenchError
 from workbench.io.outputs import OverwriteError, check_output, for_proposals, output_format
-from workbench.io.parsing import formats, save_scheme
-from workbench.io.scheme_file import scheme_file_for
+from workbench.io.parsing import formats
+from workbench.io.scheme_file import scheme_file_for, write_scheme_file
 from workbench.io.write.earlier_work import PREDICTED, check_nothing_lost
 from workbench.io.write.export import export_set, to_record, write_records
 
@@ -81,7 +80,11 @@ class ProposalFile:
                 export_set(images, self._path, self._format.name, overwrite=self._overwrite) if images else []
             )
         # The table's columns depend on all of its rows, which wait on disk meanwhile.
-        with explaining_write(self._path), TemporaryFile(dir=folder) as file:
+        with (
+            explaining_write(self._path),
+            scratch_folder(folder) as scratch,
+            (scratch / "fits").open("w+b") as file,
+        ):
             records = Spool[Record](file)
             for example, extra in proposals:
                 columns = {name: _for_each_point(value, len(scheme)) for name, value in extra.items()}
@@ -98,7 +101,7 @@ class ProposalFile:
         """Put the scheme beside the table if that needs it. One that is in the way must not cost the fits."""
         try:
             if path := scheme_file_for(self._path, scheme, self._overwrite):
-                save_scheme(scheme, path)
+                write_scheme_file(scheme, path)
         except OverwriteError as error:
             return [f"The model's curves and measurements were not written: {error.reason}"]
         return []

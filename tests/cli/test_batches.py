@@ -14,8 +14,7 @@ from PIL import Image
 import workbench
 from tests import beetles
 from tests.beetles import TRUTH
-from workbench.batch import engine as batch
-from workbench.batch import journal, workers
+from workbench.batch import engine, films, journal, workers
 from workbench.data.images import frame_count, load_image
 from workbench.testing import harness
 from workbench.tracking import legs
@@ -75,7 +74,8 @@ def tracking(models, tmp_path):
 
 def interrupt(monkeypatch, name, after=None):
     """Count the jobs of a kind that are run, and press Ctrl-C in the one that follows `after` of them."""
-    work = getattr(batch, name)
+    module = films if name == "_track_leg" else engine
+    work = getattr(module, name)
     jobs = []
 
     def counted(*arguments):
@@ -84,7 +84,7 @@ def interrupt(monkeypatch, name, after=None):
             raise KeyboardInterrupt
         return work(*arguments)
 
-    monkeypatch.setattr(batch, name, counted)
+    monkeypatch.setattr(module, name, counted)
     return jobs
 
 
@@ -231,7 +231,7 @@ def test_only_what_is_unchanged_is_resumed(run, models, tmp_path, monkeypatch, j
     words = ["fit", model, *images]
     with monkeypatch.context() as patch:
         patch.setattr("workbench.parallel.CORES", 1)
-        interrupt(patch, "_fit_frames", after=3)
+        interrupt(patch, "_work_on_frames", after=3)
         run(*words, "-o", tmp_path / "o.csv")
     if change == "image":
         replace_keeping_the_date(images[1])
@@ -241,7 +241,7 @@ def test_only_what_is_unchanged_is_resumed(run, models, tmp_path, monkeypatch, j
         words += ["--objects", 1]
     elif change == "journal":
         next(journals.iterdir()).write_bytes(b"damaged" * 1000)
-    jobs = interrupt(monkeypatch, "_fit_frames")
+    jobs = interrupt(monkeypatch, "_work_on_frames")
     assert run(*words, "-o", tmp_path / "o.csv")[0] == 0
     assert len(jobs) == refitted
     run(*words, "-o", tmp_path / "whole.csv")
@@ -263,7 +263,7 @@ def test_processes_give_what_threads_do(run, tracking, tmp_path, monkeypatch):
     monkeypatch.setattr(workers, "CORES", 2)
     monkeypatch.setattr(workers, "_BYTES_A_PROCESS", 1)
     monkeypatch.setattr(workers._Cores, "_are_threads_too_slow", lambda _: True)
-    monkeypatch.setattr(batch, "run_leg", None)  # in this process alone
+    monkeypatch.setattr(films, "run_leg", None)  # in this process alone
     assert run(*tracking, "-o", tmp_path / "processes.csv")[0] == 0
     assert_same_table(tmp_path / "processes.csv", tmp_path / "threads.csv")
 
@@ -300,7 +300,7 @@ def test_a_cluster_gives_the_same_fits_though_its_worker_is_killed(
             os.kill(victim, getattr(signal, "SIGKILL", signal.SIGTERM))
 
     monkeypatch.setattr(journal.Journal, "put", put_then_kill)
-    monkeypatch.setattr(batch, "run_leg", None)  # in this process alone
+    monkeypatch.setattr(films, "run_leg", None)  # in this process alone
     assert run(*tracking, "-o", tmp_path / "there.csv", "--scheduler", cluster.scheduler.address)[0] == 0
     assert victim not in cluster.run(os.getpid).values()
     assert_same_table(tmp_path / "there.csv", tmp_path / "here.csv")

@@ -174,7 +174,7 @@ def test_fit_gives_a_calibrated_image_its_scale(run, model, tmp_path):
 def test_the_fits_of_a_long_video_are_not_held_in_memory(tmp_path):
     def peak(frames):
         blanks = (Example.blank(Key("a.mp4", frame), 8) for frame in range(frames))
-        proposals = (WrittenFit(each.with_proposal(np.ones((8, 2))), {"radius90": 1.0}) for each in blanks)
+        proposals = (WrittenFit(each.with_proposal(np.ones((8, 2))), "ok") for each in blanks)
         tracemalloc.start()
         ProposalFile(tmp_path / f"{frames}.csv").write(harness.SCHEME, proposals)
         ProposalFile(tmp_path / f"{frames}.csv")  # as a second run checks it

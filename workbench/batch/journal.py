@@ -1,6 +1,7 @@
 """The finished jobs of a batch, kept on disk so that an interrupted one resumes where it stopped."""
 
 import hashlib
+import io
 import os
 import pickle
 import sqlite3
@@ -12,7 +13,9 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from platformdirs import user_cache_path
+from pydantic import BaseModel
 
 _KEPT_SECONDS = 30 * 24 * 3600  # after which the journal of a run that no one resumed is cleared away
 
@@ -25,9 +28,25 @@ CREATE TABLE IF NOT EXISTS results (key BLOB PRIMARY KEY, run BLOB, lasting INTE
 """
 
 
+class _KeyPickler(pickle.Pickler):
+    """Gives equal values the same bytes, in any process."""
+
+    def reducer_override(self, value: Any) -> Any:
+        # A pydantic model's own pickle has its caches, and a set whose order changes from run to run.
+        if isinstance(value, BaseModel):
+            return tuple, ((type(value), {name: getattr(value, name) for name in type(value).model_fields}),)
+        if isinstance(value, np.ndarray):  # whatever its order in memory
+            return tuple, ((value.dtype.str, value.shape, value.tobytes()),)
+        return NotImplemented
+
+
 def digest(*parts: object) -> bytes:
     """A key for values that can be pickled."""
-    return hashlib.sha256(pickle.dumps(parts)).digest()
+    file = io.BytesIO()
+    pickler = _KeyPickler(file, protocol=4)
+    pickler.fast = True  # otherwise the bytes depend on which equal values are one object
+    pickler.dump(parts)
+    return hashlib.sha256(file.getbuffer()).digest()
 
 
 def versions_of(paths: Iterable[Path]) -> list[tuple[object, ...]]:
@@ -79,12 +98,16 @@ class Journal:
 
 
 @contextmanager
-def journal_for(output: Path, run: bytes) -> Iterator[Journal]:
-    """The journal of the work for an output, which is deleted if the block succeeds.
+def journal_for(output: Path | None, run: bytes) -> Iterator[Journal]:
+    """The journal of the work for an output, which is deleted if the block succeeds. With none, it is temporary.
 
     `run` is a `digest` of all that every result depends on; what was kept under another is dropped. Results are
     pickles, so they lie in the user's own cache, and not beside the output, where others might write.
     """
+    if output is None:
+        with closing(_temporary(run)) as opened:
+            yield opened
+        return
     folder = user_cache_path("aam-workbench", appauthor=False) / "unfinished"
     path = folder / f"{hashlib.sha256(os.fsencode(output.resolve())).hexdigest()[:32]}.sqlite"
     journal = None
@@ -95,10 +118,14 @@ def journal_for(output: Path, run: bytes) -> Iterator[Journal]:
             if time.time() - old.stat().st_mtime > _KEPT_SECONDS:
                 _delete(old)
         journal = _open(path, run)
-    with closing(journal or Journal(_connect(""), run)) as opened:  # SQLite takes "" for a temporary file
+    with closing(journal or _temporary(run)) as opened:
         yield opened
     if journal:
         _delete(path)
+
+
+def _temporary(run: bytes) -> Journal:
+    return Journal(_connect(""), run)  # SQLite takes "" for a temporary file
 
 
 def _open(path: Path, run: bytes) -> Journal:

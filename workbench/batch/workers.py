@@ -11,6 +11,7 @@ import multiprocessing
 import os
 import pickle
 import signal
+import sys
 import threading
 import time
 from abc import ABC, abstractmethod
@@ -32,6 +33,10 @@ _LONG_BATCH = 30.0  # seconds of CPU time
 _BUSY = 0.75  # of the cores: threads that use less are waiting for the interpreter
 _BYTES_A_PROCESS = 2**30
 _CONNECT_SECONDS = 10
+_WATCH_SECONDS = 2  # between looks at a cluster while a job is waited for
+# How long a cluster that has lost its last worker may take to start another. A run that gives up can be resumed.
+_RESTART_SECONDS = 30
+_DASK_LOGS = ("distributed", "tornado")  # which print a traceback for each lost connection
 _LEAST_SLOTS = 32  # of a cluster, which may grow while a batch runs
 
 log = logging.getLogger("workbench")
@@ -87,7 +92,8 @@ class _Cores(Workers):
 
     def _are_threads_too_slow(self) -> bool:
         cpu = time.process_time() - self._cpu_before
-        return CORES > 1 and cpu > _LONG_BATCH and cpu < _BUSY * CORES * (time.monotonic() - self._began)
+        are_idle = CORES > 1 and cpu < _BUSY * CORES * (time.monotonic() - self._began)
+        return cpu > _LONG_BATCH and are_idle and _can_start_processes()
 
     def _start_processes(self) -> ProcessPoolExecutor | None:
         import psutil
@@ -101,6 +107,13 @@ class _Cores(Workers):
         self._closing.enter_context(pool)
         self._closing.enter_context(held)
         return pool
+
+
+def _can_start_processes() -> bool:
+    """Whether the main program is ours, or a notebook. A new process would run a user's script again from its top."""
+    main = sys.modules["__main__"]
+    entry_point = getattr(main, "main", None)
+    return not hasattr(main, "__file__") or getattr(entry_point, "__module__", "") == "workbench.cli"
 
 
 _process_shared: object = None
@@ -152,13 +165,20 @@ class _Cluster(Workers):
 
         if not address.strip():
             raise WorkbenchError("The scheduler's address is empty.")
+        for logger in map(logging.getLogger, _DASK_LOGS):
+            closing.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
         try:
             client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError) as error:
             raise WorkbenchError(f"No Dask scheduler answers at {address}: {error}") from error
         self._client = closing.enter_context(client)
         self._address = address
-        threads = sum(client.nthreads().values())
+        self._watching = threading.Lock()
+        self._empty_since: float | None = None  # when it was first seen to have lost all its workers
+        with self._explaining():
+            threads = sum(client.nthreads().values())
+        self._had_workers = threads > 0
         if not threads:
             log.warning("The scheduler at %s has no workers yet; waiting for one.", address)
         self.slots = max(threads, _LEAST_SLOTS)
@@ -176,9 +196,29 @@ class _Cluster(Workers):
 
         def result() -> Result:
             with self._explaining():
+                while not future.done():
+                    with suppress(TimeoutError):
+                        return pickle.loads(future.result(_WATCH_SECONDS))
+                    self._watch()
                 return pickle.loads(future.result())
 
         return result
+
+    def _watch(self) -> None:
+        """Say so if the last worker has gone, and give up if no other comes."""
+        with self._watching:
+            if self._client.nthreads():
+                self._had_workers = True
+                self._empty_since = None
+            elif self._had_workers and self._empty_since is None:
+                self._empty_since = time.monotonic()
+                log.warning(
+                    "The cluster at %s has lost its last worker; waiting %d seconds for another.",
+                    self._address,
+                    _RESTART_SECONDS,
+                )
+            elif self._empty_since is not None and time.monotonic() - self._empty_since > _RESTART_SECONDS:
+                raise WorkbenchError(f"The cluster at {self._address} has no workers left.")
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -189,6 +229,8 @@ class _Cluster(Workers):
         except (
             Exception
         ) as error:  # a lost connection, a job that kills its workers, or a package that they lack
+            if self._client.status != "running":
+                raise WorkbenchError(f"The Dask scheduler at {self._address} no longer answers.") from error
             cause = f"{type(error).__name__}: {' '.join(str(error).split())}"
             raise WorkbenchError(
                 f"The cluster at {self._address} could not finish a job ({cause})."

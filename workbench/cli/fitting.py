@@ -1,8 +1,7 @@
 """The `fit` command."""
 
-import hashlib
 import logging
-import os
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -36,35 +35,39 @@ def fit(
     track: Annotated[
         bool, typer.Option("--track", help="Follow each individual from frame to frame.")
     ] = False,
+    frames: Annotated[
+        str,
+        typer.Option(
+            metavar="START:STOP", show_default=False, help="The part of each video, as Python counts."
+        ),
+    ] = ":",
     scheduler: Scheduler = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Propose landmarks on images. A bad image is reported, and an interrupted run resumes."""
-    from workbench.batch.engine import Batch
+    from workbench.batch.engine import engine_for
     from workbench.batch.fit_run import FitRun
-    from workbench.batch.journal import journal_for
-    from workbench.batch.workers import workers_for
     from workbench.io.read.sources import list_images
     from workbench.io.write.proposals import ProposalFile
     from workbench.model.file.loading import load_model
 
     wanted = _object_count(objects)
+    part = _frame_slice(frames)
     inputs = [each for each in (model_path, start, pins) if each]
     target = ProposalFile(output, format, inputs, overwrite)
     model = load_model(model_path)
-    run = FitRun(model, list_images(images), output.absolute().parent, start, pins, track, wanted)
-    target.check_images(run.frame_counts)
+    run = FitRun(model, output.absolute().parent, track, wanted, part)
+    for path in list_images(images):
+        run.add_file(path)
+    run.read_known(start, pins)
+    target.check_images(run.video_count, run.file_count)
     try:
-        with (
-            workers_for(model, scheduler) as workers,
-            journal_for(output, _fingerprint(model_path)) as journal,
-            progress_bar() as progress,
-        ):
-            losses = target.write(model.scheme, run.proposals(Batch(model, workers, journal), progress))
+        with engine_for(model, output, scheduler) as engine, progress_bar() as progress:
+            losses = target.write(model.scheme, (written for _, written in run.results(engine, progress)))
     except KeyboardInterrupt:
         typer.echo("Stopped. Run the same command again to resume.", err=True)
         raise
-    if journal.resumed:
+    if engine.journal.resumed:
         typer.echo("Resumed from the fits of an interrupted run.", err=True)
     for message in (*run.faults, *losses):
         logging.getLogger("workbench").warning("%s", message)
@@ -75,21 +78,21 @@ def fit(
             len(run.crowded),
             run.crowded[0],
         )
-    if run.fitted:
-        typer.echo(f"Fitted {run.fitted}, of which {run.marked} are marked for a look: {output}", err=True)
+    if not run.fitted:
+        earlier = (
+            " The file of that name is an earlier one, and was left as it is." if output.exists() else ""
+        )
+        raise WorkbenchError(f"Nothing was fitted, so {output} was not written.{earlier}")
+    typer.echo(f"Fitted {run.fitted}, of which {run.marked} are marked for a look: {output}", err=True)
     raise typer.Exit(1 if run.faults else 0)
 
 
-def _fingerprint(model_path: Path) -> bytes:
-    """Of all that every fit depends on, apart from its own image and options: the model, and the code that runs it."""
-    from workbench.batch.journal import digest
-    from workbench.registry import installed
-
-    with model_path.open("rb") as file:
-        model = hashlib.file_digest(file, "sha256").digest()
-    packages = sorted({(entry.package, entry.version) for entry in installed().entries()})
-    settings = sorted(each for each in os.environ.items() if each[0].startswith("AAM_WORKBENCH_"))
-    return digest(model, packages, settings)
+def _frame_slice(text: str) -> slice:
+    if not (ends := re.fullmatch(r"(-?[0-9]{1,12})?:(-?[0-9]{1,12})?", text.replace(" ", ""))):
+        raise WorkbenchError(
+            f"--frames takes START:STOP, as in 0:100 for the first hundred, and not '{text}'."
+        )
+    return slice(*(None if end is None else int(end) for end in ends.groups()))
 
 
 def _object_count(text: str | None) -> int | Literal["all"] | None:

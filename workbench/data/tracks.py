@@ -3,11 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from workbench.data.example import Example, Key, State
 from workbench.data.scheme import Scheme
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,6 +91,28 @@ class Tracks:
             f" {np.count_nonzero(self.flag != '')} flagged>"
         )
 
+    def to_dataframe(self) -> "pd.DataFrame":
+        """The table that `fit --track` writes, with a row for each point. `x` is the column and `y` the row."""
+        from workbench.io.write.proposals import fits_as_dataframe, fits_of
+
+        return fits_as_dataframe(self.root, self.scheme, fits_of(self))
+
+    def save(self, path: str | Path, format: str | None = None, overwrite: bool = False) -> None:
+        """Write the file that `fit --track` would.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file, whose suffix chooses the format: `.csv` for the native table, or `.slp` for SLEAP.
+        format : str, optional
+            The format's name, such as "dlc-predictions", where the suffix does not tell.
+        overwrite : bool
+            Whether to replace a file that may hold a person's work.
+        """
+        from workbench.io.write.proposals import fits_of, save_fits
+
+        save_fits(self.root, self.scheme, fits_of(self), Path(path), format, overwrite)
+
     def fitted(self) -> Iterator[tuple[int, int]]:
         """The (frame, individual) indices that have a fit, frame by frame."""
         return map(tuple, np.argwhere(self.status != "").tolist())
@@ -103,4 +129,6 @@ class Tracks:
             doubt=float(self.doubt[at]),
             radius90=tuple(self.radius90[at].tolist()),
             likelihood=tuple(self.likelihood[at].tolist()),
+            status=self.status[at],
+            flag=self.flag[at],
         )

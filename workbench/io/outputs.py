@@ -80,29 +80,36 @@ def for_proposals(format: Format, path: Path) -> Format:
     return named_format(name) if name else format
 
 
-def check_name(path: Path) -> None:
-    """Refuse what no flag allows: an image, a project, a workbook, or anything but a plain file."""
+def check_name(path: Path, figure: bool = False) -> None:
+    """Refuse what no flag allows: an image, a project, a workbook, or anything but a plain file. A `figure` may be a PNG."""
     if path.exists() and not path.is_file():
         raise WorkbenchError(f"{path} cannot be written: it is a folder or a device, not a file.")
     if path.exists() and not os.access(path, os.W_OK):  # renaming a draft over it would still succeed
         raise WorkbenchError(f"{path} cannot be written: it is marked read-only.")
+    if figure and path.suffix.lower() == ".png" and (not path.exists() or is_as_written(path)):
+        return
     if is_image_file(path) or path.suffix.lower() in (SUFFIX, ".xlsx"):
         raise WorkbenchError(f"{path.name} is the name of an image, project or workbook; choose another.")
 
 
 def check_output(
-    path: Path, inputs: Iterable[Path], overwrite: bool, is_earlier: Callable[[Path], bool]
+    path: Path,
+    inputs: Iterable[Path],
+    overwrite: bool,
+    is_earlier: Callable[[Path], bool],
+    figure: bool = False,
 ) -> None:
     """Refuse, before any long work, an output that cannot be written or would replace what matters.
 
     An input is never replaced. Another file is, with `overwrite`, or if it is an unchanged output of ours and
     `is_earlier` says that it is of the same kind. `is_earlier` may raise an OverwriteError of its own.
+    A `figure` may be a PNG, but never takes the place of a picture from elsewhere.
     """
     if not path.absolute().parent.is_dir():
         raise WorkbenchError(f"{path} cannot be written: it must be a file in a folder that exists.")
     if not os.access(path.absolute().parent, os.W_OK):
         raise WorkbenchError(f"{path} cannot be written: its folder is read-only.")
-    check_name(path)
+    check_name(path, figure)
     if not path.exists():
         return
     if any(each.exists() and path.samefile(each) for each in inputs):

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from workbench.contracts.search import Certainty, Step
+from workbench.data.example import LIKELY
 from workbench.geometry.likelihood import chance_of_being_near
 from workbench.geometry.pins import Pins
 from workbench.geometry.pose import object_size
@@ -35,9 +36,31 @@ class Status(StrEnum):
         return self in (Status.DIVERGED, Status.NOT_FOUND)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Fit:
-    """Where a model puts the landmarks, and how sure it is."""
+    """Where a model puts the n landmarks of one object, and how sure it is.
+
+    Attributes
+    ----------
+    points : array (n, 2)
+        As (row, column), in pixels. A hidden point has its best guess.
+    likelihood : array (n,)
+        The chance that each point shows, and is within a tenth of the object's size of its true place.
+    radius90 : array (n,)
+        The radius, in pixels, that should hold the true point nine times in ten.
+    doubt : float
+        The mean of `radius90`, as a percentage of the object's size.
+    status : str
+        "ok", "doubtful", "diverged" or "not found".
+    mirrored : bool
+        Whether the image shows the mirror image of the object that the model describes.
+
+    Examples
+    --------
+    >>> fit = model.fit(images.pixels(images[0]))
+    >>> fit.status == "ok", fit.points.shape == (len(model.scheme), 2)
+    (True, True)
+    """
 
     points: np.ndarray  # (n, 2) as (row, column)
     status: Status
@@ -53,6 +76,14 @@ class Fit:
     steps: Sequence[Step] = field(repr=False)  # the search that won, in the image's coordinates
     convincing: float = 0.0  # the mismatch under which no other pose need be tried
     second_object: bool = False  # whether a search of the whole image met another that fitted as well
+
+    def __repr__(self) -> str:
+        unlikely = np.count_nonzero(self.likelihood < LIKELY)
+        mirrored = ", mirrored" if self.mirrored else ""
+        return (
+            f"<Fit: {self.status}{mirrored}; {len(self.points)} points, of which {unlikely} are unlikely;"
+            f" doubt {self.doubt:.1f}%>"
+        )
 
     @classmethod
     def judge(

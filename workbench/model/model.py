@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,7 +30,10 @@ from workbench.model.networks import network_of
 from workbench.model.recipe import Recipe
 from workbench.model.search import TrainedFitter
 from workbench.model.training.crops import fingerprint, overlaps
-from workbench.parallel import one_blas_thread
+from workbench.parallel import Progress, one_blas_thread, silent
+
+if TYPE_CHECKING:
+    from workbench.batch.library import Fits, Images, Objects
 
 PinsLike = Mapping[int, Sequence[float] | np.ndarray] | Pins | None
 
@@ -64,9 +67,32 @@ class LazyAppearance:
         return LazyAppearance, (self.get() if self.exists else None,)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Model:
-    """What training learned. It keeps no state between fits, so one model serves many threads."""
+    """What training learned. Get one from `workbench.train` or `workbench.load_model`.
+
+    It keeps no state between fits, so one model serves many threads.
+
+    Attributes
+    ----------
+    scheme : Scheme
+        The n landmarks. `scheme.names` has their names.
+    recipe : Recipe
+        The methods and options that it was trained with.
+    example_count : int
+        How many examples it learned from.
+    notes : sequence of str
+        What training reduced or left out.
+
+    Examples
+    --------
+    The examples of its methods use these two names.
+
+    >>> images = workbench.open_set(workbench_samples.folder("leaves"))
+    >>> model = workbench.train(images[:3], workbench.Recipe.preset("light"))
+    >>> model.example_count
+    3
+    """
 
     scheme: Scheme
     recipe: Recipe
@@ -81,6 +107,12 @@ class Model:
     hands: Hands  # which it expects, and how firmly
     notes: Sequence[str]  # what training had to say
     most_objects: int = 1  # that any training image held
+
+    def __repr__(self) -> str:
+        return (
+            f"<Model: {len(self.scheme)} landmarks, from {self.example_count} examples;"
+            f" fitter {self.recipe.fitter.name}, encoder {self.recipe.encoder.name}>"
+        )
 
     @property
     def has_appearance(self) -> bool:
@@ -99,10 +131,32 @@ class Model:
         pins: PinsLike = None,
         mirrored: bool | None = None,
     ) -> Fit:
-        """Fit a 2-D, RGB or prepared image from `start` (n, 2), or else from wherever the object is found.
+        """Place the landmarks on one object in an image.
 
-        `pins` is {landmark index: (row, column)}. `mirrored` says whether the image shows the object's
-        mirror image. If it is None, the start's own shape tells, or else both hands are tried.
+        Parameters
+        ----------
+        pixels : array
+            The image, as (rows, columns) or (rows, columns, 3).
+        start : array (n, 2), optional
+            Where to begin, as (row, column). Without it, the object is searched for.
+        pins : dict or Pins, optional
+            Points that are known, as {landmark index: (row, column)}. The others follow them.
+        mirrored : bool, optional
+            Whether the image shows the object's mirror image. By default the start's own shape tells, or else both
+            are tried.
+
+        Returns
+        -------
+        Fit
+            The points, and how sure the model is. If the object is not found, its `status` says so.
+
+        Examples
+        --------
+        >>> pixels = images.pixels(images[-1])
+        >>> fit = model.fit(pixels)
+        >>> corrected = model.fit(pixels, fit.points, pins={0: fit.points[0] + 2})
+        >>> float(corrected.radius90[0])
+        0.0
         """
         image = prepare(pixels)
         pins = self._checked_pins(pins)
@@ -114,12 +168,78 @@ class Model:
         rounds = ([Start.at(self.prior.complete(points, hand), mean, hand)] for hand in hands.allowed)
         return best_fit(rounds, lambda start: self._fit_from(image, start, pins, Status.DIVERGED), hands)
 
+    def fit_all(
+        self,
+        images: "Images",
+        objects: "Objects" = None,
+        frames: range | slice | None = None,
+        *,
+        start: str | Path | None = None,
+        pins: str | Path | None = None,
+        scheduler: str | None = None,
+        progress: Progress = silent,
+    ) -> "Fits":
+        """Fit many images on all the cores, as the command `fit` does.
+
+        An image that cannot be read is logged and passed over. If the work on files is interrupted, the same call
+        takes up where it stopped.
+
+        Parameters
+        ----------
+        images : str, Path, ImageSet or sequence
+            A file or a folder, a list of them, a set, or pictures as arrays. A set's own points are not used.
+        objects : int or "all", optional
+            How many objects to find in an image. By default it is one, unless a training image held several.
+        frames : range or slice, optional
+            The frames to take of each video, counting from 0. Each is fitted alone; `workbench.track` follows them.
+        start, pins : str or Path, optional
+            Tables of points to start from, and of a person's points to keep.
+        scheduler : str, optional
+            The address of a Dask scheduler whose workers do the work.
+        progress : callable, optional
+            Called with the share that is done, from 0 to 1, and a few words.
+
+        Returns
+        -------
+        Fits
+            A `Fit` for each object, with `to_dataframe` and `save`. Files are named from the current folder, or as
+            their set names them.
+
+        Examples
+        --------
+        >>> table = model.fit_all(images[-2:]).to_dataframe()
+        >>> list(table.columns[:4])
+        ['image', 'landmark', 'x', 'y']
+        """
+        from workbench.batch.library import fit_all
+
+        return fit_all(
+            self, images, objects, frames, start=start, pins=pins, scheduler=scheduler, progress=progress
+        )
+
     def find(
         self, pixels: ImageLike, most: int | None = None, others: Sequence[np.ndarray] = ()
     ) -> list[Fit]:
-        """The fit of every object in an image, best first, or of the `most` best. None is lost, and no two coincide.
+        """Place the landmarks on every object in an image.
 
-        `others` are the points (n, 2) of objects that are known or unwanted, which are passed over.
+        Parameters
+        ----------
+        pixels : array
+            The image, as (rows, columns) or (rows, columns, 3).
+        most : int, optional
+            How many objects to return at most.
+        others : sequence of arrays (n, 2)
+            The points of objects that are known or unwanted, which are passed over.
+
+        Returns
+        -------
+        list of Fit
+            Best first. None is lost, and no two are of one object.
+
+        Examples
+        --------
+        >>> len(model.find(images.pixels(images[0])))
+        1
         """
         image = prepare(pixels)
         taken = self._whole_shapes(others)
@@ -228,7 +348,17 @@ class Model:
         return fingerprint(prepare(pixels).pixels) in self.fingerprints
 
     def save(self, path: Path | str) -> None:
-        """Write a `.aam` file, which `workbench.load_model` reads."""
+        """Write the model, for `workbench.load_model` to read.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file, which by custom ends in `.aam`. One that exists is replaced.
+
+        Examples
+        --------
+        >>> model.save("leaves.aam")
+        """
         contents = self.contents()
         with replacing(Path(path)) as draft, draft.open("wb") as file:
             write_archive(contents, file)

@@ -39,7 +39,16 @@ SETTINGS: dict[str, type[Options]] = {
 
 @dataclass(frozen=True)
 class Recipe:
-    """Everything that decides what `train` builds. Start from `Recipe.preset`."""
+    """Everything that decides what `train` builds. Start from `Recipe.preset`.
+
+    A recipe never changes: `using` gives one with other components, and `set` one with other options.
+
+    Examples
+    --------
+    >>> recipe = workbench.Recipe.preset("paper").using(texture="mppca").set({"texture.components": 3})
+    >>> recipe.texture.components
+    3
+    """
 
     shape: ShapeModel
     texture: TextureModel

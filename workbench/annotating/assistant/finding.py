@@ -12,6 +12,7 @@ from workbench.annotating.assistant.proposals import Proposal, is_open, marked_h
 from workbench.annotating.session import Session
 from workbench.annotating.tools import objects
 from workbench.annotating.tools.objects import Edits, has_shape, is_unreviewed, known
+from workbench.batch.stills import find_objects
 from workbench.contracts.image import ImageLike, prepare
 from workbench.data.example import Example, Key
 from workbench.data.scheme import Scheme
@@ -64,14 +65,12 @@ class Finder:
     model: Model
     scheme: Scheme
     examples: Sequence[Example]  # all of the frame's
-    in_video: bool
     individuals: Mapping[str, Example]  # of the video: each where it is nearest in time
 
     @classmethod
     def at(cls, session: Session, model: Model, key: Key) -> "Finder":
         """For the frame of an example."""
-        in_video = key.image in session.catalogue.videos
-        return cls(model, session.scheme, session.objects(key), in_video, nearest_in_time(session, key))
+        return cls(model, session.scheme, session.objects(key), nearest_in_time(session, key))
 
     @property
     def is_crowded(self) -> bool:
@@ -104,8 +103,8 @@ class Finder:
             absent = [name for name in self.individuals if name in blanks or (more and name not in own)]
             absent += [name for name in blanks if name and name not in absent]
             found = self._individuals(image, absent, shapes.values())
-        elif more or blanks:
-            found = self._objects(image, blanks, shapes.values(), more and self.model.most_objects > 1)
+        elif (more := more and self.model.most_objects > 1) or blanks:
+            found = self._objects(image, blanks, shapes.values(), more)
         else:
             found = {}
         return Found(self.examples, proposals | found)
@@ -142,17 +141,16 @@ class Finder:
     def _objects(
         self, image: ImageLike, blanks: Sequence[str], shapes: Collection[np.ndarray], more: bool
     ) -> dict[str, Proposal]:
-        """The objects of a picture, numbered from the top. With none at all, the best guess stands."""
-        found = self._find(image, None if more else len(blanks), shapes) if more or blanks else []
-        if blanks and not (found or shapes or objects.dismissed_in(self.examples)):
-            found = [self._proposal(self.model.fit(image))]
-        found.sort(key=lambda each: tuple(known(each.points).mean(axis=0)))
+        """The objects of a picture, numbered best first. With none at all, the best guess stands."""
+        fits = find_objects(self.model, image, None if more else len(blanks), self._taken(shapes))
+        found = [self._proposal(fit) for fit in fits if not is_dismissed(fit.points, self.examples)]
         taken = {each.key.object for each in self.examples}
         names = list(blanks)
         while len(names) < len(found):
             names.append(objects.new_name({*taken, *names}))
-        if self.in_video and len(found) > 1 and "" in names:  # as in `objects.another_object`
-            names[names.index("")] = "1"
+        # Objects are numbered from 1, as `fit` numbers them. One that has a further pass keeps its key.
+        if (more or len(found) > 1) and "" in names and not any(each.passes for each in self.examples):
+            names[names.index("")] = "" if "1" in taken else "1"
         return dict(zip(names, found, strict=False))
 
     def _individuals(

@@ -49,7 +49,26 @@ log = logging.getLogger("workbench")
 
 
 def open_set(source: str | Path, **read_options: Any) -> ImageSet:
-    """The examples of a folder, project or annotation file. The keywords are those of `ReadOptions`."""
+    """The examples of a folder, project or annotation file.
+
+    Parameters
+    ----------
+    source : str or Path
+        A folder is read with the project or the annotation files that are in it.
+    **read_options
+        The commands' flags for reading, such as `format="tps"`, `flip_y=True` or `skip_bad=True`.
+
+    Returns
+    -------
+    ImageSet
+        It has a blank example for each image that is not annotated.
+
+    Examples
+    --------
+    >>> images = workbench.open_set(workbench_samples.folder("leaves"))
+    >>> images.annotated().points.ndim
+    3
+    """
     return _open(source, read_options, on_images=True)
 
 

@@ -22,7 +22,23 @@ _SIGNS_OF_DAMAGE = (
 
 
 def load_model(path: Path | str) -> Model:
-    """Read a model that `Model.save` wrote."""
+    """Read a model that `Model.save`, the command `train` or the window wrote.
+
+    Parameters
+    ----------
+    path : str or Path
+        A `.aam` file. It holds only data, so reading one runs no code.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> model.save("leaves.aam")
+    >>> workbench.load_model("leaves.aam").scheme == model.scheme
+    True
+    """
     path = Path(path)
     try:
         with path.open("rb") as file:

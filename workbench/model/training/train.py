@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from workbench.appearance.identity import Identity, class_of
+from workbench.appearance.identity import Identity
 from workbench.appearance.learning import LevelLearner
 from workbench.appearance.model import Appearance
 from workbench.contracts.component import checked_arrays, errors_attributed_to
@@ -18,6 +18,7 @@ from workbench.contracts.training import Annotated, TrainingSet
 from workbench.data.example import Example
 from workbench.data.image_set import ImageSet
 from workbench.data.scheme import Scheme
+from workbench.data.subjects import class_of
 from workbench.errors import WorkbenchError
 from workbench.geometry.pose import object_size
 from workbench.geometry.procrustes import is_collinear, thinness
@@ -55,7 +56,28 @@ def train(
 ) -> Model:
     """Learn a model from the points that people placed or accepted. Proposals are never used.
 
-    With `skip_bad`, an image that cannot be used is left out and named in the model's notes.
+    Parameters
+    ----------
+    images : ImageSet
+        Examples that are not annotated are passed over. Five that are is a good start.
+    recipe : Recipe, optional
+        The methods and their options. By default, the preset "default".
+    progress : callable, optional
+        Called with the share that is done, from 0 to 1, and a few words.
+    cache : dict, optional
+        Give the same one to several trainings, and each image is decoded once.
+    skip_bad : bool
+        Whether to leave out an image that cannot be used, and name it in the model's `notes`, rather than raise.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> images = workbench.open_set(workbench_samples.folder("leaves"))
+    >>> workbench.train(images[:2], workbench.Recipe.preset("light")).example_count
+    2
     """
     recipe = recipe or Recipe.preset()
     seed = recipe.search.seed

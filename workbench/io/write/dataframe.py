@@ -1,0 +1,50 @@
+"""The native table as a pandas DataFrame. It goes through the format's own writer, so the two cannot differ."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from workbench.contracts.formats import Format, Record
+from workbench.data.image_set import ImageSet
+from workbench.data.scheme import Scheme
+from workbench.io.parsing import formats
+from workbench.io.write.export import to_record, write_records
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_NUMBERS = ("x", "y", "scale", "aspect", "doubt", "radius90", "likelihood")
+_GUARDED = r"^'(?=[\s']*[-=+@])"  # the apostrophe that a table puts before text that a spreadsheet would run
+
+
+def native_format() -> Format:
+    """The format of the native table."""
+    return next(each for each in formats() if each.native)
+
+
+def as_dataframe(scheme: Scheme, records: Sequence[Record]) -> "pd.DataFrame":
+    """A row for each point. Names and labels stay text, even if they look like numbers or are called NA."""
+    import pandas as pd
+
+    types: dict[str, object] = defaultdict(lambda: str, dict.fromkeys(_NUMBERS, float) | {"frame": int})
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / "table.csv"
+        write_records(native_format(), path, scheme, records)
+        table = pd.read_csv(
+            path,
+            dtype=types,
+            keep_default_na=False,
+            na_values={name: [""] for name in _NUMBERS},
+            float_precision="round_trip",
+        )
+    for name in table.columns.difference([*_NUMBERS, "frame"]):
+        table[name] = table[name].str.replace(_GUARDED, "", regex=True)
+    return table
+
+
+def set_as_dataframe(images: ImageSet) -> "pd.DataFrame":
+    """The native table of a set, with its images named as in the set."""
+    writer = native_format()
+    return as_dataframe(images.scheme, [to_record(each, each.key.image, writer) for each in images])

@@ -1,6 +1,7 @@
 import numpy as np
 
 import workbench
+from workbench.annotating import details
 from workbench.annotating.assistant.proposals import Proposal
 from workbench.annotating.review import reviewing
 from workbench.data.example import Example, Key, State
@@ -24,13 +25,13 @@ def test_many_proposals_are_accepted_as_one_step(opened):
 
 def test_an_excluded_example_is_neither_learned_from_nor_analysed(opened, tmp_path):
     workspace = opened()
-    reviewing.exclude(workspace.session, [Key("s1.png")])
+    details.set_labels(workspace.session, {Key("s1.png"): {"excluded": "yes"}})
     workspace.jobs.finish()
     assert workspace.assistant.model.example_count == 4
     export_set(workspace.project.image_set(), tmp_path / "out.csv")
     exported = workbench.open_set(tmp_path / "out.csv")
     assert len(workbench.analyse(exported, "procrustes").summary()["sizes"]) == 4
-    reviewing.exclude(workspace.session, [Key("s1.png")], excluded=False)
+    details.set_labels(workspace.session, {Key("s1.png"): {"excluded": ""}})
     assert workspace.project.examples[Key("s1.png")].labels == {"kind": "odd"}
 
 

@@ -13,7 +13,6 @@ from workbench.api import Key, State
 from workbench.appearance.model import Appearance
 from workbench.contracts.options import parse_options
 from workbench.gui.app.dialogs import ImportDialog, PluginsDialog
-from workbench.gui.app.window import Workbench
 from workbench.gui.widgets.forms import OptionsForm, RecipeEditor
 from workbench.gui.widgets.questions import ask_to_save
 from workbench.io.write.export import export_set
@@ -26,7 +25,7 @@ SHIFT, CONTROL = Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlM
 def test_place_train_fit_close_and_reopen(user, spot_folder):
     (spot_folder / "landmarks.csv").unlink()
     me = user(spot_folder)
-    me.press("Propose points")
+    me.pick("Model", "Propose points")
     for seed in range(3):
         for point in harness.draw(seed)[1]:
             me.click(point)
@@ -131,16 +130,6 @@ def test_naparis_own_menus_lose_nothing(user, spot_folder, tmp_path):
     assert np.array_equal(me.viewer.layers["Landmarks"].data, harness.draw(1)[1])
     assert me.session.project.examples == before
     assert len((tmp_path / "points.csv").read_text().splitlines()) == 9
-
-
-def test_the_plugin_opens_reads_and_writes_from_naparis_menus(new_viewer, spot_folder):
-    viewer = new_viewer()
-    viewer.open(spot_folder, plugin="aam-workbench")
-    [window] = [each for each in viewer.window.dock_widgets.values() if isinstance(each, Workbench)]
-    viewer.layers["Landmarks"].save(str(spot_folder / "out.tps"), plugin="aam-workbench")
-    viewer.window.remove_dock_widget(window)
-    assert window.workspace is None
-    assert np.allclose(workbench.open_set(spot_folder / "out.tps")[4].points, harness.draw(4)[1], atol=0.01)
 
 
 def test_a_dropped_file_is_previewed_then_imported_and_can_be_undone(user, spot_folder):

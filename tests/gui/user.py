@@ -9,6 +9,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QAbstractButton, QApplication, QComboBox, QMessageBox, QPushButton
 
 from workbench.gui.app.application import add_workbench
+from workbench.gui.app.tabs import GROUPS
 from workbench.gui.widgets.controls import Question
 from workbench.gui.widgets.gallery import Gallery
 
@@ -149,13 +150,16 @@ class User:
         self.pause(0.05)
         return refusal
 
-    @property
-    def titles(self):
-        return [self.workbench.tabs.tabText(index) for index in range(self.workbench.tabs.count())]
-
     def tab(self, title):
-        bar = self.workbench.tabs
-        QTest.mouseClick(bar, LEFT, PLAIN, bar.tabRect(self.titles.index(title)).center())
+        """Click the group of a panel, and then its tab."""
+        tabs = self.workbench.tabs
+        for number, members in enumerate(GROUPS.values()):
+            titles = [each[0] for each in members]
+            if title in titles:
+                QTest.mouseClick(tabs.groups, LEFT, PLAIN, tabs.groups.tabRect(number).center())
+                QTest.mouseClick(
+                    tabs.members, LEFT, PLAIN, tabs.members.tabRect(titles.index(title)).center()
+                )
         self.wait()
         return self.workbench.panels[title]
 

@@ -10,6 +10,7 @@ from workbench.annotating.assistant.assistant import Assistant
 from workbench.annotating.assistant.bulk import BulkProposer
 from workbench.annotating.assistant.learner import Learner
 from workbench.annotating.assistant.proposals import check_shared
+from workbench.annotating.assistant.renewal import Renewal
 from workbench.annotating.jobs import Jobs
 from workbench.annotating.passes import NO_HELP, NoLearner
 from workbench.annotating.session import Session
@@ -42,6 +43,7 @@ class Workspace:
         self.model_changed = self.learner.model_changed
         self.assistant = Assistant(self.learner)
         self.bulk = BulkProposer(self.assistant)
+        self.renewal = Renewal(self.bulk)
         self.tracking = Tracking(self.assistant)
         self.timeline = Timeline(self.session, self.jobs)
         self.tools = Tools(self.assistant, self.tracking, self.bulk)
@@ -93,11 +95,10 @@ class Workspace:
         """The examples that may show where the landmarks go. In a second pass, first passes of its images may not."""
         if not isinstance(self.project, PassProject):
             return self.project.image_set()
-        hidden = {key.image for key in self.project.examples}
-        whole = self.project.whole.image_set()
-        return whole.subset(
-            [*self.project.examples.values(), *(each for each in whole if each.key.image not in hidden)]
-        )
+        hidden = set(self.project.examples.images())
+        whole = self.project.whole
+        others = (each for each in whole.examples.singles.values() if each.key.image not in hidden)
+        return whole.image_set().subset([*self.project.examples.singles.values(), *others])
 
     def close(self) -> None:
         """Stop the background work, and close the project."""

@@ -29,6 +29,16 @@ def canvas_widget(viewer: napari.Viewer) -> QWidget:
     return viewer.window._qt_viewer.canvas.native
 
 
+def add_under_canvas(viewer: napari.Viewer, widget: QWidget) -> None:
+    """Put a strip below the canvas and its sliders."""
+    canvas_widget(viewer).parentWidget().layout().addWidget(widget)
+
+
+def forget_source(layer: Layer) -> None:
+    """napari notes which file a layer was opened from, and refuses to note a second one."""
+    layer._source = type(layer.source)()
+
+
 def layer_docks(viewer: napari.Viewer) -> tuple[QDockWidget, QDockWidget]:
     """The layer controls and the layer list."""
     return viewer.window._qt_viewer.dockLayerControls, viewer.window._qt_viewer.dockLayerList
@@ -71,3 +81,8 @@ class ShownPoints(Points):
 
     def _mode_setter_helper(self, mode: Any) -> Any:
         return super()._mode_setter_helper("pan_zoom")
+
+    def _get_properties(self, *arguments: Any, **keywords: Any) -> list[str]:
+        # The status bar and the tooltip would read a landmark's name as markup.
+        texts = super()._get_properties(*arguments, **keywords)
+        return [text.replace("<", "\N{FULLWIDTH LESS-THAN SIGN}") for text in texts]

@@ -22,7 +22,11 @@ class TrainableExamples:
         session.edited.connect(self._on_edited)
 
     def _of_project(self) -> Digests:
-        return {key: _digest(each) for key, each in self._session.project.examples.items() if each.trainable}
+        return {
+            key: _digest(each)
+            for key, each in self._session.project.examples.singles.items()
+            if each.trainable
+        }
 
     def _on_edited(self, change: Change) -> None:
         if change.scheme:

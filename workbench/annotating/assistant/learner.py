@@ -2,10 +2,12 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 
 from psygnal import Signal
 
-from workbench.annotating.assistant.storage import Learned, ModelStore
+from workbench.annotating.assistant.quality import Audition, does_better, held_out_error
+from workbench.annotating.assistant.storage import Learned, ModelStore, Standing
 from workbench.annotating.assistant.trainer import FETCHING, LEARNING, Trainer
 from workbench.annotating.jobs import Jobs
 from workbench.annotating.session import Session
@@ -15,6 +17,7 @@ from workbench.model.model import Model
 from workbench.model.recipe import Recipe
 
 KEEPING = "Keeping the model"
+AUDITIONING = "Trying the loaded model"
 NO_MODEL = "There is no model yet. Finish one image, and it will learn from that; or load a saved model."
 _EARLIER_MODELS = 4  # that are held for Fit to show beside the present one; each can be tens of megabytes
 
@@ -39,6 +42,7 @@ class Learner:
         self.trainer.held_out = self.choices.held_out
         self.model = self._chosen_model()
         self.generation = 0  # goes up whenever `model` is another one
+        self._audition: Audition | None = None
         self._earlier: list[Model] = []
         self.trainer.trained.connect(self._on_trained)
         self.trainer.weights_settled.connect(self._on_weights_settled)
@@ -73,6 +77,19 @@ class Learner:
         """Every model at hand, with `model` first: the loaded one, the project's own, and those of earlier recipes."""
         everything = (self.model, self.loaded, self.own, *self._earlier)
         return list({id(each): each for each in everything if each}.values())
+
+    @property
+    def standing(self) -> Standing | None:
+        """How good `model` is. A loaded one goes by its error on this project's images, once that is known."""
+        if not self.model:
+            return None
+        error = self.choices.loaded_error if self.model is self.loaded else None
+        return Standing(self.model.example_count, error or held_out_error(self.model))
+
+    def note_proposed(self) -> None:
+        """Remember that the proposals which wait for review are of the model as it now stands."""
+        self._choose(proposed_by=self.standing)
+        self.state_changed.emit()
 
     def required_model(self) -> Model:
         """`model`, or an error that says how to get one."""
@@ -123,9 +140,34 @@ class Learner:
         self.state_changed.emit()
 
     def _on_trained(self) -> None:
-        if self.loaded and self.own and self.own.example_count >= self.loaded.example_count:
-            self._choose(prefers_loaded=False)
+        own = self.own
+        if own and not self.trainer.is_stand_in and (error := held_out_error(own)):
+            fewer = {count: each for count, each in self.choices.errors.items() if count < own.example_count}
+            self._choose(errors=fewer | {own.example_count: error})
+        self._try_loaded()
         self._go_on()
+
+    def _try_loaded(self) -> None:
+        """Measure the loaded model on the finished images, and let the project's own take over if it does better."""
+        loaded = self.loaded
+        if not (loaded and self.choices.prefers_loaded and (digests := self.trainer.examples.digests())):
+            return
+        project = self.session.project
+        examples = [project.examples[key] for key in digests]
+        if not self._audition or self._audition.model is not loaded:
+            self._audition = Audition(loaded)
+
+        def judge(found: tuple[float | None, int]) -> None:
+            error, count = found
+            self._choose(loaded_error=error, loaded_tried=count)
+            if self.learns and self.own and does_better(self.own, loaded, error):
+                self._choose(prefers_loaded=False)
+                log.info("This project's own model does better than %s.", self.choices.loaded_name)
+            self._announce()
+
+        self.jobs.start(
+            AUDITIONING, partial(self._audition.error, project.root, project.scheme, examples), judge
+        )
 
     def _go_on(self) -> None:
         """Let a new model propose. Learn what was finished meanwhile, or else have the project keep the model."""
@@ -156,7 +198,7 @@ class Learner:
             # A full training that began after the request is enough. Someone who went on finishing images would
             # otherwise wait for ever.
             has_caught_up = trainer.ended > begun_earlier and not (trainer.is_stand_in or thoroughly)
-            awaited = (LEARNING, FETCHING) if self.learns and not has_caught_up else ()
+            awaited = (AUDITIONING,) if has_caught_up else (LEARNING, FETCHING, AUDITIONING)
             if self.jobs.wait_for(awaited, job, "Learning from your latest work first", go_on):
                 return
             if self.learns and trainer.failure and self.model is self.own:
@@ -171,7 +213,10 @@ class Learner:
         def adopt() -> None:
             is_default = recipe == Recipe.preset()
             self._choose(
-                recipe={} if is_default else recipe.to_dict(), held_out=held_out, prefers_loaded=False
+                recipe={} if is_default else recipe.to_dict(),
+                held_out=held_out,
+                prefers_loaded=False,
+                errors={},
             )
             if self.model and self.model is not self.loaded and self.model.recipe != recipe:
                 self._earlier = [self.model, *self._earlier][:_EARLIER_MODELS]
@@ -184,7 +229,8 @@ class Learner:
         """Propose with a model from the file `name`, until the project's own does better."""
         self._store.keep_loaded(model)
         self.loaded = model
-        self._choose(loaded_name=name, prefers_loaded=True)
+        self._choose(loaded_name=name, prefers_loaded=True, loaded_error=None, loaded_tried=0)
+        self._try_loaded()
         self._announce()
 
     def use(self, model: Model) -> None:
@@ -198,6 +244,7 @@ class Learner:
         self.learns = False
         self.jobs.cancel(LEARNING)
         self.jobs.cancel(FETCHING)
+        self.jobs.cancel(AUDITIONING)
 
     def set_learning(self, learns: bool) -> None:
         """Learn from the user's work, or keep the model as it is."""

@@ -5,7 +5,7 @@ import json
 import logging
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
@@ -59,6 +59,13 @@ class Learned:
         )
 
 
+class Standing(NamedTuple):
+    """How good a model is."""
+
+    images: int  # that it learned from
+    error: float | None  # on images that it has not seen, as a share of the object's size
+
+
 class ModelChoices(BaseModel):
     """What the user has chosen about the project's model, and what has been found out about it."""
 
@@ -66,6 +73,12 @@ class ModelChoices(BaseModel):
     held_out: float = 0.0  # the share of the images that is kept out of training
     loaded_name: str = "the model that this project kept"
     prefers_loaded: bool = True  # until the project's own model does better
+    loaded_error: float | None = (
+        None  # on the images that were finished here, as a share of the object's size
+    )
+    loaded_tried: int = 0  # on how many of those
+    errors: dict[int, float] = {}  # of the project's own models, by how many images each learned from
+    proposed_by: Standing | None = None  # the model that last proposed for many images
 
 
 def model_bytes(model: Model) -> bytes:

@@ -204,7 +204,7 @@ class Tracer:
         path = scheme.indices(curve.landmarks)
         # Every pass must run the same way round as the first.
         project = session.project.whole if isinstance(session.project, PassProject) else session.project
-        like = next((each for each in project.examples.values() if each.confirmed[path].all()), None)
+        like = next((each for each in project.examples.singles.values() if each.confirmed[path].all()), None)
         traced = with_trace(session.saved, scheme, curve.name, self._traced(curve), like=like)
         # The trace ran to a proposed end, which does not make that a person's point.
         ends = path[~curve.own & (session.saved.states[path] == State.PROPOSED) & (not curve.closed)]

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from workbench.annotating.review.reviewing import accepted
 from workbench.annotating.session import Session
 from workbench.data.example import Example, Key, State
 from workbench.geometry.pose import as_complex, make_pose, object_size, reflected, similarity, transform
@@ -139,11 +140,8 @@ def in_review_order(examples: Sequence[Example], framing: Framing, order: Order)
 def accept_landmark(session: Session, keys: Sequence[Key], landmark: int) -> None:
     """Accept one landmark's proposed point on each of these examples, as one step of undo."""
     examples = (session.project.examples[key] for key in keys)
+    is_chosen = np.arange(len(session.scheme)) == landmark
     session.edit(
         f"Accept landmark {session.scheme.names[landmark]}",
-        *(
-            each.with_points(landmark, each.points[landmark], State.ACCEPTED)
-            for each in examples
-            if each.states[landmark] == State.PROPOSED
-        ),
+        *(accepted(each, is_chosen) for each in examples if each.states[landmark] == State.PROPOSED),
     )

@@ -6,13 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from workbench.annotating.session import Session
-from workbench.data.example import EXCLUDED, Example, Key, State
+from workbench.data.example import Example, Key, State
 
 
-def accepted(example: Example) -> Example:
-    """A copy whose proposed points are accepted."""
-    proposed = example.states == State.PROPOSED
-    return replace(example.with_points(proposed, example.points[proposed], State.ACCEPTED), doubt=None)
+def accepted(example: Example, which: np.ndarray | bool = True) -> Example:
+    """A copy whose proposed points, or those of the mask `which` (n,), are accepted.
+
+    One that probably does not show is drawn as absent, so to accept it is to mark it as missing.
+    """
+    hidden = example.unlikely & which
+    shown = (example.states == State.PROPOSED) & which & ~hidden
+    settled = example.with_points(hidden, np.nan, State.MISSING)
+    settled = settled.with_points(shown, example.points[shown], State.ACCEPTED)
+    return settled if settled.count(State.PROPOSED) else replace(settled, doubt=None)
 
 
 def without_proposal(example: Example) -> Example:
@@ -35,17 +41,6 @@ def accept(session: Session, keys: Iterable[Key]) -> int:
     ]
     session.edit("Accept" if len(ready) == 1 else f"Accept {len(ready)} proposals", *map(accepted, ready))
     return len(ready)
-
-
-def exclude(session: Session, keys: Iterable[Key], excluded: bool = True) -> None:
-    """Leave examples out of training and analysis, or take them in again. Their points stay."""
-    name, value = EXCLUDED
-    edited = []
-    for each in _examples(session, keys):
-        others = {label: text for label, text in each.labels.items() if label != name}
-        if each.excluded != excluded:
-            edited.append(replace(each, labels={**others, name: value} if excluded else others))
-    session.edit("Exclude" if excluded else "Include", *edited)
 
 
 def mirror(session: Session, keys: Iterable[Key]) -> None:

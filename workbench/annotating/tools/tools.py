@@ -20,12 +20,13 @@ from workbench.data.example import Example, Key, State
 from workbench.data.scheme import Contour
 from workbench.errors import WorkbenchError
 from workbench.geometry.polylines import resample
-from workbench.geometry.pose import as_complex, make_pose, transform
+from workbench.geometry.pose import as_complex, make_pose, object_size, transform
 from workbench.model.fit import Status
 from workbench.tracking.flags import is_lost
 
 NOWHERE = (np.nan, np.nan)
 _LEAST_SCALING = 0.05  # a drag through the centre must not collapse the shape
+_REACH = 0.5  # of an object's size: a click farther from its points than this is meant for another object
 
 log = logging.getLogger("workbench")
 
@@ -102,6 +103,14 @@ class Tools:
             restart = " Two clicks restart the proposal." if self.restarting else ""
             return f"Click landmark {session.scheme.names[active]}, or press M if it is missing.{restart}"
         if (example.states == State.PROPOSED).any():
+            hidden = [session.scheme.names[index] for index in np.flatnonzero(example.unlikely)]
+            if len(hidden) == len(example.states):
+                return "The model cannot see the object. If it is there, press R and click two points. If not, press Enter."
+            if hidden:
+                which = (
+                    f"Landmark {hidden[0]}" if len(hidden) == 1 else f"Each of the {len(hidden)} pale rings"
+                )
+                return f"{which} is probably hidden, and Enter marks it as missing. If it shows, click where it is."
             if proposal and proposal.status is not Status.OK:
                 return "The model is unsure here. Drag the worst point, or press R and click two points to restart."
             if len(session.objects()) > 1:
@@ -160,11 +169,28 @@ class Tools:
             session.go_to(under)
         elif index is not None and not example.confirmed[index]:
             self._place(index, position)
+        elif example.unlikely.any() and not session.selection and (under or self._is_within_reach(position)):
+            gaps = np.linalg.norm(example.points - position, axis=1)
+            self._place(int(np.where(example.unlikely, gaps, np.inf).argmin()), position)
         elif under or session.selection or not self.assistant.model or not self.assistant.proposes:
             session.select(session.next_unplaced())
         else:
             session.select(session.next_unplaced())
             propose_at(self.assistant, position)
+
+    def _is_within_reach(self, position: np.ndarray) -> bool:
+        """Whether a (row, column) beside the current object may be one of its landmarks, and not another object."""
+        example = self.session.saved
+        model = self.assistant.model
+        if len(self.session.objects()) == 1 and not (model and model.most_objects > 1):
+            return True
+        gap = np.nanmin(np.linalg.norm(example.points - position, axis=1))
+        return bool(gap < _REACH * object_size(example.points))
+
+    def click_point(self, index: int, position: np.ndarray) -> None:
+        """A click on a point, which was not a drag. If it was taken for hidden, the click says that it shows there."""
+        if self.session.saved.unlikely[index]:
+            self._place(index, position)
 
     def _place(self, index: int, position: np.ndarray) -> None:
         session = self.session
@@ -211,7 +237,7 @@ class Tools:
         def drag(position: np.ndarray) -> Example:
             points = transform(dragged_pose(base.points[moved], origin, position, turn), base.points[moved])
             shown = base.with_points(moved, points, State.PLACED)
-            return shown if selected else replace(shown, states=base.states)
+            return shown if selected else replace(shown, states=base.states, likelihood=base.likelihood)
 
         self._drag = drag
         self._after_drag = lambda example: self.assistant.refit(example, example.points)
@@ -376,7 +402,9 @@ class Tools:
         if isinstance(self.assistant.learner, NoLearner):
             raise WorkbenchError(NO_HELP)
         key = self.session.neighbour(-1)
-        if key is None or np.isnan(points := session.project.examples[key].points).all():
+        previous = session.project.examples[key] if key else None
+        points = np.where(previous.unlikely[:, None], np.nan, previous.points) if previous else np.zeros(0)
+        if np.isnan(points).all():
             raise WorkbenchError("The previous image has no points to copy.")
         self.assistant.proposal = None
         session.edit("Copy from the previous image", session.saved.with_proposal(points))

@@ -29,6 +29,7 @@ def add_workbench(viewer: napari.Viewer) -> "Workbench":
 
     _hide_layer_docks(viewer)
     workbench = Workbench(viewer)
+    workbench.menus.leave_out_layer_entries()
     viewer.window.add_dock_widget(workbench, name="Workbench", area="right", add_vertical_stretch=False)
     return workbench
 
@@ -52,7 +53,7 @@ def _preview(viewer: napari.Viewer, project: Project) -> Image | None:
 
 def run(source: Path, options: ReadOptions, opened: tuple[Project, Path | None] | None) -> None:
     """Show the window until it is closed: on `opened`, which is from `open_project`, or else on `source`."""
-    viewer = napari.Viewer(title=TITLE, show=False)
+    viewer = napari.Viewer(title=TITLE, show=False, show_welcome_screen=False)
     viewer.window.show()  # first, since showing restores the docks of napari's last run
     window = napari_hooks.main_window(viewer)
     screen = window.screen().availableGeometry()

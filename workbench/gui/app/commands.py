@@ -17,6 +17,7 @@ from workbench.gui.app.files import Files
 from workbench.gui.canvas.canvas import Canvas
 from workbench.gui.messages import replay
 from workbench.gui.video.dock import VideoPanel
+from workbench.manual import open_manual
 
 _LONG_NUDGE = 5  # pixels
 _DIRECTIONS = {"Up": (-1, 0), "Down": (1, 0), "Left": (0, -1), "Right": (0, 1)}
@@ -52,6 +53,9 @@ class Target(Protocol):
     def show_tab(self, title: str) -> Any:
         """Bring a tab to the front, and return its panel."""
 
+    def show_keys(self) -> None:
+        """List the keys."""
+
     def restore_keys(self) -> None:
         """Undo all rebinding of keys."""
 
@@ -60,6 +64,7 @@ class Scope(Enum):
     """Where a command is listed, and when its keys act. They never act while a text box has the keyboard."""
 
     FILE = auto()  # in the File menu, with no key
+    HELP = auto()  # in the Help menu, with no key
     WINDOW = auto()  # in the Annotate menu, as are the next two; it needs no project
     PROJECT = auto()  # its keys act on the image, the list and the gallery
     POINTS = auto()  # they do not act on the gallery, nor while a tab shows other points on the image
@@ -134,8 +139,13 @@ def _file(name: str, title: str, run: Callable[[Target], object]) -> Command:
 # A line is drawn between the groups of a menu.
 GROUPS: tuple[tuple[Command, ...], ...] = (
     (
-        _file("open-folder", "Annotate a folder of images…", lambda w: w.files.choose_folder()),
+        _file("open-folder", "Open a folder of images…", lambda w: w.files.choose_folder()),
         _file("open-project", "Open a project or annotation file…", lambda w: w.files.choose_file()),
+        _file("open-layer", "Annotate the selected image layer", lambda w: w.files.annotate_layer()),
+    ),
+    (
+        _file("load-model", "Load a model…", lambda w: w.files.choose_model()),
+        _file("save-model", "Save the model…", lambda w: w.files.save_model()),
     ),
     (
         _file("import", "Import annotations…", lambda w: w.files.choose_import()),
@@ -210,16 +220,17 @@ GROUPS: tuple[tuple[Command, ...], ...] = (
         ),
         Command("swap", "Swap from here on", lambda w: w.video.swap(), "W", repeats=False),
         Command("trails", "Trails on/off", lambda w: w.canvas.toggle_trails(), "L"),
+        Command("tracks-layer", "Add the tracks as a layer", lambda w: w.files.add_tracks_layer()),
     ),
     (
         Command("names", "All names on/off", lambda w: w.canvas.toggle_names(), "T"),
         Command("whole-image", "Whole image", lambda w: w.canvas.fit_view(), "H", Scope.PROJECT),
     ),
+    (Command("usual-keys", "Restore the usual keys", lambda w: w.restore_keys(), scope=Scope.WINDOW),),
     (
-        Command(
-            "plugins", "List the methods and plugins", lambda w: w.files.list_plugins(), scope=Scope.WINDOW
-        ),
-        Command("usual-keys", "Restore the usual keys", lambda w: w.restore_keys(), scope=Scope.WINDOW),
+        Command("manual", "AAM Workbench manual", lambda w: open_manual(), scope=Scope.HELP),
+        Command("keys", "Keys and mouse", lambda w: w.show_keys(), scope=Scope.HELP),
+        Command("plugins", "Methods and plugins", lambda w: w.files.list_plugins(), scope=Scope.HELP),
     ),
     tuple(
         Command(

@@ -13,6 +13,7 @@ from workbench.contracts.read_options import ReadOptions
 from workbench.data.image_set import ImageSet
 from workbench.errors import WorkbenchError
 from workbench.evaluation.figures.fits import annotation
+from workbench.gui.messages import in_window_words
 from workbench.gui.widgets.controls import beside, fill, push, scrolled, sentence, stack
 from workbench.gui.widgets.forms import OptionsForm
 from workbench.gui.widgets.plot import Plot
@@ -63,12 +64,12 @@ class ImportDialog(QDialog):
             self.reading = reading = read_annotations(self._path, self._options, self._images)
             found = f"{len(reading.images)} examples of {len(reading.images.scheme)} landmarks."
             left_out = [f"Left out: {each}" for each in reading.problems[:_MOST_LINES]]
-            self.report.value = "\n".join([found, *reading.notes[:_MOST_LINES], *left_out])
+            self.report.value = in_window_words("\n".join([found, *reading.notes[:_MOST_LINES], *left_out]))
             self.example.max = max(len(reading.images), 1)
             self.take.text = f"Import, without {len(reading.problems)} bad" if reading.problems else "Import"
         except WorkbenchError as error:
             self.reading = None
-            self.report.value = str(error)
+            self.report.value = in_window_words(str(error))
         self.take.enabled = bool(self.reading and self.reading.images.examples)
         self._preview()
 

@@ -17,9 +17,9 @@ from workbench.data.files import relative_path
 from workbench.data.passes import pass_names
 from workbench.data.project import FILE_NAME, SUFFIX, Project
 from workbench.errors import WorkbenchError
-from workbench.gui.app import exchanges
+from workbench.gui.app import exchanges, napari_layers
 from workbench.gui.messages import Action, log
-from workbench.gui.panels.sections.model import MODEL_SUFFIX, offer_model
+from workbench.gui.panels.sections.model import MODEL_SUFFIX, choose_model, offer_model, save_model
 from workbench.gui.widgets.questions import ask, ask_for_name, ask_to_open, confirm
 from workbench.io.outputs import OverwriteError, SourceError, output_format
 from workbench.io.parsing import formats, recognises
@@ -56,6 +56,8 @@ class Files:
     def action_for_drop(self, path: Path) -> Action | None:
         """What to do with a dropped path; None if it is nothing of ours, and so napari's to open."""
         workspace = self._workspace()
+        if not workspace and path.suffix.lower() == MODEL_SUFFIX:
+            return partial(self._open_for_model, path)
         if not workspace:
             return partial(self.open, path) if is_source(path) else None
         if path.suffix.lower() == MODEL_SUFFIX:
@@ -66,6 +68,45 @@ class Files:
         if key in workspace.project.examples:
             return partial(workspace.session.go_to, key)
         return partial(self.offer_import, path) if recognises(path) else None
+
+    def _open_for_model(self, path: Path) -> None:
+        if folder := QFileDialog.getExistingDirectory(self._window, f"Which images is {path.name} for?"):
+            self.open(Path(folder))
+            offer_model(self._window, self._required(), path)
+
+    def choose_model(self) -> None:
+        """Ask for a saved model, and propose with it."""
+        choose_model(self._window, self._first_pass())
+
+    def save_model(self) -> None:
+        """Ask for a name, and save the project's model."""
+        save_model(self._window, self._first_pass())
+
+    def annotate_layer(self) -> None:
+        """Annotate an image layer that is in the viewer already. One that has no file is saved to one first."""
+        layer = napari_layers.chosen_image(self._viewer)
+        path = napari_layers.file_of(layer)
+        if not path:
+            title = f"Choose a folder in which to keep '{layer.name}' and its points"
+            if not (folder := QFileDialog.getExistingDirectory(self._window, title)):
+                return
+            path = napari_layers.save_as_image(layer, Path(folder))
+        self.open(path.parent)
+        workspace = self._required()
+        key = Key(relative_path(path, workspace.project.root))
+        if own := workspace.session.catalogue.objects(key.image, 0):
+            workspace.session.go_to(own[0])
+            layer.visible = False  # the workbench shows its own copy, and goes on to other images
+
+    def add_tracks_layer(self) -> None:
+        """Add the tracks of the video on show to the viewer, as napari's own kind of layer."""
+        session = self._required().session
+        if not session.frames:
+            raise WorkbenchError("This is for a video or a stack, and the image on show is a single picture.")
+        examples = [session.project.examples[key] for key in session.catalogue.keys_of(session.key)]
+        active = self._viewer.layers.selection.active
+        self._viewer.add_layer(napari_layers.tracks_layer(session.scheme.names, examples, "Tracks"))
+        self._viewer.layers.selection.active = active  # or clicks would no longer reach the points
 
     def _offer_project(self, path: Path) -> None:
         question = f"Close {self._required().project.root.name}, and open {path.name}?"
@@ -190,7 +231,7 @@ class Files:
 
     def _import_as_pass(self, path: Path, reading: Reading) -> None:
         workspace = self._required()
-        taken = pass_names(workspace.project.examples.values())
+        taken = pass_names(workspace.project.examples.singles.values())
         names = chain([path.stem], (f"{path.stem} {number}" for number in count(2)))
         name = next(name for name in names if name not in taken)
         workspace.session.apply(import_as_pass(workspace.project, reading.images, name))

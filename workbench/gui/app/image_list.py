@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import QAbstractTableModel, QItemSelection, QItemSelectionModel, QModelIndex, QPoint, Qt
-from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QTableView, QWidget
 
 from workbench.annotating import details
@@ -19,6 +18,7 @@ from workbench.data.files import relative_path
 from workbench.data.history import Change
 from workbench.data.images import natural_order, read_header
 from workbench.errors import WorkbenchError
+from workbench.gui.app.label_dialog import LabelsFromNames
 from workbench.gui.canvas.drawing import LOOKS
 from workbench.gui.messages import attempt, log
 from workbench.gui.widgets.controls import (
@@ -66,6 +66,7 @@ class _ImageRows(QAbstractTableModel):
 
     def __init__(self, summaries: Summaries, parent: QWidget) -> None:
         super().__init__(parent)
+        self._list = parent
         self.summaries = summaries
         self.session = session = summaries.session
         self.keys = session.order
@@ -112,12 +113,12 @@ class _ImageRows(QAbstractTableModel):
             return None
         if measured and coloured:  # a value that rests on points which no one has reviewed
             return (
-                QColor(LOOKS[State.PROPOSED].colour)
+                LOOKS[State.PROPOSED].text_colour(self._list)
                 if self.summaries.example(row).count(State.PROPOSED)
                 else None
             )
         content = self.cell(row, index.column())
-        return content if wanted else QColor(LOOKS[_COLOURS.get(content, State.UNPLACED)].colour)
+        return content if wanted else LOOKS[_COLOURS.get(content, State.UNPLACED)].text_colour(self._list)
 
     def flags(self, index: QModelIndex) -> Qt.ItemFlag:
         flags = super().flags(index)
@@ -125,8 +126,7 @@ class _ImageRows(QAbstractTableModel):
 
     def setData(self, index: QModelIndex, value: Any, role: int = 0) -> bool:
         label = {self.labels[index.column() - self.first_label]: value}
-        keys = self.session.catalogue.keys_of(self.keys[index.row()])
-        attempt(details.set_labels, self.session, dict.fromkeys(keys, label))
+        attempt(details.label_rows, self.session, [self.keys[index.row()]], label)
         return True
 
     def sort(self, place: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
@@ -147,7 +147,7 @@ class _ImageRows(QAbstractTableModel):
 
     def _sort_by_measurement(self, name: str, descending: bool) -> None:
         """By value in one unit, with the examples that have none last either way."""
-        examples = list(self.session.project.examples.values())
+        examples = list(self.session.project.examples.one_of_each())
         ranks = {}
         for example, points, factor in zip(
             examples, square_points(examples), Lengths.of(examples).factors, strict=True
@@ -183,6 +183,7 @@ class ImageList(QWidget):
         header.sortIndicatorChanged.connect(self._rows.sort)
         actions = {
             "Add a label column…": self._add_label,
+            "Make labels from file names…": lambda: LabelsFromNames(self, session).open(),
             "Import labels from a table…": self._import_labels,
             "Add another object on this image": lambda: objects.add_object(session),
             "Rename this object…": self._rename,
@@ -190,8 +191,8 @@ class ImageList(QWidget):
             "Find this absent image…": self._relink,
         }
         buttons = beside(
-            push("◀ B", lambda: session.step(-1), "Previous image"),
-            push("N ▶", lambda: session.step(1), "Next image"),
+            push("◀ Back", lambda: session.step(-1), "The previous image (B)"),
+            push("Next ▶", lambda: session.step(1), "The next image (N)"),
             menu_button("Edit", actions),
         )
         fill(
@@ -229,7 +230,7 @@ class ImageList(QWidget):
         self.view.setFocus()
 
     def _show_menu(self, place: QPoint) -> None:
-        example_menu(self, self.workspace, self.session.selected_keys).popup(
+        example_menu(self, self.workspace, self.session.selected_rows, are_rows=True).popup(
             self.view.viewport().mapToGlobal(place)
         )
 
@@ -300,7 +301,7 @@ class ImageList(QWidget):
     def _on_edited(self, change: Change) -> None:
         if change.scheme and change.scheme[0].measurements != change.scheme[1].measurements:
             self._reset()
-        if any(
+        if change.blocks or any(
             (before and before.labels) != (after and after.labels)
             for before, after in change.examples.values()
         ):

@@ -21,6 +21,9 @@ from workbench.gui.app.commands import COMMANDS, GROUPS, Command, Scope, Target
 from workbench.gui.messages import attempt
 
 _FILE_MENU = "napari/file"
+_NAPARIS_MENUS = {Scope.FILE: _FILE_MENU, Scope.HELP: "napari/help"}  # that hold commands of ours
+# The entries of napari's File menu that open or make layers, by how their names begin.
+_LAYER_ENTRIES = ("napari.window.file.open_", "napari.window.file._image_from_clipboard", "napari/file/")
 _RECENT_MENU = "aam-workbench/recent"
 _SAMPLE_MENU = "aam-workbench/samples"
 _PREFIX = "aam-workbench:"  # of a command's name in napari's editor of shortcuts
@@ -54,7 +57,7 @@ def _usual_keys(command: Command) -> list[KeyBinding]:
 
 def _guarded(command: Command, workbench: Target) -> None:
     """Run a command, unless it needs a project and there is none, or would change points that are not on show."""
-    if command.scope not in (Scope.FILE, Scope.WINDOW):
+    if command.scope not in (*_NAPARIS_MENUS, Scope.WINDOW):
         _ = workbench.opened
         if workbench.canvas.panel_gesture and command.scope is not Scope.PROJECT:
             return
@@ -78,8 +81,8 @@ class _Registry:
             for command in (each for each in group if each.scope is not Scope.NUDGE):
                 action = _action(command.name, command.title, partial(_guarded, command))
                 self._app.register_action(action)
-                if command.scope is Scope.FILE:
-                    items.append((_FILE_MENU, MenuItem(command=action, group=f"00{number}_workbench")))
+                if menu := _NAPARIS_MENUS.get(command.scope):
+                    items.append((menu, MenuItem(command=action, group=f"{number:03}_workbench")))
         for menu, title in ((_RECENT_MENU, "Recent projects"), (_SAMPLE_MENU, "Synthetic samples")):
             items.append((_FILE_MENU, SubmenuItem(submenu=menu, title=title, group="000_workbench")))
         for name in workbench_samples.NAMES:
@@ -91,7 +94,7 @@ class _Registry:
     def _add_shortcuts(self) -> None:
         own = preferences.recall(_OWN_KEYS, dict)
         for name, command in COMMANDS.items():
-            if command.scope is not Scope.FILE:
+            if command.scope not in _NAPARIS_MENUS:
                 run = partial(_run_in_current_window, partial(_guarded, command))
                 action_manager.register_action(
                     _PREFIX + name, lambda run=run: run(), f"Workbench: {command.title}", _Listed
@@ -185,7 +188,7 @@ class Menus:
         window.main_menu.insertMenu(window.view_menu.menuAction(), self.menu)
         self._actions: dict[str, QAction] = {}
         for group in GROUPS:
-            for command in (each for each in group if each.scope is not Scope.FILE):
+            for command in (each for each in group if each.scope not in _NAPARIS_MENUS):
                 action = QAction(command.title, self.menu, autoRepeat=command.repeats)
                 action.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
                 action.triggered.connect(lambda _=False, each=command: attempt(_guarded, each, workbench))
@@ -195,6 +198,18 @@ class Menus:
                     self.menu.addAction(action)
             self.menu.addSeparator()
         Menus.open.append(self)
+
+    def leave_out_layer_entries(self) -> None:
+        """Keep napari's own ways to open files out of the File menu, where they would be taken for ours."""
+        menu = self.workbench.viewer.window.file_menu
+
+        def leave_out() -> None:
+            for action in menu.actions():
+                if (action.menu() or action).objectName().startswith(_LAYER_ENTRIES):
+                    menu.removeAction(action)
+
+        menu.aboutToShow.connect(leave_out)  # napari builds the menu again whenever an entry is added
+        leave_out()
 
     def follow_keys(self, name: str) -> None:
         """Give a command's entry the keys that it now has."""

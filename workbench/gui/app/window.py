@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import napari
-from qtpy.QtCore import QEvent, QObject, QSignalBlocker, Qt, QTimer, Signal
-from qtpy.QtWidgets import QApplication, QSizePolicy, QStackedWidget, QTabBar, QToolBar, QWidget
+from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
+from qtpy.QtWidgets import QApplication, QSizePolicy, QStackedWidget, QToolBar, QWidget
 
-import workbench_samples
 from workbench.annotating.session import Session
 from workbench.annotating.tools.tools import Tools
 from workbench.annotating.workspace import Workspace
@@ -25,19 +24,20 @@ from workbench.gui import napari_hooks
 from workbench.gui.app.commands import Scope
 from workbench.gui.app.files import Files
 from workbench.gui.app.image_list import ImageList
+from workbench.gui.app.keys_dialog import KeysDialog
 from workbench.gui.app.menus import Menus, key_list
-from workbench.gui.app.room import NARROW, Room
+from workbench.gui.app.room import NARROW, WIDE, Room
+from workbench.gui.app.tabs import Tabs
+from workbench.gui.app.welcome import welcome_page
 from workbench.gui.canvas.canvas import Canvas
 from workbench.gui.canvas.layers import Layers
-from workbench.gui.messages import attempt, log
+from workbench.gui.messages import attempt, in_window_words, log
 from workbench.gui.panels.panel import Panel
 from workbench.gui.video.dock import VideoPanel
-from workbench.gui.widgets.controls import beside, fill, push, scrolled, sentence, stack
+from workbench.gui.widgets.controls import beside, fill, push, sentence, stack
 from workbench.gui.widgets.questions import TITLE
 from workbench.parallel import one_blas_thread
 
-# Each is `panels/<tab>.py:<Tab>Panel`, which is imported and built when it is first shown.
-_TABS = ("Annotate", "Review", "Scheme", "Measure", "Check", "Analyse", "Train", "Fit", "Explore", "Compare")
 _COLUMNS_IN_SIGHT = 2  # of measurements, in the list beside the Measure tab
 
 
@@ -92,9 +92,10 @@ class Workbench(QWidget):
         self.menus = Menus(self)
         self.menus.give_keys(napari_hooks.canvas_widget(self.viewer), list(Scope))
         self.pages = QStackedWidget()
-        self.pages.addWidget(self._welcome())
-        self.tabs = QTabBar(drawBase=False, focusPolicy=Qt.FocusPolicy.NoFocus)
-        self.tabs.currentChanged.connect(self._on_tab)
+        self.pages.addWidget(welcome_page(self.files))
+        self.tabs = Tabs()
+        self.tabs.setEnabled(False)
+        self.tabs.changed.connect(self._on_tab)
         self.toolbar = self._toolbar()
         self._pass_title = sentence()
         self._pass_bar = beside(self._pass_title, push("Leave the pass", self.enter_pass), stretch=(1,))
@@ -112,15 +113,6 @@ class Workbench(QWidget):
         self._centre.installEventFilter(self)
         self._window.installEventFilter(self)
         QApplication.instance().aboutToQuit.connect(self.shut_down)
-
-    def _welcome(self) -> QWidget:
-        return scrolled(
-            sentence("Open a folder of images, or drop one on the window."),
-            push("Open a folder of images…", self.files.choose_folder),
-            push("Open a project or annotation file…", self.files.choose_file),
-            sentence("Or try a synthetic sample."),
-            beside(*(push(name, partial(self.files.open_sample, name)) for name in workbench_samples.NAMES)),
-        )
 
     def _toolbar(self) -> QToolBar:
         """The tabs are in a bar across the window, where they stay put as the dock changes its width."""
@@ -162,9 +154,10 @@ class Workbench(QWidget):
         return self._video
 
     def _say(self, message: str, level: int = logging.INFO) -> None:
-        self.message.value = message
+        self.message.value = in_window_words(message)
+        colour = "#e5484d" if level > logging.INFO else "#808a8a8a"
         self.message.native.setStyleSheet(
-            "border-left: 4px solid #e5484d; padding-left: 4px" if level > logging.INFO else ""
+            f"border-left: 4px solid {colour}; padding-left: 4px" if message else ""
         )
 
     def _deliver(self) -> None:
@@ -228,6 +221,7 @@ class Workbench(QWidget):
         self._close_project()
         self.workspace = workspace = Workspace(project)
         self._layers = self._layers or Layers(self.viewer, self)
+        self.viewer.layers.selection.active = self._layers.points  # clicks go to the selected layer
         self.canvas = Canvas(self._layers, workspace)
         self.images = ImageList(workspace)
         self.menus.give_keys(self.images.view, (Scope.PROJECT, Scope.POINTS))
@@ -236,7 +230,8 @@ class Workbench(QWidget):
         self._pass_bar.visible = bool(workspace.pass_name)
         workspace.session.edited.connect(self._on_edited)
         workspace.session.opened.connect(self._on_opened)
-        self._reset_tabs(_TABS[:1] if workspace.pass_name else _TABS)
+        self._reset_tabs()
+        self.tabs.setEnabled(not workspace.pass_name)
 
         if self._list_dock:
             old_list = self._list_dock.widget()
@@ -246,23 +241,24 @@ class Workbench(QWidget):
             self.images, name="Images", area="left", add_vertical_stretch=False
         )
         napari_hooks.hide_on_close(self._list_dock)
+        controls, layer_list = napari_hooks.layer_docks(self.viewer)
+        if not controls.isHidden():  # inside plain napari, three docks would leave the list no height
+            self._window.tabifyDockWidget(controls, self._list_dock)
+            self._window.resizeDocks([self._list_dock, layer_list], [700, 250], Qt.Orientation.Vertical)
+            QTimer.singleShot(0, self._list_dock, self._list_dock.raise_)
         self._video = VideoPanel(workspace, self.canvas) if workspace.session.catalogue.videos else None
         self.viewer.title = f"{project.root.name} – {TITLE}"
         self._on_tab()
         if to_import:
             self.files.offer_import(to_import)
 
-    def _reset_tabs(self, titles: tuple[str, ...]) -> None:
+    def _reset_tabs(self) -> None:
         self.panels = _Panels(self._build)
         while page := self.pages.widget(0):
             self.pages.removeWidget(page)
             page.hide()
             page.deleteLater()
-        with QSignalBlocker(self.tabs):
-            while self.tabs.count():
-                self.tabs.removeTab(0)
-            for title in titles:
-                self.tabs.addTab(title)
+        self.tabs.reset()
 
     def _build(self, title: str) -> Panel:
         kind = pkgutil.resolve_name(f"workbench.gui.panels.{title.lower()}:{title}Panel")
@@ -292,7 +288,7 @@ class Workbench(QWidget):
 
     def _on_tab(self) -> None:
         """Give a wide tab the room of the image list and of part of the image."""
-        panel: Panel = self.panels[_TABS[self.tabs.currentIndex()]]
+        panel: Panel = self.panels[self.tabs.current]
         for each in self.panels.values():  # only the tab on show may set the dock's least size
             policy = QSizePolicy.Policy.Preferred if each is panel else QSizePolicy.Policy.Ignored
             each.setSizePolicy(policy, policy)
@@ -300,6 +296,7 @@ class Workbench(QWidget):
         self.canvas.take_keyboard()
         measured = len(self.session.scheme.measurements) if panel.title == "Measure" else 0
         self._room.give(panel.share, self._list_dock, min(measured, _COLUMNS_IN_SIGHT))
+        self.canvas.layers.contrast.setVisible(panel.share != WIDE)
         if self._video:
             self._video.make_room(bool(panel.share))
 
@@ -310,15 +307,15 @@ class Workbench(QWidget):
     @property
     def current_tab(self) -> str:
         """The title of the panel on show."""
-        return _TABS[self.tabs.currentIndex()]
+        return self.tabs.current
 
     def give_project_keys(self, widget: QWidget) -> None:
         """Let undo, and the keys that change image, act while a widget has the keyboard."""
         self.menus.give_keys(widget, [Scope.PROJECT])
 
-    def key_list(self) -> dict[str, str]:
-        """The title of each command, by its key."""
-        return key_list()
+    def show_keys(self) -> None:
+        """List the keys, as they are now bound."""
+        KeysDialog(self, key_list()).show()
 
     def restore_keys(self) -> None:
         """Undo all rebinding of keys."""
@@ -326,5 +323,5 @@ class Workbench(QWidget):
 
     def show_tab(self, title: str) -> Any:
         """Bring a tab to the front, and return its panel."""
-        self.tabs.setCurrentIndex(_TABS.index(title))
+        self.tabs.show_tab(title)
         return self.panels[title]

@@ -27,6 +27,8 @@ class Picking(NamedTuple):
     click: Callable[[np.ndarray], object]
     finish: Action
     cancel: Action
+    # It is given a drag's start, its place, and whether it has ended. Without it, a drag pans.
+    drag: Callable[[np.ndarray, np.ndarray, bool], object] | None = None
 
 
 _GRAB = 10  # screen pixels within which a press takes a point
@@ -228,6 +230,14 @@ class Canvas:
             yield from self._drag(event, self.tools.drag)
         elif shift:
             yield from self._select(event, index)
+        elif self.picking and (drag := self.picking.drag):
+            click = self.picking.click
+            with self.holding_still():
+                has_moved = yield from follow_drag(event, lambda place: drag(origin, place, False))
+            if has_moved:
+                attempt(drag, origin, position(event), True)
+            else:
+                attempt(click, origin)
         elif self._traces(index):
             yield from self._trace(event)
         elif index is not None:
@@ -263,10 +273,11 @@ class Canvas:
         self.mark(np.zeros(0))
         attempt(self.tools.tracer.add, np.array(stroke), _TRACING / self.zoom)
 
-    def _drag(self, event: Any, move: Callable[[np.ndarray], object]) -> Iterator[None]:
+    def _drag(self, event: Any, move: Callable[[np.ndarray], object]) -> Generator[None, None, bool]:
         with self.holding_still():
-            yield from follow_drag(event, move)
+            has_moved = yield from follow_drag(event, move)
         attempt(self.tools.end_drag)
+        return has_moved
 
     def _drag_point(self, event: Any, index: int) -> Iterator[None]:
         def move(place: np.ndarray) -> None:
@@ -275,7 +286,8 @@ class Canvas:
 
         self.tools.begin_drag(index, position(event))
         try:
-            yield from self._drag(event, move)
+            if not (yield from self._drag(event, move)):
+                attempt(self.tools.click_point, index, position(event))
         finally:
             self.layers.magnify(None)
 

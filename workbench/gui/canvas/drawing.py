@@ -1,13 +1,17 @@
 """What the canvas shows of a frame's objects: points, paths, doubt, names and trails."""
 
+from collections.abc import Sequence
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from qtpy.QtGui import QColor
+from qtpy.QtWidgets import QWidget
 
 from workbench.annotating.tools.objects import known
 from workbench.annotating.workspace import Workspace
 from workbench.data.example import Example, State
+from workbench.data.scheme import Scheme
 from workbench.geometry.pose import object_size
 from workbench.gui.canvas import measuring
 from workbench.gui.canvas.layers import Layers, Lines
@@ -15,6 +19,8 @@ from workbench.gui.canvas.lettering import Label
 from workbench.gui.canvas.measuring import segments_of
 from workbench.io.write.movie import individual_colour
 from workbench.tracking.flags import is_lost
+
+_ON_LIGHT = 175  # per cent by which a colour is darkened, to be read on a light background
 
 
 class Look(NamedTuple):
@@ -24,6 +30,11 @@ class Look(NamedTuple):
     symbol: str
     caption: str
 
+    def text_colour(self, widget: QWidget) -> QColor:
+        """Its colour for text in a widget, which is darker in a light theme."""
+        colour = QColor(self.colour)
+        return colour.darker(_ON_LIGHT) if widget.palette().text().color().lightnessF() < 0.5 else colour
+
 
 LOOKS = {
     State.UNPLACED: Look("#9a9a9a", "disc", "○ to place"),
@@ -32,12 +43,16 @@ LOOKS = {
     State.PROPOSED: Look("#ff9d00", "diamond", "◆ proposed"),
     State.MISSING: Look("#e5484d", "x", "✕ missing"),
 }
+UNLIKELY = Look("#f3dfb8", "ring", "◌ hidden?")  # a proposed point that probably does not show
 CHOSEN = "#ff5fa2"
+_ZONE = "#b9a2ff"
 _PATH = "#19b5d9b0"
 _OTHER_PATH = "#19b5d970"
 _DOUBT = "#ff9d00b0"
 _CHOSEN_NAME = "#ffb3d4"
 _CAPTION = "#ffe14d"
+_SMALL = 0.7  # of a point's usual size, for a semilandmark and for another object's point
+_LARGE = 1.8  # likewise for a ring, whose hole would otherwise not show
 _RING = 9  # screen pixels, around a chosen point
 _DOUBTFUL_RATIO = 1.3  # a point is circled if its radius is this many times the median,
 _DOUBTFUL_SHARE = 0.06  # or this share of the object's size
@@ -56,6 +71,29 @@ def circles(centres: np.ndarray, radii: np.ndarray | float) -> np.ndarray:
     return (centres[:, None, None] + np.reshape(radii, (-1, 1, 1, 1)) * _CIRCLE).reshape(-1, 2, 2)
 
 
+def looks_of(example: Example) -> list[Look]:
+    """How each of an example's points is drawn."""
+    pairs = zip(example.states.tolist(), example.unlikely.tolist(), strict=True)
+    return [UNLIKELY if is_unlikely else LOOKS[state] for state, is_unlikely in pairs]
+
+
+def likely_points(example: Example) -> np.ndarray:
+    """The points (n, 2), with NaN for those that probably do not show. Lines are drawn between these."""
+    return np.where(example.unlikely[:, None], np.nan, example.points)
+
+
+def point_features(scheme: Scheme, examples: Sequence[Example]) -> dict[str, np.ndarray]:
+    """The columns of a points layer's table, with a row for each landmark of each example."""
+    return {
+        "label": np.tile(np.array(scheme.names, str), len(examples)),  # napari's word for a point's name
+        "landmark": np.tile(np.arange(len(scheme)) + 1, len(examples)),
+        "object": np.repeat([each.key.object for each in examples], len(scheme)),
+        "state": _STATE_NAMES[np.concatenate([each.states for each in examples])],
+        "likelihood": np.concatenate([each.likelihoods for each in examples]),
+        "radius90": np.concatenate([each.radii for each in examples]),
+    }
+
+
 class Drawing:
     """One redrawing of the frame on show. The current object comes first in the points layer."""
 
@@ -69,7 +107,7 @@ class Drawing:
         self._others = [each for each in session.objects() if each.key != session.key]
         self._chosen = [] if session.passing else workspace.tools.chosen()
         self._points = example.points.copy()
-        self._paths = example.points[session.scheme.edges()]
+        self._paths = likely_points(example)[session.scheme.edges()]
         self._radii = example.radii
         proposal = workspace.assistant.proposal
         if proposal and len(proposal.points) == len(example.points):
@@ -90,8 +128,10 @@ class Drawing:
         measures = (
             measuring.drawn_measurements(session.scheme, example) if measured and not busy else measuring.NONE
         )
+        zones = [each for each in session.project.zones if each.image == session.key.image]
         self._layers.show_lines(
             [
+                *((segments_of(np.array([*each.corners, each.corners[0]])), _ZONE) for each in zones),
                 *(self._trails() if trails else ()),
                 *self._lines(),
                 (measures.segments, self._layers.measure_colour),
@@ -102,24 +142,22 @@ class Drawing:
             Label(place, _DOWN, text, _CAPTION)
             for place, text in zip(measures.places, measures.captions, strict=True)
         ]
+        captions += [Label(np.array(min(each.corners)), _DOWN, each.name, _ZONE) for each in zones]
         everyone = [example, *self._others]
-        states = np.concatenate([each.states for each in everyone])
         count = len(example.states)
-        looks = [LOOKS[each] for each in states.tolist()]
-        # Numbers stand for names, which napari would read as markup in its status bar.
-        features = {
-            "landmark": np.tile(np.arange(count) + 1, len(everyone)),
-            "state": _STATE_NAMES[states],
-            "radius90": np.concatenate([self._radii, *(each.radii for each in self._others)]),
-            "current": np.arange(len(states)) < count,
-        }
+        looks = [look for each in everyone for look in looks_of(each)]
+        is_small = np.append(session.scheme.is_semilandmark, np.ones(len(looks) - count, bool))
+        features = None
+        if not (session.draft or session.passing):  # neither has time to spare
+            features = point_features(session.scheme, everyone) | {"current": np.arange(len(looks)) < count}
+            features["radius90"][:count] = self._radii
         self._layers.show_points(
             np.vstack([self._points, *(each.points for each in self._others)]),
             [each.colour for each in looks],
             [each.symbol for each in looks],
-            np.append(session.scheme.is_semilandmark, np.ones(len(states) - count, bool)),
+            np.where(is_small, _SMALL, 1) * np.where([each is UNLIKELY for each in looks], _LARGE, 1),
             [*self._object_names(), *self._landmark_names(all_names), *captions],
-            None if session.draft or session.passing else features,  # neither has time to spare
+            features,
         )
 
     def _rings(self, centres: np.ndarray, radius: float) -> np.ndarray:
@@ -129,7 +167,7 @@ class Drawing:
 
     def _doubtful_radii(self) -> np.ndarray:
         """The radii (n,) that are worth drawing, with NaN for the rest."""
-        radii = self._radii
+        radii = np.where(self._example.unlikely, np.nan, self._radii)
         if np.isnan(radii).all() or self._session.passing:
             return np.full_like(radii, np.nan)
         usual = min(_DOUBTFUL_RATIO * np.nanmedian(radii), _DOUBTFUL_SHARE * object_size(self._points))
@@ -146,7 +184,10 @@ class Drawing:
             self._points[self._chosen] if is_ringed else np.full((1, 2), np.nan)
         )  # keeps the layer's size
         return [
-            (np.concatenate([self._paths[:0], *(each.points[edges] for each in self._others)]), _OTHER_PATH),
+            (
+                np.concatenate([self._paths[:0], *(likely_points(each)[edges] for each in self._others)]),
+                _OTHER_PATH,
+            ),
             (np.concatenate([self._paths, *curves]), _PATH),
             (circles(self._points, self._doubtful_radii()), _DOUBT),
             (self._rings(ringed, _RING), CHOSEN),
@@ -189,17 +230,20 @@ class Drawing:
                 chosen.add(named)
         if all_names is None:
             all_names = self.has_room_for_names()
+        is_unlikely = self._example.unlikely
+        doubted = np.flatnonzero(is_unlikely).tolist() if is_unlikely.sum() <= _MOST_CIRCLES else []
         placed = known(self._points)
         outward = self._points - (placed.mean(axis=0) if len(placed) else 0)
         wanted = sorted(
-            (index for index in names if all_names or index in chosen), key=lambda index: index not in chosen
+            (index for index in names if all_names or index in chosen or index in doubted),
+            key=lambda index: index not in chosen,
         )
         return [
             Label(
                 self._points[index],
                 outward[index],
-                names[index],
-                _CHOSEN_NAME if index in chosen else "white",
+                f"{names[index]}?" if is_unlikely[index] else names[index],
+                _CHOSEN_NAME if index in chosen else UNLIKELY.colour if is_unlikely[index] else "white",
             )
             for index in wanted
         ]

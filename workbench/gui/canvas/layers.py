@@ -13,6 +13,7 @@ from qtpy.QtCore import QObject, QTimer, Signal
 
 from workbench.evaluation.display import display_limits
 from workbench.gui import napari_hooks
+from workbench.gui.canvas.contrast import ContrastBar
 from workbench.gui.canvas.lettering import Label, Lettering
 from workbench.gui.canvas.magnifier import Magnifier
 
@@ -22,9 +23,14 @@ Lines = tuple[np.ndarray, str]
 # In screen pixels, at any zoom.
 _LINE_WIDTH = 1.5
 _POINT_SIZE = 8
-_SMALL_POINT_SIZE = 5.5
 _MEASURE_ON_DARK = "#ffe14d"
 _MEASURE_ON_BRIGHT = "#3b1fb8"
+_OURS = "aam-workbench"  # a key in the metadata of each of our layers
+
+
+def is_ours(layer: Layer) -> bool:
+    """Whether a layer is one that the workbench draws on."""
+    return _OURS in layer.metadata
 
 
 class _PointStyle(NamedTuple):
@@ -59,6 +65,10 @@ class Layers(QObject):
         self.pixel = np.ones(2)  # a pixel's height and width in napari's world
         self.lettering = Lettering(napari_hooks.canvas_widget(viewer), self.on_screen)
         self.magnifier = Magnifier(napari_hooks.canvas_widget(viewer))
+        self.contrast = ContrastBar()
+        self.contrast.changed.connect(self._adjust)
+        napari_hooks.add_under_canvas(viewer, self.contrast)
+        self._limits: dict[Image, tuple[float, float]] = {}  # the black and white that each was last given
         self._sizes: np.ndarray | float = _POINT_SIZE  # of the points on show, in screen pixels
         self._line_colours: list[tuple[int, str]] = []
         self._point_style = _PointStyle()
@@ -96,6 +106,7 @@ class Layers(QObject):
         """Deleting one of ours from the layer list loses nothing: it comes back."""
         for index, layer in enumerate(self.all):
             if layer in self._used and layer not in self.viewer.layers:
+                layer.metadata[_OURS] = True
                 later = [
                     self.viewer.layers.index(each)
                     for each in self.all[index + 1 :]
@@ -103,6 +114,14 @@ class Layers(QObject):
                 ]
                 self.viewer.layers.insert(min(later, default=len(self.viewer.layers)), layer)
         self.viewer.layers.selection.active = self.points
+
+    def take_out(self) -> list[Layer]:
+        """Take our layers out of the viewer, for a caller that puts them back at once."""
+        layers = [each for each in self.all if each in self.viewer.layers]
+        for layer in reversed(layers):
+            self.viewer.layers.remove(layer)
+            napari_hooks.forget_source(layer)
+        return layers
 
     def _use(self, layer: Layer) -> None:
         if layer not in self._used:
@@ -125,6 +144,7 @@ class Layers(QObject):
         self._zooming.stop()
         self.lettering.deleteLater()
         self.magnifier.deleteLater()
+        self.contrast.deleteLater()
 
     def show_frames(self, count: int) -> None:
         """Give napari's slider this many steps. With fewer than two, it is hidden."""
@@ -160,17 +180,28 @@ class Layers(QObject):
         """Show a grey or RGB image, or with None no image."""
         shown = None if pixels is None else self.colour if pixels.ndim == 3 else self.grey
         if shown is not None and pixels is not None:
-            limits = display_limits(pixels)
+            limits = self.contrast.adjustment.limits(pixels)
             bright = np.median(pixels[:: max(1, len(pixels) // 30), ::8]) > np.mean(limits)
             self.measure_colour = _MEASURE_ON_BRIGHT if bright else _MEASURE_ON_DARK
             shown.data = pixels
-            if tuple(shown.contrast_limits_range) != limits:
-                shown.contrast_limits_range = limits
-                shown.contrast_limits = limits
+            self._set_limits(shown, limits)
             self._use(shown)
         for layer in (self.grey, self.colour):
             if layer.visible != (layer is shown):
                 layer.visible = layer is shown
+
+    def _adjust(self) -> None:
+        for layer in (self.grey, self.colour):
+            if layer.visible:
+                self._set_limits(layer, self.contrast.adjustment.limits(layer.data))
+
+    def _set_limits(self, layer: Image, limits: tuple[float, float]) -> None:
+        """Limits that the user has set in napari's own controls stay, for as long as ours are the same."""
+        if self._limits.get(layer) != limits:
+            self._limits[layer] = limits
+            low, high = display_limits(layer.data)
+            layer.contrast_limits_range = min(low, limits[0]), max(high, limits[1])
+            layer.contrast_limits = limits
 
     def show_overlay(self, picture: np.ndarray | None, pose: np.ndarray | None = None) -> None:
         """Lay intensities, clear where NaN, over the image."""
@@ -206,12 +237,13 @@ class Layers(QObject):
         points: np.ndarray,
         colours: Sequence[str],
         symbols: Sequence[str],
-        small: np.ndarray | None = None,
+        scales: np.ndarray | None = None,
         labels: Sequence[Label] = (),
         features: Mapping[str, np.ndarray] | None = None,
     ) -> None:
-        """Points with a NaN are hidden, and `small` is a mask. Only what has changed is set, since each setting redraws.
+        """Points with a NaN are hidden. Only what has changed is set, since each setting redraws.
 
+        `scales` (n,) multiply the usual size of a point.
         `features` are columns for the layer's table, with a value for each point. None leaves those that it has.
         """
         # They are left out of the layer, since napari ignores `shown` in two dimensions.
@@ -221,8 +253,8 @@ class Layers(QObject):
         style = _PointStyle(tuple(compress(colours, shown)), tuple(compress(symbols, shown)))
         old = self._point_style if len(layer.data) == len(points) else _PointStyle()
         sizes: np.ndarray | float = _POINT_SIZE
-        if small is not None and small[shown].any():
-            sizes = np.where(small[shown], _SMALL_POINT_SIZE, _POINT_SIZE)
+        if scales is not None and (scales[shown] != 1).any():
+            sizes = _POINT_SIZE * scales[shown]
         resized = len(layer.data) != len(points) or not np.array_equal(sizes, self._sizes)
         self._sizes = sizes
         if len(layer.data) != len(points):

@@ -1,34 +1,36 @@
-"""The Annotate tab: what to do next, where the point is, and the model's help."""
+"""The Place tab: what to do next, where the point is, and the model's help."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from magicgui.widgets import Container
-from qtpy.QtCore import QPointF, QRectF, Qt
+from qtpy.QtCore import QEvent, QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QPainter, QPaintEvent, QPen, QPixmap
-from qtpy.QtWidgets import QSizePolicy, QTabWidget, QWidget
+from qtpy.QtWidgets import QDialog, QSizePolicy, QWidget
 
 from workbench.annotating import schemes
+from workbench.annotating.assistant import status
 from workbench.annotating.assistant.bulk import PROPOSING_ALL, SUGGESTING
 from workbench.annotating.workspace import Workspace
 from workbench.data.example import State
 from workbench.data.scheme import Contour, Reference
 from workbench.gui.canvas.canvas import Canvas
-from workbench.gui.canvas.drawing import LOOKS
+from workbench.gui.canvas.drawing import LOOKS, UNLIKELY, Look, looks_of
 from workbench.gui.messages import replay
 from workbench.gui.panels.panel import Host, Panel
 from workbench.gui.panels.sections.model import ModelSection
-from workbench.gui.widgets.controls import JobBar, beside, fill, push, sentence, stack, tick
+from workbench.gui.widgets.controls import JobBar, beside, fill, heading, push, sentence, stack
 from workbench.gui.widgets.tables import TextTable
 
-if TYPE_CHECKING:
-    from workbench.gui.widgets.plot import Plot
-
-# A curve's row shows the first of these states that any of its points has.
-_MOST_PRESSING = (State.UNPLACED, State.PROPOSED, State.ACCEPTED, State.PLACED, State.MISSING)
+# A curve's row has the first of these looks that any of its points has.
+_MOST_PRESSING = (
+    LOOKS[State.UNPLACED],
+    UNLIKELY,
+    *(LOOKS[each] for each in (State.PROPOSED, State.ACCEPTED, State.PLACED, State.MISSING)),
+)
 _PICTURING = "Drawing the reference picture"
-_KEY_ROW = 14  # screen pixels
+_PROMPT_STYLE = "font-weight: bold; border-left: 4px solid #3d9be9; padding-left: 6px"
+_MOST_ROOM = 420  # screen pixels of height for the picture and the landmarks, so that the buttons stay near
 
 
 class ReferenceView(QWidget):
@@ -83,64 +85,60 @@ class AnnotatePanel(Panel):
         super().__init__(workspace, canvas)
         self.tools = workspace.tools
         self.assistant = workspace.assistant
-        self.prompt = sentence(bold=True)
-        self.prompt.native.setFixedHeight(3 * self.fontMetrics().lineSpacing() + 4)
+        self.prompt = sentence()
+        self.prompt.native.setStyleSheet(_PROMPT_STYLE)
+        self.prompt.native.setFixedHeight(3 * self.fontMetrics().lineSpacing() + 8)
+        self.next_step = sentence()
         self.model = ModelSection(self, workspace)
         self.reference = ReferenceView()
         self.landmarks = TextTable(["Landmark", "State"])
         self.landmarks.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.landmarks.cellClicked.connect(lambda index, _: self.session.select(self._rows[index][0]))
-        self.keys = TextTable(["", "", "", ""])
-        self.keys.horizontalHeader().hide()
-        self.keys.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.keys.setSelectionMode(TextTable.SelectionMode.NoSelection)
-        self.keys.setStyleSheet("font-size: 10px")
-        self.keys.verticalHeader().setMinimumSectionSize(_KEY_ROW)
-        self.keys.verticalHeader().setDefaultSectionSize(_KEY_ROW)
-        self.plot: Plot | None = None  # made when it is first shown, since matplotlib is slow to load
-        self.lower = QTabWidget(focusPolicy=Qt.FocusPolicy.NoFocus)
-        self.lower.addTab(self.keys, "Keys")
-        self.lower.addTab(QWidget(), "Corrections")
-        self.lower.currentChanged.connect(self._show_corrections)
         self._rows: list[list[int]] = []  # the landmarks of each row: one, or a curve's semilandmarks
-        self._shown: tuple[object, ...] = ()
-        self._keys: dict[str, str] = {}
-        self._key_list: Callable[[], dict[str, str]] = dict
-        self._counts: list[int] | None = None
+        self._scheme: tuple[object, ...] = ()  # the names and paths that the rows are of
+        self._looks: list[Look | None] = []  # of each row
+        self._show_keys: Callable[[], None] = lambda: None
         self.help = self._help()
+        points = beside(self.reference, self.landmarks, stretch=(4, 5))
+        points.max_height = _MOST_ROOM
         body = stack(
             self.prompt,
-            beside(self.reference, self.landmarks, stretch=(4, 5)),
+            points,
             beside(
-                push("Accept and go on (Enter)", self.tools.accept),
+                push("Accept and go on (Enter)", self.tools.accept, primary=True),
                 push("Undo", partial(replay, self.session.undo, "Undone")),
                 push("Redo", partial(replay, self.session.redo, "Redone")),
+                push("Keys…", lambda: self._show_keys()),
                 stretch=(1,),
             ),
             self.help,
-            JobBar(self.jobs, PROPOSING_ALL, SUGGESTING),
-            self.lower,
-            stretch=(0, 1, 0, 0, 0, 1),
+            QWidget(),
+            stretch=(0, 100, 0, 0, 1),
         )
         fill(self, body)
         if workspace.pass_name:
             self.help.hide()
-            self.lower.setTabVisible(1, False)
         self.session.changed.connect(self._on_changed)
         self.session.opened.connect(self._on_opened)
-        self.assistant.updated.connect(self.touch)
+        self.assistant.updated.connect(self._on_changed)
+        workspace.learner.state_changed.connect(self._show_next_step)
         self._on_opened()
 
     def join(self, workbench: Host) -> None:
         """The window knows the keys."""
-        self._key_list = workbench.key_list
-        self._show_keys()
+        self._show_keys = workbench.show_keys
 
     def _help(self) -> Container:
-        """The model's commands and switches."""
+        """What to do next with the whole set, and the model."""
         assistant = self.assistant
-        in_sequence = partial(setattr, assistant, "sequence")
+        self.model.add_switch("Propose points", True, self._set_proposing)
+        self.model.add_switch("Refit as I drag", True, partial(setattr, assistant, "refits"))
+        self.model.add_switch("Images are a sequence", False, partial(setattr, assistant, "sequence"))
+        self.model.menu.addSeparator()
+        self.model.menu.addAction("Plot my corrections…", self._show_corrections)
         return stack(
+            heading("Next"),
+            self.next_step,
             beside(
                 push(
                     "Propose for all",
@@ -149,27 +147,9 @@ class AnnotatePanel(Panel):
                 ),
                 push("Suggest next", self.tools.suggest, "Go to the image that would teach the model most"),
             ),
-            beside(
-                tick("Propose points", True, self._set_proposing),
-                tick("Refit as I drag", True, partial(setattr, assistant, "refits")),
-                stretch=(1, 1),
-            ),
-            beside(
-                tick("Images are a sequence", False, in_sequence, "Track from the image before"),
-                stretch=(1, 1),
-            ),
+            JobBar(self.jobs, PROPOSING_ALL, SUGGESTING),
             self.model.widget,
         )
-
-    def _show_keys(self) -> None:
-        """In two columns, as they are now bound."""
-        if (keys := self._key_list()) != self._keys:
-            self._keys = keys
-            pairs = [*keys.items(), ("", "")]
-            half = len(pairs) // 2
-            self.keys.show_rows(
-                [(*left, *right) for left, right in zip(pairs[:half], pairs[half:], strict=False)]
-            )
 
     def _set_proposing(self, on: bool) -> None:
         self.assistant.proposes = on
@@ -185,25 +165,34 @@ class AnnotatePanel(Panel):
             self.jobs.start(
                 _PICTURING, lambda _: schemes.reference_picture(images), self.reference.show_reference
             )
-        self._show_keys()
-        self._show_corrections()
+        self._show_next_step()
+
+    def _show_next_step(self) -> None:
+        self.next_step.value = status.next_step(self.workspace.learner)
 
     def _show_corrections(self) -> None:
-        page = self.lower.currentWidget()
-        if page is self.keys or (counts := self.session.corrections()) == self._counts:
-            return
+        # Imported late, since matplotlib is slow to load.
         from workbench.evaluation.figures import errors
         from workbench.gui.widgets.plot import Plot
 
-        if self.plot is None:
-            self.plot = Plot(self.viewer)
-            self.plot.setMinimumSize(200, 110)
-            fill(page, stack(self.plot))
-        self._counts = counts
-        if counts:
-            self.plot.show_drawing(partial(errors.corrections, counts=counts))
+        dialog = QDialog(self, windowTitle="Corrections")
+        plot = Plot(self.viewer)
+        if counts := self.session.corrections():
+            plot.show_drawing(partial(errors.corrections, counts=counts))
         else:
-            self.plot.say("Accept an image, and this counts the points that you placed on it.")
+            plot.say("Accept an image, and this counts the points that you placed on it.")
+        fill(dialog, stack(plot))
+        dialog.finished.connect(plot.release)
+        dialog.finished.connect(dialog.deleteLater)
+        dialog.resize(560, 320)
+        dialog.open()
+
+    def changeEvent(self, event: QEvent) -> None:
+        """The states' colours follow the theme."""
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.PaletteChange and self.isVisible():
+            self._looks = [None] * len(self._rows)
+            self.touch()
 
     def _on_changed(self) -> None:
         if not (self.session.draft or self.session.passing):  # neither has time to spare
@@ -211,30 +200,31 @@ class AnnotatePanel(Panel):
 
     def _show_landmarks(self) -> None:
         scheme = self.session.scheme
-        states = self.session.example.states
-        if (shown := (scheme.names, scheme.paths, states.tobytes())) != self._shown:
-            self._shown = shown
+        if (scheme.names, scheme.paths) != self._scheme:
+            self._scheme = scheme.names, scheme.paths
             owners = {name: curve for curve in scheme.curves for name in curve.semilandmarks}
             rows: dict[Contour | str, list[int]] = {}
             for index, name in enumerate(scheme.names):
                 rows.setdefault(owners.get(name, name), []).append(index)
             self._rows = list(rows.values())
-            titles = [each if isinstance(each, str) else f"{each.name} (curve)" for each in rows]
-            looks = [
-                LOOKS[next(each for each in _MOST_PRESSING if each in states[own])] for own in self._rows
-            ]
+            self._looks = [None] * len(rows)
             self.landmarks.show_rows(
-                [(title, look.caption) for title, look in zip(titles, looks, strict=True)]
+                [(each if isinstance(each, str) else f"{each.name} (curve)", "") for each in rows]
             )
-            for index, look in enumerate(looks):
-                self.landmarks.item(index, 1).setForeground(QColor(look.colour))
+        looks = looks_of(self.session.example)
+        for row, own in enumerate(self._rows):
+            look = min((looks[index] for index in own), key=_MOST_PRESSING.index)
+            if look is not self._looks[row]:
+                self._looks[row] = look
+                self.landmarks.item(row, 1).setText(look.caption)
+                self.landmarks.item(row, 1).setForeground(look.text_colour(self))
         if self.session.active is None:
             self.landmarks.clearSelection()
         else:
             self.landmarks.setCurrentCell([self.session.active in own for own in self._rows].index(True), 0)
 
     def refresh(self) -> None:
-        """Show the current example's landmarks, what to do next, and the state of the model."""
+        """Show the current example's landmarks, and what to do with them."""
         session = self.session
         names = session.scheme.names
         self._show_landmarks()

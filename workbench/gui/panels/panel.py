@@ -23,8 +23,8 @@ class Host(Protocol):
     def give_project_keys(self, widget: QWidget) -> None:
         """Let undo, and the keys that change image, act while a widget has the keyboard."""
 
-    def key_list(self) -> dict[str, str]:
-        """The title of each command, by its key."""
+    def show_keys(self) -> None:
+        """List the keys."""
 
 
 class Panel(QWidget):

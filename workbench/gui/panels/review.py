@@ -9,6 +9,7 @@ from qtpy.QtGui import QColor, QImage, QPainter, QPen
 from qtpy.QtWidgets import QApplication, QScrollBar
 
 from workbench.annotating.assistant.bulk import PROPOSING_ALL
+from workbench.annotating.naming import differing_parts
 from workbench.annotating.review import reviewing
 from workbench.annotating.review.gallery import (
     Framing,
@@ -20,17 +21,20 @@ from workbench.annotating.review.gallery import (
     is_shown,
 )
 from workbench.annotating.workspace import Workspace
-from workbench.data.example import Example, Key
+from workbench.data.example import Example, Key, State
 from workbench.data.history import Change
 from workbench.data.images import load_image
 from workbench.errors import WorkbenchError
+from workbench.evaluation.display import stretched
 from workbench.evaluation.figures.pictures import picture_under
 from workbench.geometry.pose import invert, transform
 from workbench.gui.canvas.canvas import Canvas
-from workbench.gui.canvas.drawing import LOOKS
+from workbench.gui.canvas.contrast import Adjustment
+from workbench.gui.canvas.drawing import UNLIKELY, likely_points, looks_of
 from workbench.gui.messages import log
 from workbench.gui.panels.panel import Host, Panel
-from workbench.gui.widgets.controls import JobBar, beside, drop_down, fill, push, sentence, stack
+from workbench.gui.panels.sections.model import RenewButton
+from workbench.gui.widgets.controls import JobBar, beside, drop_down, fill, labelled, push, sentence, stack
 from workbench.gui.widgets.example_menu import example_menu
 from workbench.gui.widgets.gallery import Draw, Gallery
 
@@ -41,40 +45,41 @@ _DOT = 0.042  # of a picture's side
 _RING = 0.07  # likewise, around the one landmark
 
 
-def draw_example(root: Path, framing: Framing, edges: np.ndarray, example: Example, size: QSize) -> QImage:
+def draw_example(
+    root: Path, framing: Framing, edges: np.ndarray, adjustment: Adjustment, example: Example, size: QSize
+) -> QImage:
     """An example upright in its frame, with its points in the colours of their states."""
     shape = size.height(), size.width()
     pose = framing.pose(example, shape)
     pixels = picture_under(load_image(root / example.key.image, example.key.frame), pose, shape)
+    pixels = np.rint(255 * stretched(pixels, adjustment.limits(pixels))).astype(np.uint8)
     picture = QImage(pixels.tobytes(), *shape[::-1], 3 * shape[1], QImage.Format.Format_RGB888)
     picture = picture.convertToFormat(QImage.Format.Format_RGB32)
     places = transform(invert(pose), example.points)[:, ::-1] + 0.5
     side = float(np.sqrt(np.prod(shape)))
-    dot = (
-        _DOT * side * min(1, (20 / len(places)) ** 0.3)
-    )  # many points are small, or they would hide the object
+    # Many points are drawn smaller, or they would hide the object.
+    dot = _DOT * side * min(1, (20 / len(places)) ** 0.3)
+    looks = looks_of(example)
+    is_likely = np.isfinite(likely_points(example)[:, 0])
     with QPainter(picture) as painter:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         if framing.landmark is None:
             painter.setPen(QPen(QColor(_PATH), dot / 4))
-            painter.drawLines([QLineF(*line.ravel()) for line in places[edges] if np.isfinite(line).all()])
+            painter.drawLines([QLineF(*line.ravel()) for line in places[edges[is_likely[edges].all(axis=1)]]])
             places = places.clip(0, shape[::-1])  # so that a point which has strayed far is still seen
-        painter.setPen(QPen(QColor("#101010"), 0.6))
         for index in np.flatnonzero(np.isfinite(places[:, 0])):
-            painter.setBrush(QColor(LOOKS[example.states[index]].colour))
+            if looks[index] is UNLIKELY:
+                painter.setPen(QPen(QColor(UNLIKELY.colour), dot / 4))
+                painter.setBrush(Qt.BrushStyle.NoBrush)
+            else:
+                painter.setPen(QPen(QColor("#101010"), 0.6))
+                painter.setBrush(QColor(looks[index].colour))
             painter.drawEllipse(QPointF(*places[index]), dot / 2, dot / 2)
         if framing.landmark is not None:
-            painter.setPen(QPen(QColor(LOOKS[example.states[framing.landmark]].colour), dot / 3))
+            painter.setPen(QPen(QColor(looks[framing.landmark].colour), dot / 3))
             painter.setBrush(Qt.BrushStyle.NoBrush)
             painter.drawEllipse(QPointF(*places[framing.landmark]), _RING * side, _RING * side)
     return picture
-
-
-def _caption(example: Example) -> tuple[str, str]:
-    name = f"{example.key} ⇄" if example.mirrored else str(example.key)
-    if example.excluded or example.finished:
-        return name, "excluded" if example.excluded else "done"
-    return name, "" if example.doubt is None else f"{example.doubt:.1f}"
 
 
 class ReviewPanel(Panel):
@@ -86,6 +91,7 @@ class ReviewPanel(Panel):
     def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
         super().__init__(workspace, canvas)
         self._order: list[Key] = []
+        self._short_names: dict[str, str] = {}
         self._since_accepting = QElapsedTimer()
         self._framing: Framing | None = None
         self._draw: Draw = lambda example, size: QImage()
@@ -93,29 +99,58 @@ class ReviewPanel(Panel):
         self.landmark = drop_down(self._landmarks, self._on_landmark)
         self.order = drop_down(lambda: [(each.value, each) for each in Order], self.refresh)
         self.size_choice = drop_down(lambda: list(_SIZES.items()), self._show, value=_SIZES["Medium"])
-        self.gallery = Gallery(_caption, self._open)
+        self.gallery = Gallery(self._caption, self._open)
         self.gallery.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.gallery.customContextMenuRequested.connect(self._show_menu)
         self.prompt = sentence()
         self.tally = sentence()
+        self.renew = RenewButton(workspace)
         actions = beside(
             push("Propose for all", workspace.bulk.propose_all),
+            self.renew.button,
             self.tally,
             push("Accept the selected", lambda: self._accept(self.gallery.selected())),
-            push("Accept this page", self.accept_page, "Every picture that can be seen whole"),
-            stretch=(0, 1),
+            push("Accept this page", self.accept_page, "Every picture that can be seen whole", primary=True),
+            stretch=(0, 0, 1),
         )
-        choices = beside(self.shown, self.landmark, self.order, self.size_choice, stretch=(3, 3, 4, 2))
+        choices = beside(
+            labelled("Show", self.shown),
+            labelled("as", self.landmark),
+            labelled("Order", self.order),
+            labelled("Size", self.size_choice),
+            stretch=(4, 4, 5, 3),
+        )
         progress = JobBar(self.jobs, PROPOSING_ALL)
         fill(self, stack(choices, self.gallery, progress, actions, self.prompt, stretch=(0, 1)))
         self.prompt.native.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 2)
         self.session.edited.connect(self._on_edited)
         self.session.changed.connect(self._follow)
+        canvas.layers.contrast.changed.connect(self._on_adjusted)
         workspace.assistant.updated.connect(self._follow)
 
     def join(self, workbench: Host) -> None:
         """Undo and the keys that change image also act on the gallery."""
         workbench.give_project_keys(self.gallery)
+
+    def _caption(self, example: Example) -> tuple[str, str]:
+        name = str(example.key._replace(image=self._short_names.get(example.key.image, example.key.image)))
+        name = f"{name} ⇄" if example.mirrored else name
+        if example.excluded or example.finished:
+            return name, "excluded" if example.excluded else "done"
+        return name, "" if example.doubt is None else f"{example.doubt:.1f}%"
+
+    def _on_adjusted(self) -> None:
+        if self.isVisible():
+            self._set_drawing()
+            self._show()
+
+    def _set_drawing(self) -> None:
+        project = self.session.project
+        adjustment = self.canvas.layers.contrast.adjustment
+        if self._framing:
+            self._draw = partial(
+                draw_example, project.root, self._framing, project.scheme.edges(), adjustment
+            )
 
     def _landmarks(self) -> list[tuple[str, int]]:
         names = self.session.scheme.names
@@ -134,11 +169,12 @@ class ReviewPanel(Panel):
         """Frame and order the examples as they are now, and go to the top."""
         self.landmark.reset_choices()
         project = self.session.project
-        examples = [each for each in project.examples.values() if can_be_framed(each)]
+        examples = [each for each in project.examples.one_of_each() if can_be_framed(each)]
         self._order = []
         if examples:
             self._framing = Framing.of(examples).around(self._landmark)
-            self._draw = partial(draw_example, project.root, self._framing, project.scheme.edges())
+            self._set_drawing()
+            self._short_names = differing_parts({row.image for row in self.session.catalogue.rows})
             self._order = [each.key for each in in_review_order(examples, self._framing, self.order.value)]
         self._show()
         self.gallery.scrollToTop()
@@ -160,7 +196,7 @@ class ReviewPanel(Panel):
     def _absence(self) -> str:
         if self.shown.value is not Shown.PROPOSED:
             return "No image has such points yet."
-        if all(each.finished for each in self.session.project.examples.values()):
+        if all(each.finished for each in self.session.project.examples.one_of_each()):
             return "Every image is done. Check looks for mistakes, and Export writes the points."
         return "No proposal is waiting. Finish a few images in Annotate, then press Propose for all."
 
@@ -168,7 +204,7 @@ class ReviewPanel(Panel):
         if not self.isVisible():
             return
         # Frames are counted, since an image's objects are proposed together when it is opened.
-        if change.scheme or len(change.moved_frames()) > 1 or not self._order:
+        if change.scheme or change.blocks or len(change.moved_frames()) > 1 or not self._order:
             self.refresh()
         else:
             self._order = list(dict.fromkeys([*self._order, *change.examples]))
@@ -209,9 +245,19 @@ class ReviewPanel(Panel):
         keys = [each.key for each in examples if is_shown(each, Shown.PROPOSED, self._landmark)]
         if not keys:
             raise WorkbenchError("There is no proposal among these. Ctrl and Shift select pictures.")
+        missing_before = self._missing_count(keys)
         if self._landmark is None:
             count = reviewing.accept(self.session, keys)
         else:
             accept_landmark(self.session, keys, self._landmark)
             count = len(keys)
-        log.info("Accepted %d. Undo takes it back.", count)
+        hidden = self._missing_count(keys) - missing_before
+        marked = (
+            f", and marked {hidden} hidden {'point' if hidden == 1 else 'points'} as missing"
+            if hidden
+            else ""
+        )
+        log.info("Accepted %d%s. Undo takes it back.", count, marked)
+
+    def _missing_count(self, keys: list[Key]) -> int:
+        return sum(self.session.project.examples[key].count(State.MISSING) for key in keys)

@@ -115,7 +115,7 @@ class SchemePanel(Panel):
 
     def _remove(self) -> None:
         chosen = self.workspace.tools.chosen()
-        placed = sum(each.confirmed[chosen].any() for each in self.session.project.examples.values())
+        placed = sum(each.confirmed[chosen].any() for each in self.session.project.examples.singles.values())
         if chosen and (
             placed <= 1
             or confirm(self, f"This removes points that were placed on {placed} images.", "Remove")

@@ -13,18 +13,24 @@ from qtpy.QtWidgets import QComboBox, QDialog, QLabel, QMenu, QScrollArea, QSize
 
 from workbench.annotating.jobs import Jobs
 from workbench.errors import WorkbenchError
-from workbench.gui.messages import Action, attempt, log
+from workbench.gui.messages import Action, attempt, in_window_words, log
 
 NOTHING = ("(none)", "")  # the choice of no name
-_LABEL_ROOM = 1.2
+_PRIMARY = """
+QPushButton:enabled { background: #1f6fb8; color: white; font-weight: bold }
+QPushButton:enabled:hover { background: #2b82d1 }
+"""
+_LABEL_ROOM = 1.2  # times the width that magicgui measures for a label
 _QUESTION_WIDTH = 380  # screen pixels
 
 
-def push(title: str, action: Action, tip: str = "") -> PushButton:
-    """A button that leaves the keyboard with the image."""
+def push(title: str, action: Action, tip: str = "", primary: bool = False) -> PushButton:
+    """A button that leaves the keyboard with the image. A `primary` one is the usual thing to press."""
     made = PushButton(text=title, tooltip=tip)
     made.native.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     made.native.setAutoDefault(False)
+    if primary:
+        made.native.setStyleSheet(_PRIMARY)
     made.native.clicked.connect(lambda: attempt(action))
     return made
 
@@ -56,6 +62,20 @@ def sentence(content: str = "", bold: bool = False) -> Label:
     made.native.setWordWrap(True)
     made.native.setStyleSheet("font-weight: bold" if bold else "")
     return made
+
+
+def heading(title: str) -> Label:
+    """The title of a part of a panel, with room above it."""
+    made = sentence(title)
+    made.native.setStyleSheet("font-weight: bold; padding-top: 10px")
+    return made
+
+
+def labelled(title: str, widget: Widget) -> Container:
+    """A control with its label in front."""
+    label = Label(value=title)
+    label.native.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Preferred)
+    return beside(label, widget, stretch=(0, 1))
 
 
 def drop_down(choices: Callable[[], Sequence[Any]], chosen: Action | None = None, **options: Any) -> ComboBox:
@@ -189,6 +209,6 @@ class Question(QDialog):
         try:
             self._function(**self.form.asdict())
         except WorkbenchError as error:
-            self.refusal.value = str(error)
+            self.refusal.value = in_window_words(str(error))
         else:
             self.accept()

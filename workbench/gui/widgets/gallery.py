@@ -194,7 +194,7 @@ class Gallery(QListView):
         name, figure = self._caption(item)
         line = QRect(place.left(), place.bottom() + 1, place.width(), self.fontMetrics().height())
         room = line.width() - self.fontMetrics().horizontalAdvance(figure + "  ")
-        painter.drawText(line, 0, self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, room))
+        painter.drawText(line, 0, self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideLeft, room))
         painter.drawText(line, Qt.AlignmentFlag.AlignRight, figure)
         if item.key == self.current:
             painter.setPen(QPen(QColor(_CURRENT), _GAP))

@@ -8,13 +8,16 @@ from qtpy.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from workbench.data.project import Project
 from workbench.errors import WorkbenchError
+from workbench.gui.messages import in_window_words
 
 TITLE = "AAM Workbench"
 
 
 def ask(parent: QWidget, question: str, answers: Sequence[str]) -> str | None:
     """The answer that was pressed, or None for Cancel, which is what Enter and Esc give."""
-    box = QMessageBox(parent, text=question, textFormat=Qt.TextFormat.PlainText, windowTitle=TITLE)
+    box = QMessageBox(
+        parent, text=in_window_words(question), textFormat=Qt.TextFormat.PlainText, windowTitle=TITLE
+    )
     buttons = {answer: box.addButton(answer, QMessageBox.ButtonRole.AcceptRole) for answer in answers}
     box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
     box.exec()
@@ -55,7 +58,9 @@ def ask_to_save(
     path = typed if typed.suffix.lower() in kinds.values() else typed.with_name(typed.name + kinds[kind])
     if not path.exists():
         return path
-    images = {project.root / key.image for key in project.examples if Path(key.image).suffix == path.suffix}
+    images = {
+        project.root / image for image in project.examples.images() if Path(image).suffix == path.suffix
+    }
     if any(each.exists() and each.samefile(path) for each in (*project.image_set().sources, *images)):
         raise WorkbenchError(
             f"{path.name} is one of this project's images or annotation files; choose another name."

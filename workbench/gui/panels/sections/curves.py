@@ -127,7 +127,7 @@ class CurvesSection:
     def _remove(self) -> None:
         index = self._chosen()
         own = self.session.scheme.indices(self._shown[index].semilandmarks)
-        traced = sum(each.confirmed[own].any() for each in self.session.project.examples.values())
+        traced = sum(each.confirmed[own].any() for each in self.session.project.examples.singles.values())
         if traced <= 1 or confirm(
             self.table, f"This removes a curve that was traced on {traced} images.", "Remove"
         ):

@@ -26,7 +26,7 @@ class PassesSection:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self.session = workspace.session
-        self.passes = drop_down(lambda: pass_names(self.session.project.examples.values()))
+        self.passes = drop_down(lambda: pass_names(self.session.project.examples.singles.values()))
         self._existing = beside(
             self.passes,
             push("Annotate it", lambda: self.wants_pass.emit(self.passes.value)),

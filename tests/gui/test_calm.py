@@ -1,0 +1,70 @@
+"""What a new user meets: the menus, the tabs, brightness, hidden points and labels from names."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from qtpy.QtTest import QTest
+
+from workbench.api import Key, State
+from workbench.gui.app.keys_dialog import KeysDialog
+from workbench.gui.app.label_dialog import LabelsFromNames
+from workbench.gui.canvas.contrast import Adjustment
+from workbench.gui.messages import in_window_words
+from workbench.testing import harness
+
+
+def test_a_new_users_window(user, spot_folder, monkeypatch):
+    me = user(spot_folder)
+    layers, pages = me.workbench.canvas.layers, []
+    monkeypatch.setattr("workbench.gui.app.commands.open_manual", lambda: pages.append("index"))
+    me.pick("Help", "AAM Workbench manual")
+    assert pages == ["index"]
+    me.press("Keys…")
+    keys = me.workbench.findChild(KeysDialog)
+    assert keys.table.item(0, 1).text() == "Accept and go on"
+    keys.close()
+    me.viewer.window.file_menu.aboutToShow.emit()
+    entries = [each.text() for each in me.viewer.window.file_menu.actions()]
+    assert [each for each in entries if "folder" in each.lower()] == ["Open a folder of images…"]
+
+    me.press("Auto")
+    me.key("N")
+    assert layers.colour.contrast_limits == pytest.approx(np.percentile(harness.draw(1)[0], (0.5, 99.5)))
+    me.press("Reset")
+    assert layers.colour.contrast_limits == [0, 255]
+
+    me.pick("Model", "Propose points")
+    me.pick("Model", "Refit as I drag")
+    me.session.go_to(Key("s6.png"))
+    truth = harness.draw(6)[1]
+    me.session.edit(
+        "Propose", replace(me.session.saved.with_proposal(truth), likelihood=(0.1, 0.2) + (0.9,) * 6)
+    )
+    assert [str(each) for each in layers.points.symbol[:3]] == ["ring", "ring", "diamond"]
+    me.click(truth[1])
+    me.key("Return")
+    states = me.session.project.examples[Key("s6.png")].states
+    assert states[:3].tolist() == [State.MISSING, State.PLACED, State.ACCEPTED]
+
+    me.pick("Edit", "Make labels from file names…")
+    dialog = me.window.findChild(LabelsFromNames)
+    me.activate(dialog)
+    me.press("Also between letters and digits", dialog)
+    QTest.keyClicks(dialog.names[1].native, "seed")
+    assert dialog.preview.item(3, 1).text() == "3"
+    me.press("Make the labels", dialog)
+    assert me.session.project.examples[Key("s7.png")].labels == {"seed": "7"}
+
+
+def test_brightness_and_contrast():
+    pixels = np.tile(np.arange(10, 61, dtype=np.uint8), (50, 1))
+    assert Adjustment().limits(pixels) == (0, 255)
+    assert Adjustment(brightness=1 / 3).limits(pixels) == pytest.approx((0, 127.5))
+    assert Adjustment(contrast=1 / 3, is_automatic=True).limits(pixels) == pytest.approx((22.5, 47.5))
+    assert Adjustment(is_automatic=True).limits(pixels * 0) == (0, 255)
+
+
+def test_options_are_named_as_the_forms_label_them():
+    said = in_window_words("a--b.csv, --x: choose one with --from; say --flip-y, or recentre=true.")
+    assert said == "a--b.csv, --x: choose one with “format”; set “flip y”, or “recentre” ticked."

@@ -80,7 +80,7 @@ def test_objects_found_since_a_change_of_scheme_follow_its_undo(tmp_path, with_b
     schemes.add_landmark(session)
     session.go_to(Key("12.png"))
     workspace.jobs.finish()
-    session.go_to(Key("8.png"))
+    session.go_to(Key("8.png", 0, "1"))
     session.undo()
     assert {len(each.points) for each in session.project.examples.values()} == {7}
     session.redo()

@@ -13,7 +13,6 @@ from workbench.annotating.tools import objects
 from workbench.data.example import Example
 from workbench.data.history import Change
 from workbench.model.fit import Status
-from workbench.tracking.flags import is_lost
 
 POINTING = "Looking where you clicked"
 
@@ -26,10 +25,8 @@ def propose_at(assistant: Assistant, place: np.ndarray) -> None:
     image = session.prepared_image()
     if image is None:
         return
-    finder = Finder.at(session, assistant.required_model(), session.key)
-    lost = _nearest(
-        [each for each in finder.examples if is_lost(each) and objects.is_unreviewed(each)], place
-    )
+    finder = Finder.at(session, assistant.learner.required_model(), session.key)
+    lost = _nearest([each for each in finder.examples if each.lost and objects.is_unreviewed(each)], place)
 
     def land(proposal: Proposal | None) -> None:
         if session.objects() != finder.examples or session.draft:

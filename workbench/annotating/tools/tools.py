@@ -22,7 +22,6 @@ from workbench.errors import WorkbenchError
 from workbench.geometry.polylines import resample
 from workbench.geometry.pose import as_complex, make_pose, object_size, transform
 from workbench.model.fit import Status
-from workbench.tracking.flags import is_lost
 
 NOWHERE = (np.nan, np.nan)
 _LEAST_SCALING = 0.05  # a drag through the centre must not collapse the shape
@@ -378,7 +377,7 @@ class Tools:
         """Accept every object on show, and go on. One that the model has lost is left, to be judged by itself."""
         session = self.session
         self._settle_what_is_shown()
-        reviewing.accept(session, [each.key for each in session.objects() if not is_lost(each)])
+        reviewing.accept(session, [each.key for each in session.objects() if not each.lost])
         if session.saved.finished:
             self._go_on()
         else:

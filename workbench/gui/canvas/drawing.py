@@ -18,7 +18,6 @@ from workbench.gui.canvas.layers import Layers, Lines
 from workbench.gui.canvas.lettering import Label
 from workbench.gui.canvas.measuring import segments_of
 from workbench.io.write.movie import individual_colour
-from workbench.tracking.flags import is_lost
 
 _ON_LIGHT = 175  # per cent by which a colour is darkened, to be read on a light background
 
@@ -213,7 +212,7 @@ class Drawing:
                 name = each.key.object or "1"
                 text = f"#{name}" if name.isdigit() else name  # landmarks are often numbered too
                 text = f"[{text}]" if each is self._example else text
-                text = f"{text} lost" if is_lost(each) else text
+                text = f"{text} lost" if each.lost else text
                 colour = self._colour(each) if self._timeline.video else _CAPTION
                 labels.append(Label(points[points[:, 0].argmin()], -_DOWN, text, colour, bold=True))
         return labels

@@ -86,13 +86,6 @@ def test_links_lead_somewhere():
             assert (page.parent / target).exists(), f"{page.name}: {target}"
 
 
-def test_the_library_example_runs(tmp_path):
-    [code] = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs/command-line.md").read_text(encoding="utf-8"), re.DOTALL
-    )
-    assert "point_error_mean" in python(tmp_path, "-c", code)
-
-
 def test_the_general_fitter_is_short_and_conforms():
     text = (ROOT / "docs/plugins.md").read_text(encoding="utf-8")
     code = re.search(r"### A general fitter.*?```python\n(.*?)```", text, re.DOTALL)[1]

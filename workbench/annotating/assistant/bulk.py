@@ -60,7 +60,7 @@ class BulkProposer:
             session.apply(Change(title, landed(session, found)))
             if then_review:
                 session.sort(doubt_of, reverse=True)
-            worst = max(session.project.examples.values(), key=doubt_of)
+            worst = max(session.project.examples.one_of_each(), key=doubt_of)
             if then_review and is_waiting and doubt_of(worst) > 0:
                 session.go_to(worst.key, by_edit=True)
             else:
@@ -79,7 +79,8 @@ class BulkProposer:
         session = self.session
         model = self.learner.required_model()
         shown = session.key
-        waiting = [key for key, each in session.project.examples.items() if is_wanted(each) and key != shown]
+        examples = session.project.examples.one_of_each()
+        waiting = [each.key for each in examples if is_wanted(each) and each.key != shown]
         if not waiting:
             raise WorkbenchError("Every other image is finished.")
         chosen = np.random.default_rng(len(waiting)).permutation(len(waiting))[:_CANDIDATES]

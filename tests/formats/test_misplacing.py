@@ -29,7 +29,7 @@ def test_a_specimen_of_zeros_has_no_points(tmp_path, name, text):
     assert (xy(done), waiting.states.any()) == (POINTS, False)
 
 
-@pytest.mark.parametrize("marker", ["0", "-1", "-999", "9999"])
+@pytest.mark.parametrize("marker", ["0", "-1", "-9"])
 def test_a_point_that_may_be_a_marker_is_asked_about_unless_we_wrote_it(tmp_path, marker):
     text = table("b.png") + table("a.png").replace("10,20", f"{marker},{marker}")
     with pytest.raises(OptionNeeded, match=f"--missing {marker}"):

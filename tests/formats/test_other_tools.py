@@ -72,6 +72,7 @@ def test_sleap_tells_a_persons_points_from_proposals(tmp_path):
         first.with_points([0, 1, 2], first.points, State.PROPOSED),
         second.with_points(1, (7, 8), State.PROPOSED),
     ]
+    own = [replace(own[0], likelihood=(0.25, 0.5, 1)), replace(own[1], likelihood=(np.nan, 0.75, np.nan))]
     export_set(images.subset(own), tmp_path / "o.slp")
     assert list(open_set(tmp_path / "o.slp")) == own
     [frame] = sleap_io.load_slp(tmp_path / "o.slp", open_videos=False)
@@ -279,7 +280,10 @@ def test_label_studio_points_belong_to_the_box_that_they_are_under_or_related_to
     ]
     task = {"data": {"image": "a.png"}, "annotations": [{"result": boxes + points}]}
     images = read(tmp_path, "t.json", json.dumps([task]))
-    assert [(each.key.object, xy(each)) for each in images] == [("ann", [(20, 10)]), ("bob", [(40, 20)])]
+    assert [(each.key.object, xy(each)) for each in images] == [
+        ("ann", [(19.5, 9.5)]),
+        ("bob", [(39.5, 19.5)]),
+    ]
 
 
 @pytest.mark.parametrize(

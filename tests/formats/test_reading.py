@@ -20,7 +20,14 @@ COCO = {
     "categories": [{"id": 1, "name": "leaf", "keypoints": [], "skeleton": [[1, 2]]}],
     "annotations": [{"image_id": 4, "category_id": 1, "keypoints": [10, 20, 1, 30.5, 40, 2.0, 50, 60.25, 1]}],
 }
-KEY_POINTS = [{"x": x / 2, "y": y, "width": 1, "keypointlabels": [f"p{y}"]} for x, y in POINTS]
+KEY_POINTS = [{"x": (x + 0.5) / 2, "y": y + 0.5, "width": 1, "keypointlabels": [f"p{y}"]} for x, y in POINTS]
+VIA_POINTS = [
+    {
+        "shape_attributes": {"name": "point", "cx": x, "cy": y},
+        "region_attributes": {"side": "left", "part": f"p{y}"},
+    }
+    for x, y in POINTS
+]
 CLEAN = {
     "native.csv": table("a.png"),
     "wide.csv": "id,x1,y1,x2,y2,x3,y3\na.png,10,20,30.5,40,50,60.25\n",
@@ -91,6 +98,17 @@ CLEAN = {
         ]
     ),
     "studio-min.json": json.dumps([{"img": "/data/local-files/?d=set%5Ca.png", "kp": KEY_POINTS}]),
+    "via.csv": "filename,file_size,file_attributes,region_count,region_id,region_shape_attributes,region_attributes\n"
+    + "".join(
+        f'a.png,278,{{}},3,{n},"{{""name"":""point"",""cx"":{x},""cy"":{y}}}",{{}}\n'
+        for n, (x, y) in enumerate(POINTS)
+    ),
+    "via.json": json.dumps({"_via_img_metadata": {"a.png278": {"filename": "a.png", "regions": VIA_POINTS}}}),
+    "via 1.json": json.dumps({"a.png278": {"filename": "a.png", "regions": dict(enumerate(VIA_POINTS))}}),
+    "a_xypts.csv": "pt1_cam1_X,pt1_cam1_Y,pt1_cam2_X,pt1_cam2_Y,pt2_cam1_X,pt2_cam1_Y,pt3_cam1_X,pt3_cam1_Y\n"
+    "10,20,NaN,NaN,30.5,40,50,60.25\n",
+    "morphologika.txt": "[individuals]\n1\n[landmarks]\n3\n[dimensions]\n2\n[names]\na\n[rawpoints]\n'#1\n"
+    "10 20\n30.5 40\n50 60.25\n",
 }
 NATIVE = table("Flügel 1.png")
 SAVED = {
@@ -221,7 +239,7 @@ def test_switches(tmp_path, name, options, first):
 @pytest.mark.parametrize(
     ("text", "switch", "options", "first"),
     [
-        (CLEAN["wide.csv"].replace("10,20", "-999,-999"), "--missing -999", {"missing": "-999"}, None),
+        (CLEAN["wide.csv"].replace("10,20", "-9,-9"), "--missing -9", {"missing": "-9"}, None),
         (CLEAN["wide.csv"].replace("10,20", "lost,lost"), "--missing", {"missing": "lost"}, None),
         (table("a.png", x='"1,234"'), "--decimal", {"decimal": "point"}, (1234, 20)),
         ("image;landmark;x;y\na.png;p;1.234;20,5\n", "--decimal", {"decimal": "comma"}, (1234, 20.5)),
@@ -266,6 +284,17 @@ def test_a_foreign_format_on_a_rotated_photograph_asks_which_frame(tmp_path):
         ("t.nts", "1 2 4 0 dim=2\n1 2 3 4\n4 5 6 7", "names no images"),
         ("t.txt", "<shapes>\n<landmarks type=matrix>\np 1 2 3\n</landmarks>\n</shapes>", "3-D"),
         ("t.txt", "Id\tProcCoord1\tProcCoord2\na\t0.1\t0.2\n", "Procrustes"),
+        ("t.txt", CLEAN["morphologika.txt"].replace("]\n2", "]\n3"), "3-D"),
+        ("t.fcsv", "# Markups fiducial file version = 4.11\n1,5,6,7,0,0,0,1,1,1,0,F-1,,\n", "3-D"),
+        ("t.mrk.json", '{"markups": [{"controlPoints": [{"position": [1, 2, 3]}]}]}', "3-D"),
+        ("t_xyzpts.csv", "pt1_X,pt1_Y,pt1_Z,pt2_X,pt2_Y,pt2_Z\n1,2,3,4,5,6\n", "3-D"),
+        (
+            "t.tps",
+            "LM=3\n0.82 3.91\n4.94 3.7\n2.88 1.03\nIMAGE=a.png",
+            "not pixels: all lie within 4.94 of a corner",
+        ),
+        ("t.csv", "id,x1,y1,x2,y2,x3,y3\na.png,0.82,3.91,4.94,3.7,2.88,1.03", "not pixels"),
+        ("t.analysis.h5", "text", "cannot be read as SLEAP's analysis file"),
         ("t.slp", "text", "cannot be read as a SLEAP project"),
         ("t.roi", "text", "cannot be read as ImageJ's selections"),
         ("t.xlsx", "text", "cannot be read as a workbook"),

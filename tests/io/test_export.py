@@ -90,7 +90,8 @@ def test_fits_read_back_as_proposals_without_labels(tmp_path):
     ProposalFile(tmp_path / "fits.csv").write(fits.scheme, (WrittenFit(each, columns) for each in fits))
     rows = list(csv.DictReader((tmp_path / "fits.csv").read_text("utf-8").splitlines()))
     assert [row["radius90"] for row in rows[:3]] == ["", "0.0", "1.0"]
-    assert open_set(tmp_path / "fits.csv").examples == tuple(replace(each, doubt=0.5) for each in fits)
+    details = {"doubt": 0.5, "status": "ok", "radius90": tuple(radii.tolist())}
+    assert open_set(tmp_path / "fits.csv").examples == tuple(replace(each, **details) for each in fits)
 
 
 def test_text_cannot_become_a_formula(tmp_path):

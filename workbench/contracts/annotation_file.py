@@ -1,18 +1,18 @@
 """What a format is handed to read: a file's text or rows, and the means to report what is wrong with it."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from workbench.contracts.read_options import OptionNeeded, ReadOptions
 from workbench.data.files import read_bytes
 from workbench.data.numbers import BadRecord, Numbers
 from workbench.data.scheme import Scheme
-from workbench.data.tables import HEAD, Row, decode, text_rows, workbook_sheets
+from workbench.data.tables import HEAD, Chunk, Row, decode, long_table_start, table_chunks, text_rows, workbook_sheets
 from workbench.errors import WorkbenchError
 
 Point = Sequence[float]
@@ -32,6 +32,9 @@ class Images(Protocol):
     def has(self, written: str, source: Path) -> bool:
         """Whether a name, as the file spells it, leads to an image."""
 
+    def path_of(self, written: str, source: Path) -> Path | None:
+        """The file of that image; None if it is absent, or the name could mean several."""
+
     def frames_of(self, written: str, source: Path) -> int:
         """How many frames that image has; 0 if it is absent or cannot be read."""
 
@@ -42,7 +45,7 @@ class Images(Protocol):
 class AnnotationFile:
     """A file being read: its text or rows, its numbers, and what has been found wrong with it.
 
-    Unless `on_images`, only the shapes are wanted, so points that fit no image are no fault.
+    `on_images` is false when only the shapes are wanted. It is then no fault if the points fit no image.
     """
 
     def __init__(
@@ -73,6 +76,16 @@ class AnnotationFile:
         """Whether a name, as this file spells it, leads to an image."""
         return self._images is not None and self._images.has(name, self.path)
 
+    def image_path(self, name: str) -> Path | None:
+        """The file of the image of that name; None if it is absent."""
+        return self._images.path_of(name, self.path) if self._images else None
+
+    def settle(self, **options: Any) -> None:
+        """Set read options from what the file turns out to say, except those that the user has set."""
+        usual = ReadOptions()
+        unset = {name: value for name, value in options.items() if getattr(self.options, name) == getattr(usual, name)}
+        self.options = self.options.model_copy(update=unset)
+
     def frame_count(self, name: str) -> int:
         """How many frames the image of that name has; 0 if it is absent or cannot be read."""
         return self._images.frames_of(name, self.path) if self._images else 0
@@ -96,6 +109,24 @@ class AnnotationFile:
                 "is not in the text encoding that it seems (see --encoding)", "encoding"
             ) from error
 
+    @cached_property
+    def _long_start(self) -> str:
+        return "" if self.options.encoding or self.path.suffix.lower() == ".xlsx" else long_table_start(self.path)
+
+    @property
+    def start(self) -> str:
+        """The file's text or, if it is long, enough of its first lines to recognise it by."""
+        return self._long_start or self.text
+
+    def chunks(self, header: Row, numbers: Collection[int]) -> Iterator[Chunk]:
+        """The rows of a long CSV file under its header, as arrays. The columns `numbers` hold numbers, and the others text.
+
+        Raises ValueError, perhaps part of the way through, if the file is short or needs the care of `rows`.
+        """
+        if not self._long_start or self.options.missing or self.options.decimal == "comma":
+            raise ValueError("it is to be read row by row")
+        return table_chunks(self.path, self._long_start, header, numbers)
+
     def lines(self) -> list[tuple[int, str]]:
         """The lines that hold anything, stripped, and numbered from 1."""
         lines = (line.strip(" \t\xa0\x1a") for line in self.text.splitlines())
@@ -114,7 +145,7 @@ class AnnotationFile:
     @cached_property
     def head(self) -> list[Row]:
         """The first few filled rows."""
-        return list(islice(self.rows(), HEAD))
+        return list(islice(text_rows(self._long_start) if self._long_start else self.rows(), HEAD))
 
     def header(self, test: Callable[[list[str]], object]) -> Row | None:
         """The first row near the top whose cells, in lower case, pass `test`."""

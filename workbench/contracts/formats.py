@@ -6,21 +6,27 @@ The core finds the images, converts the coordinates, and reports what is wrong o
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from enum import Flag, auto
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
 
 from workbench.contracts.annotation_file import AnnotationFile, Point, UnrelatedFile
 from workbench.contracts.component import Component
 from workbench.contracts.read_options import OptionNeeded, ReadOptions
-from workbench.data.example import State
-from workbench.data.images import as_8_bit, is_image, load_image, natural_order
+from workbench.data.decoders.sleap_package import packed_frames
+from workbench.data.example import LIKELY, State
+from workbench.data.hdf5 import checked_array, checked_member
+from workbench.data.images import as_8_bit, has_steady_rate, is_image, load_image, natural_order
 from workbench.data.numbers import BadRecord
 from workbench.data.scheme import Contour, Scheme
 from workbench.data.tables import Row, write_rows
 from workbench.errors import WorkbenchError
+from workbench.geometry.likelihood import chance_of_being_near
+from workbench.geometry.pose import object_size
 
 __all__ = [
     "AnnotationFile",
@@ -31,12 +37,17 @@ __all__ = [
     "Point",
     "ReadOptions",
     "Record",
+    "RecordRun",
     "Row",
     "UnrelatedFile",
     "as_8_bit",
+    "checked_array",
+    "checked_member",
+    "has_steady_rate",
     "is_image",
     "load_image",
     "natural_order",
+    "packed_frames",
     "write_rows",
 ]
 
@@ -61,6 +72,21 @@ class Holds(Flag):
     ASPECT = auto()
 
 
+class RecordRun(NamedTuple):
+    """One individual's proposals in m frames of a video. An hour of them is too many to give as records."""
+
+    frames: np.ndarray  # (m,)
+    points: np.ndarray  # (m, n, 2) as (x, y) in the file's convention; NaN where there is none
+    columns: dict[str, np.ndarray]  # (m, n) each, as in `Record.columns`
+    doubt: np.ndarray | None = None  # (m,)
+
+    def take(self, rows: np.ndarray) -> "RecordRun":
+        """The run in some of its frames, given a mask or their places."""
+        columns = {name: values[rows] for name, values in self.columns.items()}
+        doubt = None if self.doubt is None else self.doubt[rows]
+        return RecordRun(self.frames[rows], self.points[rows], columns, doubt)
+
+
 @dataclass
 class Record:
     """One object as a file has it. Points are (x, y) in the file's convention, NaN where missing."""
@@ -79,17 +105,56 @@ class Record:
     curves: list[list[Point]] = field(default_factory=list)
     doubt: float | None = None
     size: tuple[int, int] | None = None  # the image's (width, height): as a file states it, or for a writer
-    columns: dict[str, Sequence[Any]] = field(default_factory=dict)  # a fit's values for each point
+    # A value for each point, by name. Reading keeps `likelihood` and `radius90`, which are NaN where unknown,
+    # and a fit's `status` and `flag`.
+    columns: dict[str, Sequence[Any]] = field(default_factory=dict)
     aspect: float = 1.0  # a pixel's height over its width
     plane: dict[str, int] = field(default_factory=dict)  # channel, slice and time in a hyperstack, from 0
     foreign: str = ""  # what only this format can use; it is stored, and given back to its writer
     source: Path | None = None  # the image's own file, for a writer
+    run: RecordRun | None = None  # from a reader: the record stands for all of these frames
 
     def box(self) -> tuple[float, float, float, float]:
         """The left, top, width and height that the points span."""
         present = [point for point in self.points if not math.isnan(point[0])] or [(0, 0)]
         xs, ys = zip(*present, strict=True)
         return min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
+
+    def likelihoods(self) -> np.ndarray:
+        """What a writer gives as the points' likelihoods or scores (n,): 1 for a person's, and NaN for no point.
+
+        A proposal that has no likelihood gets one from its radius, or from its doubt, or else an even chance.
+        """
+        points = np.array(self.points, float).reshape(-1, 2)
+        is_proposed = np.equal(self.states or State.PLACED, State.PROPOSED)
+        chances = np.where(is_proposed, np.array(self.columns.get("likelihood", np.nan), float), 1)
+        if np.isnan(chances).any() and np.isfinite(points).any():
+            by_radius = chance_of_being_near(self.columns.get("radius90", np.nan), object_size(points))
+            by_doubt = chance_of_being_near(np.nan if self.doubt is None else self.doubt, 100)  # a percentage
+            for estimate in (by_radius, by_doubt, LIKELY):
+                chances = np.where(np.isnan(chances), estimate, chances)
+        return np.where(np.isnan(points[:, 0]), np.nan, chances)
+
+    def with_run(self, run: RecordRun) -> "Record":
+        """A copy that stands for all of a run, which has at least one frame. Its own points are the first frame's."""
+        first = next(replace(self, run=run).frame_by_frame())
+        return replace(first, run=run)
+
+    def frame_by_frame(self) -> Iterator["Record"]:
+        """The record itself, or a record for each frame of its run."""
+        if (run := self.run) is None:
+            yield self
+            return
+        for index, frame in enumerate(run.frames):
+            yield replace(
+                self,
+                frame=int(frame),
+                points=run.points[index].tolist(),
+                states=[State.PROPOSED] * run.points.shape[1],
+                columns=self.columns | {name: values[index].tolist() for name, values in run.columns.items()},
+                doubt=None if run.doubt is None else float(run.doubt[index]),
+                run=None,
+            )
 
 
 class Format(Component):
@@ -100,19 +165,20 @@ class Format(Component):
     holds: ClassVar[Holds] = Holds.NOTHING
     own_labels: ClassVar[tuple[str, ...]] = ()  # labels that it keeps even without Holds.LABELS
     own_details: ClassVar[str] = ""  # what it puts in `Record.foreign`, in words
-    native: ClassVar[bool] = False  # ours: always upright, and the first choice for its suffix
-    per_image: ClassVar[bool] = False  # one file an image, under the image's name
+    native: ClassVar[bool] = False  # the workbench's own table: always upright, and first for its suffix
+    per_image: ClassVar[bool] = False  # each image has a file of its own, which is named after it
     bundle: ClassVar[bool] = False  # written as a folder that has its own copies of the images
     folder_form: ClassVar[str] = ""  # the bundle that is written in its place when a folder is asked for
     # Without Holds.FRAMES: the folder beside the file in which the core saves annotated frames as pictures.
     frame_folder: ClassVar[str] = ""
-    streams: ClassVar[bool] = (
-        False  # `fit` gives it records from disk, with their `columns`, and no image sizes
-    )
+    # `fit` may hand it records that are kept on disk, with their `columns` and without their images' sizes.
+    streams: ClassVar[bool] = False
     partial: ClassVar[bool] = False  # a record names only the landmarks that it has
     ordered_curves: ClassVar[bool] = False  # each record has the same curves in one order, as a scheme does
     y_up: ClassVar[bool] = False  # y is the height less the row
-    first_pixel: ClassVar[int] = 0
+    first_pixel: ClassVar[float] = 0  # the x and y of the first pixel's centre
+    # Its program may find a frame by the clock, and so number the frames of an uneven video otherwise.
+    seeks_by_time: ClassVar[bool] = False
     relative: ClassVar[bool] = False  # x and y are shares of the width and height
     # Whether x and y are in the image's own units, where it has any.
     calibrated: ClassVar[Literal["never", "usually", "perhaps"]] = "never"
@@ -138,7 +204,10 @@ class Format(Component):
         return ""
 
     def check_target(self, path: Path, videos: int, images: int) -> None:
-        """Refuse, before `fit` does its work, a file for so many `images`, of which some are `videos`."""
+        """Refuse, before `fit` does its work, to hold this many `images`, of which `videos` have several frames."""
+
+    def check_video(self, video: Path, frames: int) -> None:
+        """Refuse, before `fit` does its work, to hold points in this many frames of a video or stack."""
 
     @classmethod
     def keeps_path(cls, scheme: Scheme, path: Contour) -> bool:

@@ -24,13 +24,18 @@ class ReadOptions(Options):
     zero_based: bool = Field(False, description="The first pixel is 0, in a format that counts from 1.")
     rescale: bool = Field(False, description="Stretch points from the size the file states to the image's.")
     units: Literal["auto", "pixels", "image"] = _valued(
-        "auto", "pixels|image", "Whether ImageJ measured in pixels or in the image's own units."
+        "auto", "pixels|image", "Whether the numbers are pixels, or ImageJ's measurements in the image's units."
     )
     missing: str = _valued("", "MARKER", "What stands for a missing point, such as -999.")
     exif: Literal["ask", "upright", "stored"] = _valued(
         "ask",
         "upright|stored",
         "On rotated photographs, whether points refer to the upright or stored pixels.",
+    )
+    frame_numbers: Literal["ask", "counted", "timed"] = _valued(
+        "ask",
+        "counted|timed",
+        "In a video of uneven rate, whether the file's frames count pictures or follow the clock.",
     )
     decimal: Literal["auto", "point", "comma"] = _valued("auto", "point|comma", "The decimal mark.")
     encoding: str = _valued("", "NAME", "The text encoding, if not UTF-8, UTF-16 or Windows-1252.")

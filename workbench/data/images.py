@@ -38,6 +38,8 @@ UNDECODABLE = {
 MAX_FRAMES = 1_000_000
 
 _STRAY = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "~$")
+# How far a frame may lie from its place at an even rate, in frames. One dropped frame moves some by a half.
+_STEADY = 0.4
 _DIGITS = re.compile(r"([0-9]{1,30})")
 # How bright, as a share of white, a drawing must be on average to be laid on black rather than on white.
 # If it were lower, cut-out photographs of one kind of specimen would get different grounds.
@@ -83,6 +85,11 @@ def is_image(name: str | Path) -> bool:
 def is_video(name: str | Path) -> bool:
     """Whether a name has the suffix of a video."""
     return DECODERS.get(suffix_of(name)) is _VIDEO
+
+
+def is_package(name: str | Path) -> bool:
+    """Whether a name is a SLEAP project's. That is an annotation file, but it may hold its own pictures."""
+    return suffix_of(name) == ".slp"
 
 
 def is_image_file(path: Path) -> bool:
@@ -170,9 +177,23 @@ def frame_times(path: Path) -> np.ndarray | None:
         return decoder.times(Path(path))
 
 
-def read_header(path: Path) -> Header:
-    """An image's size as stored and its orientation, with the spacing, aspect and layout that it states."""
+def has_steady_rate(path: Path) -> bool:
+    """Whether every program numbers a file's frames alike. Those that seek by time go astray in an uneven video."""
+    times = frame_times(path) if is_video(path) else None
+    if times is None or len(times) < 3:
+        return True
+    steady, interval = np.linspace(0, times[-1], len(times), retstep=True)
+    return bool(np.abs(times - steady).max() < _STEADY * interval)
+
+
+def read_header(path: Path, frame: int = 0) -> Header:
+    """An image's size as stored and its orientation, with the spacing, aspect and layout that it states.
+
+    The frame matters only in a SLEAP package, whose pictures may come from videos of different sizes.
+    """
     with _decoding(path) as decoder:
+        if isinstance(decoder, decoders.SleapPackage):
+            return Header(*decoder.read(Path(path), frame)[0].shape[:2])
         header = decoder.header(Path(path))
     if header.spacing and _TURNS.get(header.orientation, _Turn()).transpose:
         turned = header.spacing._replace(height=header.spacing.width, width=header.spacing.height)
@@ -202,7 +223,7 @@ def _decoding(path: Path) -> Iterator[decoders.Decoder]:
         if suffix in UNDECODABLE:
             Path(path).stat()  # an absent file is reported as that
             raise ValueError(f"{suffix} files cannot be decoded; save it as {UNDECODABLE[suffix]}")
-        if suffix == ".slp":  # it is an annotation file, so it is not among DECODERS
+        if is_package(path):
             yield decoders.SleapPackage()
         else:
             yield _DICOM if _is_bare_dicom(Path(path)) else DECODERS.get(suffix, _PICTURE)

@@ -3,9 +3,10 @@
 import csv
 import io
 import math
+import os
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -17,9 +18,12 @@ from workbench.errors import WorkbenchError
 
 HEAD = 30  # rows among which a header is looked for
 SHEET_ROWS = 1 << 20  # all that a spreadsheet can hold
+LONG_TABLE_BYTES = 2 << 20  # past this, reading row by row takes longer than importing pandas
 _SAMPLE = 100_000  # characters by which the delimiter is judged
+_CHUNK_CELLS = 2_000_000  # of a long table, parsed at once; more would only take memory
 
 _NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?")
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _FORMULA = re.compile(r"[\s']*[-=+@]")
 
 
@@ -44,18 +48,83 @@ def decode(data: bytes, encoding: str = "") -> str:
 
 
 def text_rows(text: str) -> Iterator[Row]:
-    """The rows that hold anything, split at whichever delimiter sets the most numbers apart."""
+    """The rows that hold anything."""
+    return _split(text, _delimiter(text))
 
-    def split(text: str, delimiter: str) -> Iterator[Row]:
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-        return _filled((reader.line_num, cells) for cells in reader)
+
+def _split(text: str, delimiter: str) -> Iterator[Row]:
+    reader = csv.reader(
+        (line[0] for line in _LINE.finditer(text)), delimiter=delimiter, skipinitialspace=True
+    )
+    return _filled((reader.line_num, cells) for cells in reader)
+
+
+def _delimiter(text: str) -> str:
+    """Whichever delimiter sets the most numbers apart."""
 
     def merit(delimiter: str) -> tuple[int, int]:
-        rows = islice(split(text[:_SAMPLE], delimiter), HEAD)
+        rows = islice(_split(text[:_SAMPLE], delimiter), HEAD)
         cells = [cell for row in rows if len(row.cells) > 1 for cell in row.cells]
         return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells), len(cells)
 
-    return split(text, max(",;\t|", key=merit))
+    return max(",;\t|", key=merit)
+
+
+def long_table_start(path: Path) -> str:
+    """The first lines of a long file in UTF-8, as programs write their tracks; nothing for any other file."""
+    try:
+        if path.stat().st_size <= LONG_TABLE_BYTES:
+            return ""
+        with path.open("rb") as file:
+            start = file.read(LONG_TABLE_BYTES).rpartition(b"\n")[0].decode("utf-8-sig")
+    except (OSError, UnicodeError):  # reading all of it will explain
+        return ""
+    return "" if "\0" in start else start
+
+
+class Chunk(NamedTuple):
+    """Consecutive rows of a long table."""
+
+    line: int  # of the first row, from 1
+    values: (
+        np.ndarray
+    )  # (rows, columns): a number, NaN for none; in a column of text, its place among `words`
+    words: list[str]  # the table's texts so far; every chunk shares the list
+
+
+def table_chunks(path: Path, start: str, header: Row, numbers: Collection[int]) -> Iterator[Chunk]:
+    """A long table's rows under `header`. Raises ValueError unless the columns `numbers` have plain numbers."""
+    import pandas as pd
+
+    with path.open("rb") as file:
+        file.seek(-1, os.SEEK_END)
+        if file.read() != b"\n":
+            raise ValueError("its last row may have been cut short")
+    columns = range(len(header.cells))
+    places: dict[str, int] = {}
+    words: list[str] = []
+    with pd.read_csv(
+        path,
+        sep=_delimiter(start),
+        header=None,
+        skiprows=header.line,
+        dtype={column: float if column in numbers else object for column in columns},
+        keep_default_na=False,
+        na_values={column: ["", "NA", "NaN", "nan"] for column in numbers},
+        chunksize=_CHUNK_CELLS // len(columns) + 1,
+        low_memory=False,
+    ) as tables:
+        for table in tables:
+            if table.shape[1] != len(columns):
+                raise ValueError("its rows do not match its headings")
+            for column in set(columns) - set(numbers):
+                codes, texts = pd.factorize(table[column].to_numpy())
+                texts = [*texts, ""]  # a cell that the row lacks has the code -1
+                table[column] = np.array([places.setdefault(text, len(places)) for text in texts], float)[
+                    codes
+                ]
+            words += map(_plain, islice(places, len(words), None))
+            yield Chunk(header.line + 1 + int(table.index[0]), table.to_numpy(float), words)
 
 
 def workbook_sheets(path: Path) -> dict[str, list[Row]]:
@@ -78,9 +147,14 @@ def workbook_sheets(path: Path) -> dict[str, list[Row]]:
     return sheets
 
 
+def _plain(cell: str) -> str:
+    """A cell's text, less the apostrophe that kept a spreadsheet from running it."""
+    return (cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell).strip()
+
+
 def _filled(rows: Iterable[tuple[int, list[str]]]) -> Iterator[Row]:
     for line, raw in rows:
-        cells = [(cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell).strip() for cell in raw]
+        cells = list(map(_plain, raw))
         while cells and not cells[-1]:
             cells.pop()
         if cells:

@@ -75,8 +75,8 @@ def stretch_of(
 def uncalibrate(file: AnnotationFile, format: Format, records: list[Record], header: Header) -> None:
     """Turn the points of one image's records from the image's own units into pixels, in place.
 
-    A person may have removed the scale before measuring. That is believed when the numbers fit the image
-    only as pixels, or fall on whole and half pixels only as they stand.
+    A person may have removed the scale before measuring. So the numbers are left as they are if converting them
+    would put them outside the image, or would move them off the whole and half pixels where clicks fall.
     """
     if header.spacing is None or file.options.units == "pixels":
         return

@@ -76,7 +76,12 @@ def choose_format(file: AnnotationFile) -> Format:
 
 
 def parse(file: AnnotationFile, format: Format) -> list[Record]:
-    """The file's good records. The bad ones are in `file.problems`."""
+    """The file's good records, one for each object in each frame. The bad ones are in `file.problems`."""
+    return [each for record in parse_with_runs(file, format) for each in record.frame_by_frame()]
+
+
+def parse_with_runs(file: AnnotationFile, format: Format) -> list[Record]:
+    """As `parse`, but a record may stand for a run of frames."""
     with errors_attributed_to(format), explaining(file):
         records = list(format.read(file))
     if text := file.number.ambiguous():
@@ -114,7 +119,7 @@ def scheme_of(file: AnnotationFile, format: Format, records: list[Record]) -> Sc
     if format.native and (beside := file.path.with_suffix(SCHEME_SUFFIX)).exists():
         saved = load_scheme(beside)
         return saved if {*saved.names} == {*scheme.names} else saved.with_landmarks(scheme.names)
-    # An order means nothing if the records disagree on it, or if rows with bare numbers set it.
+    # Numbered names are put in counting order if the records list them in different orders, or they are bare numbers.
     shuffled = len({tuple(record.names) for record in filled if record.names}) > 1
     names = in_counting_order(
         scheme.names, shuffled or (file.scheme is None and "".join(scheme.names).isdigit())
@@ -128,7 +133,7 @@ def scheme_of(file: AnnotationFile, format: Format, records: list[Record]) -> Sc
 
 
 def in_counting_order(names: Sequence[str], always: bool = False) -> tuple[str, ...]:
-    """Names such as 2 and 10, or LM2 and LM10, by their numbers: if they are sorted as text, or `always`."""
+    """Names such as LM2 and LM10 in the order of their numbers, if they were sorted as text or if `always`."""
     stems = {re.sub(r"[0-9]+$", "#", name) for name in names}
     if len(stems) == 1 and (always or list(names) == sorted(names)):
         return tuple(sorted(names, key=natural_order))

@@ -5,7 +5,12 @@ from workbench_builtins.formats.bare_points import BarePoints
 from workbench_builtins.formats.coco import Coco
 from workbench_builtins.formats.cvat import Cvat
 from workbench_builtins.formats.deeplabcut import DeepLabCut, DeepLabCutStore
-from workbench_builtins.formats.deeplabcut_predictions import DeepLabCutPredictions
+from workbench_builtins.formats.deeplabcut_predictions import DeepLabCutPredictions, DeepLabCutPredictionStore
+from workbench_builtins.formats.dltdv import Dltdv
+from workbench_builtins.formats.morphologika import Morphologika
+from workbench_builtins.formats.slicer import Slicer
+from workbench_builtins.formats.via import Via
+from workbench_builtins.formats.sleap_analysis import SleapAnalysis
 from workbench_builtins.formats.deeplabcut_project import DeepLabCutProject
 from workbench_builtins.formats.dlib import Dlib
 from workbench_builtins.formats.imagej import ImageJ, Roi
@@ -35,8 +40,11 @@ def workbench_components() -> list[type[Component]]:
         DeepLabCutPredictions,
         SleapTable,
         NapariPoints,
+        Via,
+        Dltdv,
         ImageJ,
         WideTable,
+        Morphologika,
         Yolo,
         MorphoJ,
         BarePoints,
@@ -51,7 +59,10 @@ def workbench_components() -> list[type[Component]]:
         Coco,
         Labelme,
         LabelStudio,
+        Slicer,
+        SleapAnalysis,
         DeepLabCutStore,
+        DeepLabCutPredictionStore,
         DeepLabCutProject,
         Sleap,
         Roi,

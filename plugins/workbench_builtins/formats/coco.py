@@ -39,6 +39,7 @@ class _Annotation(BaseModel, extra="allow"):
     keypoints: list[float] = []
     bbox: list[float] | None = None
     score: float | None = None
+    keypoint_scores: list[float] = []  # as MMPose gives them
     attributes: dict[str, Any] = {}
     object: str = ""
 
@@ -197,7 +198,13 @@ def _record(
         record.size = (round(image.width), round(image.height))
     # A network scores the object, or puts its confidence in the place of a visibility.
     is_scored = annotation.score is not None and annotation.score != 1
-    if is_scored or not set(visibilities) <= {ABSENT, OCCLUDED, VISIBLE}:
+    if len(annotation.keypoint_scores) == len(visibilities):
+        record.columns["likelihood"] = annotation.keypoint_scores
+    elif not set(visibilities) <= {ABSENT, OCCLUDED, VISIBLE}:
+        record.columns["likelihood"] = visibilities
+    elif is_scored:
+        record.columns["likelihood"] = [annotation.score] * len(visibilities)
+    if record.columns:
         record.states = [State.PROPOSED] * len(visibilities)
     names = file.scheme.names if file.scheme else ()
     detection = StoredBox(

@@ -15,6 +15,10 @@ ID_COLUMNS = ("id", "specimen", "specimen_id", "name", "label")
 DETAILS = ("frame", "object", "scale", "unit", "aspect", "mirrored", "doubt")
 SUMMARIES = ("total", "sum", "mean", "average", "sd", "min", "max")
 NO_SCORE = ("", "na", "nan")  # in a column of scores: a person placed the point
+SCORES = ("likelihood", "score", "confidence", "conf")  # what networks call their belief in a point
+VISIBILITIES = ("visible", "visibility", "vis", "v")
+HIDDEN = ("0", "0.0", "0,0", "false", "no")  # in a column of visibilities: the numbers beside it mean nothing
+SHOWN = ("", "1", "1.0", "1,0", "2", "2.0", "2,0", "true", "yes")
 LABEL_PREFIX = "label:"  # sets a label apart from a column of the same name
 
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
@@ -24,6 +28,13 @@ _NUMBER = re.compile(r"[-+−]?([0-9][0-9.,]*|[.,][0-9]+)([eE][-+]?[0-9]+)?|NA|N
 def is_number(cell: str) -> bool:
     """Whether a cell looks like a number, or the mark of a missing one. It is for recognising a file."""
     return _NUMBER.fullmatch(cell) is not None
+
+
+def score_in(file: AnnotationFile, cell: str) -> float:
+    """The number in a cell of scores or radii; NaN if it has none."""
+    with suppress(BadRecord):  # a fit that has diverged has radii without bound
+        return file.number(cell)
+    return math.nan
 
 
 def check_not_summary(file: AnnotationFile, name: str) -> None:
@@ -64,8 +75,12 @@ class Columns:
             values = {self._detail(row, name) for row in rows} - {""}
             if values and not any(each.casefold() in _TRUTH or each[-1].isdigit() for each in values):
                 del self._details[name]
-        if "scale" not in self._details:  # alone, it is more likely a wing's aspect ratio
-            self._details.pop("aspect", None)
+        if "aspect" in self._details and "scale" not in self._details and self._aspect_is_a_trait(rows):
+            del self._details["aspect"]
+            file.notes.append(
+                f"In {file.path.name}, 'aspect' differs from image to image, so it was read as a label and not as"
+                " the shape of the pixels. A column called scale, which may be empty, says that it is the latter."
+            )
         if "frame" not in self._details and rows:
             self._find_frames(free, rows[0].cell(self.image))
         used = {self.image, *self._details.values()}
@@ -77,6 +92,11 @@ class Columns:
     def has_frames(self) -> bool:
         """Whether a column gives each row's frame."""
         return "frame" in self._details
+
+    def _aspect_is_a_trait(self, rows: Sequence[Row]) -> bool:
+        """Whether most images have an aspect of their own, as wings do. A few cameras have only a few."""
+        values = {self._detail(row, "aspect") for row in rows} - {"", "1", "1.0"}
+        return len(values) > max(2, len({row.cell(self.image) for row in rows}) / 2)
 
     def _find_frames(self, free: dict[int, str], image: str) -> None:
         """Take another tool's name for the frame column, unless the images are still pictures."""
@@ -125,9 +145,7 @@ class Columns:
             raise BadRecord(f"mirrored is '{mirrored}', not true or false")
         scale = self._file.number(self._detail(row, "scale"))
         aspect = self._file.number(self._detail(row, "aspect"))
-        doubt = math.nan
-        with suppress(BadRecord):  # a diverged fit's doubt has no bound
-            doubt = self._file.number(self._detail(row, "doubt"))
+        doubt = score_in(self._file, self._detail(row, "doubt"))
         return Record(
             image,
             where=f"line {row.line}",
@@ -154,6 +172,7 @@ def detail_columns(records: Sequence[Record], reserved: Sequence[str]) -> dict[s
         for name, values in details.items():
             values.append(getattr(record, name))
     for name, values in details.items():
+        # An aspect with no scale beside it could be taken for a trait.
         is_paired = name == "scale" and any(aspect != 1 for aspect in details["aspect"])
         if is_paired or any(value != getattr(plain, name) for value in values):
             columns[name] = values

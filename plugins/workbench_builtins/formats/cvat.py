@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from html import escape, unescape
@@ -32,6 +32,14 @@ class _CvatShape(NamedTuple):
     by_model: bool = False
 
 
+class _CvatTask(NamedTuple):
+    """One video, or one set of images, of a CVAT project."""
+
+    video: str
+    size: tuple[int, int] | None
+    first: int = 0  # the number that the file gives to the video's frame 0
+
+
 class Cvat(Format):
     """CVAT's XML 1.1: skeletons and points, on images or in tracks. Lines and outlines come as curves."""
 
@@ -48,7 +56,8 @@ class Cvat(Format):
     def read(self, file: AnnotationFile) -> list[Record]:
         """A record for each skeleton, shape of several points, or group of single points."""
         root = read_xml(file)
-        sets = _point_sets(file, [*_image_shapes(file, root), *_track_shapes(file, root)])
+        tasks = _tasks(file, root)
+        sets = _point_sets(file, [*_image_shapes(file, root, tasks), *_track_shapes(file, root, tasks)])
         labels = sorted(sets, key=lambda label: -len(sets[label]))
         if not labels:
             return []
@@ -59,8 +68,12 @@ class Cvat(Format):
         for label in labels if len(labels) > 1 else ():
             for record in sets[label]:
                 record.labels.setdefault("category", label)
-        if len({record.object for record in records}) == 1:  # a lone track needs no name
-            records = [replace(record, object="") for record in records]
+        crowds = Counter(image for image, _ in {(record.image, record.object) for record in records})
+        on_video = {task.video for task in tasks.values()}
+        is_alone = len({record.object for record in records}) == 1
+        for record in records:
+            if is_alone or (record.image in on_video and crowds[record.image] == 1):
+                record.object = ""  # a lone track needs no name
         file.scheme = _declared_scheme(root, labels[0])
         return records
 
@@ -86,7 +99,44 @@ class Cvat(Format):
         return [f"To import this, the CVAT task needs a skeleton called '{label}' with these landmarks."]
 
 
-def _image_shapes(file: AnnotationFile, root: Element) -> Iterator[_CvatShape]:
+def _tasks(file: AnnotationFile, root: Element) -> dict[str | None, _CvatTask]:
+    """The tasks of a project by their ids; or the file's one task, under None."""
+
+    def described(element: Element) -> _CvatTask:
+        sides = {
+            side: element.findtext(f".//original_size/{side}", "").strip() for side in ("width", "height")
+        }
+        names = [element.findtext(place, "").strip() for place in (".//source", "name", "task/name")]
+        return _CvatTask(next(filter(file.has_image, names), names[0]), stated_size(Element("size", sides)))
+
+    elements = root.findall("meta/project/tasks/task")
+    if len(elements) < 2:
+        return {None: described(next(iter(elements + root.findall("meta")), Element("meta")))}
+    numbers: dict[str | None, list[int]] = defaultdict(list)
+    for owner in root:
+        for text in (
+            [owner.get("id", "")] if owner.tag == "image" else [shape.get("frame", "") for shape in owner]
+        ):
+            numbers[owner.get("task_id")] += [int(text)] if re.fullmatch("[0-9]{1,9}", text) else []
+    tasks: dict[str | None, _CvatTask] = {}
+    ends: Counter[str] = Counter()
+    for element in elements:
+        # A project's export counts frames on from one task to the next, within each subset.
+        subset = element.findtext("subset", "")
+        own = element.findtext("id", "").strip()
+        counts_on = min(numbers[own], default=0) >= ends[subset]
+        tasks[own] = described(element)._replace(first=ends[subset] if counts_on else 0)
+        step = re.search("step *= *([0-9]{1,9})", element.findtext("frame_filter", ""))
+        start, size = (
+            file.count(element.findtext(tag, "").strip() or "0", tag) for tag in ("start_frame", "size")
+        )
+        ends[subset] += start + size * (int(step[1]) if step else 1)
+    return tasks
+
+
+def _image_shapes(
+    file: AnnotationFile, root: Element, tasks: dict[str | None, _CvatTask]
+) -> Iterator[_CvatShape]:
     folder = root.findtext(f"meta/{FOLDER}", "")
     for image in root.findall("image"):
         name = image.get("name", "")
@@ -94,6 +144,11 @@ def _image_shapes(file: AnnotationFile, root: Element) -> Iterator[_CvatShape]:
         spellings = [folder + name, f"images/{image.get('subset')}/{name}"]
         name = next(filter(file.has_image, spellings[::-1] if image.get("subset") else ()), spellings[0])
         place = Record(name, size=stated_size(image))
+        # A video that is exported as images has frames with names like this, and often no pictures of them.
+        frame = re.fullmatch(r"frame_([0-9]{6})(_[0-9]+)?(\.\w+)?", name)
+        task = tasks.get(None) or tasks.get(image.get("task_id"))
+        if frame and task and not file.has_image(name) and file.has_image(task.video):
+            place = Record(task.video, frame=int(frame[1]), size=place.size)
         for shape in image:
             label = shape.get("label", "")
             yield _CvatShape(
@@ -101,17 +156,27 @@ def _image_shapes(file: AnnotationFile, root: Element) -> Iterator[_CvatShape]:
             )
 
 
-def _track_shapes(file: AnnotationFile, root: Element) -> Iterator[_CvatShape]:
-    video = root.findtext("meta//source", "").strip()
-    sides = {side: root.findtext(f"meta//original_size/{side}", "").strip() for side in ("width", "height")}
-    size = stated_size(Element("size", sides))
+def _track_shapes(
+    file: AnnotationFile, root: Element, tasks: dict[str | None, _CvatTask]
+) -> Iterator[_CvatShape]:
     for track in root.findall("track"):
+        task = tasks.get(None) or tasks.get(track.get("task_id"))
+        if task is None or (len(tasks) > 1 and not task.video):
+            file.report(
+                line_of(track), "the project has several tasks, and does not say which video this track is of"
+            )
+            continue
+        has_video = file.has_image(task.video)
         for shape in track:
             with file.record(line_of(shape)):
-                frame = file.count(shape.get("frame", ""), "the frame")
+                frame = file.count(shape.get("frame", ""), "the frame") - task.first
                 still = f"frame_{frame:06}"
-                on_still = not file.has_image(video) and file.has_image(still)
-                place = Record(still, size=size) if on_still else Record(video, frame=frame, size=size)
+                on_still = len(tasks) == 1 and not has_video and file.has_image(still)
+                place = (
+                    Record(still, size=task.size)
+                    if on_still
+                    else Record(task.video, frame=frame, size=task.size)
+                )
                 proposed = track.get("source") == "auto"
                 yield _CvatShape(
                     shape,

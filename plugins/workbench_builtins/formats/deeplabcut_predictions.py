@@ -1,18 +1,17 @@
 """DeepLabCut's table of predictions: x, y and likelihood for each frame of one video."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 
 import numpy as np
 
-from workbench.api import Holds, Record, Scheme, State, WorkbenchError, object_size, write_rows
-from workbench_builtins.formats.deeplabcut import DeepLabCut, animals_of, is_named_as_labels
+from workbench.api import Holds, Record, Scheme, State, WorkbenchError, write_rows
+from workbench_builtins.formats.deeplabcut import DeepLabCut, DeepLabCutStore, animals_of, level_names
+from workbench_builtins.formats.deeplabcut_reading import OUR_SCORER, Column, is_named_as_labels
+from workbench_builtins.formats.pandas_store import write_table
 
 _AXES = ("x", "y", "likelihood")
-_SCORER = "DLC_workbench"  # a name that begins so is a network's, to DeepLabCut's readers and to ours
-_NEAR = 0.1  # of the object's size: a likelihood is the chance that the point is this near to the truth
-_UNSTATED = 0.5  # the likelihood of a proposal that has no doubt
 
 
 class DeepLabCutPredictions(DeepLabCut):
@@ -23,6 +22,10 @@ class DeepLabCutPredictions(DeepLabCut):
     folder_form = ""
     frame_folder = ""
     streams = True
+
+    def proposal_form(self, path: Path) -> str:
+        """It is that form already."""
+        return ""
 
     def check_target(self, path: Path, videos: int, images: int) -> None:
         """Refuse the name of a person's table, and a video among other images."""
@@ -48,37 +51,43 @@ class DeepLabCutPredictions(DeepLabCut):
             is_reviewed |= not {State.PLACED, State.ACCEPTED}.isdisjoint(record.states or ())
         self.check_target(path, len(videos), len(images))
         animals = animals_of(records)
-        names = [] if videos else list(images)
+        owners = [(OUR_SCORER, animal) if animal else (OUR_SCORER,) for animal in animals]
+        columns = [(*owner, part, axis) for owner in owners for part in scheme.names for axis in _AXES]
 
-        def rows() -> Iterator[list[object]]:
-            columns = [(animal, part, axis) for animal in animals for part in scheme.names for axis in _AXES]
-            yield ["scorer", *[_SCORER] * len(columns)]
-            for level, title in enumerate(("individuals", "bodyparts", "coords")):
-                if level or any(animals):
-                    yield [title, *(column[level] for column in columns)]
+        def rows() -> Iterator[np.ndarray]:
             written = 0
             for place, indices in groupby(np.argsort(places, kind="stable"), places.__getitem__):
-                yield from ([frame, *[""] * len(columns)] for frame in range(written, place))
+                yield from (np.full(len(columns), np.nan) for _ in range(written, place))
                 values = np.full((len(animals), len(scheme), len(_AXES)), np.nan)
                 for record in (records[index] for index in indices):
                     animal = animals.index(record.object or "unnamed") if any(animals) else 0
-                    values[animal] = np.column_stack([record.points, _likelihoods(record)])
-                yield [names[place] if names else int(place), *values.round(4).ravel().tolist()]
+                    values[animal] = np.column_stack([record.points, record.likelihoods()])
+                yield values.ravel()
                 written = int(place) + 1
 
-        write_rows(path, rows())
+        self.save_rows(path, range(places.max() + 1) if videos else list(images), columns, rows())
         if is_reviewed:
             return ["A person's points were written with a likelihood of 1, and will read back as proposals."]
         return []
 
+    def save_rows(
+        self, path: Path, names: range | list[str], columns: list[Column], rows: Iterator[np.ndarray]
+    ) -> None:
+        """Write the rows as they come, each under its frame's number or its picture's path."""
+        levels = zip(level_names(columns), zip(*columns, strict=True), strict=True)
+        body = ([name, *row.round(4).tolist()] for name, row in zip(names, rows, strict=True))
+        write_rows(path, chain(([title, *cells] for title, cells in levels), body))
 
-def _likelihoods(record: Record) -> np.ndarray:
-    """For each point (n,), the chance that it is near the truth, if its error is Gaussian with its radius90."""
-    points = np.array(record.points)
-    if "radius90" in record.columns:
-        shares = np.array(record.columns["radius90"]) / max(object_size(points), 1)
-    else:
-        shares = np.full(len(points), np.nan if record.doubt is None else record.doubt / 100)
-    chances = np.nan_to_num(1 - 0.1 ** np.square(_NEAR / np.maximum(shares, 1e-6)), nan=_UNSTATED)
-    is_proposed = np.array(record.states or [State.PLACED] * len(points)) == State.PROPOSED
-    return np.where(np.isnan(points[:, 0]), np.nan, np.where(is_proposed, chances, 1))
+
+class DeepLabCutPredictionStore(DeepLabCutPredictions, DeepLabCutStore):
+    """DeepLabCut's .h5 table of predictions, which movement and other tools of analysis read."""
+
+    name = "dlc-predictions-h5"
+    suffixes = DeepLabCutStore.suffixes
+
+    def save_rows(
+        self, path: Path, names: range | list[str], columns: list[Column], rows: Iterator[np.ndarray]
+    ) -> None:
+        """Write the rows as they come, in pandas' layout."""
+        index = names if isinstance(names, range) else [(name,) for name in names]
+        write_table(path, index, columns, level_names(columns), rows)

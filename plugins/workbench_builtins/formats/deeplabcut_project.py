@@ -11,8 +11,8 @@ import numpy as np
 from workbench.api import AnnotationFile, Format, Holds, Record, Scheme, WorkbenchError, natural_order
 from workbench_builtins.formats import deeplabcut
 from workbench_builtins.formats.deeplabcut import LABELS
+from workbench_builtins.formats.deeplabcut_reading import UNIQUE, read_csv, read_store
 from workbench_builtins.formats.documents import read_yaml, write_yaml
-from workbench_builtins.formats.pandas_store import write_frame
 from workbench_builtins.formats.specimens import copy_picture, distinct, is_still, source_of
 
 SCORER = "workbench"
@@ -78,7 +78,7 @@ class DeepLabCutProject(Format):
             raise file.unrelated("has no tables of labels in a folder labeled-data beside it")
         file.covers += [labelled, *(file.path.parent / name for name in DERIVED)]
         choices = sorted(scorers, key=lambda name: (name != settings.get("scorer"), name))
-        scorer = choices[0] if file.options.point_set == deeplabcut.UNIQUE else file.choose_point_set(choices)
+        scorer = choices[0] if file.options.point_set == UNIQUE else file.choose_point_set(choices)
         records = []
         for folder in dict.fromkeys(path.parent for path in tables if path.stem == LABELS + scorer):
             for record in _read_labels(file, folder / f"{LABELS}{scorer}.h5"):
@@ -120,8 +120,8 @@ class DeepLabCutProject(Format):
             }
             rows = [(("labeled-data", video, names[each.image, each.frame]), each) for each in own]
             frame = deeplabcut.to_frame(scheme, rows, SCORER, animals)
-            deeplabcut.write_csv(folder / f"{LABELS}{SCORER}.csv", frame)
-            write_frame(folder / f"{LABELS}{SCORER}.h5", frame, deeplabcut.level_names(frame))
+            for format in (deeplabcut.DeepLabCut(), deeplabcut.DeepLabCutStore()):
+                format.save(folder / f"{LABELS}{SCORER}{format.suffixes[0]}", frame)
             width, height = own[0].size or (0, 0)
             crops[f"videos/{video}.mp4"] = {"crop": f"0, {width}, 0, {height}"}
         write_yaml(path / "config.yaml", _settings(scheme, animals, crops))
@@ -134,10 +134,10 @@ def _read_labels(project: AnnotationFile, store: Path) -> list[Record]:
     """A folder's labels from its .h5, which DeepLabCut trains on, or else from its CSV copy."""
     table = store.with_suffix(".csv")
     if not table.is_file():
-        return deeplabcut.read_store(project.open(store))
-    copied = deeplabcut.read_csv(project.open(table))
+        return read_store(project.open(store))
+    copied = read_csv(project.open(table))
     try:
-        stored = deeplabcut.read_store(project.open(store)) if store.is_file() else copied
+        stored = read_store(project.open(store)) if store.is_file() else copied
     except WorkbenchError:
         return copied
     one, other = ([point for record in each for point in record.points] for each in (stored, copied))

@@ -6,9 +6,10 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from workbench.api import AnnotationFile, BadRecord, Format, Point, Record, Row, is_image
+from workbench.api import AnnotationFile, BadRecord, Format, Point, Record, Row, is_image, natural_order
 from workbench_builtins.formats.columns import IMAGE_COLUMNS, TABLES, numbered_rows
 from workbench_builtins.formats.marks import Mark, name_after_file, with_marks
 
@@ -23,6 +24,7 @@ _AUTOMATIC_NAME = re.compile(r"[0-9]+(-[0-9]+)+")  # the ROI Manager names a sel
 class _Place(NamedTuple):
     image: str
     plane: tuple[tuple[str, int], ...]  # each axis of the stack that is given, and the place on it from 0
+    in_series: bool = False  # `image` is one picture of a series that was opened as a stack
 
     def record(self, where: str) -> Record:
         """A record with no points yet."""
@@ -59,6 +61,45 @@ def _records(clicks: dict[_Place, list[_Click]]) -> Iterator[Record]:
         for selection, members in objects.items():
             record = replace(place.record(members[0].where), object=_given_name(selection))
             yield with_marks(record, list(map(mark, members)))
+
+
+def _on_their_pictures(
+    file: AnnotationFile, clicks: dict[_Place, list[_Click]]
+) -> dict[_Place, list[_Click]]:
+    """The clicks, with each slice of a series of pictures turned into its picture.
+
+    ImageJ labels all the points of a selection with the picture that was showing. So if one picture's name comes
+    with several slices, it is the slices that tell where the points are.
+    """
+    planes = defaultdict(set)
+    for place in clicks:
+        if place.image and (place.in_series or file.frame_count(place.image) == 1):
+            planes[place.image].add(place.plane)
+    misleading = next((image for image, own in planes.items() if len(own - {()}) > 1), None)
+    series = _series_with(file, misleading) if misleading else []
+    moved: dict[_Place, list[_Click]] = defaultdict(list)
+    for place, own in clicks.items():
+        if place.image in planes:
+            number = max((number for _, number in place.plane), default=None)
+            if misleading and number is not None and number >= len(series):
+                raise file.refusal(
+                    f"has points on slice {number + 1}, and {misleading} is one of {len(series)} pictures"
+                )
+            place = _Place(series[number] if misleading and number is not None else place.image, ())
+        moved[place] += own
+    if misleading:
+        file.notes.append(
+            f"The slices of {file.path.name} are taken as the pictures from {Path(series[0]).name} onwards."
+        )
+    return moved
+
+
+def _series_with(file: AnnotationFile, image: str) -> list[str]:
+    """The pictures in an image's folder, in the order in which ImageJ opens them as a sequence."""
+    path = file.image_path(image)
+    folder = path.absolute().parent.iterdir() if path else ()
+    pictures = (str(each) for each in folder if is_image(each) and not each.name.startswith("."))
+    return sorted(pictures, key=natural_order)
 
 
 def _given_name(selection: str) -> str:
@@ -117,7 +158,7 @@ class ImageJ(Format):
                 file.report(f"line {row.line}", error)
                 spoilt.add(place)
         sound = {place: own for place, own in clicks.items() if place not in spoilt}
-        return name_after_file(file, list(_records(sound)))
+        return name_after_file(file, list(_records(_on_their_pictures(file, sound))))
 
 
 def _measures_regions(file: AnnotationFile, at: dict[str, int], rows: list[Row]) -> bool:
@@ -138,8 +179,8 @@ def _place(file: AnnotationFile, at: dict[str, int], row: Row) -> tuple[_Place, 
         raise BadRecord("slices count from 1")
     # A label is the window's title, then perhaps a selection's name and the slice's own.
     title, *rest = re.split(r":(?![\\/])", row.cell(at.get("label")))
-    if rest and not is_image(title) and (is_image(rest[-1]) or file.has_image(rest[-1])):
-        return _Place(rest[-1], ()), ":".join(rest[:-1])
+    if rest and (is_image(rest[-1]) or file.has_image(rest[-1])) and file.frame_count(title) < 2:
+        return _Place(rest[-1], plane, in_series=True), ":".join(rest[:-1])
     if is_image(title) or file.has_image(title):
         return _Place(title, plane), ":".join(rest)
     return _Place("", plane), ":".join(rest) or title
@@ -173,14 +214,14 @@ class Roi(Format):
             image = name if file.has_image(name) else ""
             points = roi.coordinates().tolist() if roi.roitype in (ROI_TYPE.POINT, *lines) else []
             if roi.roitype != ROI_TYPE.POINT:
-                curves[_Place(image, _plane(roi))].append(points)
+                curves[_Place(image, () if file.frame_count(image) == 1 else _plane(roi))].append(points)
                 continue
             for index, point in enumerate(points):
                 page = 0 if roi.counter_positions is None else int(roi.counter_positions[index])
                 counter = 0 if roi.counters is None else int(roi.counters[index])
                 place = _Place(image, (("page", page - 1),) if page else _plane(roi))
                 clicks[place].append(_Click(point, "" if image else name, counter, name))
-        records = list(_records(clicks))
+        records = list(_records(_on_their_pictures(file, clicks)))
         for record in records:
             traced = curves.pop(_Place(record.image, tuple(record.plane.items())), ())
             record.curves = [curve for curve in traced if curve]

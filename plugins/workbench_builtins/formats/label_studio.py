@@ -36,6 +36,7 @@ class _Result(BaseModel):
     from_name: str = ""
     original_width: int | None = None
     original_height: int | None = None
+    score: float | None = None
     value: _Value = _Value()
 
 
@@ -44,6 +45,7 @@ class _Pass(BaseModel):
     was_cancelled: bool = False
     ground_truth: bool = False
     completed_by: Any = None
+    score: float | None = None  # of a prediction as a whole
 
     @property
     def annotator(self) -> str:
@@ -64,6 +66,7 @@ class LabelStudio(Format):
     name = "label-studio"
     suffixes = (".json",)
     relative = True
+    first_pixel = 0.5  # 0% is the picture's edge, and not the middle of its first pixel
     partial = True
 
     def sniff(self, file: AnnotationFile) -> bool:
@@ -88,7 +91,7 @@ class LabelStudio(Format):
                 if (passes or guesses) and image not in seen:
                     seen.add(image)
                     chosen = max(passes, key=lambda each: each.ground_truth) if passes else guesses[-1]
-                    yield from _records(Record(image, where=where), chosen.result, proposed=not passes)
+                    yield from _records(Record(image, where=where), chosen, proposed=not passes)
         if repeated:
             file.notes.append(
                 f"{len(repeated)} task(s) of {file.path.name} were annotated more than once; the ground truth"
@@ -122,8 +125,9 @@ def _image(file: AnnotationFile, task: _Task) -> str:
     raise BadRecord("its data names no image")
 
 
-def _records(place: Record, results: list[_Result], proposed: bool) -> Iterator[Record]:
+def _records(place: Record, chosen: _Pass, proposed: bool) -> Iterator[Record]:
     """An object for the key points that are under each box, or are related to it."""
+    results = chosen.result
     boxes = {each.id: each.value.rectanglelabels for each in results if each.value.height is not None}
     links = [pair for each in results for pair in ((each.from_id, each.to_id), (each.to_id, each.from_id))]
     owners: dict[object, str] = {point: box for point, box in links if point and box and box in boxes}
@@ -144,7 +148,8 @@ def _records(place: Record, results: list[_Result], proposed: bool) -> Iterator[
         marks = groups[result.parentID or owners.get(result.id, "")]
         region = result.id or number
         name = next(iter(value.keypointlabels + value.labels), marks[region].name if region in marks else "")
-        marks[region] = Mark(name, (value.x / 100, value.y / 100), proposed)
+        score = chosen.score if result.score is None else result.score
+        marks[region] = Mark(name, (value.x / 100, value.y / 100), proposed, score)
     titles = [", ".join(boxes.get(box, ())) for box in groups]
     are_names = len(set(titles)) == len(titles) > 1  # and not a class that the boxes share
     for title, marks in zip(titles, groups.values(), strict=True):

@@ -1,10 +1,15 @@
 """Records from tools in which each click is a shape of its own, with a label."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from workbench.api import AnnotationFile, Point, Record, State
+
+# What people call the property that names a point, and the one that tells objects apart.
+NAME_COLUMNS = ("label", "landmark", "bodypart", "keypoint", "name", "labels", "part", "class")
+OBJECT_COLUMNS = ("object", "individual", "id", "track_id")
 
 _DEFAULT_STEMS = ("results", "roiset", "points")
 
@@ -15,6 +20,7 @@ class Mark(NamedTuple):
     name: str
     point: Point
     proposed: bool = False
+    score: float | None = None  # of the network that proposed it
 
 
 def with_marks(record: Record, marks: Sequence[Mark]) -> Record:
@@ -26,6 +32,7 @@ def with_marks(record: Record, marks: Sequence[Mark]) -> Record:
         points=[mark.point for mark in marks],
         names=names if named and names else None,
         states=[State.PROPOSED if mark.proposed else State.PLACED for mark in marks],
+        columns={"likelihood": [math.nan if mark.score is None else mark.score for mark in marks]},
     )
 
 

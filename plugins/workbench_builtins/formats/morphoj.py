@@ -2,12 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from workbench.api import AnnotationFile, BadRecord, Format, Record, Row, Scheme, write_rows
 from workbench_builtins.formats.columns import check_not_summary, is_number
 from workbench_builtins.formats.specimens import specimen_names
+from workbench_builtins.formats.tps_origin import follow_tps_beside
 
 MISSING = 9999  # as both coordinates, of either sign, it can only be a gap
 
@@ -37,7 +38,7 @@ class MorphoJ(Format):
         all_fit = len(names) == len(file.head) and not all(map(is_number, names))
         return all_fit or (len(names) >= len(file.head) / 2 and any(map(file.has_image, names)))
 
-    def read(self, file: AnnotationFile) -> Iterator[Record]:
+    def read(self, file: AnnotationFile) -> list[Record]:
         """A record for each row."""
         header = _header(file)
         if header is None and file.head and not any(map(is_number, file.head[0].cells[1:])):
@@ -48,11 +49,10 @@ class MorphoJ(Format):
         aligned = [index for index, cell in enumerate(headings) if cell.startswith("proccoord")]
         if aligned and not raw and file.on_images:
             raise file.unrelated("has Procrustes coordinates, which are not pixels")
-        if rows and file.on_images and not any(file.has_image(row.cells[0]) for row in rows):
-            raise file.nameless()
         columns = raw or aligned
         before = header.cells[: columns[0]] if header and columns else []
         labels = {index: name for index, name in enumerate(before) if index and index not in aligned}
+        records = []
         for row in rows:
             with file.record(where := f"line {row.line}"):
                 cells = [row.cell(index) for index in columns] or row.cells[1:]
@@ -61,9 +61,13 @@ class MorphoJ(Format):
                     raise BadRecord(f"its {len(cells)} coordinates are not pairs of x and y")
                 points = [file.point(x, y) for x, y in zip(cells[::2], cells[1::2], strict=True)]
                 points = [(math.nan, math.nan) if abs(x) == abs(y) == MISSING else (x, y) for x, y in points]
-                yield Record(
-                    row.cells[0], points, where, labels={name: row.cell(i) for i, name in labels.items()}
-                )
+                own = {name: row.cell(index) for index, name in labels.items()}
+                records.append(Record(row.cells[0], points, where, labels=own))
+        follow_tps_beside(file, records)
+        names = [record.image for record in records] + [row.cells[0] for row in rows]
+        if rows and file.on_images and not any(map(file.has_image, names)):
+            raise file.nameless()
+        return records
 
     def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> None:
         """Write a row a record, under the headings that MorphoJ gives raw coordinates."""

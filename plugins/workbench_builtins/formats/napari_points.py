@@ -5,11 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from workbench.api import AnnotationFile, BadRecord, Format, Record, Row
-from workbench_builtins.formats.columns import TABLES, numbered_rows
-from workbench_builtins.formats.marks import Mark, name_after_file, with_marks
+from workbench_builtins.formats.columns import SCORES, TABLES, numbered_rows, score_in
+from workbench_builtins.formats.marks import NAME_COLUMNS, OBJECT_COLUMNS, Mark, name_after_file, with_marks
 
-NAME_COLUMNS = ("label", "landmark", "bodypart", "keypoint", "name", "labels", "part", "class")
-OBJECT_COLUMNS = ("object", "individual", "id", "track_id")
 
 
 def _is_header(cells: list[str]) -> bool:
@@ -45,6 +43,7 @@ def _records(file: AnnotationFile, header: Row) -> Iterator[Record]:
     owner = next((at[name] for name in OBJECT_COLUMNS if name in at), None)
     if len({row.cell(owner) for row in rows}) in (1, len(rows)):  # it tells no objects apart
         owner = None
+    scores = next((at[name] for name in SCORES if name in at), None)
     marks = defaultdict(list)
     lines: dict[tuple[int, str], str] = {}
     spoilt = set()
@@ -57,7 +56,9 @@ def _records(file: AnnotationFile, header: Row) -> Iterator[Record]:
             place = (frame, row.cell(owner))
             if len(row.cells) > header.width:
                 raise BadRecord(f"the row has {len(row.cells)} cells under {len(header.cells)} headings")
-            marks[place].append(Mark(row.cell(label), file.point(row.cell(x), row.cell(y))))
+            score = score_in(file, row.cell(scores))
+            is_proposed = score < 1  # napari-deeplabcut gives a person's points a likelihood of 1
+            marks[place].append(Mark(row.cell(label), file.point(row.cell(x), row.cell(y)), is_proposed, score))
             lines.setdefault(place, f"line {row.line}")
         except BadRecord as error:
             file.report(f"line {row.line}", error)

@@ -1,16 +1,53 @@
 """SLEAP's .slp projects, through sleap-io."""
 
+import io
+import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from PIL import Image
 
-from workbench.api import AnnotationFile, BadRecord, Format, Holds, Record, Scheme, State
+from workbench.api import (
+    AnnotationFile,
+    Format,
+    Holds,
+    Record,
+    Scheme,
+    State,
+    WorkbenchError,
+    as_8_bit,
+    has_steady_rate,
+    load_image,
+)
 from workbench_builtins.formats.documents import import_extra
-from workbench_builtins.formats.edges import paths_from_edges
-from workbench_builtins.formats.specimens import is_still
+from workbench_builtins.formats.sleap_reading import AS_SHOWN, read_project
+from workbench_builtins.formats.specimens import is_turned, source_of
+
+MOST_PACKED = 2000  # frames of one video that are copied into a project; more would make it gigabytes
+
+_ATTRIBUTE_BYTES = 60_000  # HDF5 holds little more in an attribute, so sleap-io also looks for a dataset
+# What SLEAP can open. The pictures of anything else are packed into the project.
+_PICTURES = (".png", ".jpg", ".jpeg", ".bmp")
+_VIDEOS = (".mp4", ".avi", ".mov", ".mkv", ".tif", ".tiff")
+_PHOTOGRAPHS = (
+    ".jpg",
+    ".jpeg",
+    ".heic",
+    ".heif",
+)  # these are packed as JPEG, since PNG would be ten times as large
+
+
+class _SleapVideo(NamedTuple):
+    """One of the project's videos, which may be a list of pictures."""
+
+    files: str | list[str]
+    frames: dict[tuple[str, int], int]  # the number in SLEAP of each image and frame that has points
+    records: dict[int, Record]  # one of each of those frames
+    is_packed: bool
 
 
 class Sleap(Format):
@@ -28,64 +65,57 @@ class Sleap(Format):
         | Holds.OBJECTS
         | Holds.OBJECT_NAMES
     )
+    seeks_by_time = True
 
     def read(self, file: AnnotationFile) -> Iterator[Record]:
-        """A record for each person's instance, and each prediction that nobody has corrected."""
-        sleap_io = import_extra("sleap_io", "sleap", file.path)
-        try:
-            # A video may be named by an address, so none is opened.
-            labels = sleap_io.load_slp(str(file.path.absolute()), open_videos=False)
-        except Exception as error:  # HDF5, JSON and sleap-io each have their own
-            raise file.refusal(f"cannot be read as a SLEAP project: {error}") from error
-        if not labels.skeletons:
-            return
-        skeletons = {each.name or str(number): each for number, each in enumerate(labels.skeletons, 1)}
-        skeleton = skeletons[file.choose_point_set(list(skeletons))]
-        names = tuple(skeleton.node_names)
-        pairs = (tuple(sorted(pair, key=names.index)) for pair in skeleton.symmetry_names)
-        file.scheme = Scheme(
-            names=names,
-            paths=paths_from_edges(names, skeleton.edge_inds),
-            mirror_pairs=tuple(dict.fromkeys(pairs)),
-        )
-        file.states_stated = True
-        for frame in labels.labeled_frames:
-            with file.record(where := f"frame {frame.frame_idx}"):
-                image, number, size = _place(file, frame.video, int(frame.frame_idx))
-                current = set(map(id, (*frame.user_instances, *frame.unused_predictions)))
-                for instance in (each for each in frame.instances if id(each) in current):
-                    points, states = _points(instance, isinstance(instance, sleap_io.PredictedInstance))
-                    if instance.skeleton is skeleton and not np.isnan(points).all():
-                        track = instance.track.name if instance.track else ""
-                        yield Record(
-                            image,
-                            points.tolist(),
-                            where,
-                            states=states,
-                            frame=number,
-                            object=track,
-                            size=size,
-                        )
+        """A record for each person's instance, and for each prediction that nobody has corrected."""
+        return read_project(file)
+
+    def check_video(self, video: Path, frames: int) -> None:
+        """Refuse a long stretch of a video that SLEAP would show other pictures of."""
+        if frames > MOST_PACKED and _needs_packing(video):
+            raise WorkbenchError(
+                f"SLEAP cannot open {video.name}, or would number its frames otherwise because their rate is uneven,"
+                f" and {frames} frames are too many to copy into a .slp. Write DeepLabCut's table or the native one;"
+                f' or work on a steady copy: ffmpeg -i {video.name} -vf "setpts=N/FRAME_RATE/TB" steady.mp4'
+            )
 
     def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> list[str]:
-        """Write a project that refers to the images, with a track for each object's name."""
+        """Write a project that refers to the images, with a track for each object's name.
+
+        Where SLEAP would show another picture than ours, or none, the project gets a copy of ours.
+        """
         sleap_io = import_extra("sleap_io", "sleap", path)
         edges = dict.fromkeys((scheme.names[start], scheme.names[end]) for start, end in scheme.edges())
         skeleton = sleap_io.Skeleton(
             list(scheme.names), list(edges), list(scheme.mirror_pairs), name="skeleton"
         )
         tracks = {record.object: sleap_io.Track(record.object) for record in records if record.object}
-        videos = _videos(sleap_io, records)
+        videos = _videos(records)
         frames: dict[tuple[str, int], Any] = {}
+        for number, video in enumerate(videos):
+            if isinstance(video.files, str):
+                self.check_video(Path(video.files), len(video.frames))
+            packed = {
+                "type": "HDF5Video",
+                "filename": ".",
+                "dataset": f"video{number}/video",
+                "convert_range": False,
+            }
+            described = packed | {"input_format": "channels_last"} if video.is_packed else _description(video)
+            files = "." if video.is_packed else video.files
+            theirs = sleap_io.Video(files, backend_metadata=described, open_backend=False)
+            frames |= {place: sleap_io.LabeledFrame(theirs, frame) for place, frame in video.frames.items()}
         for record in records:
-            video, first = videos[record.image]
-            if (record.image, record.frame) not in frames:
-                frames[record.image, record.frame] = sleap_io.LabeledFrame(video, first + record.frame)
             instances = _instances(sleap_io, record, skeleton, tracks.get(record.object))
             frames[record.image, record.frame].instances.extend(instances)
         sleap_io.save_slp(
             sleap_io.Labels(list(frames.values()), skeletons=[skeleton]), str(path), verbose=False
         )
+        with import_extra("h5py", "sleap", path).File(path, "a") as store:
+            for number, video in enumerate(videos):
+                if video.is_packed:
+                    _pack(store.create_group(f"video{number}"), video)
         states = [set(record.states or ()) for record in records]
         lost = {
             "which points were accepted from a model": any(State.ACCEPTED in each for each in states),
@@ -93,59 +123,75 @@ class Sleap(Format):
                 {State.UNPLACED, State.PLACED} <= each for each in states
             ),
         }
-        return [f"The format 'slp' cannot hold {what}." for what, there in lost.items() if there]
-
-
-def _place(file: AnnotationFile, video: Any, frame: int) -> tuple[str, int, tuple[int, int] | None]:
-    """The image that a frame of a SLEAP video is in, its frame there, and the (width, height) stated."""
-    if isinstance(video.filename, str) and video.filename.endswith(".slp"):
-        video = video.source_video
-        name = video and (video.filename if isinstance(video.filename, str) else video.filename[0])
-        if not name or (file.on_images and not file.has_image(name)):
-            cause = (
-                "has its frames inside it, which are not read; --images names the videos that they came from"
+        said = [f"The format 'slp' cannot hold {what}." for what, there in lost.items() if there]
+        if count := sum(len(video.frames) for video in videos if video.is_packed):
+            said.append(
+                f"{count} picture(s) were copied into {path.name}, since SLEAP would not show them as they are here."
             )
-            raise file.refusal(cause, "images")
-    if isinstance(video.filename, str):
-        shape = list(video.backend_metadata.get("shape") or ())
-        is_stated = len(shape) == 4 and all(isinstance(length, int) for length in shape)
-        return video.filename, frame, (shape[2], shape[1]) if is_stated else None
-    if not 0 <= frame < len(video.filename):
-        raise BadRecord("its list of images is not that long")
-    return str(video.filename[frame]), 0, None
+        return said
 
 
-def _points(instance: Any, predicted: bool) -> tuple[np.ndarray, list[State]]:
-    """An instance's (n, 2) points, NaN where hidden, and their states."""
-    points = instance.numpy()
-    proposed = np.full(len(points), predicted)
-    if not predicted and instance.from_predicted is not None:
-        # We write an object that is partly placed and partly proposed as two instances that share no point.
-        rest = instance.from_predicted.numpy()
-        if rest.shape == points.shape and np.isnan(rest + points).all():
-            proposed = np.isfinite(rest[:, 0])
-            points = np.where(proposed[:, None], rest, points)
-    return points, [State.PROPOSED if each else State.PLACED for each in proposed]
+def _needs_packing(path: Path) -> bool:
+    """Whether SLEAP cannot open an image, or would show it unturned, or would find other frames by their numbers."""
+    with suppress(WorkbenchError):  # what cannot be read here can only be referred to
+        if path.suffix.lower() in _PICTURES:
+            return is_turned(path)
+        return path.is_file() and (path.suffix.lower() not in _VIDEOS or not has_steady_rate(path))
+    return False
 
 
-def _videos(sleap_io: Any, records: Sequence[Record]) -> dict[str, tuple[Any, int]]:
-    """For each image, its SLEAP video and its first frame there. Pictures of one size share a video."""
-    videos = {}
-    runs = defaultdict(list)
-    for image, record in {record.image: record for record in records}.items():
+def _videos(records: Sequence[Record]) -> list[_SleapVideo]:
+    """A video for each video or stack, and one for the pictures of each size."""
+    by_image: dict[str, dict[int, Record]] = defaultdict(dict)
+    for record in records:
+        by_image[record.image][record.frame] = record
+    videos = []
+    pictures = defaultdict(list)
+    for image, own in by_image.items():
+        first = next(iter(own.values()))
         # SLEAP looks for a relative path from wherever it was started, so the path is absolute.
-        name = record.source.resolve().as_posix() if record.source else image
-        if is_still(record):
-            runs[record.size].append((image, name))
+        path = first.source.resolve() if first.source else Path(image)
+        if own.keys() == {0} and path.suffix.lower() in (*_PICTURES, *_PHOTOGRAPHS):
+            pictures[first.size, _needs_packing(path)].append((path.as_posix(), first))
         else:
-            videos[image] = sleap_io.Video(name, backend_metadata={"filename": name}, open_backend=False), 0
-    for run in runs.values():
-        names = [name for _, name in run]
-        video = sleap_io.Video(
-            names, backend_metadata={"filename": names[0], "filenames": names}, open_backend=False
-        )
-        videos.update((image, (video, number)) for number, (image, _) in enumerate(run))
+            frames = {(image, frame): frame for frame in own}
+            videos.append(_SleapVideo(path.as_posix(), frames, own, _needs_packing(path)))
+    for (_, is_packed), series in pictures.items():
+        numbered = dict(enumerate(record for _, record in series))
+        frames = {(record.image, 0): number for number, record in numbered.items()}
+        videos.append(_SleapVideo([name for name, _ in series], frames, numbered, is_packed))
     return videos
+
+
+def _description(video: _SleapVideo) -> dict[str, Any]:
+    """What SLEAP needs to open a video's own files."""
+    if isinstance(video.files, str):
+        return {"filename": video.files}
+    return {"filename": video.files[0], "filenames": video.files}
+
+
+def _pack(group: Any, video: _SleapVideo) -> None:
+    """Copy the annotated frames into a group of the project, as sleap-io does for a .pkg.slp."""
+    import h5py
+
+    numbers = sorted(video.records)
+    kind = (
+        "jpg" if all(each.image.lower().endswith(_PHOTOGRAPHS) for each in video.records.values()) else "png"
+    )
+    pictures = group.create_dataset("video", (len(numbers),), h5py.vlen_dtype(np.int8))
+    for row, record in enumerate(map(video.records.__getitem__, numbers)):
+        picture = Image.fromarray(as_8_bit(load_image(source_of(record), record.frame))).convert("RGB")
+        picture.save(
+            encoded := io.BytesIO(), "JPEG" if kind == "jpg" else "PNG", quality=95, compress_level=1
+        )
+        pictures[row] = np.frombuffer(encoded.getvalue(), np.int8)
+    pictures.attrs.update(format=kind, channel_order="RGB", frames=numbers[-1] + 1, channels=3)
+    pictures.attrs.update(height=picture.height, width=picture.width)
+    group["frame_numbers"] = numbers
+    source = {"filename": video.files, "backend": {**_description(video), AS_SHOWN: True}}
+    text = json.dumps(source)
+    holder = group.create_group("source_video")
+    (holder.attrs if len(text) < _ATTRIBUTE_BYTES else holder)["json"] = text
 
 
 def _instances(sleap_io: Any, record: Record, skeleton: Any, track: Any) -> list[Any]:
@@ -155,13 +201,13 @@ def _instances(sleap_io: Any, record: Record, skeleton: Any, track: Any) -> list
     placed = np.where(proposed[:, None], np.nan, points)
     instances = []
     if proposed.any():
-        score = 1 / (1 + max(record.doubt or 0, 0))  # SLEAP expects 0 to 1, the higher the surer
+        scores = np.where(proposed, record.likelihoods(), 0)
         instances.append(
             sleap_io.PredictedInstance.from_numpy(
                 np.where(proposed[:, None], points, np.nan),
                 skeleton,
-                point_scores=np.where(proposed, score, 0),
-                score=score,
+                point_scores=scores,
+                score=float(scores[proposed].mean()),
                 track=track,
             )
         )

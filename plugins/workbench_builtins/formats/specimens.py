@@ -63,7 +63,7 @@ def source_of(record: Record) -> Path:
 
 def is_still(record: Record) -> bool:
     """Whether a record is of an ordinary picture, and not of a video, stack or scan."""
-    return record.image.lower().endswith((".jpg", ".jpeg", ".png", ".bmp", ".webp", ".pgm", ".ppm"))
+    return record.image.lower().endswith((".jpg", ".jpeg", ".png", ".bmp", ".webp", ".pgm", ".ppm", ".heic", ".heif"))
 
 
 def copy_picture(record: Record, folder: Path, stem: str) -> str:
@@ -79,13 +79,21 @@ def copy_picture(record: Record, folder: Path, stem: str) -> str:
     return f"{stem}.png"
 
 
+def is_turned(path: Path) -> bool:
+    """Whether a JPEG or PNG has an EXIF rotation, which many programs ignore."""
+    try:
+        with Image.open(path, formats=("JPEG", "PNG")) as image:
+            return "exif" in image.info and image.getexif().get(ExifTags.Base.Orientation, 1) != 1
+    except OSError:  # loading it will say what is wrong
+        return False
+
+
 def _is_plain(path: Path) -> bool:
     """Whether every program shows a file's pixels as we do."""
     if path.suffix.lower() not in (".jpg", ".jpeg", ".png"):
         return False
     try:
         with Image.open(path, formats=("JPEG", "PNG")) as image:
-            turned = "exif" in image.info and image.getexif().get(ExifTags.Base.Orientation, 1) != 1
-            return image.mode in ("L", "RGB") and not turned
+            return image.mode in ("L", "RGB") and "transparency" not in image.info and not is_turned(path)
     except OSError:  # loading it will say what is wrong
         return False

@@ -28,7 +28,7 @@ class StereoMorph(Format):
 
     def sniff(self, file: AnnotationFile) -> bool:
         """Whether the file begins as a shape file does."""
-        return file.text.lstrip().startswith("<shapes")
+        return file.start.lstrip().startswith("<shapes")
 
     def read(self, file: AnnotationFile) -> Iterator[Record]:
         """The one record, from the landmarks in pixels."""

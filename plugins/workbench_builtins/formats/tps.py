@@ -7,6 +7,7 @@ from pathlib import Path
 
 from workbench.api import AnnotationFile, BadRecord, Format, Holds, Point, Record, Scheme
 from workbench_builtins.formats.specimens import specimen_names
+from workbench_builtins.formats.columns import is_number
 
 LABELS = {"ID": "ID", "COMMENT": "comment", "VARIABLES": "variables"}
 _KEY = re.compile(r"([A-Za-z][A-Za-z0-9]*)\s*=\s*(.*)")
@@ -69,6 +70,15 @@ def _from_stereomorph(records: list[Record]) -> bool:
     return not any(record.image for record in records) and {min(ys) for ys in digitised} == {0}
 
 
+def _is_stray(line: str) -> bool:
+    """Whether a line with no key cannot be a point, as when an ID has lost its key or a remark was typed in."""
+    return sum(map(is_number, line.split() if len(line.split()) > 1 else line.split(","))) < 2
+
+
+def _mentions_scale(*texts: str) -> bool:
+    return any("SCALE" in text for text in texts)
+
+
 def _record(file: AnnotationFile, block: list[tuple[int, str, str]]) -> Record | None:
     """One specimen from its (line, key, value) triples, or None once its first fault is reported."""
     record = Record("", where=f"line {block[0][0]}")
@@ -80,6 +90,8 @@ def _record(file: AnnotationFile, block: list[tuple[int, str, str]]) -> Record |
                 runs.append((number, file.count(count, f"{key}="), record.points if key == "LM" else []))
                 if name and key == "LM":
                     record.labels["ID"] = name[0]
+            elif not key and len(runs[-1][2]) == runs[-1][1] and _is_stray(value):
+                file.notes.append(f"{file.path.name}, line {number}: '{value[:40]}' follows a whole specimen, and was ignored.")
             elif not key:
                 point = file.point(*(value.split() if len(value.split()) > 1 else value.split(",")))
                 runs[-1][2].append((math.nan, math.nan) if list(point) == [-1, -1] else point)
@@ -95,6 +107,8 @@ def _record(file: AnnotationFile, block: list[tuple[int, str, str]]) -> Record |
     except BadRecord as error:
         file.report(f"line {number}", error)
         return None
+    if record.scale == 1 and _mentions_scale(record.image, *record.labels.values()):
+        record.scale = None  # see `_lines`
     record.curves = [[point for point in points if not math.isnan(point[0])] for *_, points in runs[1:]]
     return record
 
@@ -112,12 +126,14 @@ def _lines(name: str, record: Record) -> Iterator[str]:
         yield f"POINTS={len(curve)}"
         yield from coordinates(curve)
     fields = {"IMAGE": record.image, "ID": record.labels.get("ID", name)}
-    if record.scale:
-        fields["SCALE"] = str(record.scale)
-    # geomorph reads a key from the first line that has its letters, so ID= must come before IMAGE=SQUID.jpg.
-    early = {key for key in fields for other in fields if other != key and key in fields[other]}
-    for key in sorted(fields, key=lambda key: key not in early):
+    # geomorph reads each key from the first line that has its letters. So ID= must come before IMAGE=SQUID.jpg,
+    # and SCALE= before ID=SCALE_2, even if there is no scale: it would otherwise multiply the points by NA.
+    scale = [f"SCALE={record.scale or 1}"]
+    is_mentioned = _mentions_scale(*fields.values(), record.labels.get(LABELS["VARIABLES"], ""))
+    yield from scale if is_mentioned else []
+    for key in ("ID", "IMAGE") if "ID" in record.image else ("IMAGE", "ID"):
         yield f"{key}={fields[key]}"
+    yield from scale if record.scale and not is_mentioned else []
     for key in ("COMMENT", "VARIABLES"):
         if LABELS[key] in record.labels:
             yield f"{key}={record.labels[LABELS[key]]}"

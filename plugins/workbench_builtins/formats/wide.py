@@ -1,8 +1,9 @@
 """Tables with a row an object and two columns a landmark."""
 
+import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from workbench.api import (
@@ -17,10 +18,10 @@ from workbench.api import (
     natural_order,
     write_rows,
 )
-from workbench_builtins.formats.columns import NO_SCORE, TABLES, Columns, check_not_summary, detail_columns
+from workbench_builtins.formats.columns import HIDDEN, NO_SCORE, SCORES, TABLES, VISIBILITIES, Columns, check_not_summary, detail_columns, score_in
+from workbench_builtins.formats.tps_origin import follow_tps_beside
 
 _SAMPLE_ROWS = 20  # enough to tell aligned coordinates from pixels
-_SCORE = re.compile(r"(.+)[ _.-](?:likelihood|score|conf|confidence)", re.IGNORECASE)
 
 # x1, nose_x, x_nose, LM1x, noseX
 _SPELLINGS = [
@@ -54,10 +55,15 @@ def _is_header(cells: list[str]) -> bool:
     return len(_paired(_axes(cells))) >= 2
 
 
-def _score_columns(header: Row, names: list[str]) -> dict[str, int]:
-    """Where a network's score of each landmark is, as in nose_likelihood, if every landmark has one."""
-    found = {match[1]: index for index, cell in enumerate(header.cells) if (match := _SCORE.fullmatch(cell))}
-    return {name: found[name] for name in names} if found.keys() >= set(names) else {}
+def _third_columns(header: Row, names: list[str], words: Sequence[str]) -> list[int]:
+    """The column of each landmark that is headed by one of `words`, as in nose_score or v1; none unless all have one."""
+    at = {re.sub(r"[ _.-]", "", cell.casefold()): index for index, cell in enumerate(header.cells)}
+    plain = [re.sub(r"[ _.-]", "", name.casefold()) for name in names]
+    for word in words:
+        for headings in ([name + word for name in plain], [word + name for name in plain]):
+            if all(heading in at for heading in headings):
+                return [at[heading] for heading in headings]
+    return []
 
 
 def _check_frames(file: AnnotationFile, identities: list[tuple[str, str, str]]) -> None:
@@ -78,7 +84,7 @@ class WideTable(Format):
         """Whether the headings pair the x and y of at least two landmarks."""
         return file.header(_is_header) is not None
 
-    def read(self, file: AnnotationFile) -> Iterator[Record]:
+    def read(self, file: AnnotationFile) -> list[Record]:
         """A record for each row."""
         header = file.header(_is_header) or file.header(lambda cells: _paired(_axes(cells)))
         if header is None:
@@ -105,16 +111,13 @@ class WideTable(Format):
         values = [row.cell(index) for row in rows[:_SAMPLE_ROWS] for index in taken if row.cell(index)]
         if file.on_images and values and all(re.match(r"-?0[.,]|.*[eE]-", value) for value in values):
             raise file.unrelated("has coordinates that are not pixels: all lie between -1 and 1")
-        scores = _score_columns(header, names)
-        columns = Columns(file, header, rows, taken | set(scores.values()))
+        scores = _third_columns(header, names, SCORES)
+        visibilities = _third_columns(header, names, VISIBILITIES)
+        columns = Columns(file, header, rows, {*taken, *scores, *visibilities})
         if not columns.has_frames:
             _check_frames(file, [columns.identity(row) for row in rows])
         file.scheme = Scheme(names=tuple(names))
-        like_ml_morph = header.cells[:3] in (["id", "X0", "Y0"], ["id", "X1", "Y1"])
-        if like_ml_morph and file.on_images and not file.options.flip_y:
-            file.notes.append(
-                f"If {file.path.name} is from ml-morph, y counts from the bottom: say --flip-y."
-            )
+        records = []
         for row in rows:
             with file.record(f"line {row.line}"):
                 columns.check_width(row)
@@ -123,10 +126,21 @@ class WideTable(Format):
                 record = columns.record(row)
                 check_not_summary(file, record.image)
                 record.points = [file.point(row.cell(x), row.cell(y)) for x, y in pairs]
+                for index, column in enumerate(visibilities):
+                    if row.cell(column).casefold() in HIDDEN:
+                        record.points[index] = (math.nan, math.nan)
                 if scores:
-                    scored = (row.cell(scores[name]).casefold() not in NO_SCORE for name in names)
+                    scored = (row.cell(column).casefold() not in NO_SCORE for column in scores)
                     record.states = [State.PROPOSED if each else State.PLACED for each in scored]
-                yield record
+                    record.columns = {"likelihood": [score_in(file, row.cell(column)) for column in scores]}
+                records.append(record)
+        follow_tps_beside(file, records)
+        like_ml_morph = header.cells[:3] in (["id", "X0", "Y0"], ["id", "X1", "Y1"])
+        if like_ml_morph and file.on_images and not file.options.flip_y:
+            file.notes.append(
+                f"If {file.path.name} is from ml-morph, y counts from the bottom: say --flip-y."
+            )
+        return records
 
     def write(self, path: Path, scheme: Scheme, records: Sequence[Record]) -> None:
         """Write a row a record, with only those optional columns that some record needs."""

@@ -189,8 +189,10 @@ def _record(file: AnnotationFile, description: _Description | None, words: list[
     for (x, y, *_), flag in zip(keypoints, flags, strict=True):
         is_gap = not flag or x == y == 0 or (width == 2 and min(x, y) < 0)
         record.points.append((math.nan, math.nan) if is_gap else (x, y))
-    if extra or not set(flags) <= {0, 1, 2}:
+    has_scores = not set(flags) <= {0, 1, 2}
+    if extra or has_scores:
         record.states = [State.PROPOSED] * count
+        record.columns["likelihood"] = flags if has_scores else values[-1:] * count
     number = file.count(words[0], "the class")
     if number > MAX_CLASS:
         raise BadRecord(f"the class {number} is past the limit of {MAX_CLASS}")

@@ -1,7 +1,7 @@
 """Finding the image that an annotation file means, however it spells the name.
 
-The folder is settled before the name. An image that is absent from the folder that the file means stays
-absent, so that its points never move to another specimen of the same name.
+First it is decided which folder the file means, and then the name is looked for there. If that folder lacks the
+image, the image is absent: its points never move to another specimen of the same name.
 """
 
 import os
@@ -17,7 +17,14 @@ from typing import NamedTuple
 
 from workbench.data.decoders import Header
 from workbench.data.files import relative_path
-from workbench.data.images import find_images, frame_count, images_among, is_image_file, read_header
+from workbench.data.images import (
+    find_images,
+    frame_count,
+    images_among,
+    is_image_file,
+    is_package,
+    read_header,
+)
 from workbench.data.numbers import BadRecord
 from workbench.errors import WorkbenchError
 
@@ -32,8 +39,8 @@ _SISTER = re.compile(r"(images?|imgs?)([ _-].*)?|(train|val|test)[0-9]*", re.IGN
 
 class _Match(NamedTuple):
     image: str
-    anchored: bool  # it is where the file says, or was preferred to others of its name
-    guessed: bool = False  # nothing but the image's own name leads to its folder
+    anchored: bool  # it is where the file says, or was chosen among several images of its name
+    guessed: bool = False  # the folder that the file names is gone, and only the image's name led here
 
 
 class ImageFinder:
@@ -46,6 +53,7 @@ class ImageFinder:
     def __init__(self, root: Path, names: Sequence[str] | None = None, closed: bool = False) -> None:
         self.root = root
         self.absent: set[str] = set()  # what `find_all` was asked for in vain
+        self.unreadable: dict[str, str] = {}  # images that are there but gave no header, and why
         self.guesses: dict[str, str] = {}  # folders that are gone, and where their images were found
         self.only = ""  # the image that the user gave for one file, whatever the file calls it
         self._given = names
@@ -71,8 +79,11 @@ class ImageFinder:
         """An image's header, or None if it is absent or cannot be read."""
         if image not in self._headers:
             self._headers[image] = None
-            with suppress(WorkbenchError):
+            try:
                 self._headers[image] = read_header(self.root / image)
+            except WorkbenchError as error:
+                if _exists(self.root / image):
+                    self.unreadable[image] = str(error).rstrip(".")
         return self._headers[image]
 
     def frames(self, image: str) -> int:
@@ -94,6 +105,13 @@ class ImageFinder:
             return bool(written) and self.find(written, source) is not None
         except BadRecord:
             return True
+
+    def path_of(self, written: str, source: Path) -> Path | None:
+        """The file of the image that is called `written`; None if it is absent, or could be several."""
+        with suppress(BadRecord):
+            if image := self.find(written, source):
+                return self.root / image
+        return None
 
     def frames_of(self, written: str, source: Path) -> int:
         """`frames`, of the image that is called `written`."""
@@ -134,7 +152,7 @@ class ImageFinder:
                     matches[name] = match
             except BadRecord as error:
                 found[name] = error
-        if self.only and len(names) == 1:
+        if self.only and len(names) == 1 and names[0] != source.name:
             return {names[0]: self.only}
         claims = defaultdict(list)
         for name, match in _consistent(matches).items():
@@ -151,11 +169,16 @@ class ImageFinder:
             if name not in found:
                 image = self._literal(name, source)
                 found[name] = image
-                self.absent.add(image)
+                if not _exists(
+                    self.root / image
+                ):  # a file of an unknown kind is there, though it cannot be read
+                    self.absent.add(image)
         return found
 
     def _search(self, written: str, source: Path) -> _Match | None:
         literal = self._literal(written, source)
+        if is_package(literal) and _exists(self.root / literal):  # SLEAP's packages hold their own pictures
+            return _Match(literal, anchored=True)
         if literal in self._known or (not self._closed and _is_image(self.root / literal)):
             return _Match(literal, anchored=True)
         name = _normal(written)

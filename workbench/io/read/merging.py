@@ -293,10 +293,11 @@ def _overlay(under: Example, over: Example) -> Example:
     """`over` laid on `under`. No proposal replaces a person's decision, and no gap replaces a point."""
     taken = _AUTHORITY[over.states] >= _AUTHORITY[under.states]
     taken &= ~(under.confirmed & _unmoved(under, over))
+    states = np.where(taken, over.states, under.states)
     return replace(
         under,
         points=np.where(taken[:, None], over.points, under.points),
-        states=np.where(taken, over.states, under.states),
+        states=states,
         labels={**under.labels, **over.labels},
         scale=over.scale or under.scale,
         unit=over.unit or under.unit,
@@ -304,9 +305,16 @@ def _overlay(under: Example, over: Example) -> Example:
         mirrored=over.mirrored or under.mirrored,
         curves=over.curves or under.curves,
         doubt=over.doubt if (over.states[taken] == State.PROPOSED).any() else under.doubt,
-        radius90=over.radius90 if (over.states[taken] == State.PROPOSED).any() else under.radius90,
+        radius90=_of_proposals(np.where(taken, over.radii, under.radii), states),
+        likelihood=_of_proposals(np.where(taken, over.likelihoods, under.likelihoods), states),
         foreign={**under.foreign, **over.foreign},
     )
+
+
+def _of_proposals(values: np.ndarray, states: np.ndarray) -> tuple[float, ...]:
+    """A value (n,) for each point, as an example keeps them: for its proposals only, and none if none is known."""
+    kept = np.where(states == State.PROPOSED, values, np.nan)
+    return () if np.isnan(kept).all() else tuple(kept.tolist())
 
 
 def _filled(first: Example, later: Example, has_states: bool) -> Example:

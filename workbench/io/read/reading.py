@@ -1,26 +1,33 @@
 """From one annotation file to examples on images."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from itertools import count
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from workbench.contracts.annotation_file import Unplaceable
-from workbench.contracts.formats import AnnotationFile, Format, Record
+from workbench.contracts.formats import AnnotationFile, Format, Record, RecordRun
+from workbench.data.blocks import Block
 from workbench.data.decoders import Header
 from workbench.data.example import Example, Key, State
 from workbench.data.image_set import ImageSet
-from workbench.data.images import is_image, is_video, suffix_of, upright_size
-from workbench.data.numbers import MAX_COORDINATE, BadRecord, marker_value
+from workbench.data.images import DECODERS, is_video, suffix_of, upright_size
+from workbench.data.numbers import MAX_COORDINATE, BadRecord
 from workbench.data.scheme import Scheme
+from workbench.data.store import ExampleStore
 from workbench.errors import WorkbenchError
 from workbench.io.coordinates import from_file, needs_size, stretch_of, uncalibrate
 from workbench.io.outputs import NOT_ON_IMAGES
-from workbench.io.parsing import parse, scheme_of
+from workbench.io.parsing import parse_with_runs, scheme_of
+from workbench.io.read.gaps import Markers, find_markers, points_and_states
+from workbench.io.read.keys import Keyed, keyed_records
 from workbench.io.read.locating import ImageFinder
 
-USUAL_MARKERS = (0, -1, -9, -99, -999, -9999, 9999)  # what tools put as both x and y of a missing point
+# Points that keep within this share of every image's sides, at the origin's corner, are taken for millimetres or
+# the like. If it were larger, a small specimen that really lies in that corner would be refused more often.
+_CORNER = 0.06
 
 
 @dataclass(frozen=True)
@@ -35,18 +42,19 @@ class Reading:
 
 def read_file(file: AnnotationFile, format: Format, finder: ImageFinder) -> Reading:
     """Parse a file, and put its records on the images that `finder` knows."""
-    records = parse(file, format)
+    records = parse_with_runs(file, format)
     if file.on_images and any(NOT_ON_IMAGES in record.labels.values() for record in records):
         raise file.unrelated("was exported for statistics, so its points no longer lie on their images")
-    if format.calibrated == "never":  # those are checked once they are pixels
+    if format.calibrated == "never":  # the others are checked once they are pixels
         _check_pixels(file, format, records)
     scheme = scheme_of(file, format, records)
-    examples = place_records(file, format, finder, records, scheme, format.partial)
-    if not examples and not file.problems:
+    examples, blocks = _place(file, format, finder, records, scheme, format.partial)
+    if not (examples or blocks or file.problems):
         raise file.unrelated("holds no landmarks")
     if file.on_images:
-        _note_strays(file, format, finder, examples)
-    images = ImageSet(finder.root, scheme, tuple(examples), file.path.name, tuple(file.sources))
+        _note_strays(file, format, finder, examples + [block.example(0) for block in blocks])
+    all_examples = ExampleStore.of(examples, blocks).as_sequence() if blocks else tuple(examples)
+    images = ImageSet(finder.root, scheme, all_examples, file.path.name, tuple(file.sources))
     by_name = any(record.names for record in records) or not "".join(scheme.names).isdigit()
     return Reading(images, file.problems, file.notes, by_name)
 
@@ -60,7 +68,20 @@ def place_records(
     partial: bool = False,
 ) -> list[Example]:
     """Put records on their images, in `scheme` order. If `partial`, they may lack landmarks."""
-    keyed = _keys(file, format, finder, records)
+    examples, blocks = _place(file, format, finder, records, scheme, partial)
+    return examples + [example for block in blocks for example in block]
+
+
+def _place(
+    file: AnnotationFile,
+    format: Format,
+    finder: ImageFinder,
+    records: list[Record],
+    scheme: Scheme,
+    partial: bool,
+) -> tuple[list[Example], list[Block]]:
+    """An example for each plain record, and a block for each run."""
+    keyed = keyed_records(file, format, finder, records)
     if format.calibrated != "never":
         by_image = defaultdict(list)
         for key, record in keyed:
@@ -69,22 +90,29 @@ def place_records(
             if header := finder.header(image):
                 uncalibrate(file, format, own, header)
         _check_pixels(file, format, records)
-    markers = _possible_markers(file, format, records)
+    markers = find_markers(file, format, records)
+    _check_not_in_a_corner(file, format, finder, keyed, markers)
     examples: dict[Key, Example] = {}
+    blocks = []
     for key, record in keyed:
         with file.record(record.where):
             if key in examples:
                 raise BadRecord(f"{key} is given twice")
             _check_landmarks(record, key, scheme, partial)
             header = _header(file, format, finder, key.image)
-            example = _example(file, format, record, key, scheme, header, markers)
-            examples[key] = with_spacing(example, header)
-    return list(examples.values())
+            example = with_spacing(_example(file, format, record, key, scheme, header, markers), header)
+            if record.run:
+                blocks.append(_block(file, format, record, record.run, scheme, header, example))
+                record.run = None  # an hour of it is not to be held twice
+            else:
+                examples[key] = example
+    return list(examples.values()), blocks
 
 
 def may_state_spacing(image: str) -> bool:
     """Whether an image is of a kind that can state the size or aspect of its pixels, so is worth opening."""
-    return suffix_of(image) in (".tif", ".tiff", ".dcm", ".dicom") or is_video(image) or not is_image(image)
+    suffix = suffix_of(image)  # a DICOM file may have any
+    return suffix in (".tif", ".tiff", ".dcm", ".dicom") or is_video(image) or suffix not in DECODERS
 
 
 def with_spacing(example: Example, header: Header | None) -> Example:
@@ -97,76 +125,8 @@ def with_spacing(example: Example, header: Header | None) -> Example:
     return replace(example, aspect=header.aspect) if example.aspect == 1 != header.aspect else example
 
 
-def _keys(
-    file: AnnotationFile, format: Format, finder: ImageFinder, records: list[Record]
-) -> list[tuple[Key, Record]]:
-    """The image, frame and object of each record that has a place."""
-    if records and not any(record.image for record in records):
-        _name_images(file, finder, records)
-    images = finder.find_all((record.image for record in records if record.image), file.path)
-    keyed = []
-    for record in records:
-        with file.record(record.where):
-            image = images.get(record.image) or BadRecord("it names no image")
-            if isinstance(image, BadRecord):
-                raise BadRecord(str(image), image.option)
-            keyed.append((Key(image, _frame(record, image, finder), record.object), record))
-    if format.native:
-        return keyed
-    # Objects that share a frame and have no names are numbered.
-    crowds = Counter(key[:2] for key, _ in keyed)
-    named = {key for key, _ in keyed}
-    numbers: dict[Key, count[int]] = defaultdict(lambda: count(1))
-    for index, (key, record) in enumerate(keyed):
-        if not key.object and crowds[key[:2]] > 1:
-            free = (key._replace(object=str(number)) for number in numbers[key])
-            keyed[index] = next(each for each in free if each not in named), record
-    return keyed
-
-
-def _name_images(file: AnnotationFile, finder: ImageFinder, records: list[Record]) -> None:
-    """Records that only count their slices mean the stack, or the run of images, beside the file."""
-    slices = max(record.frame for record in records) + 1
-    stack = file.namesake()
-    images = [] if stack and file.frame_count(stack) >= slices else finder.beside(file.path)
-    if len(images) == 1 and finder.frames(images[0]) >= slices:
-        stack = str((finder.root / images[0]).absolute())
-    elif 1 < slices <= len(images) and all(finder.frames(each) <= 1 for each in images):
-        file.notes.append(f"{file.path.name} names no images: its slices are taken as {images[0]} onwards.")
-        for record in records:
-            record.image = str((finder.root / images[record.frame]).absolute())
-            record.frame = 0
-            record.plane = {}
-        return
-    elif file.on_images and (images or not stack):
-        raise Unplaceable(
-            f"{file.path.name} names no images, and its {slices} slice(s) do not match the {len(images)}"
-            " image(s) beside it; give the image, stack or folder with --images.",
-            "images",
-        )
-    for record in records:
-        record.image = stack or file.path.stem
-
-
-def _frame(record: Record, image: str, finder: ImageFinder) -> int:
-    """The record's frame, counted through all the pages of its image."""
-    frame = record.frame
-    header = finder.header(image) if record.plane else None
-    layout = header.hyperstack if header else None
-    # In a stack that has no depth, ImageJ's "slice" is simply the page.
-    if layout and (layout.slices > 1 or record.plane.keys() != {"slice"}):
-        for axis, length in zip(("channel", "slice", "time"), layout[:3], strict=True):
-            if record.plane.get(axis, 0) >= length:
-                raise BadRecord(f"{image} has no {axis} {record.plane[axis] + 1}")
-        frame = layout.frame(**record.plane)
-    elif (len(record.plane) > 1 or "channel" in record.plane) and finder.frames(image) > 1:
-        raise BadRecord(f"{image} does not say how its channels, slices and times are arranged")
-    if frame and frame >= finder.frames(image) > 1:
-        raise BadRecord(f"{image} has {finder.frames(image)} frame(s), so none is number {frame} from 0")
-    return frame
-
-
 def _check_pixels(file: AnnotationFile, format: Format, records: list[Record]) -> None:
+    """Refuse coordinates that have been aligned or normalised."""
     if format.relative or not file.on_images:
         return
     fractions = 0
@@ -177,6 +137,31 @@ def _check_pixels(file: AnnotationFile, format: Format, records: list[Record]) -
             fractions += 1
     if fractions > 2:  # more than one point's worth
         raise file.unrelated("has coordinates that are not pixels: all lie between -1 and 1")
+
+
+def _check_not_in_a_corner(
+    file: AnnotationFile, format: Format, finder: ImageFinder, keyed: Keyed, markers: Markers
+) -> None:
+    """Refuse coordinates that were multiplied by a scale: as pixels, they crowd into a corner of every image."""
+    if format.relative or file.states_stated or not file.on_images or file.options.units == "pixels":
+        return
+    reach = 0.0
+    has_fractions = False
+    for key, record in keyed:
+        xy = np.array(record.points, float).reshape(-1, 2)
+        xy = np.abs(xy[np.isfinite(xy).all(axis=1) & ~np.isin(xy[:, 0], list(markers.certain))])
+        if len(xy) < 3 or State.PROPOSED in (record.states or ()) or not (header := finder.header(key.image)):
+            continue
+        if xy.max() > _CORNER * max(header.rows, header.columns):
+            return
+        reach = max(reach, xy.max())
+        has_fractions = has_fractions or bool((xy % 0.5).any())
+    if has_fractions:
+        raise Unplaceable(
+            f"{file.path.name} has coordinates that are not pixels: all lie within {reach:.3g} of a corner of their"
+            " images, as if multiplied by a scale (`analyse` takes them as they are; so does --units pixels).",
+            "units",
+        )
 
 
 def _check_landmarks(record: Record, key: Key, scheme: Scheme, partial: bool) -> None:
@@ -208,7 +193,9 @@ def _header(file: AnnotationFile, format: Format, finder: ImageFinder, image: st
         if image in finder.absent:
             cause = f"the points need the size of {name}, which is absent (--images names its folder)"
             raise BadRecord(cause, "images")
-        raise BadRecord(f"the points need the size of {name}, which is unreadable")
+        raise BadRecord(
+            f"the points need the size of {name}, but {finder.unreadable.get(image, 'it is absent')}"
+        )
     if header and header.orientation != 1 and file.options.exif == "ask" and not format.native:
         raise file.refusal(
             f"has points on {image}, which has an EXIF rotation; say --exif upright if they were"
@@ -218,42 +205,6 @@ def _header(file: AnnotationFile, format: Format, finder: ImageFinder, image: st
     return header
 
 
-def _possible_markers(file: AnnotationFile, format: Format, records: list[Record]) -> set[float]:
-    """The numbers that, as both x and y of a point, may stand for a gap in this file."""
-    if file.options.missing or file.states_stated:
-        return set()
-    markers: set[float] = set(USUAL_MARKERS)
-    origins = ([x == y == 0 for x, y in record.points] for record in records if record.points)
-    first = next(origins, [])
-    if not format.per_image and first.count(True) == 1 and all(each == first for each in origins):
-        markers.remove(0)  # one landmark is the origin throughout
-    points = (point for record in records for point in record.points)
-    if not file.on_images and any(x != y and min(x, y) < 0 for x, y in points):
-        markers -= {0, -1}  # centred shapes
-    return markers
-
-
-def _marked_points(
-    file: AnnotationFile, record: Record, markers: set[float]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The record's (n, 2) coordinates with NaN for every gap, and the (n,) states of its points."""
-    xy = np.array(record.points, dtype=np.float64).reshape(-1, 2)
-    states = np.array(record.states or [State.PLACED] * len(xy), dtype=np.uint8)
-    if (np.abs(xy) > MAX_COORDINATE).any():
-        raise BadRecord("a coordinate is too large")
-    if len(xy) > 1 and not xy.any():  # how geomorph and others fill a specimen that nobody has reached
-        return np.full_like(xy, np.nan), np.full_like(states, State.UNPLACED)
-    undecided = (states == State.UNPLACED) | (states == State.PROPOSED)
-    if odd := markers.intersection(xy[(xy[:, 0] == xy[:, 1]) & ~undecided, 0]):
-        text = f"{min(odd):g}"
-        raise BadRecord(f"{text}, {text} may be a gap (say --missing {text}, or --missing none)", "missing")
-    gaps = np.isnan(xy).any(axis=1)
-    if file.options.missing:
-        gaps |= (xy == marker_value(file.options.missing)).all(axis=1)
-    xy[gaps] = np.nan
-    return xy, np.where(gaps, np.where(undecided, State.UNPLACED, State.MISSING), states)
-
-
 def _example(
     file: AnnotationFile,
     format: Format,
@@ -261,11 +212,11 @@ def _example(
     key: Key,
     scheme: Scheme,
     header: Header | None,
-    markers: set[float],
+    markers: Markers,
 ) -> Example:
-    xy, given_states = _marked_points(file, record, markers)
+    xy, given_states = points_and_states(record, markers)
     stretch = stretch_of(record, format, file.options, header)
-    order = [scheme.index[name] for name in record.names] if record.names else slice(len(xy))
+    order = _order(record, scheme)
     points = np.full((len(scheme), 2), np.nan)
     points[order] = from_file(xy, format, file.options, header, stretch)
     states = np.full(len(scheme), State.UNPLACED)
@@ -273,6 +224,10 @@ def _example(
     curves = [from_file(curve, format, file.options, header, stretch) for curve in record.curves]
     if not all((np.abs(curve) <= MAX_COORDINATE).all() for curve in curves):
         raise BadRecord("a curve has a coordinate that is too large, or is not a number")
+    of_proposals = {
+        name: tuple(np.where(states == State.PROPOSED, values, np.nan).tolist())
+        for name, values in _kept_columns(record.columns, order, len(scheme)).items()
+    }
     return Example(
         key,
         points,
@@ -285,14 +240,65 @@ def _example(
         doubt=record.doubt,
         aspect=record.aspect,
         foreign={format.name: record.foreign} if record.foreign else {},
+        radius90=of_proposals.get("radius90", ()),
+        likelihood=of_proposals.get("likelihood", ()),
+        status=next(iter(record.columns.get("status", ())), ""),
+        flag=next(iter(record.columns.get("flag", ())), ""),
     )
 
 
+def _block(
+    file: AnnotationFile,
+    format: Format,
+    record: Record,
+    run: RecordRun,
+    scheme: Scheme,
+    header: Header | None,
+    like: Example,
+) -> Block:
+    """A record's run, converted as `_example` converted its first frame into `like`."""
+    if (np.abs(run.points) > MAX_COORDINATE).any():
+        raise BadRecord("a coordinate is too large, in this frame or a later one")
+    stretch = stretch_of(record, format, file.options, header)
+    placed = from_file(run.points, format, file.options, header, stretch).reshape(run.points.shape)
+    placed[np.isnan(placed).any(axis=2)] = np.nan
+    if len(scheme) > 1:
+        placed[~run.points.any(axis=(1, 2))] = np.nan  # a frame of zeros has no points
+    order = _order(record, scheme)
+    points = np.full((len(placed), len(scheme), 2), np.nan)
+    points[:, order] = placed
+    columns = _kept_columns(run.columns, order, len(scheme))
+    for values in columns.values():
+        values[np.isnan(points[..., 0])] = np.nan
+    return Block.of_track(
+        like, run.frames, points, doubt=np.nan if run.doubt is None else run.doubt, **columns
+    )
+
+
+def _order(record: Record, scheme: Scheme) -> list[int]:
+    """Where each of a record's points stands in the scheme."""
+    return [scheme.index[name] for name in record.names] if record.names else list(range(len(record.points)))
+
+
+def _kept_columns(columns: Mapping[str, ArrayLike], order: list[int], count: int) -> dict[str, np.ndarray]:
+    """The likelihoods and radii (..., count) in the scheme's order, of those that are given."""
+    kept = {}
+    for name, most in (("likelihood", 1), ("radius90", np.inf)):  # a network's scores can pass 1
+        if name in columns:
+            given = np.clip(np.asarray(columns[name], float), 0, most)
+            kept[name] = np.full((*given.shape[:-1], count), np.nan)
+            kept[name][..., order] = given
+    return kept
+
+
 def _note_strays(file: AnnotationFile, format: Format, finder: ImageFinder, examples: list[Example]) -> None:
-    """Say which images are absent or have moved, and if the points miss those that are there."""
+    """Say which images are absent, unreadable or in another folder, and if the points miss those that are there."""
     name = file.path.name
     if absent := sorted({example.key.image for example in examples} & finder.absent):
         file.notes.append(f"{name} has points for {len(absent)} absent image(s), such as {absent[0]}.")
+    if unreadable := sorted({example.key.image for example in examples} & finder.unreadable.keys()):
+        cause = finder.unreadable[unreadable[0]]
+        file.notes.append(f"{name} has points for {len(unreadable)} image(s) that cannot be read: {cause}.")
     if finder.guesses:
         written, found = finder.guesses.popitem()
         finder.guesses.clear()

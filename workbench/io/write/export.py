@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from workbench.contracts.component import errors_attributed_to
@@ -11,7 +12,7 @@ from workbench.data.decoders import Header
 from workbench.data.example import Example, State
 from workbench.data.files import relative_path, replacing, replacing_in
 from workbench.data.image_set import ImageSet
-from workbench.data.images import read_header, upright_size
+from workbench.data.images import is_package, read_header, upright_size
 from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
 from workbench.io.coordinates import needs_size, to_file
@@ -80,7 +81,7 @@ def export_set(
             for example in examples:
                 source = pictures.get(example.key[:2], images.path(example.key)).absolute()
                 record = to_record(
-                    example, relative_path(source, folder), writer, headers.get(example.key.image)
+                    example, relative_path(source, folder), writer, headers.get(example.key[:2])
                 )
                 records.append(replace(record, source=source, frame=0 if pictures else record.frame))
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
@@ -136,12 +137,13 @@ def write_records(writer: Format, path: Path, scheme: Scheme, records: Sequence[
     raise failure
 
 
-def _headers(images: ImageSet, examples: list[Example], writer: Format) -> dict[str, Header]:
-    """The headers that can be read, by image. The native table has no use for them."""
+def _headers(images: ImageSet, examples: list[Example], writer: Format) -> dict[tuple[str, int], Header]:
+    """The headers that can be read, by image and frame. The native table has no use for them."""
+    header_of = cache(lambda image, frame: read_header(images.root / image, frame))
     headers = {}
-    for image in () if writer.native else dict.fromkeys(example.key.image for example in examples):
+    for image, frame in () if writer.native else dict.fromkeys(example.key[:2] for example in examples):
         try:
-            headers[image] = read_header(images.root / image)
+            headers[image, frame] = header_of(image, frame if is_package(image) else 0)
         except WorkbenchError as error:
             if needs_size(writer):
                 raise WorkbenchError(
@@ -164,7 +166,7 @@ def _file_names(examples: list[Example], writer: Format) -> dict[str, list[Examp
 
 def to_record(example: Example, image: str, writer: Format, header: Header | None = None) -> Record:
     """An example in a format's coordinates. `image` is its image's path from the file being written."""
-    return Record(
+    record = Record(
         image,
         to_file(example.points, writer, header).tolist(),
         states=list(map(State, example.states)) if Holds.STATES in writer.holds else None,
@@ -179,5 +181,10 @@ def to_record(example: Example, image: str, writer: Format, header: Header | Non
         aspect=example.aspect,
         foreign=example.foreign.get(writer.name, ""),
         size=upright_size(header)[::-1] if header else None,
-        columns={"radius90": example.radius90} if example.radius90 and not writer.native else {},
     )
+    if example.likelihood or example.radius90 or example.status:
+        record.columns = {"radius90": example.radii.tolist(), "likelihood": example.likelihoods.tolist()}
+        record.columns["likelihood"] = record.likelihoods().tolist()
+        remarks = {"status": example.status, "flag": example.flag}
+        record.columns |= {name: [text] * len(example.states) for name, text in remarks.items() if text}
+    return record

@@ -49,6 +49,8 @@ def fit_to(format: Format, images: ImageSet) -> tuple[list[Example], list[str]]:
         # One number for both axes would give wrong lengths.
         losses.append(f"{cannot} pixels that are not square: {oblong} example(s) were written with no scale.")
         examples = [each if each.aspect == 1 else replace(each, scale=None, unit="") for each in examples]
+    elif Holds.ASPECT not in format.holds and format.ordered_curves and any(each.aspect != 1 for each in examples):
+        losses.append(f"{cannot} pixels that are not square: `export-shapes` writes true shapes for statistics.")
     if lost := _lost_details(format, images.scheme, examples):
         losses.append(f"{cannot} these, so they were not kept: {'; '.join(lost)}.")
     if format.precision >= _WHOLE_PIXELS and any((each.points % 1 > 0).any() for each in examples):

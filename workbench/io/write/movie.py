@@ -30,9 +30,7 @@ from workbench.parallel import Progress, silent
 SUFFIX = ".mp4"
 _MARK = "Points drawn by aam-workbench"  # in the file's comment, by which an earlier output is known
 _STACK_RATE = Fraction(25)  # frames a second for a stack, whose frames may be minutes apart
-_TICK = Fraction(
-    1, 90_000
-)  # seconds to which a frame's time is rounded; every usual rate is a whole number of them
+_TICK = Fraction(1, 90_000)  # seconds to which a frame's time is rounded, as in MPEG
 # Okabe and Ito's, which people with any common colour blindness can tell apart.
 _COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#cc79a7", "#d55e00", "#0072b2")
 _DOT_SHARE = 0.025  # a point's radius, as a share of the object's size
@@ -84,9 +82,8 @@ def write_movie(
         stream.height = rows + rows % 2
         stream.pix_fmt = "yuv420p"
         stream.codec_context.time_base = _TICK
-        stream.codec_context.sample_aspect_ratio = Fraction(1 / read_header(source).aspect).limit_denominator(
-            1000
-        )
+        pixel_width = Fraction(1 / read_header(source).aspect)
+        stream.codec_context.sample_aspect_ratio = pixel_width.limit_denominator(1000)
         for frame in range(count):
             progress(frame / count, f"Drawing frame {frame}")
             picture = Image.new("RGB", (stream.width, stream.height))

@@ -1,6 +1,7 @@
 """A point's likelihood is read from every file that has one, and is the number that every export writes."""
 
 import json
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,8 @@ from tests.formats.test_reading import read
 from workbench import open_set
 from workbench.api import Example, ImageSet, Key, Scheme, State
 from workbench.data import tables
+from workbench.data.project import Project
+from workbench.io.read.merging import plan_import
 from workbench.io.write.export import export_set
 
 SCHEME = Scheme(names=("p", "q"))
@@ -118,3 +121,37 @@ def test_a_long_table_that_is_irregular_is_read_row_by_row(tmp_path, monkeypatch
     monkeypatch.setattr(tables, "LONG_TABLE_BYTES", 2000)
     for text in ("".join(sorted(rows)), "".join(rows).replace("49.5", '"49,5"')):
         assert {each.key: each for each in open_set(write(path, header + text))} == expected
+
+
+def test_tracks_are_imported_under_a_persons_points_and_keep_the_projects_scale(tmp_path):
+    export_set(tracks(tmp_path, 4, likelihood=(0.875, 0.25)), tmp_path / "o.h5")
+    blanks = [replace(Example.blank(Key("a.tif", frame), 3), scale=0.5) for frame in range(3)]
+    mine = Example.blank(Key("a.tif", 3, "ann"), 3).with_points(0, (7, 8), State.PLACED)
+    before = ImageSet(tmp_path, Scheme(names=("q", "r", "s")), (*blanks, mine))
+    with closing(Project.create(tmp_path / "landmarks.aamproj", before)) as project:
+        change = plan_import(project, open_set(tmp_path / "o.h5")).replacing
+        project.apply(change)
+        assert project.scheme.names == ("q", "r", "s", "p")
+        assert list(project.examples) == [
+            Key("a.tif", frame, name) for frame in range(4) for name in ("ann", "bob")
+        ]
+        assert [each.scale for each in project.examples.values()] == [0.5] * 6 + [None] * 2
+        np.testing.assert_array_equal(project.examples[mine.key].likelihoods, [1, np.nan, np.nan, 0.875])
+        np.testing.assert_array_equal(
+            project.examples[Key("a.tif", 2, "bob")].likelihoods, [0.25, np.nan, np.nan, 0.875]
+        )
+        assert plan_import(project, open_set(tmp_path / "o.h5")).replacing.empty
+        project.apply(change.inverse())
+        assert list(project.examples.values()) == list(before)
+
+
+def test_a_folder_merges_two_copies_of_its_tracks_with_a_persons_points(tmp_path):
+    images = tracks(tmp_path, 4, likelihood=(0.875, 0.25))
+    for name, format in (("o.h5", None), ("o.csv", "dlc")):
+        export_set(images, tmp_path / name, format)
+    mine = Example.blank(images[4].key, 2).with_points(0, (7, 8), State.PLACED)
+    export_set(images.subset([mine]), tmp_path / "mine.csv")
+    merged = open_set(tmp_path)
+    assert [each.key for each in merged] == [each.key for each in images]
+    assert (merged[4].points[0].tolist(), merged[4].likelihoods.tolist()) == ([7, 8], [1, 0.25])
+    assert merged[5] == images[5]

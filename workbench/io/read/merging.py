@@ -1,28 +1,27 @@
 """Joining examples that come from different files, or from a file and a project."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from workbench.contracts.formats import Format, Holds
+from workbench.data.blocks import Block, BlockKey
 from workbench.data.example import Example, Key, State
 from workbench.data.files import relative_path
 from workbench.data.history import Change
 from workbench.data.image_set import ImageSet
 from workbench.data.project import Project
 from workbench.data.scheme import Scheme
+from workbench.data.store import ExampleStore, StoredExamples, singles_of
 from workbench.errors import WorkbenchError
 from workbench.io.parsing import in_counting_order
+from workbench.io.read.overlay import SAME_PLACE, is_blank, overlay, overlay_blocks, unmoved, with_details
 from workbench.io.read.reading import Reading
 from workbench.io.read.traced import for_project, under_curves_of
-
-SAME_PLACE = 0.01  # pixels: a point that has been through a text file has not moved
-
-_RANKS = {State.UNPLACED: 0, State.PROPOSED: 1, State.MISSING: 2, State.PLACED: 3, State.ACCEPTED: 3}
-_AUTHORITY = np.array([_RANKS[state] for state in State])
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class ImportPlan:
 
     replacing: Change  # the set's points win
     adding: Change  # all that a person decided in the project stays, and the set fills the gaps
-    replaced: int  # a person's points, marks of a missing one and curves that `replacing` changes
+    replaced: int  # how many of a person's points, marks of a missing point and curves `replacing` changes
     replaced_in: tuple[Key, ...]  # the examples that have them
 
 
@@ -39,29 +38,38 @@ def plan_import(project: Project, images: ImageSet) -> ImportPlan:
     """What importing a set would do. Landmarks are matched by name, or by order if one side has no names."""
     images = for_project(project, images)
     scheme, order = _joint_scheme(project.scheme, images)
-    base: dict[Key, Example | None] = {}
-    if scheme.names != project.scheme.names:
-        kept = scheme.positions_in(project.scheme)
-        base = {key: example.rearranged(kept) for key, example in project.examples.items()}
-    incoming = {example.key: example.rearranged(order) for example in rebased(images, project.root)}
+    own = _rearranged(project.examples, scheme.positions_in(project.scheme), len(project.scheme))
+    incoming = _rearranged(ExampleStore.of(rebased(images, project.root).examples), order, len(images.scheme))
+    # A video's proposals are laid over the project's as arrays, except where either side has more than proposals.
+    singles, tracks = _apart(incoming, own.singles)
+    blocks = [block for key, block in own.blocks.items() if key not in tracks]
+    blocks += (
+        overlay_blocks(own.blocks[key], over) if key in own.blocks else over for key, over in tracks.items()
+    )
+    is_rearranged = scheme.names != project.scheme.names
+    block_edits = (
+        project.examples.replaced_blocks(project.examples.blocks, blocks) if tracks or is_rearranged else {}
+    )
+    base: dict[Key, Example | None] = {**own.singles} if is_rearranged else {}
     replacing: dict[Key, Example] = {}
     adding: dict[Key, Example] = {}
     replaced: dict[Key, int] = {}
-    for key, example in incoming.items():
-        present = base.get(key) or project.examples.get(key)
-        replacing[key] = _overlay(present, example) if present else example
+    for key, example in singles.items():
+        present = own.get(key)
+        # The blank that stood for the image gives way to its named objects, and passes its scale on.
+        blank = own.get(key._replace(object=""))
+        if blank and blank.key not in incoming and is_blank(blank):
+            base[blank.key] = None
+            present = present or replace(blank, key=key)
+        replacing[key] = overlay(present, example) if present else example
         adding[key] = replacing[key]
         if present:
             contested = _contested(present, example)
             curves = len(present.curves) if example.curves and not _same_curves(present, example) else 0
             if count := int(contested.sum()) + curves:
                 replaced[key] = count
-            filled = _overlay(present, example.with_points(contested, np.nan, State.UNPLACED))
-            adding[key] = replace(_overlay(filled, present), points=filled.points, states=filled.states)
-        # The blank that stood for the image gives way to its named objects.
-        blank = project.examples.get(key._replace(object=""))
-        if blank and blank.key not in incoming and _is_blank(blank):
-            base[blank.key] = None
+            filled = overlay(present, example.with_points(contested, np.nan, State.UNPLACED))
+            adding[key] = with_details(filled, present)
 
     def change(examples: dict[Key, Example]) -> Change:
         edits = {key: (project.examples.get(key), new) for key, new in {**base, **examples}.items()}
@@ -69,6 +77,7 @@ def plan_import(project: Project, images: ImageSet) -> ImportPlan:
             f"Import {images.name}".strip(),
             {key: (old, new) for key, (old, new) in edits.items() if old != new},
             None if scheme == project.scheme else (project.scheme, scheme),
+            block_edits,
         )
 
     whole = change(replacing)
@@ -82,20 +91,42 @@ def newer_work(project: Project, images: ImageSet, everywhere: bool) -> list[Key
     """
     images = for_project(project, images)
     scheme, order = _joint_scheme(project.scheme, images)
-    theirs = {example.key: example.rearranged(order) for example in rebased(images, project.root)}
+    theirs = ExampleStore.of(rebased(images, project.root).examples)
     kept = scheme.positions_in(project.scheme)
     keys = []
-    for key, example in project.examples.items():
-        if key in theirs:
+    for key in project.examples.singles | theirs.singles:
+        example = project.examples.get(key)
+        if example and key in theirs:
             own = example.rearranged(kept)
+            other = theirs[key].rearranged(order)
             decided = own.confirmed | (own.states == State.MISSING)
-            same = np.isclose(own.points, theirs[key].truth, rtol=0, atol=SAME_PLACE, equal_nan=True)
-            removed = everywhere and (theirs[key].confirmed & ~own.confirmed).any()
+            same = np.isclose(own.points, other.truth, rtol=0, atol=SAME_PLACE, equal_nan=True)
+            removed = everywhere and (other.confirmed & ~own.confirmed).any()
             if removed or (decided & ~same.all(axis=1)).any():
                 keys.append(key)
-        elif everywhere and example.confirmed.any():
+        elif example and everywhere and example.confirmed.any():
             keys.append(key)
     return keys
+
+
+def _rearranged(store: ExampleStore, sources: np.ndarray, count: int) -> ExampleStore:
+    """A store of `count` landmarks, in which landmark i is now `sources[i]`, or unplaced where that is -1."""
+    if np.array_equal(sources, np.arange(count)):
+        return store
+    singles = {key: example.rearranged(sources) for key, example in store.singles.items()}
+    return ExampleStore(singles, {key: block.rearranged(sources) for key, block in store.blocks.items()})
+
+
+def _apart(store: ExampleStore, keys: Iterable[Key]) -> tuple[dict[Key, Example], dict[BlockKey, Block]]:
+    """A store's singles and its blocks, with any of `keys` that are in a block moved to the singles."""
+    singles = dict(store.singles)
+    blocks = dict(store.blocks)
+    for key in keys:
+        block = blocks.get(BlockKey.of(key))
+        if block and (place := block.find(key)) is not None:
+            singles[key] = block.example(place)
+            blocks[BlockKey.of(key)] = block.take(np.arange(len(block)) != place)
+    return singles, {key: block for key, block in blocks.items() if len(block)}
 
 
 def merge(root: Path, files: Sequence[tuple[Format, Reading]]) -> Reading:
@@ -115,6 +146,7 @@ def merge(root: Path, files: Sequence[tuple[Format, Reading]]) -> Reading:
     examples: dict[Key, Example] = {}
     origins: dict[Key, str] = {}
     objects: dict[tuple[str, int], list[Key]] = {}
+    tracks: dict[BlockKey, Block] = {}  # of videos' proposals; an earlier file's outrank a later one's
     for format, reading in files:
         images = reading.images
         order = _order_in(scheme, usual, reading)
@@ -126,12 +158,16 @@ def merge(root: Path, files: Sequence[tuple[Format, Reading]]) -> Reading:
                 notes.append(f"Passed over: {misfit}")
             continue
         sources += images.sources
-        earlier = {example.key[:2]: [*objects.get(example.key[:2], ())] for example in images}
-        for example in images:
+        singles = list(singles_of(images.examples))
+        if isinstance(images.examples, StoredExamples):
+            for place, block in _rearranged(images.examples.store, order, len(images.scheme)).blocks.items():
+                tracks[place] = overlay_blocks(block, tracks[place]) if place in tracks else block
+        earlier = {example.key[:2]: [*objects.get(example.key[:2], ())] for example in singles}
+        for example in singles:
             example = example.rearranged(order)
             key = example.key
             if Holds.OBJECT_NAMES not in format.holds or key not in examples:
-                # Objects without names of their own are known only by where they are.
+                # An object that has no name of its own is matched to an earlier one with the same points.
                 twins = (each for each in earlier[key[:2]] if _same(examples[each], example, format))
                 key = next(twins, key)
             if key not in examples:
@@ -144,18 +180,31 @@ def merge(root: Path, files: Sequence[tuple[Format, Reading]]) -> Reading:
                 problems.append(WorkbenchError(f"{origins[key]} and {images.name} {cause}."))
             else:
                 examples[key] = _filled(examples[key], example, Holds.STATES in format.holds)
-    return Reading(
-        ImageSet(root, scheme, tuple(examples.values()), root.name, tuple(sources)), problems, notes
+    proposals, tracks = _apart(ExampleStore.of((), tracks.values()), examples)
+    for key, proposal in proposals.items():
+        examples[key] = _filled(examples[key], proposal, has_states=True)
+    merged = (
+        ExampleStore.of(examples.values(), tracks.values()).as_sequence()
+        if tracks
+        else tuple(examples.values())
     )
+    return Reading(ImageSet(root, scheme, merged, root.name, tuple(sources)), problems, notes)
 
 
 def rebased(images: ImageSet, root: Path) -> ImageSet:
     """The same examples, with their images named from another folder."""
     if images.root.resolve() == root.resolve():
         return images
-    keys = (each.key._replace(image=relative_path(images.path(each.key), root)) for each in images)
-    examples = tuple(replace(each, key=key) for each, key in zip(images, keys, strict=True))
-    return replace(images, root=root, examples=examples)
+    renamed = cache(lambda image: relative_path(images.root / image, root))
+
+    def moved(example: Example) -> Example:
+        return replace(example, key=example.key._replace(image=renamed(example.key.image)))
+
+    singles = tuple(map(moved, singles_of(images.examples)))
+    if not isinstance(images.examples, StoredExamples):
+        return replace(images, root=root, examples=singles)
+    blocks = [block.with_details(moved) for block in images.examples.store.blocks.values()]
+    return replace(images, root=root, examples=ExampleStore.of(singles, blocks).as_sequence())
 
 
 def only_numbered(scheme: Scheme) -> bool:
@@ -271,10 +320,6 @@ def _misfit(images: ImageSet, usual: ImageSet) -> str:
     return f"{images.name} has {len(images.scheme)} points, not the {len(usual.scheme)} of {usual.name}."
 
 
-def _unmoved(under: Example, over: Example) -> np.ndarray:
-    return np.isclose(under.points, over.points, rtol=0, atol=SAME_PLACE).all(axis=1)
-
-
 def _same_curves(under: Example, over: Example) -> bool:
     if list(map(len, under.curves)) != list(map(len, over.curves)):
         return False
@@ -286,56 +331,22 @@ def _same_curves(under: Example, over: Example) -> bool:
 def _contested(under: Example, over: Example) -> np.ndarray:
     """Which of a person's decisions in `under` would give way to a different one in `over`."""
     decided = under.confirmed | (under.states == State.MISSING)
-    return decided & over.confirmed & ~_unmoved(under, over)
-
-
-def _overlay(under: Example, over: Example) -> Example:
-    """`over` laid on `under`. No proposal replaces a person's decision, and no gap replaces a point."""
-    taken = _AUTHORITY[over.states] >= _AUTHORITY[under.states]
-    taken &= ~(under.confirmed & _unmoved(under, over))
-    states = np.where(taken, over.states, under.states)
-    return replace(
-        under,
-        points=np.where(taken[:, None], over.points, under.points),
-        states=states,
-        labels={**under.labels, **over.labels},
-        scale=over.scale or under.scale,
-        unit=over.unit or under.unit,
-        aspect=under.aspect if over.aspect == 1 else over.aspect,
-        mirrored=over.mirrored or under.mirrored,
-        curves=over.curves or under.curves,
-        doubt=over.doubt if (over.states[taken] == State.PROPOSED).any() else under.doubt,
-        radius90=_of_proposals(np.where(taken, over.radii, under.radii), states),
-        likelihood=_of_proposals(np.where(taken, over.likelihoods, under.likelihoods), states),
-        foreign={**under.foreign, **over.foreign},
-    )
-
-
-def _of_proposals(values: np.ndarray, states: np.ndarray) -> tuple[float, ...]:
-    """A value (n,) for each point, as an example keeps them: for its proposals only, and none if none is known."""
-    kept = np.where(states == State.PROPOSED, values, np.nan)
-    return () if np.isnan(kept).all() else tuple(kept.tolist())
+    return decided & over.confirmed & ~unmoved(under, over)
 
 
 def _filled(first: Example, later: Example, has_states: bool) -> Example:
     """`first`, with its gaps filled from a later file that agrees with it."""
     if not has_states:  # such a file writes a gap for a point that was merely not placed yet
         later = later.with_points(later.states == State.MISSING, np.nan, State.UNPLACED)
-    merged = _overlay(later, first)
+    merged = overlay(later, first)
     # Where both have a person's point the first file is the more exact, and knows its state.
     points = np.where(first.confirmed[:, None], first.points, merged.points)
     states = np.where(first.confirmed, first.states, merged.states)
     return replace(merged, key=first.key, points=points, states=states)
 
 
-def _is_blank(example: Example) -> bool:
-    return not (
-        example.states.any() or example.labels or example.curves or example.mirrored or example.passes
-    )
-
-
 def _has_work(images: ImageSet) -> bool:
-    return any(example.confirmed.any() for example in images)
+    return any(example.confirmed.any() for example in singles_of(images.examples))
 
 
 def _clashes(first: Example, later: Example, format: Format) -> np.ndarray:

@@ -12,7 +12,16 @@ from workbench.contracts.read_options import OptionNeeded, ReadOptions
 from workbench.data.files import read_bytes
 from workbench.data.numbers import BadRecord, Numbers
 from workbench.data.scheme import Scheme
-from workbench.data.tables import HEAD, Chunk, Row, decode, long_table_start, table_chunks, text_rows, workbook_sheets
+from workbench.data.tables import (
+    HEAD,
+    Chunk,
+    Row,
+    decode,
+    long_table_start,
+    table_chunks,
+    text_rows,
+    workbook_sheets,
+)
 from workbench.errors import WorkbenchError
 
 Point = Sequence[float]
@@ -56,7 +65,7 @@ class AnnotationFile:
         self.on_images = on_images
         self.number = Numbers({"point": ".", "comma": ","}.get(options.decimal, ""), options.missing)
         self.scheme: Scheme | None = None  # set by a format whose file declares its landmarks
-        self.states_stated = False  # set where each point has its state, so that no number can mean a gap
+        self.states_stated = False  # set if the file gives each point's state; then -1, -1 is a real point
         self.problems: list[WorkbenchError] = []
         self.notes: list[str] = []
         self.sources = [path]  # with every file that was opened through this one
@@ -83,7 +92,11 @@ class AnnotationFile:
     def settle(self, **options: Any) -> None:
         """Set read options from what the file turns out to say, except those that the user has set."""
         usual = ReadOptions()
-        unset = {name: value for name, value in options.items() if getattr(self.options, name) == getattr(usual, name)}
+        unset = {
+            name: value
+            for name, value in options.items()
+            if getattr(self.options, name) == getattr(usual, name)
+        }
         self.options = self.options.model_copy(update=unset)
 
     def frame_count(self, name: str) -> int:
@@ -111,7 +124,11 @@ class AnnotationFile:
 
     @cached_property
     def _long_start(self) -> str:
-        return "" if self.options.encoding or self.path.suffix.lower() == ".xlsx" else long_table_start(self.path)
+        return (
+            ""
+            if self.options.encoding or self.path.suffix.lower() == ".xlsx"
+            else long_table_start(self.path)
+        )
 
     @property
     def start(self) -> str:

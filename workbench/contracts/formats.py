@@ -21,6 +21,7 @@ from workbench.data.decoders.sleap_package import packed_frames
 from workbench.data.example import LIKELY, State
 from workbench.data.hdf5 import checked_array, checked_member
 from workbench.data.images import as_8_bit, has_steady_rate, is_image, load_image, natural_order
+from workbench.data.names import distinct, file_names
 from workbench.data.numbers import BadRecord
 from workbench.data.scheme import Contour, Scheme
 from workbench.data.tables import Row, write_rows
@@ -43,6 +44,8 @@ __all__ = [
     "as_8_bit",
     "checked_array",
     "checked_member",
+    "distinct",
+    "file_names",
     "has_steady_rate",
     "is_image",
     "load_image",
@@ -110,7 +113,7 @@ class Record:
     columns: dict[str, Sequence[Any]] = field(default_factory=dict)
     aspect: float = 1.0  # a pixel's height over its width
     plane: dict[str, int] = field(default_factory=dict)  # channel, slice and time in a hyperstack, from 0
-    foreign: str = ""  # what only this format can use; it is stored, and given back to its writer
+    foreign: str = ""  # details that only this format uses; the project keeps them for its writer
     source: Path | None = None  # the image's own file, for a writer
     run: RecordRun | None = None  # from a reader: the record stands for all of these frames
 
@@ -173,8 +176,8 @@ class Format(Component):
     frame_folder: ClassVar[str] = ""
     # `fit` may hand it records that are kept on disk, with their `columns` and without their images' sizes.
     streams: ClassVar[bool] = False
-    partial: ClassVar[bool] = False  # a record names only the landmarks that it has
-    ordered_curves: ClassVar[bool] = False  # each record has the same curves in one order, as a scheme does
+    partial: ClassVar[bool] = False  # a record may lack some landmarks, and names those that it has
+    ordered_curves: ClassVar[bool] = False  # every record has the same curves, in the same order
     y_up: ClassVar[bool] = False  # y is the height less the row
     first_pixel: ClassVar[float] = 0  # the x and y of the first pixel's centre
     # Its program may find a frame by the clock, and so number the frames of an uneven video otherwise.

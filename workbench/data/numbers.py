@@ -3,7 +3,7 @@
 import math
 import re
 
-MAX_COORDINATE = 1e9
+MAX_COORDINATE = 1e9  # pixels; a larger number is a damaged cell, and would overflow when it is drawn
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"})
 
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9][0-9]{{0,2}}(\{mark}[0-9]{{3}})+") for mark in ".,"}
@@ -34,7 +34,7 @@ class Numbers:
 
     def __call__(self, text: str) -> float:
         """The number in `text`, or NaN if that stands for no value."""
-        # Once the point is known to be the decimal mark, a plain number has nothing more to tell.
+        # A short cut: once the point is known to be the decimal mark, a plain number needs no more checks.
         if "." in self._certain and text.replace(".", "", 1).isdecimal():
             self._whole = self._whole or "." not in text
             if (value := float(text)) <= MAX_COORDINATE:

@@ -55,7 +55,7 @@ class BarePoints(Format):
         """Whether the lines are pairs of numbers."""
         lines = _lines(file)
         widths = [len(cells) for place, (_, cells) in enumerate(lines) if _is_point(cells, place)]
-        # Anything but plain pairs could be any table, unless the file is an image's own.
+        # Lines with a name or a number before x and y could be any table, unless the file is named after an image.
         is_plain = widths == [2] * len(lines)
         return len(widths) > len(lines) / 2 and (is_plain or bool(file.namesake()))
 

@@ -10,11 +10,11 @@ from workbench.api import AnnotationFile, Record
 
 Box = tuple[float, float, float, float]  # left, top, width and height, in the file's own coordinates
 
-SAME = 1e-4  # a coordinate that differs by less has only been through arithmetic
+SAME = 1e-4  # in the file's coordinates: a point that differs by less has not been moved
 
 
 class StoredBox(BaseModel):
-    """It is stored as a record's `foreign` text."""
+    """An object's box and other details as they were read. It is stored as a record's `foreign` text."""
 
     box: Box | None = None
     span: Box | None = None  # of the points as they were read

@@ -72,7 +72,7 @@ class Coco(Format):
         annotations = _annotations(file, dataset)
         categories = _categories(file, dataset, list(annotations.values()))
         wanted = {where: each for where, each in annotations.items() if str(each.category_id) in categories}
-        # What concerns the whole file goes with its first record.
+        # Details of the whole file are stored with its first record, to be written back.
         whole = {
             "dataset": dataset.model_extra,
             "unused": [

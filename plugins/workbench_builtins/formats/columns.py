@@ -56,7 +56,9 @@ def numbered_rows(file: AnnotationFile, rows: Iterable[Row], column: int | None)
     for number, row in zip(numbers, rows, strict=True):
         if not number:
             file.report(f"line {row.line}", "the row has no number, as those of the points have")
-    if len(dict(numbered)) == len(numbered):  # tables that were pasted together count more than once
+    if len(dict(numbered)) == len(
+        numbered
+    ):  # numbers repeat where tables were pasted together; those stay as they are
         numbered.sort()
     return [row for _, row in numbered]
 
@@ -70,7 +72,7 @@ class Columns:
         free = {index: name for index, name in enumerate(header.cells) if index not in taken}
         self._details = {name.casefold(): index for index, name in free.items() if name.casefold() in DETAILS}
         self.image = self._image_column(free, rows)
-        # A column of words under one of our headings is the user's own, and so a label.
+        # If a column such as `scale` holds words, the user means something else by it, and it is a label.
         for name in self._details.keys() & {"scale", "aspect", "doubt", "mirrored"}:
             values = {self._detail(row, name) for row in rows} - {""}
             if values and not any(each.casefold() in _TRUTH or each[-1].isdigit() for each in values):

@@ -8,12 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from workbench.api import AnnotationFile, Format, Holds, Record, Scheme, WorkbenchError, natural_order
+from workbench.api import (
+    AnnotationFile,
+    Format,
+    Holds,
+    Record,
+    Scheme,
+    WorkbenchError,
+    file_names,
+    natural_order,
+)
 from workbench_builtins.formats import deeplabcut
 from workbench_builtins.formats.deeplabcut import LABELS
 from workbench_builtins.formats.deeplabcut_reading import UNIQUE, read_csv, read_store
 from workbench_builtins.formats.documents import read_yaml, write_yaml
-from workbench_builtins.formats.specimens import copy_picture, distinct, is_still, source_of
+from workbench_builtins.formats.specimens import copy_picture, is_still, source_of
 
 SCORER = "workbench"
 # What DeepLabCut derives from the labels, and may have derived before they were last corrected.
@@ -102,7 +111,7 @@ class DeepLabCutProject(Format):
             source = source_of(record).resolve()
             by_source[source.parent if is_still(record) else source].append(record)
         # DeepLabCut takes what follows a dot in a video's name for its suffix.
-        videos = distinct(
+        videos = file_names(
             (each.name if each.is_dir() else each.stem).replace(".", "_") or "images" for each in by_source
         )
         animals = deeplabcut.animals_of(records)
@@ -110,7 +119,7 @@ class DeepLabCutProject(Format):
         for video, own in zip(videos, by_source.values(), strict=True):
             folder = path / "labeled-data" / video
             pictures = {(record.image, record.frame): record for record in own}
-            stems = distinct(
+            stems = file_names(
                 Path(each.image).stem if is_still(each) else f"img{each.frame:06}"
                 for each in pictures.values()
             )

@@ -6,15 +6,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from workbench.api import AnnotationFile, BadRecord, Format, Record, Row, Scheme, State
-from workbench_builtins.formats.columns import TABLES
+from workbench.api import AnnotationFile, BadRecord, Format, Record, Row, Scheme, State, natural_order
+from workbench_builtins.formats.columns import FRAME_COLUMNS, IMAGE_COLUMNS, TABLES, VIDEO_COLUMNS
 
-_COLUMN = re.compile(r"(?P<point>.+)_cam_?(?P<camera>[0-9]{1,4})_(?P<axis>[xy])", re.IGNORECASE)
+_COLUMN = re.compile(r"(?P<point>.+)[_ ]cam[_ ]?(?P<camera>[0-9]{1,4})[_ ](?P<axis>[xy])", re.IGNORECASE)
 
 
 def _is_header(cells: list[str]) -> bool:
-    """Whether there are only columns of points. With a column of images or frames, it is a wide table."""
-    return all(_COLUMN.fullmatch(cell) for cell in cells if cell) and sum(map(bool, cells)) > 1
+    """Whether there are columns of points in cameras. With one of images or frames too, it is a wide table."""
+    is_wide = not {*IMAGE_COLUMNS, *VIDEO_COLUMNS, *FRAME_COLUMNS, "frame"}.isdisjoint(cells)
+    return sum(bool(_COLUMN.fullmatch(cell)) for cell in cells) > 1 and not is_wide
 
 
 class Dltdv(Format):
@@ -44,7 +45,13 @@ class Dltdv(Format):
         if lone := [name for name, axes in cameras[camera].items() if len(axes) < 2]:
             raise file.refusal(f"lacks the x or the y column of {lone[0]}")
         _check_offsets(file, camera)
-        file.scheme = Scheme(names=tuple(cameras[camera]))
+        names = list(cameras[camera])
+        if (
+            len({name.rstrip("0123456789") for name in names}) == 1
+        ):  # pt1, pt2 and so on, however the columns lie
+            names.sort(key=natural_order)
+        file.scheme = Scheme(names=tuple(names))
+        columns = [cameras[camera][name] for name in names]
         if file.on_images and not file.options.flip_y:
             file.notes.append(
                 f"{file.path.name} was read as DLTdv 8 writes it. If it is from DLTdv 7 or Argus, y counts from the"
@@ -54,7 +61,9 @@ class Dltdv(Format):
             with file.record(where := f"line {row.line}"):
                 if not len(row.cells) <= len(header.cells) <= row.width:
                     raise BadRecord(f"the row has {row.width} cells under {len(header.cells)} headings")
-                points = [file.point(row.cell(axes["x"]), row.cell(axes["y"])) for axes in cameras[camera].values()]
+                points = [
+                    file.point(row.cell(axes["x"]), row.cell(axes["y"])) for axes in cameras[camera].values()
+                ]
                 if np.isfinite(points).any():
                     # A point that nobody marked is not known to be hidden.
                     states = [State.UNPLACED if np.isnan(x) else State.PLACED for x, _ in points]
@@ -93,5 +102,7 @@ def _frames(file: AnnotationFile, header: Row, rows: list[Row]) -> list[int]:
     if any(cell.casefold() == "nan" for row in rows for cell in row.cells):
         return list(range(len(rows)))
     lines = [] if file.path.suffix.lower() == ".xlsx" else re.split(r"\r\n?|\n", file.text)
-    blank = np.array([number for number, text in enumerate(lines, 1) if number > header.line and not text.strip(" ")])
+    blank = np.array(
+        [number for number, text in enumerate(lines, 1) if number > header.line and not text.strip(" ")]
+    )
     return [row.line - header.line - 1 - int(blank.searchsorted(row.line)) for row in rows]

@@ -42,7 +42,7 @@ class _Click(NamedTuple):
 def _records(clicks: dict[_Place, list[_Click]]) -> Iterator[Record]:
     """An object for each selection of several points, or one from all the selections of a single point."""
     crowds = [own for own in clicks.values() if len(own) > 1]
-    # Names or counters identify the points only if they differ wherever points share a place.
+    # Names or counters identify the points only if they differ among the points of every slice.
     by_name = bool(crowds) and all(
         len({_given_name(each.selection) for each in own} - {""}) == len(own) for own in crowds
     )
@@ -225,7 +225,7 @@ class Roi(Format):
         for record in records:
             traced = curves.pop(_Place(record.image, tuple(record.plane.items())), ())
             record.curves = [curve for curve in traced if curve]
-            if "page" in record.plane:  # counted through the whole stack already
+            if "page" in record.plane:  # it already counts through channels, slices and times
                 record.frame = record.plane.pop("page")
         return name_after_file(file, records)
 

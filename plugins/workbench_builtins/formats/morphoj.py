@@ -10,7 +10,7 @@ from workbench_builtins.formats.columns import check_not_summary, is_number
 from workbench_builtins.formats.specimens import specimen_names
 from workbench_builtins.formats.tps_origin import follow_tps_beside
 
-MISSING = 9999  # as both coordinates, of either sign, it can only be a gap
+MISSING = 9999  # MorphoJ's mark of a missing point, as both x and y and with either sign
 
 _COORDINATE = re.compile(r"(raw|proc)coord[0-9]+", re.IGNORECASE)
 

@@ -42,13 +42,15 @@ class SleapAnalysis(Format):
 
 def _texts(store: Any, name: str) -> list[str]:
     stored = np.ravel(checked_array(store, name)).tolist() if name in store else []
-    return [each.decode() if isinstance(each, bytes) else each for each in stored]
+    return [each.decode() if isinstance(each, bytes) else str(each) for each in stored]
 
 
 def _records(file: AnnotationFile, store: Any) -> Iterator[Record]:
     tracks = checked_array(store, "tracks").astype(float, copy=False)
     stated = store["tracks"].attrs.get("dims")
-    axes = json.loads(stated) if stated else _FOR_MATLAB if store.attrs.get("transpose", True) else _UNTRANSPOSED
+    axes = (
+        json.loads(stated) if stated else _FOR_MATLAB if store.attrs.get("transpose", True) else _UNTRANSPOSED
+    )
     tracks = tracks.transpose([axes.index(axis) for axis in _WANTED])
     if tracks.shape[3] == 3:
         raise file.three_dimensional()
@@ -59,7 +61,9 @@ def _records(file: AnnotationFile, store: Any) -> Iterator[Record]:
     if has_scores := "point_scores" in store:
         own = [axis for axis in axes if axis != "xy"]
         scores[:] = checked_array(store, "point_scores").transpose([own.index(axis) for axis in _WANTED[:3]])
-    edges = checked_array(store, "edge_inds").reshape(-1, 2).astype(int).tolist() if "edge_inds" in store else []
+    edges = (
+        checked_array(store, "edge_inds").reshape(-1, 2).astype(int).tolist() if "edge_inds" in store else []
+    )
     file.scheme = skeleton_scheme(names, edges, json.loads(store.attrs.get("skeleton_symmetries", "[]")))
     file.states_stated = True
     corner = crop_corner(json.loads(store.attrs.get("video_backend_metadata", "{}")))

@@ -3,12 +3,12 @@
 import posixpath
 import shutil
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from PIL import ExifTags, Image
 
-from workbench.api import Record, WorkbenchError, as_8_bit, load_image
+from workbench.api import Record, WorkbenchError, as_8_bit, distinct, load_image
 
 
 def common_folder(records: Sequence[Record]) -> str:
@@ -20,7 +20,8 @@ def common_folder(records: Sequence[Record]) -> str:
 def specimen_names(records: Sequence[Record], with_folders: bool = True) -> list[str]:
     """A name for each record: its image's path from `common_folder`, less the suffix.
 
-    The suffix or object is added where it takes that to be unique. Unless `with_folders`, so is the folder.
+    The suffix or the object's name is kept where two would otherwise be alike. Without `with_folders`, the folders
+    too are kept only then.
     """
     start = len(common_folder(records))
     paths = {record.image: record.image[start:] for record in records}
@@ -28,7 +29,7 @@ def specimen_names(records: Sequence[Record], with_folders: bool = True) -> list
     spellings: list[Callable[[str], str]] = [lambda path: posixpath.splitext(path)[0]]
     if not with_folders:
         spellings.append(lambda path: Path(path).stem)
-    for spell in spellings:  # each shorter than the last
+    for spell in spellings:  # the shortest spelling that is unique wins
         uses = Counter(spell(path).casefold() for path in paths.values())
         names |= {image: spell(path) for image, path in paths.items() if uses[spell(path).casefold()] == 1}
     crowds = Counter(record.image for record in records)
@@ -37,21 +38,6 @@ def specimen_names(records: Sequence[Record], with_folders: bool = True) -> list
         f"{name}_{record.object}" if record.object and crowds[record.image] > 1 else name
         for name, record in zip(own, records, strict=True)
     )
-
-
-def distinct(names: Iterable[str]) -> list[str]:
-    """The names, with a number after each that repeats an earlier one in any case."""
-    taken: set[str] = set()
-    result = []
-    for name in names:
-        choice = name
-        number = 1
-        while choice.casefold() in taken:
-            number += 1
-            choice = f"{name}_{number}"
-        taken.add(choice.casefold())
-        result.append(choice)
-    return result
 
 
 def source_of(record: Record) -> Path:
@@ -63,7 +49,9 @@ def source_of(record: Record) -> Path:
 
 def is_still(record: Record) -> bool:
     """Whether a record is of an ordinary picture, and not of a video, stack or scan."""
-    return record.image.lower().endswith((".jpg", ".jpeg", ".png", ".bmp", ".webp", ".pgm", ".ppm", ".heic", ".heif"))
+    return record.image.lower().endswith(
+        (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".pgm", ".ppm", ".heic", ".heif")
+    )
 
 
 def copy_picture(record: Record, folder: Path, stem: str) -> str:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Json, TypeAdapter, ValidationError
 
@@ -15,7 +15,7 @@ _JSON: TypeAdapter[Any] = TypeAdapter(Json[dict[str, Any]])
 
 
 class _ViaShape(BaseModel):
-    name: str = ""
+    name: Literal["", "point", "polyline", "polygon", "rect", "circle", "ellipse"] = ""
     cx: float | None = None
     cy: float | None = None
     all_points_x: list[float] = []
@@ -34,11 +34,19 @@ class _ViaImage(BaseModel):
 
     def in_order(self) -> list[_Region]:
         """The regions in the order in which they were drawn."""
-        return self.regions if isinstance(self.regions, list) else [self.regions[n] for n in sorted(self.regions)]
+        return (
+            self.regions
+            if isinstance(self.regions, list)
+            else [self.regions[n] for n in sorted(self.regions)]
+        )
+
+
+def _heading(cell: str) -> str:
+    return cell.casefold().removeprefix("#").replace(" ", "_")
 
 
 def _is_header(cells: list[str]) -> bool:
-    return "region_shape_attributes" in cells and not {"filename", "#filename"}.isdisjoint(cells)
+    return {"filename", "region_shape_attributes"} <= set(map(_heading, cells))
 
 
 class Via(Format):
@@ -57,14 +65,22 @@ class Via(Format):
     def read(self, file: AnnotationFile) -> Iterator[Record]:
         """A record for the points of each image, or of each object there."""
         images = dict(_from_json(file) if file.path.suffix.lower() == ".json" else _from_table(file))
-        clicks = [[each for each in image.in_order() if each.shape_attributes.name == "point"] for image in images.values()]
+        clicks = [
+            [each for each in image.in_order() if each.shape_attributes.name == "point"]
+            for image in images.values()
+        ]
         owner = _attribute(clicks, OBJECT_COLUMNS)
-        owner = "" if all(len(_values(own, owner)) == len(own) for own in clicks) else owner  # it only numbers them
+        owner = (
+            "" if all(len(_values(own, owner)) == len(own) for own in clicks) else owner
+        )  # it only numbers them
         others = dict.fromkeys(name for own in clicks for each in own for name in each.region_attributes)
         # Of the attributes, the one that best tells an image's points apart names them.
         label = max(
             (name for name in others if name != owner),
-            key=lambda name: (sum(len(_values(own, name)) for own in clicks), name.casefold() in NAME_COLUMNS),
+            key=lambda name: (
+                sum(len(_values(own, name)) for own in clicks),
+                name.casefold() in NAME_COLUMNS,
+            ),
             default="",
         )
         for (where, image), own in zip(images.items(), clicks, strict=True):
@@ -95,7 +111,7 @@ def _from_table(file: AnnotationFile) -> Iterator[tuple[str, _ViaImage]]:
     header = file.header(_is_header)
     if header is None:
         raise file.refusal("lacks the filename and region_shape_attributes columns of a VIA table")
-    at = {cell.casefold().removeprefix("#"): index for index, cell in enumerate(header.cells)}
+    at = {_heading(cell): index for index, cell in enumerate(header.cells)}
     by_image = defaultdict(list)
     for row in file.rows(header):
         by_image[row.cell(at["filename"])].append(row)
@@ -147,7 +163,9 @@ def _records(where: str, image: _ViaImage, clicks: list[_Region], label: str, ow
     labels = {name: _text(value) for name, value in image.file_attributes.items()}
     records = []
     for individual, own in marks.items():
-        record = Record(image.filename, where=where, object=individual if len(marks) > 1 else "", labels=labels)
+        record = Record(
+            image.filename, where=where, object=individual if len(marks) > 1 else "", labels=labels
+        )
         for region in image.in_order():
             shape = region.shape_attributes
             is_own = len(marks) == 1 or _text(region.region_attributes.get(owner)) == individual

@@ -18,7 +18,17 @@ from workbench.api import (
     natural_order,
     write_rows,
 )
-from workbench_builtins.formats.columns import HIDDEN, NO_SCORE, SCORES, TABLES, VISIBILITIES, Columns, check_not_summary, detail_columns, score_in
+from workbench_builtins.formats.columns import (
+    HIDDEN,
+    NO_SCORE,
+    SCORES,
+    TABLES,
+    VISIBILITIES,
+    Columns,
+    check_not_summary,
+    detail_columns,
+    score_in,
+)
 from workbench_builtins.formats.tps_origin import follow_tps_beside
 
 _SAMPLE_ROWS = 20  # enough to tell aligned coordinates from pixels
@@ -98,7 +108,7 @@ class WideTable(Format):
             name for name in axes if name not in names and name.rstrip("0123456789") in stems - {name}
         ]:
             raise file.refusal(f"lacks the x or the y column of landmark {lone[0]}")
-        # Numbers outrank the order of the columns, except in the spelling that we write for names.
+        # Numbered landmarks go in counting order. Headings such as p2_x, which we write, keep the columns' order.
         spelt_out = header.cells[axes[names[0]]["x"]].endswith("_x")
         if not spelt_out and len({re.sub(r"[0-9]{1,9}$", "0", name) for name in names}) == 1:
             names.sort(key=natural_order)

@@ -10,14 +10,24 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from workbench.api import AnnotationFile, BadRecord, Format, Holds, Record, Scheme, State, natural_order
+from workbench.api import (
+    AnnotationFile,
+    BadRecord,
+    Format,
+    Holds,
+    Record,
+    Scheme,
+    State,
+    file_names,
+    natural_order,
+)
 from workbench_builtins.formats.boxes import Box, StoredBox
 from workbench_builtins.formats.documents import read_yaml, write_yaml
 from workbench_builtins.formats.edges import paths_from_edges
-from workbench_builtins.formats.specimens import copy_picture, distinct
+from workbench_builtins.formats.specimens import copy_picture
 
 BOX_MARGIN = 0.1  # of the points' span on each side, since an object reaches past its landmarks
-MAX_CLASS = 100_000  # far past any real data set
+MAX_CLASS = 100_000  # classes are written as a list, so a damaged number must not make it huge
 VALIDATE_EVERY = 5  # about one image in this many is held out, as is usual
 
 _SPLITS = {"train": "train", "val": "val", "valid": "val", "test": "test"}
@@ -100,7 +110,7 @@ class Yolo(Format):
         pictures = defaultdict(list)
         for record in records:
             pictures[record.image, record.frame].append(record)
-        stems = distinct(Path(image).stem + (f"_{frame:06}" if frame else "") for image, frame in pictures)
+        stems = file_names(Path(image).stem + (f"_{frame:06}" if frame else "") for image, frame in pictures)
         classes = _classes(records)
         splits = []
         for stem, own in zip(stems, pictures.values(), strict=True):

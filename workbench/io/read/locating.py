@@ -185,7 +185,7 @@ class ImageFinder:
         written_folder = posixpath.dirname(name)
         last = "".join(_parts(name)[-1:])
         home = _parts(self._base(source))
-        # This is the usual case, and spares a study with a folder for each specimen a search of them all.
+        # A bare name of an image beside the file is the usual case. Settling it first avoids a search of every folder.
         if not written_folder and len(beside := self._index.get(last, {}).get(home, ())) == 1:
             return _Match(next(iter(beside)), anchored=True)
         if (written_folder, source.parent) not in self._places:
@@ -221,7 +221,7 @@ class ImageFinder:
             for depth in reversed(range(len(home))):
                 if (from_above := home[:depth] + _parts(written)) in self._folders:
                     return {from_above}, False
-        # Look no further up than the first folder that has any images in or under it.
+        # Climb from the file's folder until one has images in or under it, and look only there.
         for depth in reversed(range(len(home) + 1)):
             if near := {folder for folder in self._folders if folder[:depth] == home[:depth]}:
                 break
@@ -265,15 +265,17 @@ def _preferred(candidates: dict[str, Parts], home: Parts, words: list[str], bare
     """Those images of one name that the file's own folder, or the words of its name, point to."""
     folders = set(candidates.values())
     above_all = {folder for folder in folders if all(other[: len(folder)] == folder for other in folders)}
-    named = {folder for folder in folders if folder and folder[-1] in words}  # as train.json means train/
+    named = {
+        folder for folder in folders if folder and folder[-1] in words
+    }  # train.json means the folder train
     chosen = folders & {home} or named or (above_all if bare else None) or folders
     return sorted(image for image, folder in candidates.items() if folder in chosen)
 
 
 def _consistent(matches: dict[str, _Match]) -> dict[str, _Match]:
-    """The matches that the file's other names do not contradict."""
+    """The matches, less those that lead to another folder than the file's surer names do."""
     anchors = defaultdict(set)  # by written folder: where its images are known to be
-    taken = set()  # folders that the file names rightly, which no other name can stand for
+    taken = set()  # folders that the file names correctly, so a guess must not lead to them
     for name, match in matches.items():
         if match.anchored:
             anchors[_folder(name)].add(_folder(match.image))

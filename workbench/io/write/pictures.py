@@ -9,7 +9,8 @@ from PIL import Image
 
 from workbench.data.example import Example
 from workbench.data.files import explaining_write, replacing
-from workbench.data.images import as_8_bit, frame_count, load_image
+from workbench.data.images import as_8_bit, frame_count, is_package, load_image
+from workbench.data.names import file_names
 from workbench.errors import WorkbenchError
 from workbench.io.outputs import OverwriteError
 
@@ -20,13 +21,9 @@ Pictures = dict[tuple[str, int], Path]
 def plan_pictures(root: Path, examples: Sequence[Example], folder: Path) -> Pictures:
     """A file in `folder` for each frame that the examples have in a video or stack, under its video's name."""
     later = {each.key.image for each in examples if each.key.frame}
-    names: dict[str, str] = {}
-    for image in dict.fromkeys(each.key.image for each in examples):
-        if image in later or _has_frames(root / image):
-            stem = Path(image).stem
-            taken = {name.casefold() for name in names.values()}
-            choices = (stem, *(f"{stem}_{number}" for number in range(2, len(names) + 2)))
-            names[image] = next(name for name in choices if name.casefold() not in taken)
+    images = dict.fromkeys(each.key.image for each in examples)
+    videos = [image for image in images if image in later or is_package(image) or _has_frames(root / image)]
+    names = dict(zip(videos, file_names(Path(image).stem for image in videos), strict=True))
     return {
         (image, frame): folder / names[image] / f"{names[image]}_{frame:06}.png"
         for image, frame, _ in (each.key for each in examples)

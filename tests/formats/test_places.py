@@ -201,6 +201,13 @@ def test_each_row_of_a_dltdv_table_is_a_frame(tmp_path, gap, end):
     assert [(each.key.frame, xy(each)) for each in images] == [(0, [(5, 94)]), (2, [(7, 92)])]
 
 
+def test_dltdvs_points_keep_their_order_when_the_columns_are_moved(tmp_path):
+    reversed_text = "".join(
+        ",".join(line.split(",")[::-1]) + "\n" for line in CLEAN["a_xypts.csv"].splitlines()
+    )
+    assert xy(read(tmp_path, "a_xypts.csv", reversed_text)[0]) == POINTS
+
+
 def test_dltdv_asks_which_camera(tmp_path):
     text = CLEAN["a_xypts.csv"].replace("NaN,NaN", "7,8")
     with pytest.raises(OptionNeeded, match="cam1, cam2"):

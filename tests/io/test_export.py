@@ -84,14 +84,12 @@ def test_dlib_sorts_the_written_names_into_the_right_order(tmp_path):
 
 def test_fits_read_back_as_proposals_without_labels(tmp_path):
     images = leaves(tmp_path)
-    fits = images.subset(each.blank(each.key, 12).with_proposal(each.points) for each in images)
-    radii = np.array([np.nan, *range(11)], np.float32)
-    columns = {"status": "ok", "doubt": 0.5, "radius90": radii}
-    ProposalFile(tmp_path / "fits.csv").write(fits.scheme, (WrittenFit(each, columns) for each in fits))
+    details = {"doubt": 0.5, "status": "ok", "radius90": (np.nan, *range(11)), "likelihood": (0.75,) * 12}
+    fits = [replace(each.blank(each.key, 12).with_proposal(each.points), **details) for each in images]
+    ProposalFile(tmp_path / "fits.csv").write(images.scheme, (WrittenFit(each, "ok") for each in fits))
     rows = list(csv.DictReader((tmp_path / "fits.csv").read_text("utf-8").splitlines()))
     assert [row["radius90"] for row in rows[:3]] == ["", "0.0", "1.0"]
-    details = {"doubt": 0.5, "status": "ok", "radius90": tuple(radii.tolist())}
-    assert open_set(tmp_path / "fits.csv").examples == tuple(replace(each, **details) for each in fits)
+    assert list(open_set(tmp_path / "fits.csv")) == fits
 
 
 def test_text_cannot_become_a_formula(tmp_path):

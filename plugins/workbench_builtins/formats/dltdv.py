@@ -61,9 +61,7 @@ class Dltdv(Format):
             with file.record(where := f"line {row.line}"):
                 if not len(row.cells) <= len(header.cells) <= row.width:
                     raise BadRecord(f"the row has {row.width} cells under {len(header.cells)} headings")
-                points = [
-                    file.point(row.cell(axes["x"]), row.cell(axes["y"])) for axes in cameras[camera].values()
-                ]
+                points = [file.point(row.cell(axes["x"]), row.cell(axes["y"])) for axes in columns]
                 if np.isfinite(points).any():
                     # A point that nobody marked is not known to be hidden.
                     states = [State.UNPLACED if np.isnan(x) else State.PLACED for x, _ in points]

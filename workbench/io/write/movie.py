@@ -3,7 +3,6 @@
 from collections import defaultdict
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -24,11 +23,10 @@ from workbench.data.images import (
 )
 from workbench.errors import WorkbenchError
 from workbench.geometry.pose import object_size
-from workbench.io.outputs import OverwriteError
+from workbench.io.outputs import check_unchanged
 from workbench.parallel import Progress, silent
 
 SUFFIX = ".mp4"
-_MARK = "Points drawn by aam-workbench"  # in the file's comment, by which an earlier output is known
 _STACK_RATE = Fraction(25)  # frames a second for a stack, whose frames may be minutes apart
 _TICK = Fraction(1, 90_000)  # seconds to which a frame's time is rounded, as in MPEG
 # Okabe and Ito's, which people with any common colour blindness can tell apart.
@@ -60,7 +58,7 @@ def write_movie(
         av = import_extra("av", "video")
     except ValueError as error:
         raise WorkbenchError(f"{path.name} cannot be written: {error}.") from error
-    _check_output(av, images, path, overwrite)
+    _check_output(images, path, overwrite)
     by_frame = defaultdict(list)
     for example in images:
         if example.key.image == video:
@@ -75,7 +73,6 @@ def write_movie(
         times = np.arange(count) / float(rate)
     rows, columns = load_image(source).shape[:2]
     with replacing(path) as draft, av.open(str(draft), "w") as container:
-        container.metadata["comment"] = _MARK
         stream = container.add_stream("libx264", rate.limit_denominator(1001), options=_QUALITY)
         # Players need colour at half the resolution, and so even sides.
         stream.width = columns + columns % 2
@@ -109,7 +106,7 @@ def _chosen(images: ImageSet, video: str | None) -> str:
     return matches[0]
 
 
-def _check_output(av: Any, images: ImageSet, path: Path, overwrite: bool) -> None:
+def _check_output(images: ImageSet, path: Path, overwrite: bool) -> None:
     if path.suffix.lower() != SUFFIX:
         raise WorkbenchError(f"{path.name} must end in {SUFFIX}.")
     if not path.exists():
@@ -117,13 +114,8 @@ def _check_output(av: Any, images: ImageSet, path: Path, overwrite: bool) -> Non
     sources = {images.path(each.key) for each in images if each.states.any()}
     if not path.is_file() or any(each.exists() and path.samefile(each) for each in sources):
         raise WorkbenchError(f"{path} is a folder or an annotated video; choose another name.")
-    try:
-        with av.open(str(path), format="mp4") as earlier:
-            is_ours = earlier.metadata.get("comment") == _MARK
-    except av.FFmpegError:
-        is_ours = False
-    if not (is_ours or overwrite):
-        raise OverwriteError(f"{path} exists, and is not an earlier output of this kind")
+    if not overwrite:
+        check_unchanged(path)
 
 
 def _draw(pen: ImageDraw.ImageDraw, example: Example, edges: np.ndarray, colour: str) -> None:

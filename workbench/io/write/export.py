@@ -2,9 +2,11 @@
 
 import posixpath
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from workbench.contracts.component import errors_attributed_to
 from workbench.contracts.formats import Format, Holds, Record
@@ -14,16 +16,20 @@ from workbench.data.files import relative_path, replacing, replacing_in
 from workbench.data.image_set import ImageSet
 from workbench.data.images import is_package, read_header, upright_size
 from workbench.data.scheme import Scheme
+from workbench.data.spool import Spool
+from workbench.data.store import StoredExamples
 from workbench.errors import WorkbenchError
 from workbench.io.coordinates import needs_size, to_file
 from workbench.io.outputs import SourceError, check_name, check_unchanged, for_proposals, output_format
 from workbench.io.scheme_file import scheme_file_for, write_scheme_file
 from workbench.io.write.earlier_work import check_bundle, check_nothing_lost, same_bytes
-from workbench.io.write.losses import fit_to, lost_definitions
+from workbench.io.write.losses import fit_to, has_content, lost_definitions
 from workbench.io.write.pictures import plan_pictures, write_pictures
 from workbench.morphometrics.traces import curves_as_traces
 
 __all__ = ["SourceError", "export_set", "to_record", "write_records"]
+
+_TRACKS = Holds.STATES | Holds.MISSING | Holds.FRAMES | Holds.OBJECTS  # with these, no example is left out
 
 
 def export_set(
@@ -40,8 +46,13 @@ def export_set(
     """
     path = Path(path)
     writer = output_format(path, format)
-    if any(each.key.frame and each.count(State.PROPOSED) for each in images):
+    # A video's tracks are too many to go through, so a few examples that show all their details stand for them.
+    stored = images.examples if isinstance(images.examples, StoredExamples) else None
+    sample = images.subset(stored.store.one_of_each()) if stored else images
+    if any(each.key.frame and each.count(State.PROPOSED) for each in sample):
         writer = for_proposals(writer, path)
+    tracks = stored if writer.streams and _TRACKS in writer.holds and not needs_size(writer) else None
+    images = sample if tracks else images
     scheme_file = scheme_file_for(path, images.scheme, overwrite) if writer.native else None
     losses = lost_definitions(writer, images, scheme_saved=scheme_file is not None)
     if writer.ordered_curves:
@@ -74,16 +85,26 @@ def export_set(
     pictures = (
         plan_pictures(images.root, kept, path.parent / writer.frame_folder) if writer.frame_folder else {}
     )
-    with replacing_in(path) if as_folder else replacing(path) as draft:
+    source_of = cache(lambda image: (images.root / image).absolute())
+    written_as = cache(relative_path)
+
+    def record_of(example: Example, folder: Path) -> Record:
+        source = (
+            pictures[example.key[:2]].absolute()
+            if example.key[:2] in pictures
+            else source_of(example.key.image)
+        )
+        record = to_record(example, written_as(source, folder), writer, headers.get(example.key[:2]))
+        record.source = source
+        record.frame = 0 if pictures else record.frame
+        return record
+
+    with replacing_in(path) if as_folder else replacing(path) as draft, ExitStack() as spools:
         for name, examples in files.items():
             folder = path if writer.bundle else (path / name).parent
-            records = []
-            for example in examples:
-                source = pictures.get(example.key[:2], images.path(example.key)).absolute()
-                record = to_record(
-                    example, relative_path(source, folder), writer, headers.get(example.key[:2])
-                )
-                records.append(replace(record, source=source, frame=0 if pictures else record.frame))
+            records = Spool[Record](spools.enter_context(TemporaryFile())) if tracks else []
+            for example in filter(has_content, tracks) if tracks else examples:
+                records.append(record_of(example, folder))
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             losses += write_records(writer, draft / name, images.scheme, records)
         _guard(path, draft, writer, images.sources, replace_source, overwrite)
@@ -155,12 +176,15 @@ def _headers(images: ImageSet, examples: list[Example], writer: Format) -> dict[
 def _file_names(examples: list[Example], writer: Format) -> dict[str, list[Example]]:
     """A file for each image, named after it and kept inside the output folder."""
     files: dict[str, list[Example]] = {}
+    owners: dict[str, Example] = {}
     for example in examples:
         parts = [part for part in example.key.image.replace("\\", "/").split("/") if part.strip(".")]
         inside = parts[-1:] if example.key.image.startswith(("../", "/")) or ":" in parts[0] else parts
         name = posixpath.splitext("/".join(inside))[0] + writer.suffixes[0]
-        if files.setdefault(name, [example])[0] is not example:
-            raise WorkbenchError(f"{files[name][0].key} and {example.key} would both be written to {name}.")
+        # On Windows and a Mac, names that differ only in case are one file.
+        if (first := owners.setdefault(name.casefold(), example)) is not example:
+            raise WorkbenchError(f"{first.key} and {example.key} would both be written to {name}.")
+        files[name] = [example]
     return files
 
 

@@ -19,7 +19,7 @@ _WHOLE_PIXELS = 0.5  # the precision of a format that rounds
 
 def fit_to(format: Format, images: ImageSet) -> tuple[list[Example], list[str]]:
     """The examples that can be written, and what is lost."""
-    examples = [each for each in images if _has_content(each)]
+    examples = [each for each in images if has_content(each)]
     losses = []
     cannot = f"The format '{format.name}' cannot hold"
 
@@ -49,8 +49,14 @@ def fit_to(format: Format, images: ImageSet) -> tuple[list[Example], list[str]]:
         # One number for both axes would give wrong lengths.
         losses.append(f"{cannot} pixels that are not square: {oblong} example(s) were written with no scale.")
         examples = [each if each.aspect == 1 else replace(each, scale=None, unit="") for each in examples]
-    elif Holds.ASPECT not in format.holds and format.ordered_curves and any(each.aspect != 1 for each in examples):
-        losses.append(f"{cannot} pixels that are not square: `export-shapes` writes true shapes for statistics.")
+    elif (
+        Holds.ASPECT not in format.holds
+        and format.ordered_curves
+        and any(each.aspect != 1 for each in examples)
+    ):
+        losses.append(
+            f"{cannot} pixels that are not square: `export-shapes` writes true shapes for statistics."
+        )
     if lost := _lost_details(format, images.scheme, examples):
         losses.append(f"{cannot} these, so they were not kept: {'; '.join(lost)}.")
     if format.precision >= _WHOLE_PIXELS and any((each.points % 1 > 0).any() for each in examples):
@@ -71,7 +77,8 @@ def lost_definitions(format: Format, images: ImageSet, scheme_saved: bool) -> li
     return losses
 
 
-def _has_content(example: Example) -> bool:
+def has_content(example: Example) -> bool:
+    """Whether an example has anything to write."""
     return bool(example.states.any() or example.curves or example.labels or example.scale)
 
 

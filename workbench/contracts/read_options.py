@@ -24,7 +24,9 @@ class ReadOptions(Options):
     zero_based: bool = Field(False, description="The first pixel is 0, in a format that counts from 1.")
     rescale: bool = Field(False, description="Stretch points from the size the file states to the image's.")
     units: Literal["auto", "pixels", "image"] = _valued(
-        "auto", "pixels|image", "Whether the numbers are pixels, or ImageJ's measurements in the image's units."
+        "auto",
+        "pixels|image",
+        "Whether the numbers are pixels, or ImageJ's measurements in the image's units.",
     )
     missing: str = _valued("", "MARKER", "What stands for a missing point, such as -999.")
     exif: Literal["ask", "upright", "stored"] = _valued(

@@ -11,7 +11,13 @@ import numpy as np
 from workbench.api import AnnotationFile, Contour, Format, Holds, Record, Scheme, WorkbenchError, write_rows
 from workbench_builtins.formats.columns import TABLES
 from workbench_builtins.formats.deeplabcut_crops import project_settings
-from workbench_builtins.formats.deeplabcut_reading import NETWORK, heading, is_named_as_labels, read_csv, read_store
+from workbench_builtins.formats.deeplabcut_reading import (
+    NETWORK,
+    heading,
+    is_named_as_labels,
+    read_csv,
+    read_store,
+)
 from workbench_builtins.formats.edges import paths_from_edges
 from workbench_builtins.formats.pandas_store import KEY, StoredTable, write_table
 
@@ -83,9 +89,7 @@ class DeepLabCutStore(DeepLabCut):
         with file.path.open("rb") as store:
             start = store.read(_HDF5_START)
         return (
-            KEY.encode() in start
-            or file.path.name.startswith(LABELS)
-            or bool(NETWORK.search(file.path.name))
+            KEY.encode() in start or file.path.name.startswith(LABELS) or bool(NETWORK.search(file.path.name))
         )
 
     def read(self, file: AnnotationFile) -> list[Record]:

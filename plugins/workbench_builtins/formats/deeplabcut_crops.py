@@ -13,7 +13,9 @@ from workbench_builtins.formats.documents import read_yaml
 from workbench_builtins.formats.pickles import Inert, plain_values
 
 _RECORDS = ("_meta.pickle", "includingmetadata.pickle")  # the ends of the names, now and before version 2.2
-_LATER_STEPS = re.compile(r"(_el|_bx|_sk|_ctd|_tr|_?filtered)+$")  # tracking and filtering add these to a name
+_LATER_STEPS = re.compile(
+    r"(_el|_bx|_sk|_ctd|_tr|_?filtered)+$"
+)  # tracking and filtering add these to a name
 
 
 def project_settings(file: AnnotationFile) -> dict[str, Any]:
@@ -33,12 +35,16 @@ def crop_corner(file: AnnotationFile, video: str, scorer: str) -> tuple[float, f
         try:
             return _recorded_corner(plain_values(AnnotationFile(path, file.options).data))
         except ValueError as error:
-            raise file.refusal(f"may count from the corner of a crop, and {path.name} cannot tell: {error}") from error
+            raise file.refusal(
+                f"may count from the corner of a crop, and {path.name} cannot tell: {error}"
+            ) from error
     settings = project_settings(file)
     if str(settings.get("cropping")).casefold() != "true":
         return 0, 0
     x, y = (file.count(str(settings.get(name, 0)), f"config.yaml's {name}") for name in ("x1", "y1"))
-    file.notes.append(f"{file.path.name} has no _meta.pickle, so it is taken to count from config.yaml's crop at {x}, {y}.")
+    file.notes.append(
+        f"{file.path.name} has no _meta.pickle, so it is taken to count from config.yaml's crop at {x}, {y}."
+    )
     return x, y
 
 

@@ -47,7 +47,8 @@ class Labelme(Format):
             kind = (shape.shape_type or "").strip().casefold()
             if kind == "points" or len(shape.points) == 1:
                 marks[group] += (
-                    Mark(shape.label or "", point, shape.score is not None, shape.score) for point in shape.points
+                    Mark(shape.label or "", point, shape.score is not None, shape.score)
+                    for point in shape.points
                 )
             elif kind in ("linestrip", "line", "polygon", ""):
                 curves[group].append(shape.points)

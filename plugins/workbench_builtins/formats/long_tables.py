@@ -41,7 +41,9 @@ def condensed(
         for line, objects, words in _objects(file, header, [frame, *numbers], landmark):
             size = objects.shape[1]
             frames = objects[:, 0, frame]
-            is_uniform = (objects[:, :, [frame, *shared]] == objects[:, :1, [frame, *shared]]).all(axis=(1, 2))
+            is_uniform = (objects[:, :, [frame, *shared]] == objects[:, :1, [frame, *shared]]).all(
+                axis=(1, 2)
+            )
             is_plain = is_uniform & (frames == frames.clip(0, 1 << 30).round()) & is_proposal(objects, words)
             kept = np.flatnonzero(~is_plain).tolist()
             plain = np.flatnonzero(is_plain)
@@ -52,7 +54,9 @@ def condensed(
                 values = {column: objects[own, :, column] for column in numbers}
                 repeats[line + size * int(own[0])] = Repeats(frames[own].astype(int), values)
             for index in sorted(kept):
-                rows += (_row(line + size * index + n, row, texts, words) for n, row in enumerate(objects[index]))
+                rows += (
+                    _row(line + size * index + n, row, texts, words) for n, row in enumerate(objects[index])
+                )
     except ValueError:
         return list(file.rows(header)), {}
     return [row for row in rows if row.cells], repeats

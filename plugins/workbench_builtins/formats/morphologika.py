@@ -33,7 +33,9 @@ class Morphologika(Format):
             raise file.three_dimensional()
         lines = sections["rawpoints"]
         if len(lines) != count * landmarks or not lines:
-            raise BadRecord(f"{count} specimens of {landmarks} points are announced, but {len(lines)} points follow")
+            raise BadRecord(
+                f"{count} specimens of {landmarks} points are announced, but {len(lines)} points follow"
+            )
         names = [text for _, text in sections["names"]] or [str(number + 1) for number in range(count)]
         if len(names) != count:
             raise BadRecord(f"{count} specimens are announced, but {len(names)} are named")
@@ -43,13 +45,20 @@ class Morphologika(Format):
         for index, name in enumerate(names):
             own = lines[index * landmarks : (index + 1) * landmarks]
             with file.record(where := f"line {own[0][0]}"):
-                points = [file.point(*(text.split() if len(text.split()) > 1 else text.split(","))) for _, text in own]
-                record = Record(name, [(math.nan, math.nan) if x == y == MISSING else (x, y) for x, y in points], where)
+                points = [
+                    file.point(*(text.split() if len(text.split()) > 1 else text.split(",")))
+                    for _, text in own
+                ]
+                record = Record(
+                    name, [(math.nan, math.nan) if x == y == MISSING else (x, y) for x, y in points], where
+                )
                 if len(values) == count * len(titles):
                     record.labels = dict(zip(titles, values[index * len(titles) :], strict=False))
                 records.append(record)
         follow_tps_beside(file, records)
-        if file.on_images and not any(file.has_image(name) for name in (*names, *(each.image for each in records))):
+        if file.on_images and not any(
+            file.has_image(name) for name in (*names, *(each.image for each in records))
+        ):
             raise file.nameless()
         return records
 

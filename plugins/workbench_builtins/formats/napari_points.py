@@ -9,7 +9,6 @@ from workbench_builtins.formats.columns import SCORES, TABLES, numbered_rows, sc
 from workbench_builtins.formats.marks import NAME_COLUMNS, OBJECT_COLUMNS, Mark, name_after_file, with_marks
 
 
-
 def _is_header(cells: list[str]) -> bool:
     return {"axis-0", "axis-1"} <= {*cells} and "shape-type" not in cells
 
@@ -58,7 +57,9 @@ def _records(file: AnnotationFile, header: Row) -> Iterator[Record]:
                 raise BadRecord(f"the row has {len(row.cells)} cells under {len(header.cells)} headings")
             score = score_in(file, row.cell(scores))
             is_proposed = score < 1  # napari-deeplabcut gives a person's points a likelihood of 1
-            marks[place].append(Mark(row.cell(label), file.point(row.cell(x), row.cell(y)), is_proposed, score))
+            marks[place].append(
+                Mark(row.cell(label), file.point(row.cell(x), row.cell(y)), is_proposed, score)
+            )
             lines.setdefault(place, f"line {row.line}")
         except BadRecord as error:
             file.report(f"line {row.line}", error)

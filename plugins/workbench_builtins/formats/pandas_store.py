@@ -70,7 +70,9 @@ def write_table(
         for level, texts in enumerate(zip(*entries, strict=True)):
             codes = {text: code for code, text in enumerate(dict.fromkeys(texts))}
             group[f"{axis}_label{level}"] = np.array([codes[text] for text in texts])
-            stored = group.create_dataset(f"{axis}_level{level}", data=np.array([text.encode() for text in codes]))
+            stored = group.create_dataset(
+                f"{axis}_level{level}", data=np.array([text.encode() for text in codes])
+            )
             describe(stored, kind="string", **({"name": titles[level]} if titles else {}))
 
     with h5py.File(path, "w") as store:
@@ -95,7 +97,9 @@ def _fixed(group: Any) -> StoredTable:
             raise ValueError("its numbers are stored as Python objects")
         blocks.update(zip(_index(group, f"block{block}_items"), values.T, strict=True))
     return StoredTable(
-        _index(group, "axis1"), columns, np.column_stack([blocks[each] for each in columns]).astype(float, copy=False)
+        _index(group, "axis1"),
+        columns,
+        np.column_stack([blocks[each] for each in columns]).astype(float, copy=False),
     )
 
 
@@ -103,7 +107,10 @@ def _index(group: Any, axis: str) -> list[tuple[str, ...]]:
     if f"{axis}_nlevels" not in group.attrs:
         return [(_text(each),) for each in checked_array(group, axis)]
     levels = range(int(group.attrs[f"{axis}_nlevels"]))
-    texts = [checked_array(group, f"{axis}_level{level}")[checked_array(group, f"{axis}_label{level}")] for level in levels]
+    texts = [
+        checked_array(group, f"{axis}_level{level}")[checked_array(group, f"{axis}_label{level}")]
+        for level in levels
+    ]
     return [tuple(map(_text, entry)) for entry in zip(*texts, strict=True)]
 
 

@@ -96,7 +96,11 @@ class _SleapLayout:
     def rows(self) -> list[Row]:
         """The table's rows. Of a long track's predictions only a few may come, and `_with_repeats` adds the rest."""
         numbers = [index for name, index in self.at.items() if re.search(r"(^|[._])(x|y|score)$", name)]
-        scores = [index for name, index in self.at.items() if re.search(r"(^|[._])score$", name) and "track" not in name]
+        scores = [
+            index
+            for name, index in self.at.items()
+            if re.search(r"(^|[._])score$", name) and "track" not in name
+        ]
         if not scores or self._nodes.keys() - {""}:
             return list(self._file.rows(self._header))
 
@@ -115,7 +119,9 @@ class _SleapLayout:
             return record
         unknown = np.full(next(iter(alike.numbers.values())).shape, np.nan)
         x, y, scores = (
-            np.hstack([alike.numbers.get(self.at.get(prefix.casefold() + name, -1), unknown) for prefix in prefixes])
+            np.hstack(
+                [alike.numbers.get(self.at.get(prefix.casefold() + name, -1), unknown) for prefix in prefixes]
+            )
             for name in ("x", "y", "score")
         )
         return record.with_run(RecordRun(alike.frames, np.stack([x, y], axis=-1), {"likelihood": scores}))
@@ -141,7 +147,9 @@ class _SleapLayout:
                     ]
                     if self._is_scored(row, scores):
                         record.states = [State.PROPOSED] * len(names)
-                        record.columns["likelihood"] = [self._score(row, f"{prefix}{name}.score") for name in names]
+                        record.columns["likelihood"] = [
+                            self._score(row, f"{prefix}{name}.score") for name in names
+                        ]
                     yield self._with_repeats(record, row, [f"{name}." for name in names])
 
     def by_point(self, rows: list[Row]) -> Iterator[Record]:

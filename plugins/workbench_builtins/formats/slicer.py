@@ -13,7 +13,9 @@ class Slicer(Format):
 
     def sniff(self, file: AnnotationFile) -> bool:
         """Whether the file is a list of fiducials, or has Slicer's control points."""
-        return file.path.suffix.lower() == ".fcsv" or ('"markups"' in file.text and '"controlPoints"' in file.text)
+        return file.path.suffix.lower() == ".fcsv" or (
+            '"markups"' in file.text and '"controlPoints"' in file.text
+        )
 
     def read(self, file: AnnotationFile) -> NoReturn:
         """Refuse the file. In a folder, it is passed over."""

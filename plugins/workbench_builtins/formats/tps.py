@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from workbench.api import AnnotationFile, BadRecord, Format, Holds, Point, Record, Scheme
-from workbench_builtins.formats.specimens import specimen_names
 from workbench_builtins.formats.columns import is_number
+from workbench_builtins.formats.specimens import specimen_names
 
 LABELS = {"ID": "ID", "COMMENT": "comment", "VARIABLES": "variables"}
 _KEY = re.compile(r"([A-Za-z][A-Za-z0-9]*)\s*=\s*(.*)")
@@ -91,7 +91,8 @@ def _record(file: AnnotationFile, block: list[tuple[int, str, str]]) -> Record |
                 if name and key == "LM":
                     record.labels["ID"] = name[0]
             elif not key and len(runs[-1][2]) == runs[-1][1] and _is_stray(value):
-                file.notes.append(f"{file.path.name}, line {number}: '{value[:40]}' follows a whole specimen, and was ignored.")
+                remark = f"'{value[:40]}' follows a whole specimen, and was ignored"
+                file.notes.append(f"{file.path.name}, line {number}: {remark}.")
             elif not key:
                 point = file.point(*(value.split() if len(value.split()) > 1 else value.split(",")))
                 runs[-1][2].append((math.nan, math.nan) if list(point) == [-1, -1] else point)

@@ -30,14 +30,18 @@ def follow_tps_beside(file: AnnotationFile, records: list[Record]) -> None:
         if not file.on_images:
             return
         stray = next(record for record in filled if id(record) not in matched)
-        raise file.unrelated(f"has a TPS file's coordinates times their scale, and {stray.image} is in no TPS file")
+        raise file.unrelated(
+            f"has a TPS file's coordinates times their scale, and {stray.image} is in no TPS file"
+        )
     for record, specimen, is_scaled in twins:
         record.points = specimen.points if is_scaled else record.points
         record.scale = record.scale or specimen.scale
         if not file.has_image(record.image) and file.has_image(specimen.image):
             record.image = specimen.image
     file.settle(flip_y=True)
-    file.notes.append(f"{file.path.name} has the numbers of a TPS file beside it, so its y counts from the bottom.")
+    file.notes.append(
+        f"{file.path.name} has the numbers of a TPS file beside it, so its y counts from the bottom."
+    )
 
 
 def _twins(records: list[Record], specimens: list[Record]) -> list[tuple[Record, Record, bool]]:

@@ -25,7 +25,9 @@ def keyed_records(file: AnnotationFile, format: Format, finder: ImageFinder, rec
         for name, image in images.items():
             if isinstance(image, str) and _needs_renumbering(file, finder, image, name, records):
                 own = [each for record in records if record.image == name for each in record.frame_by_frame()]
-                records = [record for record in records if record.image != name] + _renumbered(own, finder, image)
+                records = [record for record in records if record.image != name] + _renumbered(
+                    own, finder, image
+                )
     keyed = []
     for record in _with_overlaps_apart(records):
         with file.record(record.where):
@@ -108,15 +110,21 @@ def _with_overlaps_apart(records: list[Record]) -> list[Record]:
     frames: dict[tuple[str, str], list[np.ndarray]] = defaultdict(list)
     for record in records:
         if record.image in videos:
-            frames[record.image, record.object].append(record.run.frames if record.run else np.array([record.frame]))
+            frames[record.image, record.object].append(
+                record.run.frames if record.run else np.array([record.frame])
+            )
     overlapping = set()
     for (image, name), parts in frames.items():
         own = np.concatenate(parts)
-        others = (part for other in frames if other[0] == image and other[1] and not name for part in frames[other])
+        others = (
+            part for other in frames if other[0] == image and other[1] and not name for part in frames[other]
+        )
         if len(np.unique(own)) < len(own) or any(np.isin(part, own).any() for part in others):
             overlapping.add(image)
     return [
-        each for record in records for each in (record.frame_by_frame() if record.image in overlapping else [record])
+        each
+        for record in records
+        for each in (record.frame_by_frame() if record.image in overlapping else [record])
     ]
 
 

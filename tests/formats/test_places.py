@@ -124,6 +124,14 @@ def test_deeplabcuts_crop_is_undone_without_running_its_pickle(tmp_path, sides, 
     assert not (tmp_path / "touched").exists()
 
 
+def test_deeplabcut_crops_a_folder_of_pictures_too_but_not_the_frames_that_it_extracted(tmp_path):
+    write(tmp_path / "config.yaml", "cropping: true\nx1: 15\ny1: 10\n")
+    assert xy(read(tmp_path, "machinelabels.csv", DLC.format(NETWORK, "a.png"))[0]) == [(5, 6)]
+    analysis = {"cropping": True, "cropping_parameters": [15, 150, 10, 90]}
+    write(tmp_path / f"day{NETWORK}_meta.pickle", pickle.dumps({"data": analysis}))
+    assert xy(read(tmp_path, f"day{NETWORK}.csv", DLC.format(NETWORK, "a.png"))[0]) == [(20, 16)]
+
+
 def test_without_its_pickle_deeplabcuts_crop_is_that_of_the_project(tmp_path):
     stack(tmp_path / "videos/m1.tif")
     write(tmp_path / "config.yaml", "cropping: true\nx1: 15\ny1: 10\n")

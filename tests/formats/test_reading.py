@@ -294,6 +294,8 @@ def test_a_foreign_format_on_a_rotated_photograph_asks_which_frame(tmp_path):
             "not pixels: all lie within 4.94 of a corner",
         ),
         ("t.csv", "id,x1,y1,x2,y2,x3,y3\na.png,0.82,3.91,4.94,3.7,2.88,1.03", "not pixels"),
+        ("t.tps", "LM=3\n820 3910\n4940 3700\n2880 1030\nIMAGE=a.png", "not pixels: most lie outside"),
+        ("t.tps", "LM=3\n-40 -10\n45 -20\n-5 30\nIMAGE=a.png", "not pixels: most lie outside"),
         ("t.analysis.h5", "text", "cannot be read as SLEAP's analysis file"),
         ("t.slp", "text", "cannot be read as a SLEAP project"),
         ("t.roi", "text", "cannot be read as ImageJ's selections"),

@@ -27,9 +27,9 @@ def project_settings(file: AnnotationFile) -> dict[str, Any]:
     return {}
 
 
-def crop_corner(file: AnnotationFile, video: str, scorer: str) -> tuple[float, float]:
-    """The (x, y) in the video from which a network's table counts."""
-    stems = (file.path.stem, _LATER_STEPS.sub("", file.path.stem), Path(video).name + Path(scorer).name)
+def crop_corner(file: AnnotationFile, analysis: str, is_of_a_video: bool) -> tuple[float, float]:
+    """The (x, y) from which a network's table counts. `analysis` is its video's name followed by its scorer's."""
+    stems = (file.path.stem, _LATER_STEPS.sub("", file.path.stem), Path(analysis).name)
     paths = (file.path.with_name(stem + end) for stem in stems for end in _RECORDS)
     if path := next((each for each in paths if os.path.isfile(each)), None):  # noqa: PTH113 (a name may be too long)
         try:
@@ -38,7 +38,7 @@ def crop_corner(file: AnnotationFile, video: str, scorer: str) -> tuple[float, f
             raise file.refusal(
                 f"may count from the corner of a crop, and {path.name} cannot tell: {error}"
             ) from error
-    settings = project_settings(file)
+    settings = project_settings(file) if is_of_a_video else {}  # frames that it extracted are cropped already
     if str(settings.get("cropping")).casefold() != "true":
         return 0, 0
     x, y = (file.count(str(settings.get(name, 0)), f"config.yaml's {name}") for name in ("x1", "y1"))

@@ -161,8 +161,12 @@ def _records(file: AnnotationFile, sheet: _Sheet, animals: Animals) -> Iterator[
     if is_labels or (not by_network and any(map(file.has_image, numerals))):
         frames[:] = -1
     video = _video(file, scorer)
-    is_cropped = by_network and scorer != OUR_SCORER and (frames >= 0).any()
-    corner = crop_corner(file, video, scorer) if is_cropped else (0, 0)
+    may_be_cropped = by_network and scorer != OUR_SCORER
+    corner = (
+        crop_corner(file, video + scorer, is_of_a_video=bool((frames >= 0).any()))
+        if may_be_cropped
+        else (0, 0)
+    )
     singles: dict[int, list[Record]] = {row: [] for row in np.flatnonzero(frames < 0).tolist()}
     for animal, body in animals.items():
         points, scores = _points(file, sheet, [body.get(name, {}) for name in names])

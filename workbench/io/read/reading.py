@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.contracts.annotation_file import Unplaceable
 from workbench.contracts.formats import AnnotationFile, Format, Record, RecordRun
 from workbench.data.blocks import Block
 from workbench.data.decoders import Header
@@ -22,12 +21,9 @@ from workbench.io.coordinates import from_file, needs_size, stretch_of, uncalibr
 from workbench.io.outputs import NOT_ON_IMAGES
 from workbench.io.parsing import parse_with_runs, scheme_of
 from workbench.io.read.gaps import Markers, find_markers, points_and_states
-from workbench.io.read.keys import Keyed, keyed_records
+from workbench.io.read.keys import keyed_records
 from workbench.io.read.locating import ImageFinder
-
-# Points that keep within this share of every image's sides, at the origin's corner, are taken for millimetres or
-# the like. If it were larger, a small specimen that really lies in that corner would be refused more often.
-_CORNER = 0.06
+from workbench.io.read.not_pixels import check_fit_images, check_not_fractions
 
 
 @dataclass(frozen=True)
@@ -46,7 +42,7 @@ def read_file(file: AnnotationFile, format: Format, finder: ImageFinder) -> Read
     if file.on_images and any(NOT_ON_IMAGES in record.labels.values() for record in records):
         raise file.unrelated("was exported for statistics, so its points no longer lie on their images")
     if format.calibrated == "never":  # the others are checked once they are pixels
-        _check_pixels(file, format, records)
+        check_not_fractions(file, format, records)
     scheme = scheme_of(file, format, records)
     examples, blocks = _place(file, format, finder, records, scheme, format.partial)
     if not (examples or blocks or file.problems):
@@ -89,9 +85,9 @@ def _place(
         for image, own in by_image.items():
             if header := finder.header(image):
                 uncalibrate(file, format, own, header)
-        _check_pixels(file, format, records)
+        check_not_fractions(file, format, records)
     markers = find_markers(file, format, records)
-    _check_not_in_a_corner(file, format, finder, keyed, markers)
+    check_fit_images(file, format, finder, keyed, markers)
     examples: dict[Key, Example] = {}
     blocks = []
     for key, record in keyed:
@@ -123,45 +119,6 @@ def with_spacing(example: Example, header: Header | None) -> Example:
     if spacing and not spacing.nominal and example.scale is None:
         example = replace(example, scale=spacing.width / spacing.magnification, unit=spacing.unit)
     return replace(example, aspect=header.aspect) if example.aspect == 1 != header.aspect else example
-
-
-def _check_pixels(file: AnnotationFile, format: Format, records: list[Record]) -> None:
-    """Refuse coordinates that have been aligned or normalised."""
-    if format.relative or not file.on_images:
-        return
-    fractions = 0
-    for value in (value for record in records for point in record.points for value in point):
-        if abs(value) > 1:
-            return
-        if 0 < abs(value) < 1:
-            fractions += 1
-    if fractions > 2:  # more than one point's worth
-        raise file.unrelated("has coordinates that are not pixels: all lie between -1 and 1")
-
-
-def _check_not_in_a_corner(
-    file: AnnotationFile, format: Format, finder: ImageFinder, keyed: Keyed, markers: Markers
-) -> None:
-    """Refuse coordinates that were multiplied by a scale: as pixels, they crowd into a corner of every image."""
-    if format.relative or file.states_stated or not file.on_images or file.options.units == "pixels":
-        return
-    reach = 0.0
-    has_fractions = False
-    for key, record in keyed:
-        xy = np.array(record.points, float).reshape(-1, 2)
-        xy = np.abs(xy[np.isfinite(xy).all(axis=1) & ~np.isin(xy[:, 0], list(markers.certain))])
-        if len(xy) < 3 or State.PROPOSED in (record.states or ()) or not (header := finder.header(key.image)):
-            continue
-        if xy.max() > _CORNER * max(header.rows, header.columns):
-            return
-        reach = max(reach, xy.max())
-        has_fractions = has_fractions or bool((xy % 0.5).any())
-    if has_fractions:
-        raise Unplaceable(
-            f"{file.path.name} has coordinates that are not pixels: all lie within {reach:.3g} of a corner of their"
-            " images, as if multiplied by a scale (`analyse` takes them as they are; so does --units pixels).",
-            "units",
-        )
 
 
 def _check_landmarks(record: Record, key: Key, scheme: Scheme, partial: bool) -> None:

@@ -102,6 +102,7 @@ def export_set(
     with replacing_in(path) if as_folder else replacing(path) as draft, ExitStack() as spools:
         for name, examples in files.items():
             folder = path if writer.bundle else (path / name).parent
+            records: Spool[Record] | list[Record]
             records = Spool[Record](spools.enter_context(TemporaryFile())) if tracks else []
             for example in filter(has_content, tracks) if tracks else examples:
                 records.append(record_of(example, folder))

@@ -6,8 +6,6 @@ from unittest.mock import Mock
 import pytest
 
 from workbench import compiling
-from workbench.compiling import stamp
-from workbench.geometry import sampling
 
 
 @pytest.fixture
@@ -36,16 +34,3 @@ def test_a_setting_switches_it_off(started, monkeypatch):
     monkeypatch.setenv(compiling.SETTING, "0")
     compiling.compile_ahead.__wrapped__()
     started.assert_not_called()
-
-
-def test_a_kernel_runs_where_no_folder_can_be_written(monkeypatch):
-    def double(value):
-        return 2 * value
-
-    monkeypatch.setattr(
-        "tempfile.TemporaryFile", Mock(side_effect=PermissionError)
-    )  # as numba tries each folder
-    uncached = sampling.kernel(double)
-    assert uncached(21) == 42
-    monkeypatch.setattr(sampling, "standardise", uncached)
-    assert stamp() is None

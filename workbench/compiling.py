@@ -21,17 +21,11 @@ SETTING = "AAM_WORKBENCH_COMPILE_AHEAD"
 _NICENESS = 10  # the window's own start comes first
 
 
-def stamp() -> Path | None:
-    """The file, beside the compiled kernels, that says that this installation has rehearsed since it changed.
-
-    None if there is no folder in which kernels can be kept, so that rehearsing would gain nothing.
-    """
-    folder = sampling.standardise.stats.cache_path
-    if folder is None:
-        return None
+def stamp() -> Path:
+    """The file, beside the compiled kernels, that says that this installation has rehearsed since it changed."""
     installed = max(each.stat().st_mtime_ns for each in Path(__file__).parent.rglob("*.py"))
     name = f"rehearsed-{sys.implementation.cache_tag}-{numba.__version__}-{installed}"
-    return Path(folder) / name
+    return Path(sampling.standardise.stats.cache_path) / name
 
 
 @cache
@@ -40,8 +34,7 @@ def compile_ahead() -> subprocess.Popen[bytes] | None:
 
     It ends by itself within seconds. Should it fail, each kernel is compiled when it is needed.
     """
-    done = stamp()
-    if os.environ.get(SETTING) == "0" or done is None or done.exists():
+    if os.environ.get(SETTING) == "0" or stamp().exists():
         return None
     # -P keeps the working folder, which may be someone's data, off the path of imports.
     command = [sys.executable, "-P", "-m", __name__]
@@ -62,10 +55,9 @@ def main() -> None:
     from workbench.testing.rehearsal import rehearse
 
     rehearse()
-    if done := stamp():
-        for earlier in done.parent.glob("rehearsed-*"):
-            earlier.unlink(missing_ok=True)
-        done.touch()
+    for earlier in stamp().parent.glob("rehearsed-*"):
+        earlier.unlink(missing_ok=True)
+    stamp().touch()
 
 
 if __name__ == "__main__":

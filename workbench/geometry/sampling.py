@@ -8,7 +8,6 @@ scikit-image's `warp` and `downscale_local_mean` do the same jobs too slowly for
 samples at every step, and they convert the whole photograph where these read only the crop.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -25,19 +24,12 @@ _FLAGS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 
+kernel = numba.njit(cache=True, nogil=True, **_FLAGS)
+"""Decorator that compiles a function as these kernels are, and caches it on disk.
 
-def kernel(function: Callable[..., Any]) -> Any:
-    """Decorator that compiles a function as these kernels are, and caches it on disk if any folder can be written.
-
-    Keep to loops over single values: each array expression, method or assignment to a slice takes up to a second
-    to compile.
-    """
-    try:
-        return numba.njit(function, cache=True, nogil=True, **_FLAGS)
-    except RuntimeError:  # numba can write neither beside the source nor in the user's home
-        return numba.njit(function, nogil=True, **_FLAGS)
-
-
+Keep to loops over single values: each array expression, method or assignment to a slice takes up to a second
+to compile.
+"""
 kernel_part = register_jitable(**_FLAGS)
 """Decorator for a function that only kernels call. It is compiled once, however many of them do."""
 

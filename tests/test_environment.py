@@ -1,4 +1,4 @@
-"""Nothing reports home, whichever way the product is entered."""
+"""Nothing reports home, whichever way the product is entered; and it runs where little can be written."""
 
 import os
 import subprocess
@@ -24,3 +24,18 @@ assert huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY
 """
     subprocess.run([sys.executable, "-c", program], env=kept | home, check=True)
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
+
+
+def test_kernels_get_a_private_folder_where_the_installation_and_the_home_are_read_only(tmp_path):
+    program = """
+import os, numba
+os.access = lambda *_: False
+import workbench
+assert os.path.isdir(os.path.dirname(numba.config.CACHE_DIR))
+print(numba.config.CACHE_DIR)
+"""
+    settings = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+    settings |= dict.fromkeys(("TMPDIR", "TEMP"), str(tmp_path))
+    folder = subprocess.check_output([sys.executable, "-c", program], env=settings, text=True)
+    assert folder.startswith(str(tmp_path))
+    assert list(tmp_path.iterdir()) == []

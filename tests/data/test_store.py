@@ -119,16 +119,19 @@ def test_long_tracks_take_no_more_memory_than_their_numbers():
     assert store.nearest_with_points(Key(VIDEO, 5000, "1")).key.frame == 2999
 
 
+def swapped_from_frame_2(example):
+    if example.key.frame < 2:
+        return example
+    key = example.key._replace(object={"2": "10", "10": "2"}[example.key.object])
+    return replace(example, key=key, flag=example.flag if key.frame > 2 else "")
+
+
 @pytest.mark.parametrize(
     ("edit", "expected"),
     [
         (
             lambda session: objects.swap(session, "10"),
-            lambda each: (
-                replace(each, key=each.key._replace(object={"2": "10", "10": "2"}[each.key.object]))
-                if each.key.frame >= 2
-                else each
-            ),
+            swapped_from_frame_2,
         ),
         (
             lambda session: objects.rename(session, "male"),

@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from workbench.data.blocks import Block, BlockKey, belongs_in_block, split_all
+from workbench.data.blocks import BLOCK_FRAMES, Block, BlockKey, belongs_in_block, split_all
 from workbench.data.example import Example, Key, State, in_order
 from workbench.data.images import natural_order
 
@@ -108,10 +108,12 @@ class ExampleStore(Mapping[Key, Example]):
 
     def blocks_of(self, image: str, frames: range | None = None) -> dict[BlockKey, Block]:
         """A video's blocks in order, or only those that reach into some frames."""
-        keys = sorted(key for key in self.blocks if key.image == image)
-        if frames is not None:
-            keys = [key for key in keys if key.frames.start < frames.stop and frames.start < key.frames.stop]
-        return {key: self.blocks[key] for key in keys}
+        if frames is None:
+            keys = sorted(key for key in self.blocks if key.image == image)
+        else:
+            numbers = range(frames.start // BLOCK_FRAMES, (frames.stop - 1) // BLOCK_FRAMES + 1)
+            keys = [BlockKey(image, number) for number in numbers]
+        return {key: self.blocks[key] for key in keys if key in self.blocks}
 
     def one_of_each(self) -> list[Example]:
         """The singles, and enough of the others to show every object, label and scale, and the greatest doubt."""
@@ -158,7 +160,11 @@ class ExampleStore(Mapping[Key, Example]):
 
     def track(self, image: str, name: str, frames: range | None = None) -> Block | None:
         """One individual's examples that have points, in order. A person's points have likelihood 1 and radius 0."""
-        singles = [each for key, each in self.singles.items() if key.image == image and key.object == name]
+        singles = [
+            each
+            for key, each in self.singles.items()
+            if key.image == image and key.object == name and (frames is None or key.frame in frames)
+        ]
         parts = [
             block.take(block.where(lambda template: template.key.object == name))
             for block in self.blocks_of(image, frames).values()
@@ -187,6 +193,18 @@ class ExampleStore(Mapping[Key, Example]):
         new = split_all(blocks)
         pairs = {key: (self.blocks.get(key), new.get(key)) for key in dict.fromkeys(keys) | new}
         return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+
+    def in_blocks(self, examples: Edits) -> tuple[Edits, BlockEdits]:
+        """The same edits as whole blocks where they can be, which take much less memory in the history."""
+        blocks = {
+            key: (self.blocks.get(key), after) for key, after in self.blocks_after(examples, {}).items()
+        }
+        singles = {
+            key: pair
+            for key, pair in examples.items()
+            if any(each and not belongs_in_block(each) for each in pair)
+        }
+        return singles, blocks
 
     def blocks_after(self, examples: Edits, blocks: BlockEdits) -> dict[BlockKey, Block | None]:
         """The blocks that edits alter, as they leave them. Whole blocks are replaced first, and then examples."""

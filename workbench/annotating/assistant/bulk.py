@@ -9,6 +9,7 @@ import numpy as np
 from workbench.annotating.assistant.assistant import Assistant
 from workbench.annotating.assistant.batch import ProposalBatch, doubt_of, is_wanted
 from workbench.annotating.assistant.finding import Found, landed
+from workbench.annotating.video.tracking import Tracking
 from workbench.data.example import Key
 from workbench.data.history import Change
 from workbench.errors import WorkbenchError
@@ -24,8 +25,9 @@ log = logging.getLogger("workbench")
 class BulkProposer:
     """Each command runs in the background, and the user may go on working."""
 
-    def __init__(self, assistant: Assistant) -> None:
+    def __init__(self, assistant: Assistant, tracking: Tracking | None = None) -> None:
         self.assistant = assistant
+        self._tracking = tracking
         self.learner = assistant.learner
         self.session = assistant.session
         self.jobs = assistant.jobs

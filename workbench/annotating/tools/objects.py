@@ -15,13 +15,14 @@ from workbench.data.store import Edits
 from workbench.errors import WorkbenchError
 from workbench.geometry.footprint import SAME_OBJECT, Footprints, radius
 from workbench.geometry.pose import object_size
+from workbench.tracking import Flag
 
 # How far a body reaches beyond its outermost points, in radii of its shape. With more, a click beside an object
 # would choose it; with less, a click on its edge would miss it.
 _BODY_MARGIN = 0.2
 # A deleted track is remembered in about this many frames, or in each 32nd of a longer one. More would slow the project.
 _REMEMBERED_FRAMES = 500
-_WIDEST_STRIDE = 32
+WIDEST_STRIDE = 32
 _DIRECTIONS = np.exp(2j * np.pi * np.arange(16) / 16).view(np.float64).reshape(-1, 2)
 
 
@@ -150,7 +151,7 @@ def _without_track(session: Session) -> Change:
     image, _, name = session.key
     track = examples.track(image, name)
     frames = track.frames.tolist() if track else []
-    stride = min(math.ceil(len(frames) / _REMEMBERED_FRAMES) or 1, _WIDEST_STRIDE)
+    stride = min(math.ceil(len(frames) / _REMEMBERED_FRAMES) or 1, WIDEST_STRIDE)
     remembered = {Key(image, frame, name) for frame in frames[::stride]}
     edits: Edits = {}
     for key in {session.key, *remembered, *(each.key for each in _singles_of_track(session))}:
@@ -226,15 +227,17 @@ def _renaming(session: Session, title: str, names: Mapping[str, str], first_fram
 
     examples = session.project.examples
     image = session.key.image
-    old = {
-        key: each
-        for key, each in examples.singles.items()
-        if key.image == image
-        and key.frame >= first_frame
-        and key.object in names
-        and (key.object or each.states.any())
-    }
-    new = {each.key: each for each in map(renamed, old.values())}
+    later = {key.frame for key in examples.singles if key.image == image and key.frame > first_frame}
+    # These frames are edited example by example, as a single may take its name from an example in a block.
+    old = {each.key: each for frame in (first_frame, *later) for each in session.objects(Key(image, frame))}
+    new = {}
+    for key, example in old.items():
+        if key.object in names and (key.object or example.states.any()):
+            is_swapped_here = len(names) > 1 and key.frame == first_frame
+            is_answered = is_swapped_here and example.flag == Flag.SWAP
+            example = renamed(replace(example, flag="") if is_answered else example)
+        new[example.key] = example
+    edits = {key: (old.get(key), new.get(key)) for key in old | new if old.get(key) is not new.get(key)}
     blocks = examples.blocks_of(image)
     edited = (
         block.with_details(
@@ -244,12 +247,4 @@ def _renaming(session: Session, title: str, names: Mapping[str, str], first_fram
         )
         for block in blocks.values()
     )
-    # Where a single and an example of a block exchange names, the block's side is listed too.
-    arriving = {
-        key: renamed(other)
-        for key in old.keys() - new.keys()
-        for other in session.objects(key)
-        if other.key not in old and other.key.object in names and renamed(other).key == key
-    }
-    edits = {key: (examples.get(key), new.get(key) or arriving.get(key)) for key in old | new}
     return Change(title, edits, blocks=examples.replaced_blocks(blocks, edited))

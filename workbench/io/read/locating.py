@@ -169,9 +169,8 @@ class ImageFinder:
             if name not in found:
                 image = self._literal(name, source)
                 found[name] = image
-                if not _exists(
-                    self.root / image
-                ):  # a file of an unknown kind is there, though it cannot be read
+                # A file of an unknown kind is there, though it cannot be read.
+                if self._closed or not _exists(self.root / image):
                     self.absent.add(image)
         return found
 

@@ -86,9 +86,8 @@ class Chunk(NamedTuple):
     """Consecutive rows of a long table."""
 
     line: int  # of the first row, from 1
-    values: (
-        np.ndarray
-    )  # (rows, columns): a number, NaN for none; in a column of text, its place among `words`
+    # (rows, columns): a number, or NaN for none; in a column of text, the text's place among `words`.
+    values: np.ndarray
     words: list[str]  # the table's texts so far; every chunk shares the list
 
 

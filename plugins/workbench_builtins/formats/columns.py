@@ -56,9 +56,8 @@ def numbered_rows(file: AnnotationFile, rows: Iterable[Row], column: int | None)
     for number, row in zip(numbers, rows, strict=True):
         if not number:
             file.report(f"line {row.line}", "the row has no number, as those of the points have")
-    if len(dict(numbered)) == len(
-        numbered
-    ):  # numbers repeat where tables were pasted together; those stay as they are
+    # Numbers repeat where tables were pasted together, and those rows stay as they are.
+    if len(dict(numbered)) == len(numbered):
         numbered.sort()
     return [row for _, row in numbered]
 

@@ -13,9 +13,8 @@ from workbench_builtins.formats.documents import read_yaml
 from workbench_builtins.formats.pickles import Inert, plain_values
 
 _RECORDS = ("_meta.pickle", "includingmetadata.pickle")  # the ends of the names, now and before version 2.2
-_LATER_STEPS = re.compile(
-    r"(_el|_bx|_sk|_ctd|_tr|_?filtered)+$"
-)  # tracking and filtering add these to a name
+# What tracking and filtering add to the name of a table.
+_LATER_STEPS = re.compile(r"(_el|_bx|_sk|_ctd|_tr|_?filtered)+$")
 
 
 def project_settings(file: AnnotationFile) -> dict[str, Any]:

@@ -46,9 +46,8 @@ class Dltdv(Format):
             raise file.refusal(f"lacks the x or the y column of {lone[0]}")
         _check_offsets(file, camera)
         names = list(cameras[camera])
-        if (
-            len({name.rstrip("0123456789") for name in names}) == 1
-        ):  # pt1, pt2 and so on, however the columns lie
+        # pt1, pt2 and so on go in counting order, however the columns lie.
+        if len({name.rstrip("0123456789") for name in names}) == 1:
             names.sort(key=natural_order)
         file.scheme = Scheme(names=tuple(names))
         columns = [cameras[camera][name] for name in names]

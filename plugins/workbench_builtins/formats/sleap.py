@@ -33,12 +33,8 @@ _ATTRIBUTE_BYTES = 60_000  # HDF5 holds little more in an attribute, so sleap-io
 # What SLEAP can open. The pictures of anything else are packed into the project.
 _PICTURES = (".png", ".jpg", ".jpeg", ".bmp")
 _VIDEOS = (".mp4", ".avi", ".mov", ".mkv", ".tif", ".tiff")
-_PHOTOGRAPHS = (
-    ".jpg",
-    ".jpeg",
-    ".heic",
-    ".heif",
-)  # these are packed as JPEG, since PNG would be ten times as large
+# These are packed as JPEG, since PNG would be ten times as large.
+_PHOTOGRAPHS = (".jpg", ".jpeg", ".heic", ".heif")
 
 
 class _SleapVideo(NamedTuple):

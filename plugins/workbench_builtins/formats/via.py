@@ -70,9 +70,8 @@ class Via(Format):
             for image in images.values()
         ]
         owner = _attribute(clicks, OBJECT_COLUMNS)
-        owner = (
-            "" if all(len(_values(own, owner)) == len(own) for own in clicks) else owner
-        )  # it only numbers them
+        if all(len(_values(own, owner)) == len(own) for own in clicks):
+            owner = ""  # it numbers the points, and not the objects
         others = dict.fromkeys(name for own in clicks for each in own for name in each.region_attributes)
         # Of the attributes, the one that best tells an image's points apart names them.
         label = max(

@@ -264,9 +264,8 @@ def _preferred(candidates: dict[str, Parts], home: Parts, words: list[str], bare
     """Those images of one name that the file's own folder, or the words of its name, point to."""
     folders = set(candidates.values())
     above_all = {folder for folder in folders if all(other[: len(folder)] == folder for other in folders)}
-    named = {
-        folder for folder in folders if folder and folder[-1] in words
-    }  # train.json means the folder train
+    # The file train.json means the folder train.
+    named = {folder for folder in folders if folder and folder[-1] in words}
     chosen = folders & {home} or named or (above_all if bare else None) or folders
     return sorted(image for image, folder in candidates.items() if folder in chosen)
 

@@ -50,7 +50,7 @@ def here(spot_folder, model, monkeypatch):
         ("export-shapes spots o.tps", "o_covariates.csv"),
         ("analyse spots pca -o o.csv", "o.csv"),
         ("train spots --preset paper -o o.aam", "o.aam"),
-        pytest.param("render film.csv -o o.mp4", "o.mp4", marks=pytest.mark.xfail),
+        ("render film.csv -o o.mp4", "o.mp4"),
     ],
 )
 def test_a_changed_output_is_replaced_only_with_overwrite(run, here, command, output):

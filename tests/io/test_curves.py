@@ -24,7 +24,7 @@ from workbench.data.scheme import Scheme
 from workbench.geometry.outlines import dice, filled
 from workbench.io.masks import read_masks, write_masks
 from workbench.io.outputs import OverwriteError
-from workbench.io.passes import import_as_pass
+from workbench.io.passes import keeping_both
 from workbench.io.projects import open_project, plan_import
 from workbench.io.read.sources import open_points
 from workbench.io.write.export import export_set
@@ -207,7 +207,7 @@ def test_curves_slide_unless_told_not_to(wings, tmp_path):
 def test_an_import_can_be_a_second_pass(wings):
     other = wings.subset(replace(each, points=each.points + np.array([3, 4])) for each in wings.examples[:5])
     with closing(Project.create(wings.root / "landmarks.aamproj", wings)) as project:
-        project.apply(import_as_pass(project, other, "Ann"))
+        project.apply(keeping_both(project, plan_import(project, other), "Ann").change)
     kept = open_set(wings.root)
     assert [replace(each, passes={}) for each in kept] == list(wings)
     assert pass_of(kept, "Ann").examples == other.examples

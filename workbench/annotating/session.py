@@ -17,6 +17,7 @@ from workbench.data.example import Example, Key, State
 from workbench.data.history import Change
 from workbench.data.image_set import ImageSet
 from workbench.data.images import load_image
+from workbench.data.observers import credited
 from workbench.data.project import ConflictError, Project
 from workbench.data.scheme import Scheme
 from workbench.data.store import Edits
@@ -51,12 +52,14 @@ class Session:
         self.catalogue = Catalogue(project.examples)
         self.key = self._last_open() or self.order[0]
         self.selected_rows: list[Key] = [self.catalogue.row_of(self.key)]  # in the list
+        self.observer = ""  # the user's name, which is recorded with the points that they settle
         self.passing = False  # whether a video is being played or scrubbed through this frame
         self.faults: dict[str, str] = {}  # why an image cannot be shown, by name
         self.draft: Example | None = None
         self.active: int | None = None  # the landmark that the next click or key acts on
         self.selection: set[int] = set()
         self.pixels: np.ndarray | None = None
+        self.read_ahead: dict[str, np.ndarray] = {}  # pictures decoded before they are opened, by name
         self._prepared: PreparedImage | None = None
         self._undo: list[tuple[Change, Key]] = []
         self._redo: list[tuple[Change, Key]] = []
@@ -138,7 +141,8 @@ class Session:
     def _read(self, key: Key) -> None:
         self._prepared = None
         try:
-            self.pixels = load_image(self.project.root / key.image, key.frame)
+            ahead = self.read_ahead.get(key.image)
+            self.pixels = load_image(self.project.root / key.image, key.frame) if ahead is None else ahead
             self.faults.pop(key.image, None)
         except WorkbenchError as error:
             self.pixels = None
@@ -225,6 +229,8 @@ class Session:
         change = Change(title)
         for example in examples:
             before = current.get(example.key)
+            if self.observer and before and before.labels == example.labels:
+                example = credited(before, example, self.observer)
             if before and (name := self._name_for(before, example)):
                 key = example.key._replace(object=name)
                 change.examples[example.key] = (before, None)
@@ -299,9 +305,9 @@ class Session:
             self._offer = change
 
     @property
-    def latest_step(self) -> str:
-        """The title of the step that undo would take back and a `JOINED` change would join; empty if there is none."""
-        return self._undo[-1][0].title if self._undo else ""
+    def latest_step(self) -> Change | None:
+        """The step of the history that a `JOINED` change would join, if there is one."""
+        return self._undo[-1][0] if self._undo else None
 
     def undo(self) -> str:
         """Take back the last action, on whichever image it was. Returns its title."""

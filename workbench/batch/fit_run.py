@@ -116,9 +116,9 @@ class FitRun:
                 )
 
     @property
-    def video_count(self) -> int:
-        """How many of the files have several frames."""
-        return len(self._videos)
+    def videos(self) -> dict[Path, int]:
+        """The files that have several frames, and how many of those are to be fitted."""
+        return {path: len(self._frames[path]) for path in self._videos}
 
     @property
     def file_count(self) -> int:

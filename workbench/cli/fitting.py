@@ -60,7 +60,7 @@ def fit(
     for path in list_images(images):
         run.add_file(path)
     run.read_known(start, pins)
-    target.check_images(run.video_count, run.file_count)
+    target.check_images(run.videos, run.file_count)
     try:
         with engine_for(model, output, scheduler) as engine, progress_bar() as progress:
             losses = target.write(model.scheme, (written for _, written in run.results(engine, progress)))

@@ -21,6 +21,9 @@ Points = tuple[np.ndarray, np.ndarray]
 EXCLUDED = ("excluded", "yes")
 """The label, and its value, of an example that is left out of training and analysis. Tables keep it as any other."""
 
+OBSERVER = "observer"
+"""The label that says who placed or accepted an example's points."""
+
 LIKELY = 0.5
 """The least likelihood of a proposed point that is used. Below it, the point is more often hidden or wrong than right."""
 
@@ -55,17 +58,18 @@ class Pass(NamedTuple):
 
     points: tuple[tuple[float, float] | None, ...]  # None where there is no point
     states: tuple[State, ...]
+    observer: str = ""  # who placed them, if that was recorded
 
     @classmethod
     def of(cls, example: "Example") -> "Pass":
         """The pass that has an example's own points."""
-        return cls.from_arrays(example.points, example.states)
+        return cls.from_arrays(example.points, example.states, example.labels.get(OBSERVER, ""))
 
     @classmethod
-    def from_arrays(cls, points: np.ndarray, states: np.ndarray) -> "Pass":
+    def from_arrays(cls, points: np.ndarray, states: np.ndarray, observer: str = "") -> "Pass":
         """From points (n, 2), with NaN where there is none, and states (n,)."""
         pairs = (None if math.isnan(row + column) else (row, column) for row, column in points.tolist())
-        return cls(tuple(pairs), tuple(map(State, states.tolist())))
+        return cls(tuple(pairs), tuple(map(State, states.tolist())), observer)
 
     def arrays(self) -> Points:
         """The points and states as an example holds them."""
@@ -231,7 +235,10 @@ class Example:
     def in_every_pass(self, convert: Callable[[np.ndarray, np.ndarray], Points]) -> Self:
         """A copy with its own points and states converted, and those of each further pass."""
         points, states = convert(self.points, self.states)
-        passes = {name: Pass.from_arrays(*convert(*each.arrays())) for name, each in self.passes.items()}
+        passes = {
+            name: Pass.from_arrays(*convert(*each.arrays()), each.observer)
+            for name, each in self.passes.items()
+        }
         return replace(self, points=points, states=states, passes=passes, radius90=(), likelihood=())
 
 

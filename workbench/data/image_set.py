@@ -116,7 +116,7 @@ class ImageSet:
         self, index: int | np.integer | slice | Sequence[int] | np.ndarray
     ) -> "Example | ImageSet":
         if isinstance(index, int | np.integer):
-            return self.examples[index]
+            return self.examples[int(index)]
         return self.subset(self.examples[each] for each in np.arange(len(self))[index])
 
     def __repr__(self) -> str:

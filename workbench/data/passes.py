@@ -11,6 +11,7 @@ from pathlib import Path
 from workbench.data.example import Example, Key, Pass
 from workbench.data.history import Change
 from workbench.data.image_set import ImageSet
+from workbench.data.observers import observer_of, with_observer
 from workbench.data.project import Project
 from workbench.data.store import ExampleStore, singles_of
 from workbench.errors import WorkbenchError
@@ -63,7 +64,8 @@ def _seen_in(example: Example, name: str) -> Example:
     """An example as one pass has it, with nothing that shows where another put its points."""
     points, states = example.passes[name].arrays()
     bare = replace(example, curves=(), doubt=None, radius90=(), likelihood=(), foreign={}, passes={})
-    return replace(bare, points=points, states=states, status="", flag="")
+    seen = replace(bare, points=points, states=states, status="", flag="")
+    return with_observer(seen, example.passes[name].observer)
 
 
 class PassProject(Project):
@@ -107,7 +109,8 @@ class PassProject(Project):
     def _stored(self, example: Example) -> Example:
         first = self.whole.examples[example.key]
         shared = {name: getattr(example, name) for name in ("labels", "scale", "unit", "aspect", "mirrored")}
-        return replace(first, passes={**first.passes, self.name: Pass.of(example)}, **shared)
+        stored = replace(first, passes={**first.passes, self.name: Pass.of(example)}, **shared)
+        return with_observer(stored, observer_of(first))
 
     def store(self, name: str, data: bytes, migrate: bool = True) -> None:
         """Keep nothing: a model of this pass must not take the place of the project's."""

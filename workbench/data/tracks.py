@@ -115,7 +115,7 @@ class Tracks:
 
     def fitted(self) -> Iterator[tuple[int, int]]:
         """The (frame, individual) indices that have a fit, frame by frame."""
-        return map(tuple, np.argwhere(self.status != "").tolist())
+        return ((index, individual) for index, individual in np.argwhere(self.status != "").tolist())
 
     def example(self, index: int, individual: int) -> Example:
         """One individual in one frame, by their indices in the arrays, as an example with proposed points."""

@@ -148,6 +148,7 @@ GROUPS: tuple[tuple[Command, ...], ...] = (
         _file("save-model", "Save the model…", lambda w: w.files.save_model()),
     ),
     (
+        _file("your-name", "Your name…", lambda w: w.files.choose_name()),
         _file("import", "Import annotations…", lambda w: w.files.choose_import()),
         _file("import-masks", "Import masks as outlines…", lambda w: w.files.import_masks()),
         _file("export", "Export annotations…", lambda w: w.files.choose_export()),

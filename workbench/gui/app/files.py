@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable
 from functools import partial
-from itertools import chain, count
 from pathlib import Path
 
 import napari
@@ -14,23 +13,20 @@ from workbench.contracts.read_options import OptionNeeded, ReadOptions
 from workbench.data.database import ReadOnlyError
 from workbench.data.example import Key
 from workbench.data.files import relative_path
-from workbench.data.passes import pass_names
 from workbench.data.project import FILE_NAME, SUFFIX, Project
 from workbench.errors import WorkbenchError
-from workbench.gui.app import exchanges, napari_layers
+from workbench.gui.app import exchanges, napari_layers, team
 from workbench.gui.messages import Action, log
 from workbench.gui.panels.sections.model import MODEL_SUFFIX, choose_model, offer_model, save_model
 from workbench.gui.widgets.questions import ask, ask_for_name, ask_to_open, confirm
 from workbench.io.outputs import OverwriteError, SourceError, output_format
 from workbench.io.parsing import formats, recognises
-from workbench.io.passes import import_as_pass
-from workbench.io.projects import mark_imported, open_project, plan_import, sample_folder
+from workbench.io.projects import open_project, sample_folder
 from workbench.io.read.sources import Reading
 from workbench.io.write.export import export_set
 
-_REPLACE = "Replace them"
-_KEEP = "Keep mine, and fill the gaps"
-_BOTH = "Keep both, as two passes"
+_OPEN = "Open"
+_MERGE = "Merge it into this project"
 
 
 def is_source(path: Path) -> bool:
@@ -112,8 +108,11 @@ class Files:
         question = f"Close {self._required().project.root.name}, and open {path.name}?"
         if path.is_dir() and not (path / FILE_NAME).exists():
             question += f" This writes {FILE_NAME} in that folder."
-        if confirm(self._window, question, "Open"):
+        answer = ask(self._window, question, [_OPEN] if path.is_dir() else [_OPEN, _MERGE])
+        if answer == _OPEN:
             self.open(path)
+        elif answer == _MERGE:
+            self.offer_import(path)
 
     def take(self, source: Path) -> None:
         """What napari's Open menu gives: annotations for the open project, or else a source to open."""
@@ -193,7 +192,9 @@ class Files:
 
     def choose_import(self) -> None:
         """Ask for an annotation file, and preview it on this project."""
-        if path := ask_to_open(self._window, "Import annotations", self._required().project.root):
+        if path := ask_to_open(
+            self._window, "Import annotations, or another project", self._required().project.root
+        ):
             self.offer_import(path)
 
     def offer_import(self, path: Path) -> None:
@@ -206,37 +207,11 @@ class Files:
         ).open()
 
     def _import(self, path: Path, reading: Reading) -> None:
-        workspace = self._required()
-        plan = plan_import(workspace.project, reading.images)
-        change = plan.replacing
-        if plan.replaced:
-            question = (
-                f"{path.name} would move or remove {plan.replaced} of the points that are in this project, "
-                f"on {len(plan.replaced_in)} of its images."
-            )
-            answer = ask(self._window, question, [_REPLACE, _KEEP, _BOTH])
-            if answer is None:
-                return
-            if answer == _BOTH:
-                self._import_as_pass(path, reading)
-                return
-            change = plan.replacing if answer == _REPLACE else plan.adding
-        workspace.session.apply(change)
-        mark_imported(workspace.project, reading.images)
-        workspace.session.go_to(workspace.session.key)
-        if change.empty:
-            log.info("%s has nothing new.", path.name)
-        else:
-            log.info("Imported %d examples from %s. Undo takes it back.", len(change.examples), path.name)
+        team.import_annotations(self._window, self._required(), path, reading.images)
 
-    def _import_as_pass(self, path: Path, reading: Reading) -> None:
-        workspace = self._required()
-        taken = pass_names(workspace.project.examples.singles.values())
-        names = chain([path.stem], (f"{path.stem} {number}" for number in count(2)))
-        name = next(name for name in names if name not in taken)
-        workspace.session.apply(import_as_pass(workspace.project, reading.images, name))
-        mark_imported(workspace.project, reading.images)
-        log.info("%s is now the pass '%s'. Compare it with yours in the Check tab.", path.name, name)
+    def choose_name(self) -> None:
+        """Ask for the name under which the user's work is recorded."""
+        team.ask_for_user_name(self._window, self._workspace())
 
     def choose_export(self) -> None:
         """Ask for a name and a format, and export the annotations."""

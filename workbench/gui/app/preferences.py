@@ -1,4 +1,4 @@
-"""What is kept for a user and not for a project: recent projects, and keys that were rebound."""
+"""What is kept for a user and not for a project: their name, recent projects, and keys that were rebound."""
 
 import json
 from contextlib import suppress
@@ -9,6 +9,7 @@ from qtpy.QtCore import QSettings
 
 Kept = TypeVar("Kept", list[Any], dict[str, Any])
 
+_USER = "user"
 _RECENT = "recent"
 _MOST_RECENT = 10
 
@@ -28,6 +29,16 @@ def recall(name: str, kind: type[Kept]) -> Kept:
 def remember(name: str, value: Kept) -> None:
     """Keep a value for later runs."""
     _settings().setValue(name, json.dumps(value))
+
+
+def user_name() -> str:
+    """The name under which the user's work is recorded; "" until they give one."""
+    return str(recall(_USER, dict).get("name", ""))
+
+
+def set_user_name(name: str) -> None:
+    """Keep the user's name for later runs."""
+    remember(_USER, {"name": name})
 
 
 def recent_projects() -> list[Path]:

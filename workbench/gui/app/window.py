@@ -21,6 +21,7 @@ from workbench.data.passes import PassProject
 from workbench.data.project import Project
 from workbench.errors import WorkbenchError
 from workbench.gui import napari_hooks
+from workbench.gui.app import preferences
 from workbench.gui.app.commands import Scope
 from workbench.gui.app.files import Files
 from workbench.gui.app.image_list import ImageList
@@ -220,6 +221,7 @@ class Workbench(QWidget):
             raise WorkbenchError(f"{project.path.name} holds no images.")
         self._close_project()
         self.workspace = workspace = Workspace(project)
+        workspace.session.observer = preferences.user_name()
         self._layers = self._layers or Layers(self.viewer, self)
         self.viewer.layers.selection.active = self._layers.points  # clicks go to the selected layer
         self.canvas = Canvas(self._layers, workspace)

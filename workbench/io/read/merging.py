@@ -14,6 +14,7 @@ from workbench.data.example import Example, Key, State
 from workbench.data.files import relative_path
 from workbench.data.history import Change
 from workbench.data.image_set import ImageSet
+from workbench.data.observers import credited, observer_of
 from workbench.data.project import Project
 from workbench.data.scheme import Scheme
 from workbench.data.store import ExampleStore, StoredExamples, singles_of
@@ -32,6 +33,7 @@ class ImportPlan:
     adding: Change  # all that a person decided in the project stays, and the set fills the gaps
     replaced: int  # how many of a person's points, marks of a missing point and curves `replacing` changes
     replaced_in: tuple[Key, ...]  # the examples that have them
+    repeated: tuple[tuple[Example, Example], ...]  # the project's and the set's, where both placed the points
 
 
 def plan_import(project: Project, images: ImageSet) -> ImportPlan:
@@ -54,6 +56,7 @@ def plan_import(project: Project, images: ImageSet) -> ImportPlan:
     replacing: dict[Key, Example] = {}
     adding: dict[Key, Example] = {}
     replaced: dict[Key, int] = {}
+    repeated = []
     for key, example in singles.items():
         present = own.get(key)
         # The blank that stood for the image gives way to its named objects, and passes its scale on.
@@ -61,7 +64,7 @@ def plan_import(project: Project, images: ImageSet) -> ImportPlan:
         if blank and blank.key not in incoming and is_blank(blank):
             base[blank.key] = None
             present = present or replace(blank, key=key)
-        replacing[key] = overlay(present, example) if present else example
+        replacing[key] = _with_credit(present, overlay(present, example), example) if present else example
         adding[key] = replacing[key]
         if present:
             contested = _contested(present, example)
@@ -69,7 +72,9 @@ def plan_import(project: Project, images: ImageSet) -> ImportPlan:
             if count := int(contested.sum()) + curves:
                 replaced[key] = count
             filled = overlay(present, example.with_points(contested, np.nan, State.UNPLACED))
-            adding[key] = with_details(filled, present)
+            adding[key] = _with_credit(present, with_details(filled, present), example)
+            if contested.any():
+                repeated.append((present, example))
 
     def change(examples: dict[Key, Example]) -> Change:
         edits = {key: (project.examples.get(key), new) for key, new in {**base, **examples}.items()}
@@ -81,7 +86,18 @@ def plan_import(project: Project, images: ImageSet) -> ImportPlan:
         )
 
     whole = change(replacing)
-    return ImportPlan(whole, change(adding) if replaced else whole, sum(replaced.values()), tuple(replaced))
+    sparing = change(adding) if replaced else whole
+    return ImportPlan(whole, sparing, sum(replaced.values()), tuple(replaced), tuple(repeated))
+
+
+def _with_credit(present: Example, merged: Example, incoming: Example) -> Example:
+    """A merged example, credited to those whose points it has, with the further passes and deletions of both."""
+    if observer_of(present) or _contested(present, incoming).any():
+        merged = credited(present, merged, observer_of(incoming))
+    passes = {**incoming.passes, **present.passes}
+    return replace(
+        merged, passes=passes, dismissed=tuple(dict.fromkeys(present.dismissed + incoming.dismissed))
+    )
 
 
 def newer_work(project: Project, images: ImageSet, everywhere: bool) -> list[Key]:

@@ -35,6 +35,7 @@ from workbench.errors import WorkbenchError
 from workbench.io.parsing import SCHEME_SUFFIX, candidates, choose_format, formats, sniff
 from workbench.io.read.locating import ImageFinder
 from workbench.io.read.merging import merge, newer_work, plan_import, rebased
+from workbench.io.read.other_project import read_other_project
 from workbench.io.read.reading import Reading, may_state_spacing, read_file, with_spacing
 from workbench.io.read.traced import with_curves
 
@@ -146,6 +147,8 @@ def read_annotations(
         return _read_folder(path, files, options, finder, on_images)
     if is_image_file(path):
         raise WorkbenchError(f"{path.name} is an image; open its folder, or an annotation file.")
+    if images is not None and path.suffix.lower() == SUFFIX:
+        return read_other_project(path, images)
     finder = _given_images(options, images) or ImageFinder(path.parent)
     if images is None and options.images and Path(options.images).is_file():
         finder.only = finder.names[0]

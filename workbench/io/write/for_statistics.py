@@ -13,6 +13,7 @@ from workbench.contracts.formats import Record
 from workbench.data.example import Example
 from workbench.data.files import read_bytes, replacing
 from workbench.data.image_set import ImageSet
+from workbench.data.observers import how_placed
 from workbench.data.tables import decode, text_rows, write_table
 from workbench.errors import WorkbenchError
 from workbench.io.outputs import NOT_ON_IMAGES, check_output, output_format
@@ -55,7 +56,7 @@ def export_for_statistics(
     if any(example.curves for example in specimens.examples):
         notes.append("Traces that are no curve of the scheme were left out.")
 
-    header = ["ID", "image", "frame", "object", "reflected", "unit"]
+    header = ["ID", "image", "frame", "object", "reflected", "unit", "points"]
     header += [f"label_{name}" if name in header else name for name in specimens.label_names]
     unit = lengths.unit if scaled else PIXELS
     rows = [
@@ -64,6 +65,7 @@ def export_for_statistics(
             *each.key,
             int(flipped),
             unit,
+            how_placed(each),
             *(each.labels.get(label, "NA") for label in specimens.label_names),
         ]
         for each, name, flipped in zip(specimens.examples, names, reflected, strict=True)

@@ -2,7 +2,8 @@
 
 import csv
 import logging
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
@@ -70,9 +71,11 @@ class ProposalFile:
             )
         self._check()
 
-    def check_images(self, videos: int, files: int) -> None:
-        """Refuse so many files, of which some are `videos`, if the format cannot hold them together."""
-        self._format.check_target(self._path, videos, files)
+    def check_images(self, videos: Mapping[Path, int], files: int) -> None:
+        """Refuse so many files if the format cannot hold them. `videos` are those with frames, and how many."""
+        self._format.check_target(self._path, len(videos), files)
+        for video, frames in videos.items():
+            self._format.check_video(video, frames)
 
     def _check(self) -> None:
         check_output(self._path, self._inputs, self._overwrite, self._holds_only_proposals)
@@ -191,8 +194,8 @@ def save_fits(
     target = ProposalFile(path, format, overwrite=overwrite)
     fits = list(fits)
     images = {each.example.key.image for each in fits}
-    videos = {each.example.key.image for each in fits if each.example.key.frame}
-    target.check_images(len(videos), len(images))
+    frames = {each.example.key[:2] for each in fits}
+    target.check_images(Counter(root / image for image, frame in frames if frame), len(images))
     names = {image: relative_path(root / image, path.absolute().parent) for image in images}
 
     def renamed(fit: WrittenFit) -> WrittenFit:

@@ -146,6 +146,19 @@ def swapped_from_frame_2(example):
             lambda each: replace(each, labels={"day": "1"}),
         ),
         (
+            lambda session: details.set_labels(
+                session,
+                {
+                    key: {"id": key.object}
+                    for key in session.project.examples
+                    if key.image == VIDEO and key.frame < 257
+                },
+            ),
+            lambda each: (
+                replace(each, labels={**each.labels, "id": each.key.object}) if each.key.frame < 257 else each
+            ),
+        ),
+        (
             lambda session: session.apply(session.project.relink(VIDEO, "moved.mp4")),
             lambda each: replace(each, key=each.key._replace(image="moved.mp4")),
         ),

@@ -1,14 +1,19 @@
 """Edits to what an example carries besides its points."""
 
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from enum import Enum
+from functools import partial
 
 import numpy as np
 
 from workbench.annotating.review import reviewing
 from workbench.annotating.session import Session
+from workbench.data.blocks import Block, BlockKey
 from workbench.data.example import Example, Key, State
+from workbench.data.history import Change
+from workbench.data.store import Edits
 from workbench.errors import WorkbenchError
 
 
@@ -20,7 +25,22 @@ def _labelled(example: Example, labels: Mapping[str, str]) -> Example:
 def set_labels(session: Session, labels: Mapping[Key, Mapping[str, str]]) -> None:
     """Set examples' labels by name; an empty value removes one."""
     examples = session.project.examples
-    session.edit("Edit labels", *(_labelled(examples[key], new) for key, new in labels.items()))
+    pairs = {
+        key: (each, _labelled(each, labels[key])) for key, each in examples.singles.items() if key in labels
+    }
+    edits: Edits = {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+    touched = {BlockKey.of(key) for key in labels if key not in pairs}
+    blocks = (part for key in touched for part in _labelled_parts(examples.blocks[key], labels))
+    session.apply(Change("Edit labels", edits, blocks=examples.replaced_blocks(touched, blocks)))
+
+
+def _labelled_parts(block: Block, labels: Mapping[Key, Mapping[str, str]]) -> Iterator[Block]:
+    """A block's examples with their new labels, as one block for each set of those."""
+    rows = defaultdict(list)
+    for row, key in enumerate(block.keys()):
+        rows[tuple(labels.get(key, {}).items())].append(row)
+    for new, own in rows.items():
+        yield block.take(np.array(own)).with_details(partial(_labelled, labels=dict(new)))
 
 
 def label_rows(session: Session, rows: Collection[Key], labels: Mapping[str, str]) -> None:

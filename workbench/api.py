@@ -74,3 +74,4 @@ from workbench.geometry.sampling import (
 from workbench.geometry.shape_prior import ShapePrior, smooth_correlation, smooth_covariance
 from workbench.geometry.subspace import Subspace, principal_subspace
 from workbench.morphometrics import *  # noqa: F403 (it lists its names in __all__)
+from workbench.plotting import *  # noqa: F403 (it lists its names in __all__)

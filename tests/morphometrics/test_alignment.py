@@ -125,8 +125,8 @@ def test_sliding_removes_spacing_along_a_curve(slide, tmp_path):
     (table := tmp_path / "sliders.csv").write_text("\n".join(f"{i},{i + 1},{i + 2}" for i in range(1, 11)))
     unslid = distances(images, slide="none", sliders=table).mean()
     assert distances(images, slide=slide).mean() == unslid  # a plain path is not a curve
-    assert distances(images, slide=slide, sliders=table).mean() < 0.4 * unslid
-    assert distances(images, slide=slide, sliders=table, recentre=True).mean() < 0.1 * unslid
+    assert distances(images, slide=slide, sliders=table, recentre=False).mean() < 0.4 * unslid
+    assert distances(images, slide=slide, sliders=table).mean() < 0.1 * unslid
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The command, its files, clicks on figures, and the conformance checks."""
 
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 from matplotlib.backend_bases import MouseEvent
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from PIL import Image
 
 from tests.morphometrics.shapes import sample, two_groups, varied
 from workbench import analyse
@@ -43,15 +45,58 @@ def run(tmp_path, monkeypatch, capsys):
     ],
 )
 def test_every_output_and_again(run, tmp_path, words, value):
-    words += " -o out.csv --figure out.svg --figure out.pdf --report out.html"
-    code, text, _ = run(words)
-    assert (code, text.splitlines()[0]) == (0, "Specimens: 24 placed, 0 accepted, 0 left out.")
+    code, text, _ = run(words + " -o out.csv --figure out.svg")
+    assert (code, text.splitlines()[1]) == (0, "Specimens: 24 placed, 0 accepted, 0 left out.")
     written = {path: path.read_bytes() for path in tmp_path.glob("out.*")}
-    code, text, _ = run(words + " --json")
+    code, text, _ = run(words + " -o out.csv --figure out.svg --json")
     assert code == 0
     assert json.loads(text, parse_constant=pytest.fail)[value]
-    assert len(written) == 4
+    assert len(written) == 2
     assert written == {path: path.read_bytes() for path in written}
+
+
+def test_a_figure_has_the_size_that_is_asked_for(run, tmp_path):
+    words = "procrustes --figure a.png --figure a.pdf --width 85 --height 60 --dpi 254"
+    assert run(words)[0] == 0
+    written = (tmp_path / "a.pdf").read_bytes()
+    assert run(words)[0] == 0  # over its own earlier figures
+    assert (tmp_path / "a.pdf").read_bytes() == written
+    box = re.search(rb"MediaBox \[ 0 0 (\S+) (\S+)", written)
+    assert [float(side) / 72 * 25.4 for side in box.groups()] == pytest.approx([85, 60])
+    with Image.open(tmp_path / "a.png") as picture:
+        assert picture.size == (850, 600)
+        assert picture.info["dpi"] == pytest.approx((254, 254))
+
+
+def test_a_figure_never_replaces_a_photograph(run, tmp_path):
+    Image.new("L", (8, 8)).save(tmp_path / "wing.png")
+    before = (tmp_path / "wing.png").read_bytes()
+    assert run("pca --figure wing.png --overwrite")[0] == 1
+    assert (tmp_path / "wing.png").read_bytes() == before
+
+
+def test_the_report_says_what_was_done(run, tmp_path):
+    assert run("anova --set formula=kind --set permutations=49 --report r.html")[0] == 0
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert page.index("Shape varies with kind") < page.index("Specimens: 24")
+    for words in (
+        "24 specimens",
+        "8 points",
+        "shape ~ kind",
+        "49 random permutations",
+        "Goodall, C. (1991)",
+        "Rohlf, F. J.",
+    ):
+        assert words in page
+    assert "Bookstein" not in page  # nothing slid, and nothing was estimated
+
+
+def test_a_result_in_a_notebook():
+    result = analyse(two_groups(), "anova", formula="kind")
+    assert repr(result).startswith("Shape varies with kind")
+    assert len(repr(result)) < 400
+    assert "image/svg+xml" in result._repr_html_()
+    assert result.to_dataframe().set_index("term").loc["kind", "p"] == 0.001
 
 
 def test_a_person_s_files_are_kept(run, tmp_path):
@@ -76,8 +121,9 @@ def test_a_person_s_files_are_kept(run, tmp_path):
         ("pca --set slide=yes", "slide cannot be yes"),
         ("pca --set sliders=absent.csv", "absent.csv cannot be read"),
         ("pca --figure grid=a.svg", "choose from: scores, shapes"),
+        ("pca --figure a.svg --width 5", "from 20 to 1500 mm"),
         ("pca -o a.txt", "must end in .csv"),
-        ("repeatability", "against must name"),
+        ("repeatability", "'against' must name"),
     ],
 )
 def test_mistakes_get_a_sentence(run, words, cause):

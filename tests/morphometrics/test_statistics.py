@@ -8,7 +8,11 @@ from scipy import stats
 
 from tests.morphometrics.shapes import OUTLINE, changed, posed, sample, two_groups, varied
 from workbench import WorkbenchError, analyse
-from workbench.api import Agreement, CanonicalVariates, Formula, Key, State, holm, procrustes_anova
+from workbench.api import Formula, Key, State, procrustes_anova
+from workbench.parallel import silent
+from workbench_builtins.analyses.agreement import Agreement
+from workbench_builtins.analyses.discriminant import CanonicalVariates
+from workbench_builtins.analyses.groups import holm
 
 
 def test_p_values_are_uniform_under_a_true_null():
@@ -43,6 +47,9 @@ def test_one_variable_gives_the_classical_anova():
         ("shape ~ a/b", {"a": 1, "a:b": 4}),
         ("~ (a + b)^2 - a:b", {"a": 1, "b": 2}),
         ("a:b", {"a:b": 5}),
+        ("b %in% a", {"b:a": 5}),
+        ("a + b %in% a", {"a": 1, "b:a": 4}),
+        ("class %in% (a + b)", {"class:a:b": 10}),
         ("code + log(`body mass`)", {"code": 1, "log(body mass)": 1}),
         ("C(code) + class", {"C(code)": 3, "class": 1}),
         ("A * log( size )", {"A": 1, "log(size)": 1, "A:log(size)": 1}),
@@ -126,7 +133,9 @@ def test_real_groups_are_told_apart(count):
 def test_more_variables_than_specimens_invent_no_groups():
     rng = np.random.default_rng(0)
     groups = np.arange(20) % 2
-    fits = [CanonicalVariates.of(rng.normal(size=(20, 200)), groups) for _ in range(30)]
+    fits = [
+        CanonicalVariates.of(rng.normal(size=(20, 200)), groups, np.arange(20), silent) for _ in range(30)
+    ]
     assert 0.35 < np.mean([fit.predicted == groups for fit in fits]) < 0.58
     assert np.mean([abs(np.corrcoef(fit.scores[:, 0], groups)[0, 1]) for fit in fits]) < 0.35
 

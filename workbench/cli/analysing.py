@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar
 
@@ -13,6 +14,7 @@ from workbench.cli.common import AsJson, Overwrite, Source, print_table, progres
 from workbench.errors import WorkbenchError
 
 if TYPE_CHECKING:
+    from workbench.analysing.saving import PrintSize
     from workbench.contracts.analysis import Findings
     from workbench.data.image_set import ImageSet
 
@@ -33,7 +35,8 @@ def analyse(
     name: Annotated[
         str,
         typer.Argument(
-            help="procrustes, pca, anova, groups, repeatability, measure, or a plugin's analysis."
+            help="measure, procrustes, pca, anova, groups, symmetry, pls, modularity, phylogeny, repeatability,"
+            " motion, or a plugin's analysis."
         ),
     ],
     reading: dict[str, Any],
@@ -50,11 +53,25 @@ def analyse(
     figures: Annotated[
         list[str] | None,
         typer.Option(
-            "--figure", metavar="[NAME=]OUT.svg", help="Write the main figure, or another, as SVG or PDF."
+            "--figure",
+            metavar="[NAME=]OUT.svg",
+            help="Write the main figure, or another, as SVG, PDF or PNG.",
         ),
     ] = None,
+    width: Annotated[
+        float | None, typer.Option(metavar="MM", help="The figures' width in millimetres.")
+    ] = None,
+    height: Annotated[
+        float | None, typer.Option(metavar="MM", help="Their height; if none, they keep their proportions.")
+    ] = None,
+    dpi: Annotated[
+        int, typer.Option(help="Dots an inch of a PNG, and of the pictures in an SVG or PDF.")
+    ] = 300,
     report: Annotated[
-        Path | None, typer.Option(metavar="OUT.html", help="Write every table and figure as a report.")
+        Path | None,
+        typer.Option(
+            metavar="OUT.html", help="Write every table and figure as a report, with a methods paragraph."
+        ),
     ] = None,
     as_json: AsJson = False,
     overwrite: Overwrite = False,
@@ -62,6 +79,7 @@ def analyse(
     """Measurements and shape statistics of annotations. It needs no images."""
     from workbench.analysing.report import write_report
     from workbench.analysing.running import named_analysis, run_analysis
+    from workbench.analysing.saving import PrintSize
     from workbench.contracts.analysis import Refers
     from workbench.contracts.component import errors_attributed_to
     from workbench.io.outputs import is_report
@@ -80,7 +98,7 @@ def analyse(
     images = open_input(str(source))
     with progress_bar() as progress:
         findings = run_analysis(analysis, images, open_input, progress)
-    outputs = _outputs(findings, output, tables or [], figures or [])
+    outputs = _outputs(findings, output, tables or [], figures or [], PrintSize(width, height, dpi))
     if report:
         write = partial(write_report, source=images.name, analysis=analysis, findings=findings)
         outputs.append(_Output(report, (".html", ".htm"), is_report, write))
@@ -107,7 +125,9 @@ def _options(settings: list[str]) -> dict[str, str]:
     return options
 
 
-def _outputs(findings: "Findings", main: Path | None, tables: list[str], figures: list[str]) -> list[_Output]:
+def _outputs(
+    findings: "Findings", main: Path | None, tables: list[str], figures: list[str], size: "PrintSize"
+) -> list[_Output]:
     from workbench.analysing import saving
     from workbench.io.write.export import export_set
 
@@ -118,31 +138,29 @@ def _outputs(findings: "Findings", main: Path | None, tables: list[str], figures
         write = partial(export_set, findings.annotations, format="csv", overwrite=True)
         outputs.append(_Output(main, (".csv",), saving.is_aligned_table, write))
     elif main:
-        wanted.append((_first(findings.tables, "table"), main))
+        wanted.append((saving.chosen(findings.tables, "table"), main))
     for table, path in wanted:
         outputs.append(
             _Output(path, (".csv",), partial(saving.has_header_of, table), partial(saving.save_table, table))
         )
     for request in figures:
         chart, path = _chosen(findings.figures, "figure", request)
-        outputs.append(_Output(path, (".svg", ".pdf"), saving.is_chart, partial(saving.save_chart, chart)))
+        size.inches(chart)  # which refuses a bad size before anything is written
+        draw = partial(saving.save_chart, chart, size=size)
+        outputs.append(_Output(path, (".svg", ".pdf", ".png"), saving.is_chart, draw))
     return outputs
 
 
 def _chosen(items: Mapping[str, Item], kind: str, request: str) -> tuple[Item, Path]:
     """The table or figure that NAME=PATH asks for, or the main one for a path alone."""
+    from workbench.analysing.saving import chosen
+
     name, equals, path = request.partition("=")
     if not equals or not name.isidentifier():
-        return _first(items, kind), Path(request)
-    if name not in items:
-        raise WorkbenchError(f"There is no {kind} '{name}' here; choose from: {', '.join(items) or 'none'}.")
-    return items[name], Path(path).expanduser()  # a shell leaves a ~ that follows NAME= as it is
-
-
-def _first(items: Mapping[str, Item], kind: str) -> Item:
-    if not items:
-        raise WorkbenchError(f"This analysis gives no {kind}.")
-    return next(iter(items.values()))
+        return chosen(items, kind), Path(request)
+    return chosen(items, kind, name), Path(
+        path
+    ).expanduser()  # a shell leaves a ~ that follows NAME= as it is
 
 
 def _check(outputs: list[_Output], inputs: list[Path], overwrite: bool) -> None:
@@ -155,17 +173,17 @@ def _check(outputs: list[_Output], inputs: list[Path], overwrite: bool) -> None:
             raise WorkbenchError(f"{each.path.name} must end in {' or '.join(each.suffixes)}.")
         if paths.count(each.path.resolve()) > 1:
             raise WorkbenchError(f"{each.path} is named for two outputs.")
-        check_output(each.path, inputs, overwrite, each.is_earlier)
+        check_output(each.path, inputs, overwrite, each.is_earlier, figure=True)
 
 
 def _print(findings: "Findings") -> None:
     from workbench.analysing.saving import readable
 
-    typer.echo(f"{findings.census}\n{findings.headline}")
+    typer.echo(f"{findings.headline}\n{findings.census}")
     for name, table in findings.tables.items():
         if table.detail:
             continue
         typer.echo(f"\n{table.title}")
-        print_table(list(table.header), map(readable, table.rows[:MOST_ROWS]))
+        print_table(list(table.header), map(readable, islice(table.rows, MOST_ROWS)))
         if len(table.rows) > MOST_ROWS:
             typer.echo(f"--table {name}=OUT.csv writes all {len(table.rows)} rows.")

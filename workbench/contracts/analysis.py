@@ -8,7 +8,8 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass, field, fields, is_dataclass, replace
 from enum import Enum, auto
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -18,12 +19,13 @@ from workbench.data.example import Key
 from workbench.data.image_set import ImageSet
 from workbench.morphometrics.alignment import Alignment, align_specimens, with_shape
 from workbench.morphometrics.anova import Term
-from workbench.morphometrics.drawing import Deformation
 from workbench.morphometrics.sliding import find_sliders
 from workbench.morphometrics.specimens import Census, Specimens
 from workbench.parallel import Progress, silent
+from workbench.plotting.shapes import Deformation
 
 if TYPE_CHECKING:
+    import pandas
     from matplotlib.axes import Axes
     from matplotlib.backend_bases import MouseEvent
     from matplotlib.collections import PathCollection
@@ -35,6 +37,7 @@ __all__ = [
     "FileName",
     "Findings",
     "LabelName",
+    "LandmarkName",
     "Marks",
     "ShapeAnalysis",
     "SourceName",
@@ -47,22 +50,33 @@ class Refers(Enum):
     """What an option's text names, so that a panel can offer choices and a command can guard its inputs."""
 
     LABEL = auto()
+    LANDMARK = auto()
     FILE = auto()
     SOURCE = auto()
 
 
 LabelName = Annotated[str, Refers.LABEL]
+"""The type of an option that names a label. The window offers the project's labels."""
+
+LandmarkName = Annotated[str, Refers.LANDMARK]
+"""The type of an option that names a landmark. The window offers the scheme's."""
+
 FileName = Annotated[str, Refers.FILE]
+"""The type of an option that names a file to read. The window lets the user pick it, and no output replaces it."""
+
 SourceName = Annotated[str, Refers.SOURCE]
+"""The type of an option that names other annotations, which `Study.open` opens: a pass, folder, project or file."""
 
 
 @dataclass(frozen=True)
 class Study:
-    """What an analysis is given."""
+    """What an analysis is given: the annotations, the means to read more, and where to report its progress."""
 
     images: ImageSet  # its images may be absent
     open: Callable[[str], ImageSet]  # the annotations that a `SourceName` option names
-    progress: Progress = silent
+    progress: Progress = silent  # call it with the share done and a few words; it raises if the user cancels
+    # The labels that a table with a row for each image gives to the examples, from a `FileName` option.
+    read_labels: Callable[[str], Mapping[Key, Mapping[str, str]]] = field(default=lambda path: {})
 
 
 @dataclass(frozen=True)
@@ -73,6 +87,16 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
     detail: bool = False  # data to go on with rather than to read: saved, but not printed
+
+    def records(self) -> list[dict[str, Any]]:
+        """Each row by the names of its columns, as suits JSON."""
+        return [dict(zip(self.header, row, strict=True)) for row in self.rows]
+
+    def to_dataframe(self) -> "pandas.DataFrame":
+        """The table for pandas."""
+        import pandas
+
+        return pandas.DataFrame(list(self.rows), columns=list(self.header))
 
     @classmethod
     def of_terms(cls, title: str, terms: Sequence[Term]) -> "Table":
@@ -94,7 +118,10 @@ class Table:
 
 @dataclass(frozen=True)
 class Marks:
-    """What lies where on a drawn figure: the specimens of each scatter, and the shapes of each plot."""
+    """What lies where on a drawn figure: the specimens of each scatter, and the shapes of each plot.
+
+    If a `Chart` returns them, a click in the window opens the specimen there, or shows the shape.
+    """
 
     specimens: Mapping["PathCollection", Sequence[Key]] = field(default_factory=dict)  # a key for each mark
     shapes: Mapping["Axes", Callable[[float, float], Deformation]] = field(default_factory=dict)  # at x, y
@@ -135,31 +162,48 @@ class Marks:
 
 @dataclass(frozen=True)
 class Chart:
-    """A figure that can be drawn any number of times, in any theme."""
+    """A figure that can be drawn any number of times, in any theme and at any size.
+
+    `draw` gets an empty matplotlib figure, and may return `Marks`. `inches` is its width and height when the user
+    asks for no other size.
+    """
 
     title: str
-    draw: Callable[["Figure"], Marks | None]  # on an empty figure
+    draw: Callable[["Figure"], Marks | None]
     inches: tuple[float, float] = (7.0, 4.5)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Findings:
-    """The result of an analysis. Tables and figures go by short names, and the first of each is the main one."""
+    """The result of an analysis. Tables and figures go by short names, and the first of each is the main one.
+
+    `findings["name"]` is one of its `values`, as JSON holds it.
+    """
 
     census: Census
-    headline: str = ""  # the finding, in a sentence or two
+    headline: str = (
+        ""  # first the answer to the question, with its p, and then at most a sentence or two more
+    )
     values: Mapping[str, Any] = field(default_factory=dict)  # whatever JSON can hold, and arrays
     tables: Mapping[str, Table] = field(default_factory=dict)
     figures: Mapping[str, Chart] = field(default_factory=dict)
     notes: Sequence[str] = ()
     annotations: ImageSet | None = None  # points that are the main output, in place of the first table
+    methods: str = ""  # a paragraph for a paper that says exactly what was done
+    references: Sequence[str] = ()  # the works that it cites
+
+    def __repr__(self) -> str:
+        parts = {"Values": self.values, "Tables": self.tables, "Figures": self.figures}
+        listed = [f"{kind}: {', '.join(names)}." for kind, names in parts.items() if names]
+        return "\n".join(filter(None, [self.headline, str(self.census), *self.notes, " ".join(listed)]))
 
     def __getitem__(self, name: str) -> Any:
         return self.summary()[name]
 
     def summary(self) -> dict[str, Any]:
-        """The values, the counts of specimens and the notes, as JSON holds them. NaN becomes None."""
-        return _plain({**self.values, "specimens": self.census.summary(), "notes": self.notes})
+        """The values, the counts of specimens and all that is in words, as JSON holds them. NaN becomes None."""
+        words = {"headline": self.headline, "methods": self.methods, "references": self.references}
+        return _plain({**words, **self.values, "specimens": self.census.summary(), "notes": self.notes})
 
 
 def _plain(value: Any) -> Any:
@@ -177,9 +221,14 @@ def _plain(value: Any) -> Any:
 
 
 class Analysis(Component):
-    """A question put to annotations."""
+    """A question put to annotations. Its fields are its options, and `run` answers it.
+
+    One class serves the window, the `analyse` command and `workbench.analyse`.
+    """
 
     kind = "analysis"
+    needs_tracks: ClassVar[bool] = False
+    """Whether it follows objects through the frames of a video. The window then offers it first for one."""
     proposals: bool = Field(False, description="Also use a model's points that no one has reviewed.")
 
     @abstractmethod
@@ -191,6 +240,14 @@ class Analysis(Component):
         return Specimens.of(images, self.proposals)
 
     @classmethod
+    def options_for_checks(cls, images: ImageSet, folder: Path) -> dict[str, Any]:
+        """Values for the options that it cannot run without, for `workbench.testing` to check it on `images`.
+
+        It may write a file into `folder`. The checks themselves fill an empty option that names a label or a source.
+        """
+        return {}
+
+    @classmethod
     def options_naming(cls, *what: Refers) -> list[str]:
         """The options whose text names one of these things."""
         return [
@@ -199,7 +256,10 @@ class Analysis(Component):
 
 
 class ShapeAnalysis(Analysis):
-    """An analysis of Procrustes shapes, with the options that say how they are aligned."""
+    """An analysis of Procrustes shapes, with the options that say how they are aligned.
+
+    Its `run` begins with `self.align(self.specimens(study.images))`.
+    """
 
     slide: Literal["bending", "procrustes", "none"] = Field(
         "bending", description="What semilandmarks slide to lessen: bending energy or Procrustes distance."
@@ -208,7 +268,7 @@ class ShapeAnalysis(Analysis):
         "", description="geomorph's table of the points that slide, in place of the scheme's curves."
     )
     recentre: bool = Field(
-        False, description="Centre and scale shapes again after sliding; geomorph does not."
+        True, description="Centre and scale shapes again after sliding. Turn it off to match geomorph."
     )
     missing: Literal["estimate", "omit"] = Field(
         "estimate", description="Whether to estimate missing points, or leave their specimens out."
@@ -226,8 +286,6 @@ class ShapeAnalysis(Analysis):
         sliders = find_sliders(specimens.scheme, self.sliders)
         alignment = align_specimens(specimens, sliders, self.slide, self.recentre, self.reflect == "auto")
         if "slide" in self.model_fields_set and self.slide != "none" and not len(sliders):
-            note = (
-                "Nothing slid, since no point is a semilandmark; add a curve, or name a table with sliders."
-            )
+            note = "Nothing slid, since no point is a semilandmark; add a curve, or give the option 'sliders' a table."
             return replace(alignment, notes=(*alignment.notes, note))
         return alignment

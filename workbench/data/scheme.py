@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from workbench.data.measurement import Measurement, still_defined
+from workbench.data.measurement import Measurement, dimensions_of, still_defined
 from workbench.errors import WorkbenchError
 
 MAX_LANDMARKS = 2000
@@ -99,6 +99,7 @@ class Scheme(BaseModel, frozen=True):
             for path in map(self.path_named, each.paths):
                 if each.kind == "area" and not path.closed:
                     raise WorkbenchError(f"The area '{each.name}' needs '{path.name}' to be closed.")
+        dimensions_of(self.measurements)  # which refuses a difference of unlike things
         return self
 
     @classmethod
@@ -203,7 +204,7 @@ class Scheme(BaseModel, frozen=True):
         return self.changed(measurements=(*self.measurements, measurement))
 
     def without_measurement(self, name: str) -> "Scheme":
-        """This scheme without a measurement, or the ratios that need it."""
+        """This scheme without a measurement, or the ratios and differences that need it."""
         rest = [each for each in self.measurements if each.name != name]
         paths = [path.name for path in self.paths]
         return self.changed(measurements=still_defined(rest, self.index, paths))

@@ -6,17 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from workbench.errors import WorkbenchError
-from workbench.parallel import Progress, map_on_cores, part_of, silent
+from workbench.morphometrics.permutations import Significance, permutation_test
+from workbench.parallel import Progress, part_of, silent
 
-ALIASED = 1e-9  # a unit column with less than this left, after the earlier terms, adds nothing
-EXACT = 1e-12  # a share of the total sum of squares that is rounding
-TIE = 1e-9  # permutations that only reorder within groups must count as equal to the observed
-BATCH_VALUES = 1 << 19  # permuted values that a thread holds at once: 4 MB
+ALIASED = 1e-9  # a column of length 1 adds nothing if the earlier terms leave less of it than this
+EXACT = 1e-12  # a share of the total sum of squares that is only rounding
 
 
 @dataclass(frozen=True)
 class Term:
-    """A row of an ANOVA table. The residual's `f` and `p` are NaN."""
+    """A row of an ANOVA table: degrees of freedom, sum of squares, mean square, share of the variance, and test.
+
+    `z` is the effect size: how many standard deviations `f` lies above its permuted values, once those are
+    made normal. The residual has no test, so its `f`, `p` and `z` are NaN.
+    """
 
     term: str
     df: int
@@ -25,6 +28,7 @@ class Term:
     r2: float
     f: float = np.nan
     p: float = np.nan
+    z: float = np.nan
 
 
 def sequential_bases(design: Mapping[str, np.ndarray]) -> list[np.ndarray]:
@@ -35,7 +39,7 @@ def sequential_bases(design: Mapping[str, np.ndarray]) -> list[np.ndarray]:
         earlier = np.hstack(bases)
         lengths = np.linalg.norm(columns, axis=0)
         added = columns / np.where(lengths > 0, lengths, 1)
-        for _ in range(2):  # once leaves rounding that matters where a number is large beside its spread
+        for _ in range(2):  # a second time, for the rounding left by a number that is large beside its spread
             added = added - earlier @ (earlier.T @ added)
         directions, spreads, _ = np.linalg.svd(added, full_matrices=False)
         if not (spreads > ALIASED).any():
@@ -53,8 +57,8 @@ def procrustes_anova(
 ) -> list[Term]:
     """Sequential sums of squares of `variables` (specimens, variables), with the residual last.
 
-    `design` has each term's columns. A term's p is the share of arrangements, the observed one among them,
-    whose F is as large when the residuals of the terms before it are permuted.
+    `design` has each term's columns (specimens, columns) by name. A term's p is the share of arrangements, the
+    observed one among them, whose F is as large when the residuals of the terms before it are permuted.
     """
     bases = sequential_bases(design)
     model = np.hstack(bases)
@@ -77,12 +81,9 @@ def procrustes_anova(
         effect = basis.T @ residuals
         ss = float(np.square(effect).sum())
         own_progress = part_of(progress, index, len(design), name)
-        ratios = _permuted_ratios(
-            residuals, model, slice(start, start + df), permutations, seed, own_progress
-        )
-        as_large = np.count_nonzero(ratios >= ss / unexplained * (1 - TIE))
+        test = _test_term(residuals, model, slice(start, start + df), permutations, seed, own_progress)
         f = (ss / df) / (unexplained / residual_df)
-        terms.append(Term(name, df, ss, ss / df, ss / total, f, (as_large + 1) / (permutations + 1)))
+        terms.append(Term(name, df, ss, ss / df, ss / total, f, test.p, test.z))
         residuals = residuals - basis @ effect
         start += df
     return [
@@ -91,40 +92,21 @@ def procrustes_anova(
     ]
 
 
-def _permuted_ratios(
+def _test_term(
     residuals: np.ndarray, model: np.ndarray, term: slice, permutations: int, seed: int, progress: Progress
-) -> np.ndarray:
-    """A term's sum of squares over the residual's, for each permutation of the reduced model's residuals.
+) -> Significance:
+    """Test a term's sum of squares over the residual's, by permuting the reduced model's `residuals`.
 
-    The fitted values lie in the model and so change neither sum. Permuting the model's few columns stands
-    for permuting the many of the residuals, and makes a batch one matrix product.
+    The fitted values lie in the model and so change neither sum. To permute the rows of the model instead
+    is the same, and it makes a batch one matrix product.
     """
     count, width = model.shape
     total = np.square(residuals).sum()
     columns = np.ascontiguousarray(model.T)
-    batch = max(1, BATCH_VALUES // (width * max(residuals.shape)))
 
-    def ratios(done: int) -> np.ndarray:
-        progress(done / permutations, "permuting")
-        rng = np.random.default_rng([seed, done])  # its own, so that the order of threads does not matter
-        orders = rng.permuted(np.tile(np.arange(count), (min(batch, permutations - done), 1)), axis=1)
+    def ratios(orders: np.ndarray) -> np.ndarray:
         effects = np.take(columns, orders, axis=1).reshape(-1, count) @ residuals
         squares = np.einsum("ij,ij->i", effects, effects).reshape(width, -1)
         return squares[term].sum(axis=0) / np.maximum(total - squares.sum(axis=0), EXACT * total)
 
-    return np.concatenate(map_on_cores(ratios, range(0, permutations, batch)))
-
-
-def regression_on(variables: np.ndarray, design: Mapping[str, np.ndarray], term: str) -> np.ndarray:
-    """The change in `variables` for one unit of a numeric term, with the other terms held still."""
-    others = [columns for name, columns in design.items() if name != term]
-    model = np.hstack([design[term], *others])
-    return np.linalg.lstsq(model - model.mean(axis=0), variables - variables.mean(axis=0))[0][0]
-
-
-def holm(p_values: np.ndarray) -> np.ndarray:
-    """p-values adjusted for their number, by Holm's method."""
-    order = np.argsort(p_values)
-    adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
-    return adjusted.clip(max=1)
+    return permutation_test(ratios, count, permutations, seed, width * max(residuals.shape), progress)

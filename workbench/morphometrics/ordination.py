@@ -9,7 +9,10 @@ NEGLIGIBLE = 1e-7  # a component whose spread is under this share of the first's
 
 @dataclass(frozen=True)
 class PrincipalComponents:
-    """The directions of most variance, in order, and each specimen's place along them."""
+    """The directions of most variance, in order, and each specimen's place along them. Make them with `of`.
+
+    Each axis has its largest entry positive, so that a plot is the same on every machine.
+    """
 
     axes: np.ndarray  # (components, variables), orthonormal
     scores: np.ndarray  # (specimens, components)
@@ -20,7 +23,7 @@ class PrincipalComponents:
         centred = variables - variables.mean(axis=0)
         _, spreads, axes = np.linalg.svd(centred, full_matrices=False)
         axes = axes[spreads > NEGLIGIBLE * spreads[0]]
-        axes = axes * conventional_signs(axes)[:, None]
+        axes = axes * np.sign(axes[np.arange(len(axes)), abs(axes).argmax(axis=1)])[:, None]
         return cls(axes, centred @ axes.T)
 
     @property
@@ -32,8 +35,3 @@ class PrincipalComponents:
     def shares(self) -> np.ndarray:
         """Each component's share of the variance, in 0 to 1."""
         return self.variances / self.variances.sum()
-
-
-def conventional_signs(axes: np.ndarray) -> np.ndarray:
-    """The signs that make each row's largest entry positive, so that a plot is the same on every machine."""
-    return np.sign(axes[np.arange(len(axes)), abs(axes).argmax(axis=1)])

@@ -1,8 +1,8 @@
-"""Two passes over the same specimens: pairing them, and measuring how well they agree."""
+"""Pairing the specimens of two passes over the same images."""
 
-from collections import Counter
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
 from os.path import abspath
 from pathlib import PurePosixPath
 
@@ -13,41 +13,81 @@ from workbench.data.image_set import ImageSet
 from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
 from workbench.geometry.mirror_images import hand_agreement
-from workbench.morphometrics.alignment import Alignment
-from workbench.morphometrics.anova import BATCH_VALUES, TIE, Term
-from workbench.morphometrics.splines import with_gaps_estimated
-from workbench.morphometrics.superimposition import centroid_sizes, mirror_images
+from workbench.geometry.pose import object_size
 from workbench.morphometrics.traces import onto_curves
-from workbench.morphometrics.units import PIXELS, Lengths, square_points
 
-# On one photograph, alignment takes away only a small part of the distance between two passes.
-OTHER_PHOTOGRAPHS = 5.0
-ROUNDING = 1e-6  # of centroid size
+# Two passes mark the same object if their points lie nearer than this on average, as a share of its size.
+# Neighbours that touch lie about 1 apart.
+_SAME_OBJECT = 0.5
 
 
 def as_pass_of(first: ImageSet, second: ImageSet) -> ImageSet:
-    """Those of `second`'s examples that are also in `first`, under `first`'s keys, landmarks and scales."""
+    """Those of `second`'s examples that are also in `first`, under `first`'s keys, landmarks, labels and scales.
+
+    Images are paired by their paths or, if no path is shared, by their names. The objects in an image are paired
+    by where they lie, whatever they are called. Raises WorkbenchError if the sets have nothing in common.
+    """
     if not {*first.scheme.names} <= {*second.scheme.names}:
         second = onto_curves(second, first.scheme)
     order = _landmark_order(first, second)
-    identities: list[Callable[[ImageSet, Key], Hashable]] = [
-        lambda images, key: key._replace(image=abspath(images.path(key))),  # noqa: PTH100 (it may not exist)
-        lambda images, key: key,  # a copy of the folder
-        lambda images, key: key._replace(image=PurePosixPath(key.image).name),
+    identities: list[Callable[[ImageSet, Key], str]] = [
+        lambda images, key: abspath(images.path(key)),  # noqa: PTH100 (it may not exist)
+        lambda images, key: key.image,  # a copy of the folder
+        lambda images, key: PurePosixPath(key.image).name,
     ]
     for identity in identities:
-        own = _by_unique(first, identity)
-        other = _by_unique(second, identity)
-        twins = [_like(own[each], other[each].rearranged(order)) for each in own if each in other]
+        own = _by_frame(first, identity)
+        other = _by_frame(second, identity)
+        twins = [
+            _like(*pair)
+            for frame in own
+            if frame in other
+            for pair in _paired(own[frame], [example.rearranged(order) for example in other[frame]])
+        ]
         if twins:  # a looser match could only add different images that share a name
             return replace(first, examples=tuple(twins), name=second.name)
     raise WorkbenchError(f"{first.name} and {second.name} have no image in common.")
 
 
-def _by_unique(images: ImageSet, identity: Callable[[ImageSet, Key], Hashable]) -> dict[Hashable, Example]:
-    names = [identity(images, example.key) for example in images]
-    counts = Counter(names)
-    return {name: example for name, example in zip(names, images, strict=True) if counts[name] == 1}
+def _by_frame(
+    images: ImageSet, identity: Callable[[ImageSet, Key], str]
+) -> dict[tuple[str, int], list[Example]]:
+    """The objects of each frame, but for images that `identity` does not tell from another."""
+    frames = defaultdict(list)
+    for example in images:
+        frames[identity(images, example.key), example.key.frame].append(example)
+    return {frame: own for frame, own in frames.items() if len({each.key.image for each in own}) == 1}
+
+
+def _paired(firsts: list[Example], seconds: list[Example]) -> list[tuple[Example, Example]]:
+    """The objects of one frame that both passes have: by place, or by name where places say nothing."""
+    if len(firsts) == len(seconds) == 1 and firsts[0].key.object == seconds[0].key.object:
+        return [(firsts[0], seconds[0])]
+    from scipy.optimize import linear_sum_assignment
+
+    gaps = np.array([[_gap(first, second) for second in seconds] for first in firsts])
+    best = zip(*linear_sum_assignment(gaps), strict=True)
+    by_place = {row: column for row, column in best if gaps[row, column] < _SAME_OBJECT}
+    unpaired = {
+        each.key.object: each for column, each in enumerate(seconds) if column not in by_place.values()
+    }
+    pairs = []
+    for row, first in enumerate(firsts):
+        namesake = unpaired.get(first.key.object)
+        if row in by_place:
+            pairs.append((first, seconds[by_place[row]]))
+        # With no pair by place, the objects were photographed again. One with no points has no place at all.
+        elif namesake and (not by_place or np.isnan(first.points + namesake.points).all()):
+            pairs.append((first, namesake))
+    return pairs
+
+
+def _gap(first: Example, second: Example) -> float:
+    """The mean distance between two passes' points as a share of the object's size, and at most `_SAME_OBJECT`."""
+    distances = np.linalg.norm(first.points - second.points, axis=1)
+    if np.isnan(distances).all():
+        return _SAME_OBJECT
+    return min(float(np.nanmean(distances)) / max(object_size(first.points), 1e-9), _SAME_OBJECT)
 
 
 def _landmark_order(first: ImageSet, second: ImageSet) -> np.ndarray:
@@ -63,7 +103,7 @@ def _landmark_order(first: ImageSet, second: ImageSet) -> np.ndarray:
 
 
 def _like(first: Example, second: Example) -> Example:
-    """The second pass of a specimen. What it does not say of the image, the first pass does."""
+    """The second pass of a specimen, with the first's key and labels, and its scale if the second has none."""
     if second.pixel_size is None:
         second = replace(second, scale=first.scale, unit=first.unit, aspect=first.aspect)
     flipped = (
@@ -71,106 +111,3 @@ def _like(first: Example, second: Example) -> Example:
         and hand_agreement(second.points[None], first.points[None]).item() < -1
     )
     return replace(second, key=first.key, labels=first.labels, mirrored=first.mirrored != flipped)
-
-
-@dataclass(frozen=True)
-class Agreement:
-    """A Procrustes ANOVA of two passes (Fruciano, 2016)."""
-
-    terms: list[Term]  # specimen, pass (the bias) and residual
-    repeatability: float  # the share of variance that is between specimens; bias counts against it
-    bias: float  # the distance between the two passes' means
-    variance_kept: float  # the second pass's variance over the first's
-
-    @classmethod
-    def of(cls, first: np.ndarray, second: np.ndarray, permutations: int = 999, seed: int = 0) -> "Agreement":
-        """From each pass's rows (specimens, variables), aligned together and in the same order."""
-        count = len(first)
-        differences = second - first
-        between = 2 * count * float(((first + second) / 2).var(axis=0).sum())
-        bias = float(np.linalg.norm(differences.mean(axis=0)))
-        systematic = count * bias**2 / 2
-        random = count * float(differences.var(axis=0).sum()) / 2
-        total = (between + systematic + random) or np.nan
-        between_ms = between / (count - 1)
-        within_ms = (systematic + random) / count
-        random_ms = random / (count - 1)
-        error_ms = random_ms or np.nan
-        p = _p_of_bias(differences, permutations, seed)
-        return cls(
-            terms=[
-                Term("specimen", count - 1, between, between_ms, between / total, between_ms / error_ms),
-                Term("pass", 1, systematic, systematic, systematic / total, systematic / error_ms, p),
-                Term("residual", count - 1, random, random_ms, random / total),
-            ],
-            repeatability=float(
-                np.maximum(0, (between_ms - within_ms) / ((between_ms + within_ms) or np.nan))
-            ),
-            bias=bias,
-            variance_kept=float(second.var(axis=0).sum() / (first.var(axis=0).sum() or np.nan)),
-        )
-
-
-def _p_of_bias(differences: np.ndarray, permutations: int, seed: int) -> float:
-    """How often the mean difference is as long when each specimen's two passes are exchanged at random."""
-    rng = np.random.default_rng(seed)
-    observed = np.linalg.norm(differences.sum(axis=0))
-    batch = max(1, BATCH_VALUES // max(differences.shape))
-    as_large = 0
-    for done in range(0, permutations, batch):
-        signs = rng.choice([-1.0, 1.0], (min(batch, permutations - done), len(differences)))
-        as_large += int((np.linalg.norm(signs @ differences, axis=1) >= observed * (1 - TIE)).sum())
-    return (as_large + 1) / (permutations + 1)
-
-
-@dataclass(frozen=True)
-class LandmarkErrors:
-    """For each landmark, over the specimens that have it in both passes. Lengths are in `unit`."""
-
-    counts: np.ndarray
-    on_image: np.ndarray  # the mean distance between the two passes' points
-    aligned: np.ndarray  # the same after superimposition, which spreads one point's error over the rest
-    bias: np.ndarray  # the length of the mean difference after superimposition
-    variance_kept: np.ndarray
-    unit: str
-    notes: list[str]
-
-
-def landmark_errors(both: Alignment) -> LandmarkErrors:
-    """From the alignment of the first pass's specimens followed by the second's, in the same order."""
-    examples = both.specimens.examples
-    points = square_points(examples)[:, both.scheme.positions_in(both.specimens.scheme)]
-    lengths = Lengths.of(examples)
-    factors = lengths.factors[: len(examples) // 2, None]
-    sizes = both.sizes[: len(factors), None]
-    notes = []
-    if np.isnan(factors).any():
-        # Every specimen has an error in pixels, and the point is to use them all.
-        notes.append("Not every specimen has a scale in one unit, so errors are in pixels.")
-        lengths = Lengths(np.ones(len(examples)), PIXELS)
-        factors = np.ones_like(factors)
-        sizes = centroid_sizes(with_gaps_estimated(mirror_images(points, both.reflected)))[
-            : len(factors), None
-        ]
-    unseen = np.logical_or(*np.split(both.estimated, 2))
-    first, second = (np.ma.array(each, mask=np.dstack([unseen, unseen])) for each in np.split(both.shapes, 2))
-    differences = (second - first) * sizes[..., None]
-    on_image = np.ma.array(np.linalg.norm(np.subtract(*np.split(points, 2)), axis=2) * factors, mask=unseen)
-    aligned = _lengths(differences)
-    if np.ma.median(on_image) > OTHER_PHOTOGRAPHS * np.ma.median(aligned) + ROUNDING * sizes.mean():
-        notes.append(
-            "The passes differ far more in position than in shape. If they are of different photographs, read error_aligned."
-        )
-    return LandmarkErrors(
-        counts=(~unseen).sum(axis=0),
-        on_image=on_image.mean(axis=0).filled(np.nan),
-        aligned=aligned.mean(axis=0).filled(np.nan),
-        bias=_lengths(differences.mean(axis=0)).filled(np.nan),
-        variance_kept=(second.var(axis=0).sum(axis=1) / first.var(axis=0).sum(axis=1)).filled(np.nan),
-        unit=lengths.unit,
-        notes=notes,
-    )
-
-
-def _lengths(offsets: np.ma.MaskedArray) -> np.ma.MaskedArray:
-    return np.ma.sqrt((offsets**2).sum(axis=-1))

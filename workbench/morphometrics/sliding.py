@@ -16,8 +16,8 @@ from workbench.morphometrics.superimposition import preshapes, superimpose, turn
 # Sliding by bending energy does not settle: the mean's own semilandmarks creep along the curve for as long
 # as it goes on. So it stops where geomorph's does.
 ROUNDS = 10
-# The share of the usual stiffness that holds a point back. It decides only slides that would cost nothing,
-# such as turning a circle along itself.
+# A small cost on every slide, as a share of the usual bending stiffness. Without it, a slide that bends nothing,
+# such as turning a circle along itself, could be of any length. Much more would hold real slides back.
 DRAG = 1e-9
 
 
@@ -67,12 +67,12 @@ def slide(
     mean: np.ndarray,
     sliders: np.ndarray,
     criterion: Literal["bending", "procrustes"],
-    recentre: bool = False,
+    recentre: bool = True,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Superimposed shapes (specimens, landmarks, 2) after sliding toward their mean, and the new mean.
 
-    As in geomorph, a slid shape is turned afresh, but keeps the centre and scale of its points as they were
-    placed. With `recentre` it gets a whole new Procrustes fit.
+    With `recentre`, each slid shape gets a whole new Procrustes fit. Without it, as in geomorph, it is only
+    turned afresh, and keeps the centre and scale of its points as they were placed.
     """
     before, moving, after = sliders.T
     for _ in range(ROUNDS):

@@ -3,18 +3,23 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from workbench.data.example import Example, Key, State
 from workbench.data.image_set import ImageSet
 from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
+from workbench.morphometrics.measurements import errors_of, values_of
+from workbench.morphometrics.units import Lengths, square_points
 
 UNREVIEWED = "with unreviewed proposals"
 
 
 def some_of(names: Iterable[object], most: int = 3) -> str:
-    """The first few names, for a sentence."""
+    """The first `most` of some names as text for a sentence, such as "a, b, c and 4 more"."""
     texts = [str(name) for name in names]
     rest = f" and {len(texts) - most} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + rest
@@ -56,17 +61,21 @@ class Census:
 
 @dataclass(frozen=True)
 class Specimens:
-    """The examples that are fit to analyse, in the source's order, and why each other one is not."""
+    """The examples that are fit to analyse, in the source's order, and why each other one is not.
+
+    Get them from `Analysis.specimens`, and narrow them with `without`, which keeps the `census` true.
+    """
 
     scheme: Scheme
     examples: tuple[Example, ...]
     left_out: Mapping[Key, str] = field(default_factory=dict)
+    set_aside: tuple[Example, ...] = ()  # the examples of `left_out`
 
     @classmethod
     def of(cls, images: ImageSet, proposals: bool = False) -> "Specimens":
         """The finished examples. With `proposals`, a model's unreviewed points count as finished."""
-        everything = cls(images.scheme, images.examples)
-        return everything._leaving_out([_fault(example, proposals) for example in images])
+        everything = cls(images.scheme, tuple(images))
+        return everything._leaving_out([_fault(example, proposals) for example in everything.examples])
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -76,10 +85,30 @@ class Specimens:
         """What identifies each specimen."""
         return [example.key for example in self.examples]
 
-    @property
+    @cached_property
     def label_names(self) -> list[str]:
         """The labels that any specimen has."""
         return list(dict.fromkeys(name for example in self.examples for name in example.labels))
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """Points (specimens, landmarks, 2) in pixel widths both ways; NaN where one is missing or unlikely."""
+        return square_points(self.examples).reshape(len(self), len(self.scheme), 2)
+
+    @cached_property
+    def lengths(self) -> Lengths:
+        """The sample's unit of length, and each specimen's scale in it."""
+        return Lengths.of(self.examples)
+
+    @cached_property
+    def measurements(self) -> dict[str, np.ndarray]:
+        """Each of the scheme's measurements (specimens,) by name, in the unit of `lengths`; NaN if not known."""
+        mirrored = [example.mirrored for example in self.examples]
+        return values_of(self.scheme, self.points, self.lengths.factors, mirrored)
+
+    def measurement_errors(self) -> dict[str, np.ndarray]:
+        """For each of `measurements`, the ± of a 90% interval from the proposed points' radii; 0 if it has none."""
+        return errors_of(self.scheme, self.examples, self.lengths.factors)
 
     @property
     def census(self) -> Census:
@@ -89,7 +118,7 @@ class Specimens:
         return Census(placed, len(self) - placed - proposed, proposed, self.left_out)
 
     def without(self, unwanted: Iterable[bool], reason: str) -> "Specimens":
-        """These less the ones that a mask marks. `reason` follows their number, as in "with no sex"."""
+        """These less the ones that a mask marks. `reason` follows their number, as in "3 with no sex"."""
         return self._leaving_out([reason if marked else "" for marked in unwanted])
 
     def _leaving_out(self, reasons: Sequence[str]) -> "Specimens":
@@ -98,13 +127,14 @@ class Specimens:
             self,
             examples=tuple(example for example, reason in pairs if not reason),
             left_out={**self.left_out, **{example.key: reason for example, reason in pairs if reason}},
+            set_aside=(*self.set_aside, *(example for example, reason in pairs if reason)),
         )
 
     def require(self, count: int) -> None:
         """Refuse to go on with fewer than `count` specimens, and say where the others went."""
         if len(self) < count:
             hint = (
-                " The option proposals=true takes proposals in."
+                " Review them, or turn on the option 'proposals'."
                 if UNREVIEWED in self.left_out.values()
                 else ""
             )

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -19,14 +20,15 @@ from workbench.testing.harness import SCHEME, check, draw, require
 
 SPECIMENS = 12
 LABEL = "kind"
+_SYMMETRIC = SCHEME.changed(mirror_pairs=(("a", "b"), ("c", "f"), ("d", "e"), ("g", "h")))
 
 
-def _specimens(seed: int = 0) -> list[Example]:
-    """Two groups, with a scale. Another seed gives another pass over the same specimens."""
+def _specimens(analysis: Analysis, seed: int = 0) -> list[Example]:
+    """Two groups with a scale, as stills or as the frames of a video. Another seed gives a second pass over them."""
     rng = np.random.default_rng(seed)
     return [
         Example.placed(
-            Key(f"absent-{number}.png"),
+            Key("absent.mp4", number) if analysis.needs_tracks else Key(f"absent-{number}.png"),
             draw(number)[1] + rng.normal(0, 0.2, (len(SCHEME), 2)),
             labels={LABEL: "odd" if number % 2 else "even"},
             scale=0.1,
@@ -37,29 +39,31 @@ def _specimens(seed: int = 0) -> list[Example]:
 
 
 def _set_of(examples: Iterable[Example]) -> ImageSet:
-    return ImageSet(Path("no-such-folder").absolute(), SCHEME, tuple(examples), "the checks' specimens")
+    return ImageSet(Path("no-such-folder").absolute(), _SYMMETRIC, tuple(examples), "the checks' specimens")
 
 
 def _run(analysis: Analysis, examples: Iterable[Example]) -> Findings:
     """Run it with no images. An empty option that names a label or a source is given one."""
     offered = dict.fromkeys(analysis.options_naming(Refers.LABEL), LABEL)
     offered |= dict.fromkeys(analysis.options_naming(Refers.SOURCE), "a second pass")
-    filled = analysis.model_copy(
-        update={name: text for name, text in offered.items() if not getattr(analysis, name)}
-    )
-    return run_analysis(filled, _set_of(examples), lambda source: _set_of(_specimens(seed=1)))
+    with TemporaryDirectory() as folder:
+        offered |= analysis.options_for_checks(_set_of(_specimens(analysis)), Path(folder))
+        filled = analysis.model_copy(
+            update={name: value for name, value in offered.items() if not getattr(analysis, name)}
+        )
+        return run_analysis(filled, _set_of(examples), lambda source: _set_of(_specimens(analysis, seed=1)))
 
 
 def _content(findings: Findings) -> str:
     """The values and tables, as text that can be compared."""
     values = {name: findings[name] for name in findings.values}
-    return repr((values, [(table.header, table.rows) for table in findings.tables.values()]))
+    return repr((values, [(table.header, list(table.rows)) for table in findings.tables.values()]))
 
 
 @check
 def check_findings_can_be_saved(analysis: Analysis) -> None:
     """With no images, it gives values that JSON can hold, even tables, and figures that draw."""
-    findings = _run(analysis, _specimens())
+    findings = _run(analysis, _specimens(analysis))
     require(findings.values or findings.tables or findings.figures, "Return some values, tables or figures.")
     require(
         not {"specimens", "notes"} & {*findings.values},
@@ -82,7 +86,7 @@ def check_marks_are_specimens(analysis: Analysis) -> None:
     """Each mark that can be clicked has the key of a specimen, and each plot of shapes gives one."""
     from matplotlib.figure import Figure
 
-    examples = _specimens()
+    examples = _specimens(analysis)
     for name, chart in _run(analysis, examples).figures.items():
         with errors_attributed_to(analysis):
             marks = chart.draw(Figure())
@@ -102,14 +106,14 @@ def check_marks_are_specimens(analysis: Analysis) -> None:
 @check
 def check_same_findings_each_time(analysis: Analysis) -> None:
     """The same annotations and options give the same findings."""
-    same = _content(_run(analysis, _specimens())) == _content(_run(analysis, _specimens()))
+    same = _content(_run(analysis, _specimens(analysis))) == _content(_run(analysis, _specimens(analysis)))
     require(same, "Two runs gave different findings; draw random numbers from a `seed` option.")
 
 
 @check
 def check_proposals_left_out(analysis: Analysis) -> None:
     """Unreviewed proposals change nothing unless asked for, and the census counts every example."""
-    *reviewed, last = _specimens()
+    *reviewed, last = _specimens(analysis)
     reviewed[0] = reviewed[0].with_points(0, reviewed[0].points[0], State.ACCEPTED)
     proposed = last.with_points(0, last.points[0] + 9, State.PROPOSED)
     careful = analysis.model_copy(update={"proposals": False})
@@ -130,7 +134,7 @@ def check_proposals_left_out(analysis: Analysis) -> None:
 @check
 def check_awkward_samples(analysis: Analysis) -> None:
     """Too few specimens, gaps and odd labels get findings or a sentence, never a crash."""
-    first, *rest = _specimens()
+    first, *rest = _specimens(analysis)
     samples: dict[str, Any] = {
         "no specimens": [],
         "one specimen": [first],

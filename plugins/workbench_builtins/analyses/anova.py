@@ -9,171 +9,267 @@ import numpy as np
 from pydantic import Field
 
 from workbench.api import (
-    SIZE,
     Alignment,
     Chart,
-    Deformation,
+    FileName,
     Findings,
     Formula,
-    Lengths,
+    LabelName,
     Marks,
     Specimens,
     Study,
     Table,
     Term,
     Variable,
+    WorkbenchError,
     draw_scores,
-    gaps_in,
-    is_numeric,
+    group_colour,
+    in_natural_order,
     procrustes_anova,
-    regression_on,
 )
-from workbench_builtins.analyses.common import PermutationTest, deformation, grids, magnification
+from workbench_builtins.analyses.common import SIGNIFICANT, PermutationTest, listed, repetition_notes
+from workbench_builtins.analyses.figures import Illustrated, Illustrator, ScoreAxis, Scores, draw_trends
+from workbench_builtins.analyses.methods import methods_of
+from workbench_builtins.analyses.trees import Tips, TreeFile
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+MOST_IN_HEADLINE = 6  # terms; the table has them all
+JITTER = (
+    0.2  # how far marks are spread to each side of their group's place, as a share of the way to the next
+)
 
-class Anova(PermutationTest):
-    """Procrustes ANOVA and regression of shape on labels and size, tested by permuting residuals."""
+
+class Anova(Illustrated, PermutationTest):
+    """Procrustes ANOVA and regression of shape or a measurement on labels and size, tested by permutation."""
 
     name = "anova"
     formula: str = Field(
         "log(size)", description="The terms, as in R: species * log(size). The default is allometry."
     )
+    tree: FileName = Field("", description="A tree in Newick, to allow for the relatedness of species.")
+    label: LabelName = Field("", description="With a tree, the label that names each specimen's tip.")
 
     def run(self, study: Study) -> Findings:
         """The table of terms, and the regression on the first term that is a number."""
-        formula = Formula.parse(self.formula)
-        specimens = _complete_cases(self.specimens(study.images), formula)
-        alignment = self.align(specimens)
-        values = {variable: variable.values(specimens, alignment.sizes) for variable in formula.variables}
-        design = formula.design(values)
-        if formula.response:
-            response = formula.response.numbers(specimens, alignment.sizes)[:, None]
-        else:
-            alignment.require_variation()
-            response = alignment.variables
-        terms = procrustes_anova(response, design, self.permutations, self.seed, study.progress)
+        formula = self._formula(study)
+        tree = TreeFile.read(self.tree) if self.tree else None
+        specimens, alignment = self._sample(study, formula, tree)
+        values = {variable: variable.values(specimens, alignment) for variable in formula.variables}
+        response = _response(formula, values, alignment)
+        tips = tree.tips_of(specimens, self.label) if tree else None
+        model = _Model.of(formula, response, values, tips)
+        terms = procrustes_anova(model.response, model.design, self.permutations, self.seed, study.progress)
 
-        title = f"{formula.response or 'shape'} ~ {' + '.join(design)}"
-        tables = {"terms": Table.of_terms(title, terms)}
+        explained = str(formula.response or "shape")
+        equation = f"{explained} ~ {' + '.join(model.design)}"
+        tables = {"terms": Table.of_terms(equation, terms)}
         figures = {}
-        if regression := _Regression.of(formula, alignment, values, design):
-            tables["regression"] = regression.table()
-            figures["regression"] = Chart(f"Shape against {regression.variable}", regression.draw)
-            figures["shapes"] = regression.extremes()
+        notes = [note for variable in values for note in variable.notes(specimens)]
+        effects = _MainEffects.of(formula, specimens, values)
+        scoring = ""
+        if formula.response:
+            figures["response"] = Chart(
+                f"{explained} by {effects.first}", partial(effects.draw, formula.response)
+            )
+        elif alignment and effects.number:
+            illustrator = Illustrator(self, study.images, alignment)
+            scores = effects.regression(alignment, effects.number, model.slope(effects))
+            columns = {str(effects.number): scores.x.values, "regression_score": scores.y.values}
+            tables["regression"] = Table.of_specimens("Regression scores", specimens, columns)
+            figures["regression"] = illustrator.scores(f"Shape against {effects.number}", scores)
+            figures["shapes"] = illustrator.panels("Predicted shapes", illustrator.ends(scores.x))
+            notes += illustrator.notes()
+            scoring = f"Shape is plotted against {effects.number} as a regression score (Drake and Klingenberg, 2008)."
         figures["terms"] = Chart(
             "Variance by term", partial(_draw_terms, terms), (5.0, 1.0 + 0.35 * min(len(terms), 30))
         )
+        if alignment:
+            notes = [
+                *alignment.notes,
+                *notes,
+                *([] if tips else repetition_notes(alignment, len(response) - terms[-1].df)),
+            ]
         return Findings(
             specimens.census,
-            f"The terms explain {1 - terms[-1].r2:.1%} of the variance in {formula.response or 'shape'}."
-            f" Sums of squares are sequential, and p is from {self.permutations} permutations of residuals.",
+            _headline(explained, terms) + (" This allows for the tree." if tips else ""),
             values={
                 "terms": terms,
                 "permutations": self.permutations,
                 "seed": self.seed,
-                "unit": alignment.unit,
+                "unit": specimens.lengths.unit,
             },
             tables=tables,
             figures=figures,
-            notes=[*alignment.notes, *(note for each, own in values.items() for note in each.notes(own))],
+            notes=[*notes, *(tips.notes if tips else ())],
+            **methods_of(specimens.census, alignment, *self._methods(formula, equation, tips), scoring),
         )
 
+    def _formula(self, study: Study) -> Formula:
+        """The formula. The default means centroid size even where a label is called size."""
+        if "formula" in self.model_fields_set or Variable("size").is_size(Specimens.of(study.images, True)):
+            return Formula.parse(self.formula)
+        return Formula.parse("log(centroid_size)")
 
-def _complete_cases(specimens: Specimens, formula: Formula) -> Specimens:
-    """Those with a value for each variable. Size is last, since which scales count depends on who is left."""
-    specimens.require(3)
-    for variable in sorted(formula.variables, key=lambda each: each.name == SIZE):
-        lengths = Lengths.of(specimens.examples)
-        lacking = f"scale in {lengths.unit}" if variable.name == SIZE else variable.name
-        specimens = specimens.without(
-            gaps_in(variable.values(specimens, lengths.factors)), f"with no {lacking}"
-        )
+    def _sample(
+        self, study: Study, formula: Formula, tree: TreeFile | None
+    ) -> tuple[Specimens, Alignment | None]:
+        """The specimens that have every variable, and their alignment if the formula needs shapes or sizes."""
+        specimens = Specimens.of(study.images, self.proposals)
+        sizes = [variable for variable in formula.variables if variable.is_size(specimens)]
+        needs_shapes = bool(sizes) or not formula.response
+        if needs_shapes:
+            specimens = self.specimens(study.images)
         specimens.require(3)
-    return specimens
+        if tree:
+            specimens = tree.covering(specimens, self.label)
+        # Size is last, since which unit is the commonest depends on who is left.
+        for variable in sorted(formula.variables, key=sizes.count):
+            specimens = variable.known_in(specimens)
+            specimens.require(3)
+        return specimens, self.align(specimens) if needs_shapes else None
+
+    def _methods(self, formula: Formula, equation: str, tips: Tips | None) -> list[str]:
+        fitting = "least squares" if formula.response else "Procrustes ANOVA (Goodall, 1991)"
+        if tips:
+            fitting = "phylogenetic generalised least squares under Brownian motion (Adams, 2014b)"
+        return [
+            tips.methods if tips else "",
+            f"The model {equation} was fitted by {fitting}, with sequential sums of squares. Each term's F, against"
+            " the residual, was tested by permuting the residuals of the terms before it (Collyer and Adams, 2018),"
+            " and its effect size Z is its standard score among the permuted values after a Box–Cox transformation.",
+            self.counting,
+        ]
+
+
+def _response(
+    formula: Formula, values: Mapping[Variable, np.ndarray], alignment: Alignment | None
+) -> np.ndarray:
+    """What is to be explained, as rows (specimens, variables)."""
+    if alignment and not formula.response:
+        alignment.require_variation()
+        return alignment.variables
+    if formula.response is None or values[formula.response].dtype == object:
+        raise WorkbenchError(f"Before the ~ goes shape or a number, and {formula.response} names groups.")
+    return values[formula.response][:, None]
+
+
+def _headline(explained: str, terms: list[Term]) -> str:
+    shown = sorted(terms[:-1], key=lambda term: term.p)[:MOST_IN_HEADLINE]
+    found = [
+        f"{term.term} ({term.r2:.1%} of its variance, p = {term.p:.3g})"
+        for term in shown
+        if term.p <= SIGNIFICANT
+    ]
+    unfound = [f"{term.term} (p = {term.p:.3g})" for term in shown if term.p > SIGNIFICANT]
+    sentences = (
+        [f"{'Shape' if explained == 'shape' else explained} varies with {listed(found)}."] if found else []
+    )
+    if unfound:
+        sentences.append(f"There is no evidence that {explained} varies with {listed(unfound, 'or')}.")
+    return " ".join(sentences)
 
 
 @dataclass(frozen=True)
-class _Regression:
-    """How shape changes with one number, the other main effects being held still."""
+class _Model:
+    """The response and each term's columns, with rows that are independent of each other."""
 
-    alignment: Alignment
-    variable: Variable
-    values: np.ndarray
-    slope: np.ndarray  # (variables,) for a unit of the number
-    group_name: str
-    groups: np.ndarray | None
+    response: np.ndarray
+    design: dict[str, np.ndarray]
 
     @classmethod
     def of(
-        cls,
-        formula: Formula,
-        alignment: Alignment,
-        values: Mapping[Variable, np.ndarray],
-        design: Mapping[str, np.ndarray],
-    ) -> "_Regression | None":
-        """That on the first main effect that is a number, if there is one and shape is the response."""
-        effects = [term[0] for term in formula.terms if len(term) == 1]
-        number = next((each for each in effects if is_numeric(values[each])), None)
-        if number is None or formula.response:
-            return None
-        slope = regression_on(
-            alignment.variables, {str(each): design[str(each)] for each in effects}, str(number)
-        )
-        group = next((each for each in effects if not is_numeric(values[each])), None)
+        cls, formula: Formula, response: np.ndarray, values: Mapping[Variable, np.ndarray], tips: Tips | None
+    ) -> "_Model":
+        """A row a specimen; or under a tree, as many rows as tips, with their shared history taken out."""
+        if not tips:
+            return cls(response, formula.design(values))
+        design = formula.design({each: tips.values(own, str(each)) for each, own in values.items()})
         return cls(
-            alignment,
-            number,
-            values[number],
-            slope,
-            group.name if group else "",
-            values[group] if group else None,
+            tips.whitening @ tips.means(response),
+            {name: tips.whitening @ own for name, own in design.items()},
         )
+
+    def slope(self, effects: "_MainEffects") -> np.ndarray:
+        """The change in the response for a unit of the first number, with the other main effects held still."""
+        ordered = sorted(effects.variables, key=lambda each: each != effects.number)
+        columns = np.hstack([self.design[str(each)] for each in ordered])
+        return np.linalg.lstsq(columns - columns.mean(axis=0), self.response - self.response.mean(axis=0))[0][
+            0
+        ]
+
+
+@dataclass(frozen=True)
+class _MainEffects:
+    """The variables that a model's figure shows: its first number, and its first set of groups."""
+
+    specimens: Specimens
+    values: Mapping[Variable, np.ndarray]
+    variables: list[Variable]
+    number: Variable | None
+    grouping: Variable | None
+
+    @classmethod
+    def of(
+        cls, formula: Formula, specimens: Specimens, values: Mapping[Variable, np.ndarray]
+    ) -> "_MainEffects":
+        """From the terms that are one variable each. A model with none of those has no slope to show."""
+        variables = [term[0] for term in formula.terms if len(term) == 1]
+        number = next((each for each in variables if values[each].dtype != object), None)
+        grouping = next((each for each in variables if values[each].dtype == object), None)
+        return cls(specimens, values, variables or list(formula.terms[0]), number, grouping)
 
     @property
-    def scores(self) -> np.ndarray:
-        """Each specimen's shape along the direction of the slope (Drake and Klingenberg, 2008)."""
-        variables = self.alignment.variables
-        return (variables - variables.mean(axis=0)) @ self.slope / (np.linalg.norm(self.slope) or 1)
+    def first(self) -> Variable:
+        """What a measured response is plotted against."""
+        return self.number or self.grouping or self.variables[0]
 
-    def table(self) -> Table:
-        """What the figure shows."""
-        columns = {str(self.variable): self.values, "regression_score": self.scores}
-        return Table.of_specimens("Regression scores", self.alignment.specimens, columns)
+    @property
+    def _colours(self) -> tuple[np.ndarray | None, str]:
+        return (self.values[self.grouping], self.grouping.name) if self.grouping else (None, "")
 
-    def shape_at(self, x: float, y: float = 0, factor: int = 1) -> Deformation:
-        """The shape that is predicted where the number is `x`."""
-        change = factor * (x - self.values.mean()) * self.slope
-        return deformation(self.alignment, change, f"{self.variable} = {x:.4g}")
+    def regression(self, alignment: Alignment, number: Variable, slope: np.ndarray) -> Scores:
+        """Each specimen's shape along the direction of the slope, against the number."""
+        amounts = self.values[number]
+        scores = (
+            (alignment.variables - alignment.variables.mean(axis=0)) @ slope / (np.linalg.norm(slope) or 1)
+        )
+        return Scores(
+            ScoreAxis(str(number), number.title(self.specimens), amounts, slope, amounts.mean()),
+            ScoreAxis("score", "Shape (regression score)", scores),
+            self.specimens.keys,
+            *self._colours,
+            same_scale=False,
+            decorate=partial(draw_trends, amounts, scores, self._colours[0]),
+        )
 
-    def extremes(self) -> Chart:
-        """The shapes that are predicted at the least and the greatest value."""
-        ends = np.percentile(self.values, [0, 100])
-        factor = magnification(np.outer(ends - self.values.mean(), self.slope))
-        title = "Predicted shapes" + (f", with the change magnified {factor} times" if factor > 1 else "")
-        return grids(title, [self.shape_at(end, factor=factor) for end in ends])
-
-    def draw(self, figure: "Figure") -> Marks:
-        """The scores against the number, with a line through each group."""
-        axes = figure.add_subplot()
-        scores = self.scores
-        drawn = draw_scores(axes, np.column_stack([self.values, scores]), self.groups, self.group_name)
-        for artist, which in drawn.items():
-            if np.ptp(self.values[which]) > 0:
-                line = np.polynomial.Polynomial.fit(self.values[which], scores[which], 1)
-                axes.plot(*line.linspace(2), color=artist.get_facecolor()[0], linewidth=1)
-        unit = f", with size in {self.alignment.unit}" if self.variable.name == SIZE else ""
-        axes.set_xlabel(f"{self.variable}{unit}")
-        axes.set_ylabel("Shape (regression score)")
-        return Marks.of_scores(drawn, self.alignment.specimens, {axes: self.shape_at})
+    def draw(self, response: Variable, figure: "Figure") -> Marks:
+        """A measured response against the first number, or else in each group with the group's mean."""
+        axes = figure.add_subplot(
+            xlabel=self.first.title(self.specimens), ylabel=response.title(self.specimens)
+        )
+        across = self.values[self.first]
+        up = self.values[response]
+        if across.dtype != object:
+            draw_trends(across, up, self._colours[0], axes)
+            drawn = draw_scores(axes, np.column_stack([across, up]), *self._colours)
+            return Marks.of_scores(drawn, self.specimens)
+        names = in_natural_order(across)
+        places = np.array([names.index(each) for each in across])
+        for place in range(len(names)):
+            axes.hlines(up[places == place].mean(), place - 0.3, place + 0.3, color=group_colour(place))
+        axes.set_xticks(range(len(names)), names)
+        spread = np.random.default_rng(0).uniform(-JITTER, JITTER, len(up))
+        drawn = draw_scores(axes, np.column_stack([places + spread, up]), across, self.first.name)
+        return Marks.of_scores(drawn, self.specimens)
 
 
 def _draw_terms(terms: list[Term], figure: "Figure") -> None:
     axes = figure.add_subplot()
+    shares = [100 * term.r2 for term in terms]
     bars = axes.barh(
-        range(len(terms)), [100 * term.r2 for term in terms], tick_label=[term.term for term in terms]
+        range(len(terms)), shares, tick_label=[term.term for term in terms], color=group_colour(0)
     )
     axes.bar_label(bars, ["" if np.isnan(term.p) else f"p = {term.p:.3g}" for term in terms], padding=3)
     axes.yaxis.set_inverted(True)

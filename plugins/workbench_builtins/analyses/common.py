@@ -1,20 +1,13 @@
-"""What several analyses share: the options of a permutation test, and figures of shape change."""
+"""What several analyses share: the options of a permutation test, and the wording of its result."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import Field
 
-from workbench.api import Alignment, Chart, Deformation, ShapeAnalysis
+from workbench.api import Alignment, Individuals, ShapeAnalysis
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-MOST_GRIDS = 24  # in one figure; more would be too small to read
-WIDTH = 7.0  # inches: a journal's page
-LEGIBLE = 0.1  # a Procrustes distance that the eye sees in a grid
-MAGNIFICATIONS = (1, 2, 3, 5, 10)
+SIGNIFICANT = 0.05  # the p at or under which a headline says that there is an effect
 
 
 class PermutationTest(ShapeAnalysis):
@@ -23,36 +16,37 @@ class PermutationTest(ShapeAnalysis):
     permutations: int = Field(999, ge=1, le=1_000_000, description="How many random arrangements to try.")
     seed: int = Field(0, ge=0, description="Fixes the permutations.")
 
-
-def deformation(alignment: Alignment, change: np.ndarray, title: str) -> Deformation:
-    """The mean shape, moved by a row of shape variables."""
-    mean = alignment.mean
-    return Deformation(mean, mean + change.reshape(mean.shape), alignment.edges, title)
-
-
-def magnification(changes: np.ndarray) -> int:
-    """A round factor that makes the largest of some changes (changes, variables) easy to see."""
-    largest = np.linalg.norm(changes, axis=1).max()
-    return max(factor for factor in MAGNIFICATIONS if factor == 1 or factor * largest <= LEGIBLE)
+    @property
+    def counting(self) -> str:
+        """The sentence of a methods paragraph that says how p was counted."""
+        return (
+            f"Each p is from {self.permutations} random permutations (seed {self.seed}), with the observed"
+            " arrangement counted as one more."
+        )
 
 
-def grids(title: str, deformations: Sequence[Deformation], colours: Sequence[str] = ()) -> Chart:
-    """A figure of deformation grids, two or three across."""
-    shown = deformations[:MOST_GRIDS]
-    if len(shown) < len(deformations):
-        title += f" (the first {len(shown)} of {len(deformations)})"
-    columns = 3 if colours and len(shown) not in (2, 4) else 2
-    rows = -(-len(shown) // columns)
+def answer(p: float, claim: str, figures: str = "") -> str:
+    """A sentence that makes a `claim` if p bears it out, and otherwise says that there is no evidence of it.
 
-    def draw(figure: "Figure") -> None:
-        for index, each in enumerate(shown):
-            each.draw_on(figure.add_subplot(rows, columns, index + 1), colours[index] if colours else "C0")
-        figure.suptitle(title)
-
-    return Chart(title, draw, (WIDTH, 0.3 + rows * height_of(shown[0].reference, WIDTH / columns)))
+    The claim begins in lower case. `figures` go before p in the brackets.
+    """
+    if np.isnan(p):
+        return f"These specimens vary too little to test whether {claim}."
+    statement = claim[0].upper() + claim[1:] if p <= SIGNIFICANT else f"There is no evidence that {claim}"
+    return f"{statement} ({figures + ', ' if figures else ''}p = {p:.3g})."
 
 
-def height_of(shape: np.ndarray, width: float) -> float:
-    """The inches that a drawing of a shape needs, with its title, at a width in inches."""
-    tall, wide = np.ptp(shape, axis=0) + 0.2 * np.ptp(shape, axis=0).max()
-    return 0.4 + width * min(float(tall / wide), 1.0)
+def listed(words: Sequence[str], last: str = "and") -> str:
+    """Words as a list in a sentence: a, b and c."""
+    return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def repetition_notes(alignment: Alignment, parameters: int = 0) -> list[str]:
+    """A warning if specimens are repeated images of individuals, unless a model has `parameters` for each."""
+    individuals = Individuals.of(alignment, np.zeros(len(alignment.shapes)))
+    if not individuals.source or parameters >= individuals.count:
+        return []
+    return [
+        f"By {individuals.source}, these are repeated images of {individuals.count} individuals. Each image counts"
+        " here as an individual of its own, so p is too small wherever individuals are compared."
+    ]

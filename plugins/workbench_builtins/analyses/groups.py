@@ -1,7 +1,8 @@
-"""Group mean shapes, their differences, and canonical variates."""
+"""Group mean shapes, their differences, their disparity, and canonical variates."""
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING
 
@@ -10,156 +11,254 @@ from pydantic import Field
 
 from workbench.api import (
     Alignment,
-    CanonicalVariates,
     Chart,
-    Deformation,
     Findings,
+    Individuals,
     LabelName,
-    Marks,
     Specimens,
     Study,
     Table,
     Term,
+    Variable,
     WorkbenchError,
     categories,
-    draw_scores,
-    group_colour,
     group_means,
-    holm,
     in_natural_order,
     label_named,
     procrustes_anova,
     some_of,
-    spelling_notes,
 )
-from workbench_builtins.analyses.common import PermutationTest, deformation, grids, magnification
+from workbench_builtins.analyses.common import PermutationTest, answer
+from workbench_builtins.analyses.discriminant import CanonicalVariates
+from workbench_builtins.analyses.figures import Illustrated, Illustrator, ScoreAxis, Scores
+from workbench_builtins.analyses.methods import methods_of
+from workbench_builtins.analyses.spread import disparity_test
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from matplotlib.axes import Axes
 
 MOST_TESTED_IN_PAIRS = 12  # groups; with more, no pair could pass once adjusted, at the usual permutations
-JITTER = 0.25  # of the distance between two groups' rows
+JITTER = 0.25  # how far marks are spread to each side of their group's row, as a share of the way to the next
 
 
-class Groups(PermutationTest):
-    """Mean shapes of groups, a test of their difference, and how well canonical variates classify."""
+class Groups(Illustrated, PermutationTest):
+    """Whether groups differ in mean shape and in disparity, and how well shape tells a specimen's group."""
 
     name = "groups"
     label: LabelName = Field("", description="The label that names the groups; needed if there are several.")
+    individual: LabelName = Field(
+        "auto",
+        description="What tells repeated images of one individual: a label, a pattern in the file names, auto or none.",
+    )
 
     def run(self, study: Study) -> Findings:
-        """The test, the distances between means, and the cross-validated classification."""
-        specimens = self.specimens(study.images)
-        specimens.require(4)
-        label = self._label(specimens)
-        specimens = _in_groups(specimens, label)
-        alignment = self.align(specimens)
-        alignment.require_variation()
-        texts = categories(specimens, label)
-        names = in_natural_order(texts)
-        groups = np.array([names.index(text) for text in texts])
-        terms = self._test(alignment.variables, groups, label)
-        variates = CanonicalVariates.of(alignment.variables, groups, study.progress)
-        grouping = _Grouping(alignment, label, names, groups, variates)
-        confusion = grouping.confusion()
+        """The tests, the distances between means, and the cross-validated classification."""
+        sample = self._sample(study)
+        alignment = sample.alignment
+        label = sample.label
+        terms = self._test_means(*sample.independent, label)
+        disparity_p = disparity_test(*sample.independent, self.permutations, self.seed)
+        variates = CanonicalVariates.of(
+            alignment.variables, sample.groups, sample.individuals.codes, study.progress
+        )
+        confusion = np.zeros((len(sample.names), len(sample.names)), dtype=int)
+        np.add.at(confusion, (sample.groups, variates.predicted), 1)
         counts = confusion.sum(axis=1)
         accuracy = confusion.trace() / counts.sum()
         chance = counts.max() / counts.sum()
-        pairs = self._pairs(grouping)
-        how = "leaving out one at a time" if variates.folds == len(groups) else f"in {variates.folds} folds"
+        pairs = self._pairs(sample)
+        disparity = sample.disparity_table()
+        illustrator = Illustrator(self, study.images, alignment)
         return Findings(
-            specimens.census,
-            f"'{label}' explains {terms[0].r2:.1%} of the variance in shape (p = {terms[0].p:.3g}). Cross-validated,"
-            f" {how}, {accuracy:.1%} are classified rightly; always naming the largest group gives {chance:.1%}.",
+            alignment.specimens.census,
+            answer(terms[0].p, f"shape differs by {label}", f"{terms[0].r2:.1%} of its variance")
+            + f" Cross-validated, {accuracy:.1%} are classified rightly; always naming the largest group gives"
+            f" {chance:.1%}. " + answer(disparity_p, "the groups differ in disparity"),
             values={
                 "accuracy": accuracy,
                 "balanced_accuracy": (confusion.diagonal() / counts).mean(),
                 "chance": chance,
                 "label": label,
-                "groups": names,
+                "groups": sample.names,
                 "counts": counts,
+                "individuals": sample.individuals.count,
                 "confusion": confusion,
                 "terms": terms,
-                "pairs": [dict(zip(pairs.header, row, strict=True)) for row in pairs.rows],
+                "pairs": pairs.records(),
+                "disparity": disparity.records(),
+                "disparity_p": disparity_p,
             },
             tables={
-                "scores": grouping.score_table(),
+                "scores": sample.score_table(variates),
                 "terms": Table.of_terms(f"shape ~ {label}", terms),
                 "pairs": pairs,
+                "disparity": disparity,
                 "confusion": Table(
                     "Specimens of each group (rows), by the group that they were classified as",
-                    [label, *names],
-                    [[name, *row] for name, row in zip(names, confusion.tolist(), strict=True)],
+                    [label, *sample.names],
+                    [[name, *row] for name, row in zip(sample.names, confusion.tolist(), strict=True)],
                 ),
-                "means": grouping.mean_table(),
+                "means": sample.mean_table(),
             },
             figures={
-                "scores": Chart("Cross-validated canonical variates", grouping.draw),
-                "means": grouping.mean_grids(),
+                "scores": illustrator.scores("Cross-validated canonical variates", sample.scores(variates)),
+                "means": sample.mean_shapes(illustrator),
             },
-            notes=[*alignment.notes, *spelling_notes(label, texts)],
+            notes=[*alignment.notes, *sample.notes(), *illustrator.notes()],
+            **methods_of(
+                alignment.specimens.census,
+                alignment,
+                *self._methods(sample, variates),
+                illustrator.methods(True),
+            ),
         )
 
-    def _label(self, specimens: Specimens) -> str:
+    def _sample(self, study: Study) -> "_Sample":
+        """The specimens in groups of two or more individuals, since one alone cannot be cross-validated."""
+        specimens = self.specimens(study.images)
+        specimens.require(4)
         names = specimens.label_names
         if not self.label and len(names) != 1:
             choices = some_of(names, 20) or "these specimens have none"
-            raise WorkbenchError(f"The option label must say which label names the groups: {choices}.")
-        return label_named(specimens, self.label or names[0])
+            raise WorkbenchError(f"The option 'label' must say which label names the groups: {choices}.")
+        label = label_named(specimens, self.label or names[0])
+        specimens = specimens.without(categories(specimens, label) == "", f"with no {label}")
+        specimens = _without_lone_groups(specimens, label, np.arange(len(specimens)), "specimens")
+        while True:
+            alignment = self.align(specimens)
+            alignment.require_variation()
+            individuals = Individuals.of(alignment, categories(specimens, label), self.individual)
+            what = f"individuals (as told by {individuals.source}; the option 'individual' changes that)"
+            specimens = _without_lone_groups(specimens, label, individuals.codes, what)
+            if len(specimens) == len(alignment.specimens):
+                return _Sample(alignment, label, individuals)
 
-    def _test(self, variables: np.ndarray, groups: np.ndarray, label: str) -> list[Term]:
+    def _test_means(self, variables: np.ndarray, groups: np.ndarray, label: str) -> list[Term]:
         indicators = (groups[:, None] == np.unique(groups)).astype(float)
         return procrustes_anova(variables, {label: indicators}, self.permutations, self.seed)
 
-    def _pairs(self, grouping: "_Grouping") -> Table:
-        """The distance between each two means, tested among the specimens of those two groups alone."""
-        variables = grouping.alignment.variables
-        means = group_means(variables, grouping.groups)
+    def _pairs(self, sample: "_Sample") -> Table:
+        """The distance between each two means, and tests among the individuals of those two groups alone."""
+        variables, groups = sample.independent
+        means = group_means(variables, groups)
         pairs = list(combinations(range(len(means)), 2))
-        p_values = np.full(len(pairs), np.nan)
+        of_means, of_disparity = np.full((2, len(pairs)), np.nan)
         for index, pair in enumerate(pairs if len(means) <= MOST_TESTED_IN_PAIRS else []):
-            own = np.isin(grouping.groups, pair)
-            p_values[index] = self._test(variables[own], grouping.groups[own], grouping.label)[0].p
+            own = np.isin(groups, pair)
+            of_means[index] = self._test_means(variables[own], groups[own], sample.label)[0].p
+            of_disparity[index] = disparity_test(variables[own], groups[own], self.permutations, self.seed)
+        tests = np.column_stack([of_means, holm(of_means), of_disparity, holm(of_disparity)])
         rows = [
-            [grouping.names[a], grouping.names[b], np.linalg.norm(means[a] - means[b]), p, adjusted]
-            for (a, b), p, adjusted in zip(pairs, p_values, holm(p_values), strict=True)
+            [sample.names[a], sample.names[b], np.linalg.norm(means[a] - means[b]), *p_values]
+            for (a, b), p_values in zip(pairs, tests, strict=True)
         ]
-        return Table(
-            "Procrustes distances between means", ["group", "other", "distance", "p", "p_holm"], rows
+        header = ["group", "other", "distance", "p", "p_holm", "disparity_p", "disparity_p_holm"]
+        return Table("Procrustes distances between means, and tests of each pair", header, rows)
+
+    def _methods(self, sample: "_Sample", variates: CanonicalVariates) -> list[str]:
+        individuals = sample.individuals
+        unit = "individual" if individuals.source else "specimen"
+        folds = (
+            f"one {unit} at a time"
+            if variates.folds == individuals.count
+            else f"{unit}s in {variates.folds} folds"
         )
+        return [
+            f"The images were of {individuals.count} individuals, and each one's were averaged for the tests."
+            if individuals.source
+            else "",
+            f"The mean shapes of the {len(sample.names)} groups by {sample.label} were compared by Procrustes ANOVA"
+            " (Goodall, 1991). Disparity was compared by Bartlett's ratio of the groups' Procrustes variances about"
+            " their own means, with squared residual contrasts permuted between groups. Tests of pairs were"
+            " adjusted for their number (Holm, 1979).",
+            self.counting,
+            "Canonical variates were found from a shrunk covariance within groups (Chen et al., 2010). Scores and"
+            f" classification to the nearest group were cross-validated, leaving out {folds}.",
+        ]
 
 
-def _in_groups(specimens: Specimens, label: str) -> Specimens:
-    """Those that have the label and share its value, since a group of one cannot be cross-validated."""
-    specimens = specimens.without(categories(specimens, label) == "", f"with no {label}")
+def holm(p_values: np.ndarray) -> np.ndarray:
+    """p-values adjusted for their number, by Holm's method."""
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return adjusted.clip(max=1)
+
+
+def _without_lone_groups(specimens: Specimens, label: str, members: np.ndarray, what: str) -> Specimens:
+    """Those in a group with two or more `members`, which has a number for each specimen. `what` names those."""
     texts = categories(specimens, label)
-    counts = Counter(texts)
+    counts = Counter(text for text, _ in dict.fromkeys(zip(texts, members, strict=True)))
     if sum(count > 1 for count in counts.values()) < 2:
         found = some_of((f"{name} has {count}" for name, count in counts.most_common()), 5) or "it is empty"
-        raise WorkbenchError(f"'{label}' must give two or more groups of two or more specimens, but {found}.")
+        raise WorkbenchError(f"'{label}' must give two or more groups of two or more {what}, but {found}.")
     return specimens.without([counts[text] == 1 for text in texts], f"in a group of one by {label}")
 
 
 @dataclass(frozen=True)
-class _Grouping:
+class _Sample:
     """Aligned specimens in groups, and the tables and figures of them."""
 
     alignment: Alignment
     label: str
-    names: list[str]
-    groups: np.ndarray  # (specimens,) indices into `names`
-    variates: CanonicalVariates
+    individuals: Individuals
 
-    def confusion(self) -> np.ndarray:
-        """Counts (true group, predicted group)."""
-        counts = np.zeros((len(self.names), len(self.names)), dtype=int)
-        np.add.at(counts, (self.groups, self.variates.predicted), 1)
-        return counts
+    @cached_property
+    def texts(self) -> np.ndarray:
+        """The name of each specimen's group."""
+        return categories(self.alignment.specimens, self.label)
 
-    def score_table(self) -> Table:
+    @cached_property
+    def names(self) -> list[str]:
+        """The groups' names."""
+        return in_natural_order(self.texts)
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """Each specimen's index into `names`."""
+        return np.array([self.names.index(text) for text in self.texts])
+
+    @cached_property
+    def independent(self) -> tuple[np.ndarray, np.ndarray]:
+        """The shape variables and the group of each individual, which are what a test may count."""
+        return self.individuals.means(self.alignment.variables, self.groups)
+
+    def notes(self) -> list[str]:
+        """How the label was read, and what was done about repeated images."""
+        notes = Variable(self.label, "C").notes(self.alignment.specimens, False)
+        if self.individuals.source:
+            notes.append(
+                f"By {self.individuals.source}, these are repeated images of {self.individuals.count} individuals."
+                " Each one's images were held out together, and averaged for the tests. The option 'individual'"
+                " changes that."
+            )
+        elif self.individuals.doubted:
+            notes.append(
+                "The file names look like repeated images of some individuals, but their shapes are no more alike"
+                " than others, so each image counts on its own. To hold them out together, set the option"
+                f" 'individual' to {self.individuals.doubted}"
+            )
+        return notes
+
+    def disparity_table(self) -> Table:
+        """Each group's Procrustes variance about its own mean, and its mean squared distance from the mean of all."""
+        variables, groups = self.independent
+        from_all = group_means(np.square(variables - variables.mean(axis=0)).sum(axis=1), groups)
+        rows = [
+            [
+                name,
+                int((groups == index).sum()),
+                variables[groups == index].var(axis=0, ddof=1).sum(),
+                from_all[index],
+            ]
+            for index, name in enumerate(self.names)
+        ]
+        return Table("Disparity", ["group", "individuals", "variance", "about_grand_mean"], rows)
+
+    def score_table(self, variates: CanonicalVariates) -> Table:
         """Each specimen's cross-validated scores and class."""
-        columns = {f"CV{index + 1}": scores for index, scores in enumerate(self.variates.scores.T)}
-        classes = [self.names[group] for group in self.variates.predicted]
+        columns = {f"CV{index + 1}": scores for index, scores in enumerate(variates.scores.T)}
+        classes = [self.names[group] for group in variates.predicted]
         return Table.of_specimens(
             "Cross-validated scores", self.alignment.specimens, {**columns, "classified_as": classes}
         )
@@ -168,46 +267,35 @@ class _Grouping:
         """Each group's mean shape, with x and y as in the aligned table."""
         rows = [
             [name, landmark, column, row]
-            for name, mean in zip(self.names, group_means(self.alignment.shapes, self.groups), strict=True)
-            for landmark, (row, column) in zip(self.alignment.scheme.names, mean, strict=True)
+            for name, mean in zip(self.names, group_means(*self.independent), strict=True)
+            for landmark, (row, column) in zip(self.alignment.scheme.names, mean.reshape(-1, 2), strict=True)
         ]
         return Table("Mean shapes", ["group", "landmark", "x", "y"], rows, detail=True)
 
-    def mean_grids(self) -> Chart:
-        """Each group's mean, as a deformation of the mean of all."""
-        variables = self.alignment.variables
-        changes = group_means(variables, self.groups) - variables.mean(axis=0)
-        factor = magnification(changes)
-        means = [
-            deformation(self.alignment, factor * change, f"{name} (n = {count})")
-            for name, change, count in zip(self.names, changes, np.bincount(self.groups), strict=True)
-        ]
-        title = f"Mean shapes by {self.label}" + (
-            f", with differences magnified {factor} times" if factor > 1 else ""
-        )
-        return grids(title, means, [group_colour(index) for index in range(len(means))])
+    def mean_shapes(self, illustrator: Illustrator) -> Chart:
+        """Each group's mean, as a change from the mean of all."""
+        variables, groups = self.independent
+        changes = group_means(variables, groups) - self.alignment.variables.mean(axis=0)
+        titles = [f"{name}, n = {count}" for name, count in zip(self.names, np.bincount(groups), strict=True)]
+        shapes = illustrator.magnified(list(changes), titles)
+        return illustrator.panels(f"Mean shapes by {self.label}", shapes, coloured=True)
 
-    def draw(self, figure: "Figure") -> Marks:
+    def scores(self, variates: CanonicalVariates) -> Scores:
         """The first two variates; or, where there is only one, a row of specimens for each group."""
-        axes = figure.add_subplot()
-        scores = self.variates.scores[:, :2]
-        shown = scores.shape[1]
-        titles = [f"CV{index + 1} ({share:.1%})" for index, share in enumerate(self.variates.shares[:shown])]
-        if shown == 1:
-            rows = self.groups + np.random.default_rng(0).uniform(-JITTER, JITTER, len(scores))
-            scores = np.column_stack([scores, rows])
-            axes.set_yticks(range(len(self.names)), self.names)
-            axes.set_ylim(len(self.names) - 0.4, -0.6)
-            titles = ["CV1", self.label]
-        else:
-            axes.set_aspect("equal", adjustable="datalim")
-        drawn = draw_scores(axes, scores, np.array(self.names, dtype=object)[self.groups], self.label)
-        axes.set_xlabel(f"{titles[0]}, cross-validated")
-        axes.set_ylabel(titles[1])
+        keys = self.alignment.specimens.keys
+        axes = [
+            ScoreAxis(f"CV{index + 1}", f"CV{index + 1} ({share:.1%}), cross-validated", scores, change)
+            for index, (share, scores, change) in enumerate(
+                zip(variates.shares, variates.scores.T, variates.changes, strict=True)
+            )
+        ]
+        if len(axes) > 1:
+            return Scores(axes[0], axes[1], keys, self.texts, self.label)
 
-        def shape_at(x: float, y: float) -> Deformation:
-            place = np.array([x, y])[:shown]
-            title = ", ".join(f"CV{index + 1} {value:+.2f}" for index, value in enumerate(place))
-            return deformation(self.alignment, place @ self.variates.changes[:shown], title)
+        def name_rows(plot: "Axes") -> None:
+            plot.set_yticks(range(len(self.names)), self.names)
+            plot.set_ylim(len(self.names) - 0.4, -0.6)
 
-        return Marks.of_scores(drawn, self.alignment.specimens, {axes: shape_at})
+        rows = self.groups + np.random.default_rng(0).uniform(-JITTER, JITTER, len(keys))
+        up = ScoreAxis(self.label, self.label, rows)
+        return Scores(axes[0], up, keys, self.texts, self.label, same_scale=False, decorate=name_rows)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from workbench.api import NEUTRAL, Alignment, Chart, Findings, Marks, ShapeAnalysis, Study, Table, draw_shape
-from workbench_builtins.analyses.common import WIDTH, height_of
+from workbench_builtins.analyses.figures import WIDTH, height_of
+from workbench_builtins.analyses.methods import methods_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -53,6 +54,7 @@ class Procrustes(ShapeAnalysis):
             },
             notes=[*alignment.notes, *alignment.size_notes()],
             annotations=replace(study.images, scheme=scheme, examples=tuple(alignment.as_examples())),
+            **methods_of(specimens.census, alignment),
         )
 
 

@@ -28,7 +28,7 @@ from workbench.gui.widgets.controls import JobBar, beside, drop_down, fill, push
 from workbench.gui.widgets.plot import Plot
 from workbench.gui.widgets.questions import ask_to_save
 from workbench.gui.widgets.rows_view import RowsView
-from workbench.morphometrics.drawing import Deformation
+from workbench.plotting.shapes import Deformation
 from workbench.registry import installed, summary
 
 ANALYSING = "Analysing"

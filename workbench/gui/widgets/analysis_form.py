@@ -13,7 +13,7 @@ from workbench.data.passes import pass_names
 from workbench.gui.widgets.controls import NOTHING, drop_down, stack
 from workbench.gui.widgets.forms import option_widget
 from workbench.gui.widgets.questions import ask_to_open
-from workbench.morphometrics.formulas import SIZE
+from workbench.morphometrics.variables import SIZE
 
 _BROWSE = "\0"  # the value of "A file…", which no name can be
 

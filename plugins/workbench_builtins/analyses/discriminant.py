@@ -2,17 +2,17 @@
 
 Shapes often have more variables than there are specimens, and then plain canonical variates separate any
 groups perfectly. So the covariance within groups is shrunk, and each specimen is scored and classified by
-variates that were found without it.
+variates that were found without any image of its individual.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from workbench.morphometrics.ordination import PrincipalComponents, conventional_signs
-from workbench.parallel import Progress, silent
+from workbench.api import PrincipalComponents, group_means
 
-MOST_LEFT_OUT_SINGLY = 200  # past this, a fit for each specimen is slow and gains nothing over folds
+MOST_LEFT_OUT_SINGLY = 200  # individuals; past this, a fit for each is slow and gains nothing over folds
 FOLDS = 10
 LEAST_SHRINKAGE = 1e-6  # keeps the covariance invertible
 
@@ -21,7 +21,7 @@ LEAST_SHRINKAGE = 1e-6  # keeps the covariance invertible
 class CanonicalVariates:
     """The axes that best tell groups apart, in units of the spread within a group."""
 
-    scores: np.ndarray  # (specimens, variates), each from a fit without that specimen
+    scores: np.ndarray  # (specimens, variates), each from a fit without that specimen's individual
     predicted: np.ndarray  # (specimens,) the nearest group, likewise
     shares: np.ndarray  # (variates,) of the variance between groups
     changes: np.ndarray  # (variates, variables): the change in shape for a unit of each variate
@@ -29,15 +29,24 @@ class CanonicalVariates:
 
     @classmethod
     def of(
-        cls, variables: np.ndarray, groups: np.ndarray, progress: Progress = silent
+        cls,
+        variables: np.ndarray,
+        groups: np.ndarray,
+        individuals: np.ndarray,
+        progress: Callable[[float, str], object],
     ) -> "CanonicalVariates":
-        """From rows (specimens, variables) and groups numbered from 0, with two or more specimens in each."""
+        """From rows (specimens, variables), and each one's group and individual, both numbered from 0.
+
+        Each group needs two or more individuals.
+        """
         components = PrincipalComponents.of(variables)  # the same distances in fewer columns
         rows = components.scores
         axes, _ = _fit(rows, groups)
-        axes = axes * conventional_signs(axes.T)
+        axes = axes * np.sign(
+            axes[abs(axes).argmax(axis=0), range(axes.shape[1])]
+        )  # the same on every machine
         fitted = rows @ axes
-        folds = _folds(groups)
+        folds = _folds(groups, individuals)
         scores = np.empty_like(fitted)
         predicted = np.empty_like(groups)
         for fold in range(folds.max() + 1):
@@ -60,17 +69,17 @@ class CanonicalVariates:
         )
 
 
-def group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """The mean of `values` (specimens, ...) in each group, for groups numbered from 0."""
-    return np.array([values[groups == group].mean(axis=0) for group in range(groups.max() + 1)])
-
-
-def _folds(groups: np.ndarray) -> np.ndarray:
-    """Each specimen's fold. Groups are dealt out in turn, so that no fold takes the whole of one."""
-    count = len(groups) if len(groups) <= MOST_LEFT_OUT_SINGLY else FOLDS
-    folds = np.empty_like(groups)
-    folds[np.argsort(groups, kind="stable")] = np.arange(len(groups)) % count
-    return folds
+def _folds(groups: np.ndarray, individuals: np.ndarray) -> np.ndarray:
+    """Each specimen's fold. A group's individuals are dealt out in turn, so that no fold takes the whole of it."""
+    count = individuals.max() + 1
+    # An individual that is in several groups is dealt with the smallest of them.
+    smallest_last = np.argsort(-np.bincount(groups)[groups], kind="stable")
+    dealt_with = dict(zip(individuals[smallest_last], groups[smallest_last], strict=True))
+    folds = np.empty(count, dtype=int)
+    folds[sorted(range(count), key=dealt_with.__getitem__)] = np.arange(count) % (
+        count if count <= MOST_LEFT_OUT_SINGLY else FOLDS
+    )
+    return folds[individuals]
 
 
 def _fit(rows: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -86,7 +95,7 @@ def _fit(rows: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _shrunk_covariance(residuals: np.ndarray, df: int) -> np.ndarray:
     """The oracle approximating shrinkage of Chen and others (2010), which fades as specimens are added."""
     width = residuals.shape[1]
-    covariance = residuals.T @ residuals / df
+    covariance = residuals.T @ residuals / max(df, 1)
     trace = np.trace(covariance)
     if trace == 0:  # each group is copies of one shape
         return np.eye(width)

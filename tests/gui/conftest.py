@@ -4,7 +4,7 @@ import napari
 import pytest
 from napari.settings import get_settings
 from qtpy.QtCore import QEvent, QSettings
-from qtpy.QtWidgets import QApplication
+from qtpy.QtWidgets import QApplication, QDialog
 
 from tests.annotating.trained_once import trained_once  # noqa: F401
 from tests.gui.user import User
@@ -16,16 +16,61 @@ def keep_settings_in(folder):
     QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(folder))
 
 
+def collect():
+    """Delete what has been let go: here, and not on some later test's worker thread."""
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    gc.collect()
+
+
+@pytest.fixture(scope="session")
+def spare(qapp):
+    """Holds the user of the last test, whose window the next one goes on with. A new window takes two seconds."""
+    held = []
+    yield held
+    napari.Viewer.close_all()
+    collect()
+
+
 @pytest.fixture
-def new_viewer(qtbot, tmp_path_factory):
+def settings(qtbot, tmp_path_factory):
     keep_settings_in(tmp_path_factory.mktemp("settings"))
+
+
+@pytest.fixture
+def new_viewer(settings, spare):
+    """Makes a viewer with no workbench in it, which is the only one that is open."""
+    spare.clear()
+    napari.Viewer.close_all()
+    collect()
     yield napari.Viewer
     napari.Viewer.close_all()
-    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
-    gc.collect()  # here, and not on some later test's worker thread
+    collect()
 
 
 @pytest.fixture
-def user(new_viewer):
-    """Opens a window on a source, and returns someone at its mouse and keyboard."""
-    return lambda source, model=None: User(new_viewer(), source, model=model)
+def user(settings, spare):
+    """Opens a source in a window, and returns someone at its mouse and keyboard."""
+    users = []
+
+    def open_window(source, model=None):
+        if spare:
+            users.append(spare.pop())
+            users[-1].open(source, model)
+        else:
+            users.append(User(napari.Viewer(), source, model=model))
+        return users[-1]
+
+    yield open_window
+    for each in users:
+        if not each.workbench.workspace:  # the test has closed it
+            continue
+        if spare:
+            each.viewer.close()
+            continue
+        for dialog in each.window.findChildren(QDialog):
+            if type(dialog).__module__.startswith("workbench"):
+                dialog.close()
+                dialog.deleteLater()
+        each.workbench.workspace.jobs.close()
+        spare.append(each)
+    collect()

@@ -10,14 +10,14 @@ from qtpy.QtWidgets import QApplication, QFileDialog
 import workbench
 from tests import beetles
 from tests.beetles import TRUTH, VIDEO, which
-from tests.gui.user import LEFT, PLAIN, User
+from tests.gui.user import LEFT, PLAIN
 from workbench.api import Key, State
 from workbench.data.images import frame_count
 from workbench.gui.canvas.lettering import arranged
 
 
-def with_beetle_model(new_viewer, folder):
-    me = User(new_viewer(), folder, model=beetles.model())
+def with_beetle_model(user, folder):
+    me = user(folder, model=beetles.model())
     return me, me.workbench.workspace
 
 
@@ -31,9 +31,9 @@ def from_list_menu(me, title):
     QTest.mouseClick(menu, LEFT, PLAIN, menu.actionGeometry(action).center())
 
 
-def test_a_video_from_tracking_to_export(new_viewer, tmp_path, monkeypatch):
+def test_a_video_from_tracking_to_export(user, tmp_path, monkeypatch):
     (folder := tmp_path / "study").mkdir()
-    me, workspace = with_beetle_model(new_viewer, beetles.video(folder, 0))
+    me, workspace = with_beetle_model(user, beetles.video(folder, 0))
     session, panel = me.session, me.workbench.video
     assert (me.workbench.images.view.model().rowCount(), me.viewer.dims.nsteps[0]) == (1, beetles.FRAMES)
     me.press("Track")
@@ -71,8 +71,8 @@ def test_a_video_from_tracking_to_export(new_viewer, tmp_path, monkeypatch):
     assert frame_count(tmp_path / "drawn.mp4") == beetles.FRAMES
 
 
-def test_several_objects_and_the_list(new_viewer, tmp_path):
-    me, workspace = with_beetle_model(new_viewer, beetles.pictures(tmp_path, 8, 12))
+def test_several_objects_and_the_list(user, tmp_path):
+    me, workspace = with_beetle_model(user, beetles.pictures(tmp_path, 8, 12))
     session, images = me.session, me.workbench.images
     me.click(TRUTH[8, 2, [2, 5, 6]].mean(axis=0))
     assert which(session.saved, 8) == 3
@@ -117,12 +117,12 @@ def test_several_objects_and_the_list(new_viewer, tmp_path):
     assert session.project.examples == before
 
 
-def test_true_shapes_legible_names_and_the_magnifier(new_viewer, tmp_path):
+def test_true_shapes_legible_names_and_the_magnifier(user, tmp_path):
     pixels = np.zeros((240, 320), np.uint8)
     pixels[:, 160:] = 255
     beetles.pictures(tmp_path, 8)
     Image.fromarray(pixels).save(tmp_path / "8.png")
-    me = User(new_viewer(), tmp_path)
+    me = user(tmp_path)
     session, layers = me.session, me.workbench.canvas.layers
     session.edit("Spacing", replace(session.saved, scale=1.0, aspect=2.0))
     assert np.allclose(np.ptp(layers.grey.extent.world, axis=0), (2 * 239, 319))

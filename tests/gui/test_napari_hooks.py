@@ -4,7 +4,7 @@ import ast
 from pathlib import Path
 
 import numpy as np
-from napari.layers import Points
+from napari.layers import Points, Vectors
 from napari.utils._proxies import PublicOnlyProxy
 from qtpy.QtWidgets import QDockWidget, QMainWindow, QWidget
 
@@ -41,6 +41,7 @@ def test_the_private_names_still_do_their_jobs(new_viewer, qtbot):
 def test_all_that_the_points_layer_overrides_exists():
     overridden = {name for name in vars(napari_hooks.ShownPoints) if not name.startswith(("__", "_abc"))}
     assert {name for name in overridden if not hasattr(Points, name)} == {"_refuse"}
+    assert hasattr(Vectors, "_update_thumbnail")
 
 
 def test_no_other_module_uses_a_private_name_of_another_object():

@@ -216,12 +216,13 @@ def test_sweep_compare_and_open_the_worst_fit(user, spot_folder, tmp_path, monke
     me.choose(panel.editor.preset, "paper")
     me.choose(panel.swept, "search.levels")
     panel.values.value = "1, 2, 2"
+    panel.protocol.fields["folds"].value = 2
     me.press("Queue the sweep")
     me.press("Run")
     me.wait()
     first, second = me.workbench.workspace.evaluations.values()
     expected = workbench.evaluate(
-        me.session.project.image_set(), workbench.Recipe.preset("paper").set({"search.levels": 2})
+        me.session.project.image_set(), workbench.Recipe.preset("paper").set({"search.levels": 2}), folds=2
     )
     assert np.allclose(second.values("error"), expected.values("error"))
     assert panel.table.item(1, 1).text() == f"{expected.values('error').mean():.2f}"
@@ -265,8 +266,8 @@ def test_sweep_compare_and_open_the_worst_fit(user, spot_folder, tmp_path, monke
     me.choose(me.tab("Fit").figure, "Held-out errors")
     me.wait()
     assert "trained on every annotated image" in fit.plot.figure.texts[0].get_text()
-    me.viewer.close()
-    assert [each.title for each in user(spot_folder).workbench.workspace.evaluations.values()] == [
+    me.open(spot_folder)
+    assert [each.title for each in me.workbench.workspace.evaluations.values()] == [
         first.title,
         second.title,
     ]
@@ -324,6 +325,7 @@ def test_every_tab_works_with_two_landmarks(user, spot_folder):
     rows = (spot_folder / "landmarks.csv").read_text().splitlines()
     (spot_folder / "landmarks.csv").write_text("\n".join([rows[0], *rows[1::4]]))
     me = user(spot_folder)
+    me.tab("Compare").protocol.fields["folds"].value = 2
     for tab, title in (("Train", "Train"), ("Check", "Check"), ("Compare", "Run"), ("Fit", "Fit")):
         me.press(title, me.tab(tab))
         me.wait()

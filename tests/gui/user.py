@@ -22,6 +22,9 @@ class User:
         self.canvas = viewer.window._qt_viewer.canvas.native
         self.window.resize(*size)
         self.workbench = add_workbench(viewer)
+        self.open(source, model)
+
+    def open(self, source, model=None):
         self.workbench.files.open(source)
         if model:
             self.workbench.workspace.learner.use(model)
@@ -44,7 +47,7 @@ class User:
     def wait(self, seconds=120):
         """Until the background work is done, and the window has caught up."""
         deadline, workspace = time.monotonic() + seconds, self.workbench.workspace
-        self.pause(0.12)
+        self.pause(0.08)
         slow = [*self.workbench.findChildren(Gallery), *filter(None, [self.workbench.panels.get("Analyse")])]
         while workspace and (workspace.jobs.running or any(each.busy for each in slow)):
             assert time.monotonic() < deadline

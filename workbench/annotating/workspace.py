@@ -13,6 +13,7 @@ from workbench.annotating.assistant.proposals import check_shared
 from workbench.annotating.assistant.renewal import Renewal
 from workbench.annotating.jobs import Jobs
 from workbench.annotating.passes import NO_HELP, NoLearner
+from workbench.annotating.read_ahead import ReadAhead
 from workbench.annotating.session import Session
 from workbench.annotating.tools.tools import Tools
 from workbench.annotating.video.timeline import Timeline
@@ -38,6 +39,7 @@ class Workspace:
         self.project = project
         self.jobs = Jobs()
         self.session = Session(project)
+        self._read_ahead = ReadAhead(self.session, self.jobs)
         self.pass_name = project.name if isinstance(project, PassProject) else ""  # empty for the first pass
         self.learner = (NoLearner if self.pass_name else Learner)(self.session, self.jobs)
         self.model_changed = self.learner.model_changed

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 import napari
-from napari.layers import Layer, Points
+from napari.layers import Layer, Points, Vectors
 from qtpy.QtWidgets import QDockWidget, QMainWindow, QWidget
 
 
@@ -66,6 +66,15 @@ def set_playing(viewer: napari.Viewer, playing: bool, axis: int = 0) -> None:
 def without_refresh(layer: Layer) -> AbstractContextManager[None]:
     """A block in which setting a layer's properties does not redraw it each time."""
     return layer._block_refresh()
+
+
+class ShownLines(Vectors):
+    """Lines with no thumbnail, which napari draws segment by segment at every change of zoom."""
+
+    _type_string = "vectors"
+
+    def _update_thumbnail(self) -> None:
+        pass
 
 
 class ShownPoints(Points):

@@ -70,7 +70,8 @@ class Prefetcher:
                 Proposal.make(model, scheme, current, shown, current.points)
             if not (finder and key):
                 return ahead
-            image = PreparedImage(load_image(root / key.image))
+            pixels = session.read_ahead.get(key.image)
+            image = PreparedImage(load_image(root / key.image) if pixels is None else pixels)
             following = finder.examples[0]
             if finder.is_crowded:
                 return _Ahead(model, image, finder.propose(image, [key], True)) if finder.is_bare else None

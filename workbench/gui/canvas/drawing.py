@@ -220,7 +220,7 @@ class Drawing:
     def _landmark_names(self, all_names: bool | None) -> list[Label]:
         """The chosen ones first. A curve is named once: an outline, at its start."""
         scheme = self._session.scheme
-        names = {index: name for index, name in enumerate(scheme.names) if not scheme.is_semilandmark[index]}
+        names = dict(compress(enumerate(scheme.names), ~scheme.is_semilandmark))
         chosen = set(self._chosen)
         for curve in scheme.curves:
             own = scheme.indices(curve.semilandmarks).tolist()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import napari
 import numpy as np
-from napari.layers import Image, Layer, Vectors
+from napari.layers import Image, Layer
 from napari.utils.color import ColorValue
 from qtpy.QtCore import QObject, QTimer, Signal
 
@@ -55,7 +55,9 @@ class Layers(QObject):
         self.grey = Image(np.zeros((2, 2), np.uint8), name="Grey image", **hidden)
         self.colour = Image(np.zeros((2, 2, 3), np.uint8), name="Colour image", rgb=True, **hidden)
         self.overlay = Image(np.zeros((2, 2, 4), np.float32), name="Reconstruction", rgb=True, **hidden)
-        self.lines = Vectors(np.zeros((1, 2, 2)), name="Paths", vector_style="line", opacity=0.9)
+        self.lines = napari_hooks.ShownLines(
+            np.zeros((1, 2, 2)), name="Paths", vector_style="line", opacity=0.9
+        )
         self.points = napari_hooks.ShownPoints(
             ndim=2, name="Landmarks", border_width=0.15, border_color="#101010", antialiasing=1
         )

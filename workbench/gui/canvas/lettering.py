@@ -41,12 +41,20 @@ def arranged(
     # In steps of an eighth of a turn, so that a name does not shiver as its point is dragged.
     angles = np.round(np.arctan2(outward[:, 0], outward[:, 1]) / (np.pi / 4))[:, None] * np.pi / 4 + _TURNS
     directions = np.stack([np.sin(angles), np.cos(angles)], axis=-1)
-    for index, (place, ways) in enumerate(zip(places, directions, strict=True), start=len(points)):
+    all_tried = np.concatenate(
+        [places[:, None] + gap * directions + np.round(directions) * sizes[:, None] / 2 for gap in _GAPS],
+        axis=1,
+    )
+    all_inside = ((all_tried >= sizes[:, None] / 2) & (all_tried <= room - sizes[:, None] / 2)).all(axis=2)
+    for number in np.flatnonzero(((places >= 0) & (places <= room)).all(axis=1)).tolist():
+        index = len(points) + number
         half = halves[index]
-        tried = np.vstack([place + gap * ways + np.round(ways) * half for gap in _GAPS])
-        covers = (np.abs(tried[:, None] - centres[:index]) < half + halves[:index]).all(axis=2).any(axis=1)
-        fits = ((tried >= half) & (tried <= room - half)).all(axis=1) & ~covers
-        if fits.any() and ((place >= 0) & (place <= room)).all():
+        tried = all_tried[number]
+        # Only what lies this near can be in the way, which keeps hundreds of labels quick.
+        near = (np.abs(centres[:index] - places[number]) < max(_GAPS) + 2 * half + halves[:index]).all(axis=1)
+        gaps = np.abs(tried[:, None] - centres[:index][near])
+        fits = all_inside[number] & ~(gaps < half + halves[:index][near]).all(axis=2).any(axis=1)
+        if fits.any():
             centres[index] = tried[fits.argmax()]
     return centres[len(points) :]
 

@@ -18,7 +18,7 @@ NO_HELP = "A second pass is made without proposals."
 
 
 class NoLearner(Learner):
-    """Stands in during a second pass, which must be a person's work alone."""
+    """The learner of a second pass. It never has a model, since a pass must be a person's work alone."""
 
     def learn(self, thoroughly: bool = False) -> None:
         """Learn nothing, so that there is never a model to propose."""

@@ -31,7 +31,7 @@ log = logging.getLogger("workbench")
 
 
 class Workspace:
-    """The evaluations are kept in the project, as the model is."""
+    """Makes the parts that work on one project, and keeps its evaluations."""
 
     evaluations_changed = Signal()
 
@@ -94,7 +94,7 @@ class Workspace:
         self.evaluations_changed.emit()
 
     def guiding_images(self) -> ImageSet:
-        """The examples that may show where the landmarks go. In a second pass, first passes of its images may not."""
+        """The examples that may show where the landmarks go. A second pass must not see its images' first points."""
         if not isinstance(self.project, PassProject):
             return self.project.image_set()
         hidden = set(self.project.examples.images())

@@ -5,16 +5,17 @@ from enum import Enum
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, map_coordinates
 
-_STEPS = 8  # across the strip, in one `tolerance`
-_MOST_REACH = 4  # tolerances; between far clicks a curve may stray this far from the guide
-_SPREAD = 0.2  # how much further it may stray, for each pixel from the nearest point that was given
-_WIDTHS = (1.5, 3.0, 6.0)  # steps; Gaussian scales, for sharp and for blurred edges
-_MARGIN = 18  # steps beyond the reach, which the widest Gaussian looks into
+# The image is read in a strip along the rough curve: at stations along it, and in steps across it.
+_STEPS = 8  # across the strip in one `tolerance`; fewer would place the curve less exactly
+_MOST_REACH = 4  # tolerances from the guide that the curve may lie; more would let it jump to another edge
+_SPREAD = 0.2  # pixels that it may stray beyond one tolerance, for each pixel from the nearest given point
+_WIDTHS = (1.5, 3.0, 6.0)  # of the Gaussians, in steps, so that both sharp and blurred edges are found
+_MARGIN = 18  # steps that are read beyond the reach, since the widest Gaussian needs them
 # Costs, against 1 for the strongest response in the strip.
-_STRAYING = 0.3  # of lying as far from the guide as is allowed
-_TURNING = 0.08  # of one step across between stations, squared
-_MOST_TURN = 3  # steps across between stations
-_SMOOTHING = 1.5  # stations; it takes the stairs out of the path
+_STRAYING = 0.3  # for lying as far from the guide as is allowed; more would ignore faint edges
+_TURNING = 0.08  # for each squared step across between two stations; less would follow noise
+_MOST_TURN = 3  # steps across that the curve may move between two stations
+_SMOOTHING = 1.5  # stations over which the path is smoothed, since it moves in whole steps
 
 
 class Follow(Enum):
@@ -79,7 +80,7 @@ def _sampled(pixels: np.ndarray, places: np.ndarray) -> np.ndarray:
 
 
 def _responses(strip: np.ndarray) -> dict[Follow, np.ndarray]:
-    """Scale-normalised derivatives across a strip, by which a line and a step each answer most as what they are."""
+    """How much each place of a strip looks like an edge, a dark line and a bright line, on one scale."""
     strip = strip - np.median(strip)  # a truncated second derivative does not quite ignore a constant
 
     def derivatives(order: int) -> np.ndarray:

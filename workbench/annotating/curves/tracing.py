@@ -16,8 +16,8 @@ from workbench.geometry.polylines import arc_lengths, joined, resample
 from workbench.morphometrics.curves import respaced, with_trace
 
 _STATIONS = (16, 400)  # the fewest and the most along a trace at which the image is read
-_LEAST_TOLERANCE = 1.5  # image pixels, however far the view is zoomed in
-_SAME_PLACE = 2  # tolerances
+_LEAST_TOLERANCE = 1.5  # image pixels by which a click may miss the edge, however far the view is zoomed in
+_SAME_PLACE = 2  # tolerances within which a click is taken to be on a curve's end, which finishes the trace
 # A drag carries a curve along for this share of its length to either side, or so many times the drag's length.
 _CARRIED_SHARE = 0.12
 _CARRIED_DRAGS = 2.5
@@ -30,7 +30,7 @@ def curve_of(scheme: Scheme, index: int | None) -> Contour | None:
 
 
 def shifted(example: Example, scheme: Scheme, moved: Sequence[int], shift: np.ndarray) -> Example:
-    """The example with landmarks moved by (rows, columns) and placed. One alone bends the curves through it."""
+    """The example with landmarks moved by (rows, columns) and placed. A single one bends the curves through it."""
     points = example.points.copy()
     for curve in scheme.curves if len(moved) == 1 else ():
         path = scheme.indices(curve.landmarks)
@@ -117,7 +117,7 @@ class Tracer:
         self._show()
 
     def add(self, stroke: np.ndarray, tolerance: float) -> None:
-        """Go on with a click or a stroke (count, 2) that is good to `tolerance` pixels. The curve's end finishes."""
+        """Add a click or a stroke (count, 2), good to `tolerance` pixels. One that reaches the end finishes the trace."""
         curve = self.curve
         if not curve or self.session.pixels is None:
             return

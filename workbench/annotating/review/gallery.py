@@ -13,11 +13,11 @@ from workbench.data.example import Example, Key, State
 from workbench.geometry.pose import as_complex, make_pose, object_size, reflected, similarity, transform
 from workbench.geometry.procrustes import procrustes_mean
 
-_MOST_IN_MEAN = 100  # shapes; more would take time, and not move the frame
-_FRAMED_SHARE = 0.95  # of each landmark's places; the rest may be mistakes, which must not widen the frame
+_MOST_IN_MEAN = 100  # shapes that are averaged; more would take time, and hardly change the mean
+_FRAMED_SHARE = 0.95  # of each landmark's places fit in the frame; the rest may be mistakes
 _MARGIN = 0.14  # of the object's size, on each side
 _CLOSE_UP = 0.4  # of the object's size: the side of a picture of one landmark
-_MOST_OBLONG = 1.8  # a picture's longer side over its shorter
+_MOST_OBLONG = 1.8  # a picture's longer side over its shorter, at most
 
 
 class Shown(Enum):
@@ -81,7 +81,7 @@ def _centres(shapes: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Framing:
-    """The frame that every picture shares. An object's points are brought onto the mean shape, in one hand."""
+    """The frame that every picture shares. An object's points are brought onto the mean shape, unmirrored."""
 
     mean: np.ndarray  # (n, 2), of size 1, as the objects usually lie
     centre: np.ndarray  # (2,) of the frame, in the mean's units

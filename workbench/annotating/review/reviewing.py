@@ -1,4 +1,4 @@
-"""Verdicts on many examples at once. Each is one step of undo."""
+"""Accepting and mirroring many examples at once. Each action is one step of undo."""
 
 from collections.abc import Iterable
 from dataclasses import replace

@@ -24,7 +24,7 @@ from workbench.geometry.pose import as_complex, make_pose, object_size, transfor
 from workbench.model.fit import Status
 
 NOWHERE = (np.nan, np.nan)
-_LEAST_SCALING = 0.05  # a drag through the centre must not collapse the shape
+_LEAST_SCALING = 0.05  # times its size that a drag can shrink a shape to; at 0 it would collapse for good
 _REACH = 0.5  # of an object's size: a click farther from its points than this is meant for another object
 
 log = logging.getLogger("workbench")
@@ -292,7 +292,7 @@ class Tools:
             self.session.select(chosen[0])
 
     def release(self) -> None:
-        """Hand pins back to the model."""
+        """Make the chosen points proposals again, so that the model may move them."""
         base = self.session.saved
         if pinned := [index for index in self.chosen() if base.confirmed[index]]:
             released = base.with_points(pinned, base.points[pinned], State.PROPOSED)
@@ -332,7 +332,7 @@ class Tools:
         taken = list(mean[cleared.confirmed & (positions >= 0)])
         self._restart = []
         while free:
-            # The mean shape is centred, so the first choice is the farthest from its middle.
+            # Each is the farthest from those before it. The first is the farthest from the centre, (0, 0).
             gaps = cdist(mean[free], taken or [(0, 0)]).min(axis=1)
             index = free.pop(int(gaps.argmax()))
             taken.append(mean[index])
@@ -384,7 +384,7 @@ class Tools:
             log.info("This object is lost or incomplete. Correct it, delete it, or accept it by itself.")
 
     def _go_on(self) -> None:
-        """To the rest of this frame's objects, then to a video's suggested frames, and then to what is next."""
+        """Go to the next unfinished object: in this frame, or else in a suggested frame, or else in the list."""
         session = self.session
         following = session.next_unfinished()
         if not following or following[:2] != session.key[:2]:

@@ -33,7 +33,7 @@ _MOUSE = {"Shift+drag": "Select points", "Ctrl+drag": "Move (Shift: turn)"}
 
 
 class _Listed(KeymapProvider):
-    """napari's editor lists only actions that have a keymap. Ours is never asked: Qt delivers our keys."""
+    """napari's editor of shortcuts lists only actions that have a keymap. This one is only for that: Qt handles our keys."""
 
 
 def _run_in_current_window(run: Callable[[Target], object]) -> None:

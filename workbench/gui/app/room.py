@@ -9,7 +9,7 @@ WIDE = 0.72  # of the window, for a tab that needs the room more than the image 
 # In screen pixels.
 NARROW = 450  # a tab beside the image and the list
 _LIST = 270
-_COLUMN = 65  # more for the list, for each of its columns that a tab wants in sight
+_COLUMN = 65  # added to the list's width for each measurement that is to be seen
 _LEAST_WIDE = 1090  # at which Compare's table shows every column
 _LEAST_CANVAS = 250
 
@@ -26,7 +26,7 @@ class Room(QObject):
         self._list: QDockWidget | None = None
         self._share = 0.0
         self._columns = 0
-        # Each waits for the layout to settle after the one before.
+        # Qt lays out docks later, so resizing waits for that, and fitting the image waits for the resizing.
         self._resizing = QTimer(self, singleShot=True, interval=0, timeout=self._resize)
         self._settling = QTimer(self, singleShot=True, interval=50, timeout=settled)
         window.installEventFilter(self)

@@ -32,13 +32,13 @@ class Picking(NamedTuple):
 
 
 _GRAB = 10  # screen pixels within which a press takes a point
-_GRAB_WHILE_PLACING = 4  # only the point's own marker, since the next landmark may lie right beside it
+_GRAB_WHILE_PLACING = 4  # the same while a landmark is being placed, which may lie right beside another
 _JITTER = 4  # screen pixels; a hand that moves less than this meant to click
 _TRACING = 5  # screen pixels by which a click or a stroke may miss what it means
 _STROKE_ROOM = 256  # segments that a stroke is given at a time, since a layer is slow to change its size
 _VIEW_SHARE = 0.97  # of the canvas that a whole image fills
 _CLOSE_UP = 1.5  # the object's size over the canvas's, when the view follows a landmark
-_MOST_ZOOM = 12  # screen pixels an image pixel, in such a view
+_MOST_ZOOM = 12  # screen pixels across an image pixel, at most, in such a view
 
 
 class _Mouse:
@@ -85,7 +85,7 @@ class Canvas:
         self.session = workspace.session
         self.tools = workspace.tools
         self.assistant = workspace.assistant
-        self.panel_gesture: Gesture | None = None  # takes the mouse, and draws for itself
+        self.panel_gesture: Gesture | None = None  # set while a tab handles the mouse, and draws for itself
         self.picking: Picking | None = None
         self.marks: Lines = (np.zeros((0, 2, 2)), CHOSEN)
         self.all_names: bool | None = None  # None names every landmark if there is room
@@ -94,7 +94,9 @@ class Canvas:
         self._pixels: np.ndarray | None = None
         self._image = ""
         self._extent: tuple[float, ...] = ()  # of the image, in napari's world
-        self._looked = False
+        self._looked = (
+            False  # whether we zoomed in on a landmark, so that the next image is shown whole again
+        )
         self.session.opened.connect(self._on_opened)
         self.session.changed.connect(self.redraw)
         self.assistant.updated.connect(self.redraw)
@@ -115,7 +117,7 @@ class Canvas:
         return float(self.viewer.scene.camera.zoom)
 
     def _on_opened(self) -> None:
-        """A video, and an image's other objects, keep the view."""
+        """Show the new image. Within a video, or among one image's objects, the zoom and the centre stay."""
         session = self.session
         if session.pixels is not self._pixels:
             self._pixels = session.pixels

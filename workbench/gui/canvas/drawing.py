@@ -55,9 +55,11 @@ _LARGE = 1.8  # likewise for a ring, whose hole would otherwise not show
 _RING = 9  # screen pixels, around a chosen point
 _DOUBTFUL_RATIO = 1.3  # a point is circled if its radius is this many times the median,
 _DOUBTFUL_SHARE = 0.06  # or this share of the object's size
-_MOST_CIRCLES = 6  # of doubt; more would hide the object
-_NAMED_UP_TO = 120  # letters; more would hide the image, so only the chosen landmarks are named
-# Screen pixels of an object's size for each root of their number; they would hide a smaller one.
+_MOST_CIRCLES = (
+    6  # doubtful points that are circled, or hidden ones that are named; more would hide the object
+)
+_NAMED_UP_TO = 120  # letters in all the names. With more, only the chosen landmarks are named.
+# All are named only if the object's size on the screen, in pixels, is this times the root of that number.
 _LEAST_NAMED = 20
 _DOWN = np.array([1.0, 0.0])
 _STATE_NAMES = np.array([state.name.lower() for state in State])
@@ -113,7 +115,7 @@ class Drawing:
             missing = example.states == State.MISSING
             self._points[missing] = proposal.points[missing]
             self._radii = np.where(example.states == State.PROPOSED, proposal.radius90, np.nan)
-        if curve := self._tools.tracing:  # its old course would hide the edge, and sway the hand
+        if curve := self._tools.tracing:  # the old curve would hide the edge, and bias the new trace
             own = session.scheme.indices(curve.semilandmarks)
             self._points[own] = np.nan
             self._paths[np.isin(session.scheme.edges(), own).any(axis=1)] = np.nan
@@ -147,7 +149,7 @@ class Drawing:
         looks = [look for each in everyone for look in looks_of(each)]
         is_small = np.append(session.scheme.is_semilandmark, np.ones(len(looks) - count, bool))
         features = None
-        if not (session.draft or session.passing):  # neither has time to spare
+        if not (session.draft or session.passing):  # it would slow a drag, or a video that plays
             features = point_features(session.scheme, everyone) | {"current": np.arange(len(looks)) < count}
             features["radius90"][:count] = self._radii
         self._layers.show_points(

@@ -34,7 +34,7 @@ def is_ours(layer: Layer) -> bool:
 
 
 class _PointStyle(NamedTuple):
-    """What the points layer was last given. None is not known."""
+    """What the points layer was last given, or None where that is not known."""
 
     colours: tuple[str, ...] | None = None
     symbols: tuple[str, ...] | None = None
@@ -63,7 +63,10 @@ class Layers(QObject):
         )
         self.frames: Image | None = None  # it shows nothing, but its length gives napari a slider
         self.all: list[Layer] = [self.grey, self.colour, self.overlay, self.lines, self.points]
-        self._used: list[Layer] = [self.lines, self.points]  # the rest wait, as each takes a while to add
+        self._used: list[Layer] = [
+            self.lines,
+            self.points,
+        ]  # the others are added when first needed, which is slow
         self.pixel = np.ones(2)  # a pixel's height and width in napari's world
         self.lettering = Lettering(napari_hooks.canvas_widget(viewer), self.on_screen)
         self.magnifier = Magnifier(napari_hooks.canvas_widget(viewer))

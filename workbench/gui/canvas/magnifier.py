@@ -12,7 +12,7 @@ _RADIUS = 70
 _GAP = 18  # between the point and the lens's box, each way
 _CROSS = (4, 16)  # where the arms of the cross begin and end, so that its centre stays clear
 _POWER = 3.0  # times the view's zoom
-_LEAST_ZOOM = 2.0  # screen pixels an image pixel
+_LEAST_ZOOM = 2.0  # screen pixels across an image pixel, in the lens
 
 
 class Magnifier(QWidget):

@@ -195,7 +195,7 @@ class AnnotatePanel(Panel):
             self.touch()
 
     def _on_changed(self) -> None:
-        if not (self.session.draft or self.session.passing):  # neither has time to spare
+        if not (self.session.draft or self.session.passing):  # it would slow a drag, or a video that plays
             self.touch()
 
     def _show_landmarks(self) -> None:

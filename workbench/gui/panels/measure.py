@@ -41,6 +41,6 @@ class MeasurePanel(Panel):
 
     def refresh(self) -> None:
         """Show the scheme, and the current example's values."""
-        if not self.session.draft:  # a drag has no time to spare
+        if not self.session.draft:  # it would slow a drag
             for section in (self.curves, self.measurements, self.scale):
                 section.refresh()

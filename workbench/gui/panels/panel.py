@@ -31,7 +31,7 @@ class Panel(QWidget):
     """A tab that catches up with the workspace only while it can be seen."""
 
     title: ClassVar[str]
-    # Of the window that it takes, in place of the image list; 0 for a narrow tab.
+    # The share of the window's width that it takes, hiding the image list; 0 for a narrow tab beside the list.
     share: ClassVar[float] = 0.0
 
     def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
@@ -55,8 +55,8 @@ class Panel(QWidget):
         """Show the workspace as it is now."""
 
     def touch(self) -> None:
-        """Connect signals to this."""
-        if self.isVisible() and not self.session.passing:  # a video that is playing has no time to spare
+        """Refresh, if the tab can be seen. Connect signals to this, and not to `refresh`."""
+        if self.isVisible() and not self.session.passing:  # it would slow a video that plays
             self.refresh()
 
     def showEvent(self, event: QShowEvent) -> None:

@@ -39,10 +39,10 @@ from workbench.gui.widgets.example_menu import example_menu
 from workbench.gui.widgets.gallery import Draw, Gallery
 
 _WHOLE = -1  # in place of a landmark's index
-_SIZES = {"Small": 75, "Medium": 100, "Large": 170}  # the side of a square of a picture's least area
+_SIZES = {"Small": 75, "Medium": 100, "Large": 170}  # screen pixels: the side of a square of a picture's area
 _PATH = "#19b5d9"
-_DOT = 0.042  # of a picture's side
-_RING = 0.07  # likewise, around the one landmark
+_DOT = 0.042  # a point's diameter, as a share of a picture's side
+_RING = 0.07  # the radius of the ring around the chosen landmark, likewise
 
 
 def draw_example(
@@ -161,7 +161,7 @@ class ReviewPanel(Panel):
         return None if self.landmark.value == _WHOLE else int(self.landmark.value)
 
     def _on_landmark(self) -> None:
-        """A doubt is of a whole object, and says little of one landmark."""
+        """Order one landmark's pictures by oddness, since an object's doubt says little about a single point."""
         self.order.value = Order.DOUBT if self._landmark is None else Order.SHAPE
         self.refresh()
 

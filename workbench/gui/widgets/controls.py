@@ -1,4 +1,4 @@
-"""magicgui widgets with the workbench's manners: errors go to the message bar, and users' text stays text."""
+"""Small magicgui widgets whose errors go to the message bar, and which never read users' text as markup."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -102,7 +102,7 @@ def stack(
 ) -> Container:
     """Widgets one above another, with no margins. `stretch` is each one's share of the room that is left."""
     made: Container = Container(labels=labels, layout=layout)
-    # Afterwards, since only that lines the labels up.
+    # magicgui lines labels up only for widgets that are added after the container is made.
     made.extend(each for each in widgets if isinstance(each, Widget))
     for index, each in enumerate(widgets):
         if isinstance(each, QWidget):  # a table or a plot

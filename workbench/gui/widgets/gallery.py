@@ -62,7 +62,9 @@ class Gallery(QListView):
         self._under_way: set[object] = set()
         self._workers = 0
         self._pool = ThreadPoolExecutor(_DRAWERS, "workbench-gallery")
-        self.setModel(QStringListModel(self))  # of blanks: Qt then lays out any number without calling Python
+        self.setModel(
+            QStringListModel(self)
+        )  # empty strings, so that Qt lays out any number without calling Python
         self.setItemDelegate(_Painter(self))
         self.setWrapping(True)
         self.setResizeMode(QListView.ResizeMode.Adjust)
@@ -202,7 +204,7 @@ class Gallery(QListView):
         painter.restore()
 
     def _ask_for(self, items: Sequence[Any]) -> None:
-        """What has scrolled out of sight is no longer wanted."""
+        """Have these drawn, in place of those that were asked for before and may have scrolled out of sight."""
         with self._lock:
             if self._workers < 0:  # released
                 return

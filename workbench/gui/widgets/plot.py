@@ -20,7 +20,7 @@ from workbench.gui.messages import attempt, log
 from workbench.gui.widgets.questions import ask_to_save
 
 _DOTS_AN_INCH = 100
-_RESHAPED = 0.25  # in the logarithm of width over height
+_RESHAPED = 0.25  # a change in the logarithm of width over height, after which a figure is laid out afresh
 
 # A dock passes through tiny sizes as it is resized, and napari would show this as a notification.
 warnings.filterwarnings("ignore", "constrained_layout not applied")

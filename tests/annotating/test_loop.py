@@ -322,3 +322,13 @@ def test_a_replaced_job_is_stopped_and_never_delivered():
     jobs.finish()
     jobs.close()
     assert delivered == ["second"]
+
+
+def test_the_next_large_picture_is_decoded_before_it_is_opened(opened, monkeypatch):
+    monkeypatch.setattr("workbench.annotating.read_ahead._LARGE", 0)
+    workspace = opened()
+    monkeypatch.setattr("workbench.annotating.session.load_image", None)
+    for seed in (1, 0, 5):  # as N, B and Enter lead
+        visit(workspace, seed)
+        assert np.array_equal(workspace.session.pixels, harness.draw(seed)[0])
+    assert len(workspace.session.read_ahead) <= 3

@@ -9,6 +9,8 @@ from qtpy.QtWidgets import QApplication, QDialog
 from tests.annotating.trained_once import trained_once  # noqa: F401
 from tests.gui.user import User
 
+_SPARE = []  # the last test's user, whose window the next one goes on with, since a new one takes two seconds
+
 
 def keep_settings_in(folder):
     """So that tests leave the developer's settings alone."""
@@ -22,41 +24,33 @@ def collect():
     gc.collect()
 
 
-@pytest.fixture(scope="session")
-def spare(qapp):
-    """Holds the user of the last test, whose window the next one goes on with. A new window takes two seconds."""
-    held = []
-    yield held
+def close_windows():
+    _SPARE.clear()
     napari.Viewer.close_all()
     collect()
 
 
 @pytest.fixture
-def settings(qtbot, tmp_path_factory):
-    keep_settings_in(tmp_path_factory.mktemp("settings"))
-
-
-@pytest.fixture
-def new_viewer(settings, spare):
+def new_viewer(qtbot, tmp_path_factory):
     """Makes a viewer with no workbench in it, which is the only one that is open."""
-    spare.clear()
-    napari.Viewer.close_all()
-    collect()
+    keep_settings_in(tmp_path_factory.mktemp("settings"))
+    close_windows()
     yield napari.Viewer
-    napari.Viewer.close_all()
-    collect()
+    close_windows()
 
 
 @pytest.fixture
-def user(settings, spare):
+def user(qtbot, tmp_path_factory, request):
     """Opens a source in a window, and returns someone at its mouse and keyboard."""
+    keep_settings_in(tmp_path_factory.mktemp("settings"))
     users = []
 
     def open_window(source, model=None):
-        if spare:
-            users.append(spare.pop())
+        if _SPARE:
+            users.append(_SPARE.pop())
             users[-1].open(source, model)
         else:
+            request.config.add_cleanup(close_windows)
             users.append(User(napari.Viewer(), source, model=model))
         return users[-1]
 
@@ -64,7 +58,7 @@ def user(settings, spare):
     for each in users:
         if not each.workbench.workspace:  # the test has closed it
             continue
-        if spare:
+        if _SPARE:
             each.viewer.close()
             continue
         for dialog in each.window.findChildren(QDialog):
@@ -72,5 +66,5 @@ def user(settings, spare):
                 dialog.close()
                 dialog.deleteLater()
         each.workbench.workspace.jobs.close()
-        spare.append(each)
+        _SPARE.append(each)
     collect()

@@ -1,5 +1,8 @@
 """What a new user meets: the menus, the tabs, brightness, hidden points and labels from names."""
 
+import os
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -68,3 +71,14 @@ def test_brightness_and_contrast():
 def test_options_are_named_as_the_forms_label_them():
     said = in_window_words("a--b.csv, --x: choose one with --from; say --flip-y, or recentre=true.")
     assert said == "a--b.csv, --x: choose one with “format”; set “flip y”, or “recentre” ticked."
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux takes its cache folder from this variable")
+def test_a_cache_folder_that_cannot_be_written_is_named(spot_folder):
+    cache = spot_folder / "s0.png" / "cache"
+    command = [sys.executable, "-c", "from workbench.cli import main; main()", "open", spot_folder]
+    ended = subprocess.run(
+        command, env=os.environ | {"XDG_CACHE_HOME": str(cache)}, capture_output=True, text=True, timeout=100
+    )
+    assert (ended.returncode, "Traceback" in ended.stderr) == (2, False)
+    assert str(cache) in ended.stderr

@@ -59,7 +59,10 @@ def test_a_video_from_tracking_to_export(user, tmp_path, monkeypatch):
     assert not workspace.timeline.flags
 
     last = session.project.examples[Key(VIDEO, beetles.FRAMES - 1, "1")]
-    session.edit("Doubt a point", replace(last, radius90=(20.0, *last.radius90[1:])))
+    session.edit("Doubt a point", replace(last, likelihood=(0.1, *last.likelihood[1:])))
+    me.pick("Annotate", "Add the tracks as a layer")
+    assert len(me.viewer.layers["Tracks"].data) == 21 * beetles.FRAMES - 1
+    me.viewer.layers.remove("Tracks")
     for name, item in (("tracks", "DeepLabCut predictions…"), ("drawn", "A video with the points drawn…")):
         monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_, name=name: (str(tmp_path / name), ""))
         me.pick("Export", item)

@@ -1,12 +1,15 @@
 """The workbench among napari's own layers."""
 
+from contextlib import closing
+
 import numpy as np
 import pytest
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QFileDialog
 
 import workbench
-from workbench.api import Example, Key, WorkbenchError
+from workbench.api import Example, ImageSet, Key, Scheme, WorkbenchError
+from workbench.data.project import Project
 from workbench.gui.app import napari_layers
 from workbench.gui.app.window import Workbench
 from workbench.testing import harness
@@ -61,14 +64,16 @@ def test_a_stack_is_saved_as_frames_and_replaces_no_file(tmp_path):
         napari_layers.file_of(viewer.add_image(np.zeros((2, 2, 9, 9))))
 
 
-def test_tracks_are_by_individual_and_landmark_without_hidden_points():
+def test_tracks_are_by_individual_and_landmark_without_hidden_points(tmp_path):
     examples = [
         Example.placed(Key("v.mp4", frame, name), [(frame, column), (frame, column + 1)])
         for frame in range(3)
         for name, column in (("a", 10), ("b", 20))
     ]
     examples[-1] = Example(examples[-1].key, examples[-1].points, [2, 2], likelihood=(0.9, 0.1))
-    layer = napari_layers.tracks_layer(("head", "tail"), examples, "Tracks")
+    images = ImageSet(tmp_path, Scheme(names=("head", "tail")), tuple(examples))
+    with closing(Project.create(tmp_path / "p.aamproj", images)) as project:
+        layer = napari_layers.tracks_layer(project, "v.mp4", ["a", "b"])
     is_tail_of_b = (layer.features["individual"] == "b") & (layer.features["label"] == "tail")
     assert layer.data[is_tail_of_b].tolist() == [[3, 0, 0, 21], [3, 1, 1, 21]]
     assert len(layer.data) == 11

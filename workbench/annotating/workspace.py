@@ -44,9 +44,9 @@ class Workspace:
         self.learner = (NoLearner if self.pass_name else Learner)(self.session, self.jobs)
         self.model_changed = self.learner.model_changed
         self.assistant = Assistant(self.learner)
-        self.bulk = BulkProposer(self.assistant)
-        self.renewal = Renewal(self.bulk)
         self.tracking = Tracking(self.assistant)
+        self.bulk = BulkProposer(self.assistant, self.tracking)
+        self.renewal = Renewal(self.bulk)
         self.timeline = Timeline(self.session, self.jobs)
         self.tools = Tools(self.assistant, self.tracking, self.bulk)
         self.evaluations: dict[str, Evaluation] = {}

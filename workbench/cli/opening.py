@@ -32,7 +32,15 @@ def open_source(
     except ReadOnlyError:
         opened = None  # the window says so, and asks where else to keep the project
 
-    from workbench.gui.app.application import run
+    try:
+        from workbench.gui.app.application import run
+    except OSError as error:  # napari writes its icons to the user's cache folder as it is imported
+        if not error.filename:
+            raise
+        raise WorkbenchError(
+            f"The window cannot open, since {error.filename} cannot be written ({error.strerror}). "
+            "Set XDG_CACHE_HOME to a folder that can be."
+        ) from error
 
     run(source, options, opened)
 

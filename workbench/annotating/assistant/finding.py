@@ -193,11 +193,5 @@ def nearest_in_time(session: Session, key: Key) -> dict[str, Example]:
     """For each named individual of a video, its example with a shape in the nearest other frame."""
     examples = session.project.examples
     names = session.catalogue.individuals(key.image)
-    frames = np.array(session.catalogue.videos[key.image] if names else [])
-    frames = frames[np.argsort(np.abs(frames - key.frame), kind="stable")[1:]].tolist()
-    nearest = {}
-    for name in names:
-        own = (examples.get(Key(key.image, frame, name)) for frame in frames)
-        if example := next((each for each in own if each and has_shape(each)), None):
-            nearest[name] = example
-    return nearest
+    nearest = {name: examples.nearest_with_points(key._replace(object=name)) for name in names}
+    return {name: example for name, example in nearest.items() if example and has_shape(example)}

@@ -99,9 +99,9 @@ class Files:
         session = self._required().session
         if not session.frames:
             raise WorkbenchError("This is for a video or a stack, and the image on show is a single picture.")
-        examples = [session.project.examples[key] for key in session.catalogue.keys_of(session.key)]
+        individuals = session.catalogue.individuals(session.key.image) or [""]
         active = self._viewer.layers.selection.active
-        self._viewer.add_layer(napari_layers.tracks_layer(session.scheme.names, examples, "Tracks"))
+        self._viewer.add_layer(napari_layers.tracks_layer(session.project, session.key.image, individuals))
         self._viewer.layers.selection.active = active  # or clicks would no longer reach the points
 
     def _offer_project(self, path: Path) -> None:

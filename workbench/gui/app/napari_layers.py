@@ -1,6 +1,7 @@
 """Between the workbench and napari's own layers: an image layer comes in, and points and tracks go out."""
 
 import re
+from collections.abc import Sequence
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,11 @@ import numpy as np
 import tifffile
 from napari.layers import Image, Layer, Points, Tracks
 
-from workbench.data.example import Example, State
+from workbench.data.example import LIKELY
 from workbench.data.files import replacing
 from workbench.data.image_set import ImageSet
 from workbench.data.images import frame_count, is_image_file, load_image
+from workbench.data.project import Project
 from workbench.errors import WorkbenchError
 from workbench.gui.canvas.drawing import point_features
 from workbench.gui.canvas.layers import is_ours
@@ -77,18 +79,21 @@ def plain_layers(images: ImageSet) -> list[Layer]:
     ]
 
 
-def tracks_layer(names: tuple[str, ...], examples: list[Example], title: str) -> Tracks:
-    """A track for each landmark of each individual, from one video's examples. Unlikely points are left out."""
-    examples = [each for each in examples if each.count(State.PLACED, State.ACCEPTED, State.PROPOSED)]
-    points = np.array([each.points for each in examples]).reshape(len(examples), len(names), 2)
-    is_used = np.isfinite(points[..., 0]) & ~np.reshape(
-        [each.unlikely for each in examples], points.shape[:2]
-    ).astype(bool)
-    if not is_used.any():
+def tracks_layer(project: Project, video: str, individuals: Sequence[str]) -> Tracks:
+    """A track for each landmark of each of a video's individuals. Points that probably do not show are left out."""
+    names = np.array(project.scheme.names)
+    data = []
+    owners = []
+    aspect = 1.0
+    for number, individual in enumerate(individuals):
+        if track := project.examples.track(video, individual):
+            rows, landmarks = np.nonzero(np.isfinite(track.points[..., 0]) & ~(track.likelihood < LIKELY))
+            numbers = number * len(names) + landmarks
+            data.append(np.column_stack([numbers, track.frames[rows], track.points[rows, landmarks]]))
+            owners.append(np.full(len(rows), individual))
+            aspect = track.templates[0].aspect
+    if not sum(map(len, data)):
         raise WorkbenchError("This video has no tracks yet.")
-    individuals, numbers = np.unique([each.key.object for each in examples], return_inverse=True)
-    rows, landmarks = np.nonzero(is_used)
-    frames = np.array([each.key.frame for each in examples])[rows]
-    data = np.column_stack([numbers[rows] * len(names) + landmarks, frames, points[rows, landmarks]])
-    features = {"individual": individuals[numbers[rows]], "label": np.array(names)[landmarks]}
-    return Tracks(data, features=features, name=title, scale=(1, examples[0].aspect, 1))
+    table = np.vstack(data)
+    features = {"individual": np.concatenate(owners), "label": names[table[:, 0].astype(int) % len(names)]}
+    return Tracks(table, features=features, name="Tracks", scale=(1, aspect, 1))

@@ -80,5 +80,5 @@ def test_a_cache_folder_that_cannot_be_written_is_named(spot_folder):
     ended = subprocess.run(
         command, env=os.environ | {"XDG_CACHE_HOME": str(cache)}, capture_output=True, text=True, timeout=100
     )
-    assert (ended.returncode, "Traceback" in ended.stderr) == (2, False)
+    assert (ended.returncode, "Traceback" in ended.stderr) == (1, False)
     assert str(cache) in ended.stderr

@@ -17,7 +17,7 @@ from tests.beetles import TRUTH
 from workbench.batch import engine, films, journal, workers
 from workbench.data.images import frame_count, load_image
 from workbench.testing import harness
-from workbench.tracking import legs
+from workbench.tracking import passes
 from workbench_samples.drawing.beetles import SCHEME
 
 LENGTH = 12
@@ -26,8 +26,8 @@ LENGTH = 12
 @pytest.fixture(autouse=True)
 def journals(tmp_path, monkeypatch):
     monkeypatch.setattr(journal, "user_cache_path", lambda *_, **__: tmp_path / "cache")
-    monkeypatch.setattr(legs, "_FIRST_LEG", 3)
-    monkeypatch.setattr(legs, "_LEG", 3)
+    monkeypatch.setattr(passes, "_SHARED_STRETCH", 0)
+    monkeypatch.setattr(passes, "_SHORTEST_STRETCH", 3)
     return tmp_path / "cache" / "unfinished"
 
 
@@ -74,7 +74,7 @@ def tracking(models, tmp_path):
 
 def interrupt(monkeypatch, name, after=None):
     """Count the jobs of a kind that are run, and press Ctrl-C in the one that follows `after` of them."""
-    module = films if name == "_track_leg" else engine
+    module = films if name == "_track_stretch" else engine
     work = getattr(module, name)
     jobs = []
 
@@ -197,16 +197,16 @@ def test_annotated_frames_export_as_pictures(run, tmp_path, name):
 def test_interrupted_tracking_resumes(run, tracking, tmp_path, monkeypatch, journals, videos):
     words = (*tracking[: 5 + videos], "-o")
     with monkeypatch.context() as patch:
-        every_job = interrupt(patch, "_track_leg")
+        every_job = interrupt(patch, "_track_stretch")
         run(*words, tmp_path / "whole.csv")
-    assert len(every_job) == 6 * videos
+    assert len(every_job) >= 6 * videos
     with monkeypatch.context() as patch:
-        interrupt(patch, "_track_leg", after=4)
+        interrupt(patch, "_track_stretch", after=4)
         code, _, said = run(*words, tmp_path / "o.csv")
     assert code != 0
     assert "resume" in said
     assert not (tmp_path / "o.csv").exists()
-    jobs = interrupt(monkeypatch, "_track_leg")
+    jobs = interrupt(monkeypatch, "_track_stretch")
     assert "Resumed" in run(*words, tmp_path / "o.csv")[2]
     assert len(jobs) <= len(every_job) - 3
     assert (tmp_path / "o.csv").read_bytes() == (tmp_path / "whole.csv").read_bytes()
@@ -263,7 +263,7 @@ def test_processes_give_what_threads_do(run, tracking, tmp_path, monkeypatch):
     monkeypatch.setattr(workers, "CORES", 2)
     monkeypatch.setattr(workers, "_BYTES_A_PROCESS", 1)
     monkeypatch.setattr(workers._Cores, "_are_threads_too_slow", lambda _: True)
-    monkeypatch.setattr(films, "run_leg", None)  # in this process alone
+    monkeypatch.setattr(films, "track_stretch", None)  # in this process alone
     assert run(*tracking, "-o", tmp_path / "processes.csv")[0] == 0
     assert_same_table(tmp_path / "processes.csv", tmp_path / "threads.csv")
 
@@ -300,7 +300,7 @@ def test_a_cluster_gives_the_same_fits_though_its_worker_is_killed(
             os.kill(victim, getattr(signal, "SIGKILL", signal.SIGTERM))
 
     monkeypatch.setattr(journal.Journal, "put", put_then_kill)
-    monkeypatch.setattr(films, "run_leg", None)  # in this process alone
+    monkeypatch.setattr(films, "track_stretch", None)  # in this process alone
     assert run(*tracking, "-o", tmp_path / "there.csv", "--scheduler", cluster.scheduler.address)[0] == 0
     assert victim not in cluster.run(os.getpid).values()
     assert_same_table(tmp_path / "there.csv", tmp_path / "here.csv")

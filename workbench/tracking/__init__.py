@@ -1,15 +1,34 @@
-"""Following individuals through the frames of a video.
+"""Following individuals through the frames of a video, a stack or a run of stills.
 
-`registration` carries points from one frame to the next, and `individual` decides when that and a cheap fit are
-enough. `tracker` keeps several individuals apart in one pass, and searches for those that are lost or new. What
-it remembers is in `state`, so that `legs` can cut a pass into jobs. `anchors` runs passes both ways from a person's
-frames. `flags` marks what a person should look at, and `choosing` picks the frames to annotate first.
-Lengths are in radii (`geometry.footprint.radius`) unless they say otherwise.
+`passes` cuts the frames into stretches, which can be tracked side by side. Within a `stretch`:
+
+1. `sweep` finds everyone, when `searches` says that a search is worth its cost.
+2. `following` carries each one's `beliefs` on by the `motion` of the pixels, and asks the model for `looks`.
+3. `joining` weighs all those looks, forwards and backwards, into a fit for each frame.
+
+`naming` then decides who is who, by place, `markings` and a person's `anchors`. `flags` and `concerns` say what a
+person should look at, `correcting` carries a correction to the frames around it, and `choosing` picks the frames to
+annotate first. A radius, as a unit, is that of `geometry.footprint.radius`.
 """
 
-from workbench.tracking.anchors import Tracked, anchors_of, track
+from workbench.tracking.anchors import Anchor, anchors_of
 from workbench.tracking.choosing import most_different
+from workbench.tracking.concerns import Concern, concerns
+from workbench.tracking.correcting import correct
+from workbench.tracking.fits import stored_fit
 from workbench.tracking.flags import Flag, flags_of
-from workbench.tracking.state import Anchor
+from workbench.tracking.passes import Tracked, track
 
-__all__ = ["Anchor", "Flag", "Tracked", "anchors_of", "flags_of", "most_different", "track"]
+__all__ = [
+    "Anchor",
+    "Concern",
+    "Flag",
+    "Tracked",
+    "anchors_of",
+    "concerns",
+    "correct",
+    "flags_of",
+    "most_different",
+    "stored_fit",
+    "track",
+]

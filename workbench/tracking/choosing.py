@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter
 from workbench.geometry.pose import make_pose
 from workbench.geometry.sampling import as_image, crop
 from workbench.parallel import Progress, silent
-from workbench.tracking.state import Read
+from workbench.tracking.frames import Read
 
 _CANDIDATES = 100  # evenly spaced frames that are compared
 _SIDE = 64  # pixels along the longer side of their pictures

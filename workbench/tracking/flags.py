@@ -1,137 +1,79 @@
-"""The places in a track that a person should look at. They follow from the points alone."""
+"""What may have gone wrong with a whole individual in a frame."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import combinations
 
 import numpy as np
 
 from workbench.data.example import Example, Key, State
-from workbench.geometry.footprint import Footprints, radius
 from workbench.geometry.pose import as_complex
 
-_JUMP = 0.8  # radii from where the last step would have led, and
-_JUMP_A_FRAME = 0.15  # this many more for each frame in which it was unseen
-_FLIP = np.deg2rad(100)  # of turn between two sightings
-_TOUCHING = (0.35, 0.5)  # of overlap: a contact begins over the second, and ends under the first
-_EXCHANGE = 1.5  # two identities are in doubt unless exchanging them would take this many times the movement
-_HEADING = 5.0  # radii that a track must have gone one way, in its own frame, for that to be forward
+_JUMP = 0.8  # radii from where the last move would have led. With less, a dash is flagged.
+_FLIP = np.deg2rad(100)  # of turn from one frame to the next
+_HEADING = 5.0  # radii that a track must have gone one way, relative to its body, for that way to be forward
 _BACKWARDS = 2.0  # radii that it may then go the other way
-_LOST_DOUBT = 25.0  # a stored proposal with this much was lost
-_FORGOTTEN = 1000  # frames, after which an unseen individual is not compared
+_LOST_DOUBT = 25.0
 
 
 class Flag(StrEnum):
     """What may have gone wrong at a frame. Where several apply, the first of these is given."""
 
     SWAP = "swap"  # two individuals may have exchanged identities
-    FLIP = "flip"  # it has turned head to tail since it was last seen
+    FLIP = "flip"  # it has turned head to tail since the frame before
     JUMP = "jump"  # it is far from where it was going
     BACKWARDS = "backwards"  # it has gone some way against its usual heading
     LOST = "lost"  # it was seen in the frame before, and is not here
+    UNSURE = "unsure"  # some of its landmarks may be wrong from here on
 
 
 @dataclass
-class _Track:
-    frame: int  # in which it was last seen
-    points: np.ndarray  # (n,) of complex, which may be NaN
-    step: complex = 0  # its last move, for one frame
-    angle: float = 0.0  # how far it has turned since it was first seen
-    heading: complex = 0  # the sum of its moves in its own frame, in radii
+class _Course:
+    """How an individual has moved, for as long as it has been seen."""
+
+    points: np.ndarray  # (n, 2), in the last frame
+    move: complex = 0  # that took it there
+    angle: float = 0.0  # how far it has turned in all
+    heading: complex = 0  # the sum of its moves relative to its body, in radii
     backwards: float = 0.0  # radii that it has lately gone against that
 
-
-class Flagger:
-    """Flags frames as they come, in rising order."""
-
-    def __init__(self) -> None:
-        self._tracks: dict[str, _Track] = {}
-        self._touching: set[tuple[str, str]] = set()
-        self._last: int | None = None
-
-    def flags(self, frame: int, shapes: Mapping[str, np.ndarray]) -> dict[str, Flag]:
-        """The flags of a frame in which individuals are seen at `shapes` (n, 2), which may hold NaN."""
-        shapes = {name: each for name, each in shapes.items() if np.isfinite(each[:, 0]).sum() > 1}
-        flags = {
-            name: Flag.LOST
-            for name, track in self._tracks.items()
-            if name not in shapes and track.frame == self._last == frame - 1
-        }
-        swapped = self._swapped(frame, shapes)
-        for name, shape in shapes.items():
-            points = as_complex(shape)
-            if name not in self._tracks:
-                self._tracks[name] = _Track(frame, points)
-            elif flag := self._move(self._tracks[name], frame, points):
-                flags[name] = flag
-        self._tracks = {name: each for name, each in self._tracks.items() if frame - each.frame < _FORGOTTEN}
-        self._last = frame
-        return flags | dict.fromkeys(swapped, Flag.SWAP)
-
-    def _move(self, track: _Track, frame: int, points: np.ndarray) -> Flag | None:
-        """Bring a track up to a new sighting, and judge the move."""
-        shared = np.isfinite(points + track.points)
-        old = track.points[shared]
-        new = points[shared]
-        frames = frame - track.frame
-        # Frames that nobody has fitted lie between these, so nothing is known of the way from one to the other.
-        is_sparse = self._last != frame - 1
-        track.frame = frame
-        track.points = points
-        if len(new) < 2 or not new.std():
+    def go_to(self, points: np.ndarray) -> Flag | None:
+        """Take it to the next frame, and judge the move."""
+        before, self.points = self.points, points
+        last_move, self.move = self.move, 0
+        if points is before:
             return None
-        move = complex(new.mean() - old.mean())
-        turn = float(np.angle(np.vdot(old - old.mean(), new - new.mean())))
-        size = float(new.std())
-        track.angle += turn
-        off_course = min(abs(move - track.step * frames), abs(move)) / size
-        is_jump = off_course > _JUMP + _JUMP_A_FRAME * (frames - 1)
-        track.step = 0 if is_jump or is_sparse else move / frames
-        if is_sparse:
+        [move], [turn], [radius] = moves_of(np.array([before, points]))
+        if np.isnan(turn):
             return None
-        if abs(turn) > _FLIP:
-            return Flag.FLIP
-        if is_jump:
-            return Flag.JUMP
-        own_move = move / size * np.exp(-1j * track.angle)
-        if abs(track.heading) > _HEADING:
-            forward = (own_move * np.conj(track.heading)).real / abs(track.heading)
-            track.backwards = max(track.backwards - forward, 0)
-        track.heading += own_move
-        if track.backwards > _BACKWARDS:
-            track.backwards = 0
+        self.move = move
+        self.angle += turn
+        is_jump, is_flip = jumps_and_flips(move, last_move, turn, radius)
+        if is_jump or is_flip:
+            return Flag.FLIP if is_flip else Flag.JUMP
+        own_move = move / radius * np.exp(-1j * self.angle)
+        if abs(self.heading) > _HEADING:
+            forward = (own_move * np.conj(self.heading)).real / abs(self.heading)
+            self.backwards = max(self.backwards - forward, 0)
+        self.heading += own_move
+        if self.backwards > _BACKWARDS:
+            self.backwards = 0
             return Flag.BACKWARDS
         return None
 
-    def _swapped(self, frame: int, shapes: Mapping[str, np.ndarray]) -> set[str]:
-        """Those that have just come to lie on one another, or that are as near to each other's last places."""
-        known = {name: each[np.isfinite(each[:, 0])] for name, each in shapes.items()}
-        centres = {name: complex(*each.mean(axis=0)) for name, each in known.items()}
-        radii = {name: radius(each) for name, each in known.items()}
-        swapped: set[str] = set()
-        touching = set()
-        for pair in combinations(sorted(shapes), 2):
-            one, other = pair
-            if abs(centres[one] - centres[other]) < 1.5 * (radii[one] + radii[other]):
-                overlap = Footprints.of([known[one]]).overlaps(Footprints.of([known[other]])).item()
-                if overlap > _TOUCHING[pair not in self._touching]:
-                    touching.add(pair)
-            if self._last == frame - 1 and one in self._tracks and other in self._tracks:
-                first, second = (self._expected(name, frame) for name in pair)
-                kept = abs(centres[one] - first) + abs(centres[other] - second)
-                exchanged = abs(centres[one] - second) + abs(centres[other] - first)
-                if exchanged < _EXCHANGE * kept and pair not in self._touching:
-                    swapped.update(pair)
-        swapped.update(*(touching - self._touching))
-        self._touching = touching
-        return swapped
 
-    def _expected(self, name: str, frame: int) -> complex:
-        track = self._tracks[name]
-        points = track.points[np.isfinite(track.points)]
-        return complex(points.mean()) + track.step * (frame - track.frame)
+class Flagger:
+    """Gives the flags that follow from the points alone, for one frame after another."""
+
+    def __init__(self) -> None:
+        self._courses: dict[str, _Course] = {}
+
+    def flags(self, shapes: Mapping[str, np.ndarray]) -> dict[str, Flag]:
+        """The flags of the next frame, in which individuals are seen at `shapes` (n, 2)."""
+        flags = {name: Flag.LOST for name in self._courses if name not in shapes}
+        self._courses = {name: self._courses.get(name) or _Course(shape) for name, shape in shapes.items()}
+        return flags | {name: flag for name in shapes if (flag := self._courses[name].go_to(shapes[name]))}
 
 
 def flags_of(examples: Iterable[Example]) -> dict[Key, Flag]:
@@ -144,11 +86,12 @@ def flags_of(examples: Iterable[Example]) -> dict[Key, Flag]:
         videos[example.key.image][example.key.frame].append(example)
     flags = {}
     for image, frames in videos.items():
-        flagger = Flagger()
         for frame in sorted(frames):
+            if frame - 1 not in frames:
+                flagger = Flagger()
             settled = {each.key.object for each in frames[frame] if each.finished}
             shapes = {each.key.object: each.points for each in frames[frame] if not is_lost(each)}
-            for name, flag in flagger.flags(frame, shapes).items():
+            for name, flag in flagger.flags(shapes).items():
                 if name not in settled:
                     flags[Key(image, frame, name)] = flag
     return flags
@@ -157,3 +100,26 @@ def flags_of(examples: Iterable[Example]) -> dict[Key, Flag]:
 def is_lost(example: Example) -> bool:
     """Whether a stored proposal is from a fit that had lost its object."""
     return example.count(State.PROPOSED) > 0 and (example.doubt or 0) >= _LOST_DOUBT - 1e-6
+
+
+def moves_of(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """From each frame of a track (frames, n, 2) to the next: its move as row + i·column, its turn, and its radius.
+
+    Each is (frames - 1,), in pixels or radians, and NaN unless two landmarks are known in both frames.
+    """
+    places = as_complex(points)
+    shared = np.isfinite(places[1:] + places[:-1])
+    counts = np.where(shared.sum(axis=1) > 1, shared.sum(axis=1), np.nan)
+    old, new = (np.where(shared, each, 0) for each in (places[:-1], places[1:]))
+    with np.errstate(invalid="ignore"):
+        old_centres, new_centres = old.sum(axis=1) / counts, new.sum(axis=1) / counts
+    turns = np.angle((old.conj() * new).sum(axis=1) - counts * old_centres.conj() * new_centres)
+    squares = (new.real**2 + new.imag**2).sum(axis=1) / counts - np.abs(new_centres) ** 2
+    return new_centres - old_centres, turns, np.sqrt(np.maximum(squares, 1))
+
+
+def jumps_and_flips(
+    moves: np.ndarray, last_moves: np.ndarray | complex, turns: np.ndarray, radii: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which of the `moves_of` a track are jumps, given the move before each, and which are flips."""
+    return np.minimum(np.abs(moves), np.abs(moves - last_moves)) > _JUMP * radii, np.abs(turns) > _FLIP

@@ -8,20 +8,21 @@ from workbench.geometry.footprint import Footprints, radius
 from workbench.geometry.pose import make_pose, transform
 from workbench.geometry.sampling import crop
 
-_GLANCE_EVERY = 10  # frames between comparisons of the scene
-_LONGEST_WAIT = 24  # glances between searches of a scene that keeps changing to no purpose
+_LONGEST_WAIT = 32  # occasions between searches that find nothing
+_GLANCE_EVERY = 10  # frames between comparisons of the scene. Whoever is found is then followed back.
 _CELLS = 64  # along the longer side of the picture that is compared, at least
-_CELL = 0.7  # radii: at most this wide, so that an object fills several
-_OWN_GROUND = 4.0  # deviations of a footprint, within which change is the object's own, or its shadow's
-_CHANGED = 0.5  # of the contrast of the known objects, or else of the whole picture
-_LEAST_CELLS = 3  # that must change
+_CELL = 0.7  # radii: the widest cell, so that an object fills several
+_OWN_GROUND = 4.0  # deviations of a footprint, within which a change is the object's own, or its shadow's
+_CHANGED = (
+    0.5  # of the contrast of the known objects, or else of the whole picture, by which a cell must change
+)
+_LEAST_CELLS = 3  # that must change; fewer may be noise
 
 
 class Backoff:
-    """Says yes at once, and then after waits that double up to `longest`."""
+    """Says yes at once, and then after waits that double."""
 
-    def __init__(self, longest: int) -> None:
-        self._longest = longest
+    def __init__(self) -> None:
         self._wait = 1
         self._left = 0
 
@@ -31,7 +32,7 @@ class Backoff:
         if self._left > 0:
             return False
         self._left = self._wait
-        self._wait = min(2 * self._wait, self._longest)
+        self._wait = min(2 * self._wait, _LONGEST_WAIT)
         return True
 
 
@@ -43,9 +44,9 @@ class Scene:
         self._pose = np.eye(3)
         self._shapes: list[np.ndarray] = []
         self._frames = 0
-        self._backoff = Backoff(_LONGEST_WAIT)
+        self._backoff = Backoff()
 
-    def searched(self, image: np.ndarray, shapes: Sequence[np.ndarray], fruitful: bool) -> None:
+    def searched(self, image: np.ndarray, shapes: Sequence[np.ndarray], is_fruitful: bool) -> None:
         """Note a search of an `as_image` array, after which objects are known at `shapes`."""
         cell = max(min([max(image.shape[:2]) / _CELLS, *(_CELL * radius(each) for each in shapes)]), 1)
         rows, columns = np.maximum(np.array(image.shape[:2]) / cell, 2).astype(int)
@@ -53,29 +54,37 @@ class Scene:
         self._picture = crop(image, self._pose, (rows, columns))[..., 0]
         self._shapes = list(shapes)
         self._frames = 0
-        if fruitful:
-            self._backoff = Backoff(_LONGEST_WAIT)
+        if is_fruitful:
+            self._backoff = Backoff()
 
-    def is_worth_searching(self, image: np.ndarray, shapes: Sequence[np.ndarray], is_urgent: bool) -> bool:
+    def is_worth_searching(
+        self, image: np.ndarray, shapes: Sequence[np.ndarray], missing: int, is_last: bool
+    ) -> bool:
         """Whether to search the next frame, in which objects are known at `shapes`. Ask once a frame.
 
-        If it `is_urgent`, any change is reason enough.
+        `missing` more are expected. If this `is_last` of its stretch, there is no later chance to find them.
         """
         self._frames += 1
-        if self._picture is None:
+        if self._picture is None or (missing > 0 and len(shapes) < len(self._shapes)):
             return True
-        if self._frames % _GLANCE_EVERY and not is_urgent:
+        is_last = is_last and missing > 0
+        if self._frames % _GLANCE_EVERY and not is_last:
             return False
-        return self._has_changed(self._picture, image, shapes) and (is_urgent or self._backoff.is_due())
+        return self._has_changed(self._picture, image, shapes, missing) and (
+            is_last or self._backoff.is_due()
+        )
 
-    def _has_changed(self, then: np.ndarray, image: np.ndarray, shapes: Sequence[np.ndarray]) -> bool:
+    def _has_changed(
+        self, then: np.ndarray, image: np.ndarray, shapes: Sequence[np.ndarray], missing: int
+    ) -> bool:
         now = crop(image, self._pose, then.shape)[..., 0]
         change = now - then
         change = np.abs(change - np.median(change))
-        if not shapes:
-            return bool((change > _CHANGED * now.std()).sum() >= _LEAST_CELLS)
-        places = transform(self._pose, np.moveaxis(np.indices(now.shape), 0, -1))
-        distances = Footprints.of([*shapes, *self._shapes]).distances(places)
-        contrast = now[distances[..., : len(shapes)].min(axis=-1) < _OWN_GROUND]
-        least = _CHANGED * (contrast if contrast.size > 1 else now).std()
-        return bool((change[distances.min(axis=-1) > _OWN_GROUND] > least).sum() >= _LEAST_CELLS)
+        contrast = now
+        if shapes:
+            places = transform(self._pose, np.moveaxis(np.indices(now.shape), 0, -1))
+            is_own = Footprints.of([*shapes, *self._shapes]).distances(places).min(axis=-1) < _OWN_GROUND
+            contrast = now[is_own] if is_own.sum() > 1 else now
+            # One that is missing may be right beside another, but a newcomer comes from elsewhere.
+            change = change if missing > 0 else change[~is_own]
+        return bool((change > _CHANGED * contrast.std()).sum() >= _LEAST_CELLS)

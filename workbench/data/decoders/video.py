@@ -11,7 +11,7 @@ import weakref
 from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from fractions import Fraction
 from functools import lru_cache
 from itertools import dropwhile
@@ -45,7 +45,7 @@ class Video:
 
     def read(self, path: Path, frame: int) -> tuple[np.ndarray, int]:
         """One frame, which is the same whatever was read before it."""
-        return _player(*file_version(path)).read(frame), 1
+        return getattr(_this_thread, "player", _player)(*file_version(path)).read(frame), 1
 
     def times(self, path: Path) -> np.ndarray | None:
         """When each frame is shown. Where the timestamps are unusable, the frames follow the stated rate."""
@@ -55,6 +55,16 @@ class Video:
 def close_videos() -> None:
     """Close the videos that are kept open for their next frame, so that one can be replaced on Windows."""
     _player.cache_clear()
+
+
+@contextmanager
+def reading_alone() -> Iterator[None]:
+    """A block in which this thread keeps its own place in a video, so that others may read far from it."""
+    _this_thread.player = lru_cache(maxsize=1)(_Player)
+    try:
+        yield
+    finally:
+        del _this_thread.player
 
 
 def frame_rate(path: Path) -> Fraction | None:
@@ -257,3 +267,4 @@ class _Player:
 
 _index = lru_cache(maxsize=64)(_VideoIndex)
 _player = lru_cache(maxsize=4)(_Player)
+_this_thread = threading.local()

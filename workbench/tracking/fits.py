@@ -1,0 +1,34 @@
+"""Fits that tracking makes itself, and that no one search gave."""
+
+import numpy as np
+
+from workbench.geometry.pose import object_size
+from workbench.model.fit import Fit, Status
+
+UNSEEN_RADIUS = 0.25
+"""The `radius90` of an unseen individual's points, as a share of its size."""
+
+
+def stored_fit(
+    points: np.ndarray, radius90: np.ndarray, likelihood: np.ndarray, status: Status | str, mirrored: bool
+) -> Fit:
+    """A fit from what a table or a project keeps of one: points (n, 2), and their radii and likelihoods (n,)."""
+    status = Status(status)
+    return Fit(
+        points=points,
+        status=status,
+        radius90=radius90,
+        likelihood=likelihood,
+        doubt=100 * float(radius90.mean()) / max(object_size(points), 1),
+        mismatch=float(status.lost),
+        mirrored=mirrored,
+        start=points,
+        log_likelihoods=np.zeros(1),
+        steps=(),
+    )
+
+
+def unseen_fit(points: np.ndarray, mirrored: bool) -> Fit:
+    """The fit of an individual that does not show, and is guessed to be at `points` (n, 2)."""
+    radii = np.full(len(points), UNSEEN_RADIUS * max(object_size(points), 1))
+    return stored_fit(points, radii, np.zeros(len(points)), Status.NOT_FOUND, mirrored)

@@ -152,7 +152,7 @@ class _ImageRows(QAbstractTableModel):
         for example, points, factor in zip(
             examples, square_points(examples), Lengths.of(examples).factors, strict=True
         ):
-            value = values_of(self.session.scheme, points, factor)[name]
+            value = values_of(self.session.scheme, points, factor, example.mirrored)[name]
             ranks[example.key] = math.inf if math.isnan(value) else -value if descending else value
         self.session.sort(lambda example: ranks[example.key])
 

@@ -32,10 +32,13 @@ from workbench.contracts.search import (
     Step,
 )
 from workbench.contracts.training import Annotated, Detail, TrainingSet
-from workbench.data.example import Example, Key, State
+from workbench.data.blocks import Block
+from workbench.data.example import LIKELY, Example, Key, State
 from workbench.data.image_set import ImageSet
+from workbench.data.images import frame_times
 from workbench.data.measurement import Measurement
 from workbench.data.scheme import Contour, Scheme
+from workbench.data.zones import Zone
 from workbench.errors import WorkbenchError
 from workbench.geometry.pins import Pins
 from workbench.geometry.pose import (

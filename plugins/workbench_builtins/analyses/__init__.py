@@ -13,6 +13,7 @@ from workbench_builtins.analyses import (
     repeatability,
     symmetry,
 )
+from workbench_builtins.motion import Motion
 
 ANALYSES: list[type[Analysis]] = [
     procrustes.Procrustes,
@@ -25,4 +26,5 @@ ANALYSES: list[type[Analysis]] = [
     phylogeny.Phylogeny,
     repeatability.Repeatability,
     measure.Measure,
+    Motion,
 ]

@@ -53,10 +53,10 @@ def test_a_video_from_tracking_to_export(user, tmp_path, monkeypatch):
     me.key("P")
     me.key("K")
     assert (session.key.frame, me.viewer.dims.current_step[0]) == (6, 6)
-    assert "may have swapped" in panel.status.value
+    assert "has jumped" in panel.status.value
     me.key("Ctrl+Z")
     me.wait()
-    assert not workspace.timeline.flags
+    assert not workspace.timeline.flags.all
 
     last = session.project.examples[Key(VIDEO, beetles.FRAMES - 1, "1")]
     session.edit("Doubt a point", replace(last, likelihood=(0.1, *last.likelihood[1:])))

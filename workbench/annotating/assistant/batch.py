@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from workbench.annotating.assistant.finding import Finder, Found, is_dismissed, nearest_in_time
 from workbench.annotating.assistant.proposals import Proposal, is_open, marked_hand
 from workbench.annotating.session import Session
-from workbench.annotating.video.tracks import Stretch
 from workbench.batch.engine import Engine, FrameFault, Task, engine_for
 from workbench.batch.films import Film, track_films
 from workbench.batch.proposing import check_shared
 from workbench.contracts.image import PreparedImage
 from workbench.data.example import Example, Key
+from workbench.data.images import natural_order
 from workbench.data.scheme import Scheme
 from workbench.model.model import Model
-from workbench.parallel import Progress, map_on_cores
+from workbench.parallel import Progress
 from workbench.tracking import anchors_of
 
 log = logging.getLogger("workbench")
@@ -45,40 +45,31 @@ class ProposalBatch:
     """The project as it was when the work was asked for, so that `run` may be on another thread."""
 
     def __init__(
-        self,
-        session: Session,
-        model: Model,
-        keys: Collection[Key],
-        in_sequence: bool = False,
-        tracks: bool = True,
+        self, session: Session, model: Model, keys: Collection[Key] | None = None, in_sequence: bool = False
     ) -> None:
-        """With `tracks`, a video whose open examples are all among `keys` is tracked.
+        """For these examples, each by itself, or with None for those of every picture. Videos are tracked elsewhere.
 
-        With `in_sequence`, the project's stills count as one more video.
+        With `in_sequence`, the pictures are tracked as the frames of one film, if all that are open are asked for.
         """
         check_shared(model, session.scheme)
         self.images = session.project.image_set()
         self._model = model
         examples = session.project.examples
-        wanted = {key for key in keys if is_wanted(examples[key])}
-        passed_over = {key.image for key, each in examples.items() if is_wanted(each) and key not in wanted}
-        # Only work on the whole project is resumed, so that a small batch leaves an interrupted one's journal alone.
-        self._resume = None if passed_over else session.project.path
-        videos = session.catalogue.videos.keys()
-        tracked = ({key.image for key in wanted} & videos) - passed_over if tracks else set()
-        self._stretches = [Stretch.of(session, video) for video in sorted(tracked)]
-        frames = dict.fromkeys(Key(*key[:2]) for key in examples if key.image not in tracked)
+        pictures = {
+            key: each for key, each in examples.singles.items() if key.image not in session.catalogue.videos
+        }
+        wanted = {key for key in (pictures if keys is None else keys) if is_wanted(examples[key])}
+        is_whole = all(key in wanted for key, each in pictures.items() if is_wanted(each))
+        # Only work on every picture is resumed, so that a small batch leaves an interrupted one's journal alone.
+        self._resume = session.project.path if is_whole and wanted <= pictures.keys() else None
         self._stills: list[_ProjectTask] = []
-        if (
-            in_sequence
-            and tracks
-            and passed_over <= videos
-            and any(key.image not in videos for key in wanted)
-        ):
-            self._stills = [_task(session, key, wanted) for key in frames if key.image not in videos]
+        if in_sequence and is_whole and not wanted.isdisjoint(pictures):
+            self._stills = [
+                _task(session, Key(image), wanted) for image in dict.fromkeys(key.image for key in pictures)
+            ]
         alone = {key[:2] for key in wanted} - {task.key[:2] for task in self._stills}
-        self._tasks = [_task(session, key, wanted) for key in frames if key[:2] in alone]
-        self._total = len(self._tasks) + len(self._stills) + sum(len(each.frames) for each in self._stretches)
+        self._tasks = [_task(session, Key(*frame), wanted) for frame in sorted(alone, key=_frame_order)]
+        self._total = len(self._tasks) + len(self._stills)
 
     def run(self, progress: Progress) -> list[Found]:
         """The proposals. An image that cannot be read is reported, and passed over.
@@ -90,16 +81,10 @@ class ProposalBatch:
         def part(length: int) -> Progress:
             return lambda share, text: progress((len(found) + share * length) / self._total, text)
 
-        def track(stretch: Stretch) -> list[Found]:
-            count = stretch.annotated_count(self._model)
-            return stretch.tracked(self._model, count, part(len(stretch.frames)))
-
         with engine_for(self._model, self._resume) as engine:
             found += list(self._fit_alone(engine, part(len(self._tasks))))
             if self._stills:
                 found += list(self._track_stills(engine, part(len(self._stills))))
-            for own in map_on_cores(track, self._stretches):
-                found += own
         return found
 
     def _fit_alone(self, engine: Engine, progress: Progress) -> Iterator[Found]:
@@ -134,6 +119,10 @@ class ProposalBatch:
                     if done.fit and not is_dismissed(done.fit.points, task.examples)
                 }
                 yield Found(task.examples, proposals, is_whole=True)
+
+
+def _frame_order(frame: tuple[str, int]) -> tuple[object, int]:
+    return natural_order(frame[0]), frame[1]
 
 
 def _task(session: Session, frame: Key, wanted: Collection[Key]) -> _ProjectTask:

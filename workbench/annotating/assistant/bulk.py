@@ -1,7 +1,7 @@
 """The commands that run the model on many examples: Propose for all, Propose again and Suggest next."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import partial
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from workbench.annotating.assistant.assistant import Assistant
 from workbench.annotating.assistant.batch import ProposalBatch, doubt_of, is_wanted
 from workbench.annotating.assistant.finding import Found, landed
+from workbench.annotating.session import HistoryEntry
 from workbench.annotating.video.tracking import Tracking
 from workbench.data.example import Key
 from workbench.data.history import Change
@@ -25,7 +26,7 @@ log = logging.getLogger("workbench")
 class BulkProposer:
     """Each command runs in the background, and the user may go on working."""
 
-    def __init__(self, assistant: Assistant, tracking: Tracking | None = None) -> None:
+    def __init__(self, assistant: Assistant, tracking: Tracking) -> None:
         self.assistant = assistant
         self._tracking = tracking
         self.learner = assistant.learner
@@ -33,7 +34,10 @@ class BulkProposer:
         self.jobs = assistant.jobs
 
     def propose_all(self) -> None:
-        """Fill every open example as one step of undo, order the list by doubt, and open the most doubtful."""
+        """Fill every open example as one step of undo, order the list by doubt, and open the most doubtful.
+
+        Videos are then tracked, and their results join that step.
+        """
         self._propose_for(None, "Propose for all", then_review=True)
 
     def propose_again(self, keys: Collection[Key]) -> None:
@@ -48,18 +52,28 @@ class BulkProposer:
         def begin(model: Model) -> None:
             # An object may have been deleted during the wait for the model.
             examples = session.project.examples
-            present = examples if keys is None else [key for key in keys if key in examples]
-            batch = ProposalBatch(session, model, present, self.assistant.sequence)
-            self.jobs.start(PROPOSING_ALL, batch.run, partial(land, session.scheme.names))
+            videos = self._whole_videos(keys)
+            rest = (
+                None if keys is None else [key for key in keys if key.image not in videos and key in examples]
+            )
+            batch = ProposalBatch(session, model, rest, self.assistant.sequence)
+            self.jobs.start(PROPOSING_ALL, batch.run, partial(land, session.scheme.names, model, videos))
 
-        def land(names: tuple[str, ...], found: list[Found]) -> None:
+        def land(names: tuple[str, ...], model: Model, videos: Sequence[str], found: list[Found]) -> None:
             if session.scheme.names != names:
                 log.warning("The landmarks changed while proposals were being made; propose again.")
                 return
             # Whoever has gone on working is not pulled away.
             is_untouched = np.array_equal(session.example.confirmed, shown.confirmed) and not session.draft
             is_waiting = session.key[:2] == shown.key[:2] and is_untouched
-            session.apply(Change(title, landed(session, found)))
+            change = Change(title, landed(session, found))
+            session.apply(change)
+            if videos:
+                self._tracking.track_videos(
+                    videos, model, HistoryEntry.OWN if change.empty else HistoryEntry.JOINED
+                )
+                if not found:
+                    return
             if then_review:
                 session.sort(doubt_of, reverse=True)
             worst = max(session.project.examples.one_of_each(), key=doubt_of)
@@ -76,6 +90,14 @@ class BulkProposer:
 
         self.learner.once_ready(PROPOSING_ALL, begin)
 
+    def _whole_videos(self, keys: Collection[Key] | None) -> list[str]:
+        """The videos that have open examples, all of which are among `keys`. These are tracked."""
+        videos = self.session.catalogue.videos
+        examples = self.session.project.examples.one_of_each()
+        wanted = {each.key for each in examples if each.key.image in videos and is_wanted(each)}
+        passed_over = {key.image for key in (wanted.difference(keys) if keys is not None else ())}
+        return sorted({key.image for key in wanted} - passed_over)
+
     def suggest(self) -> None:
         """Go to the unfinished image that the model is least sure of, which has most to teach it."""
         session = self.session
@@ -86,7 +108,7 @@ class BulkProposer:
         if not waiting:
             raise WorkbenchError("Every other image is finished.")
         chosen = np.random.default_rng(len(waiting)).permutation(len(waiting))[:_CANDIDATES]
-        batch = ProposalBatch(session, model, [waiting[index] for index in chosen], tracks=False)
+        batch = ProposalBatch(session, model, [waiting[index] for index in chosen])
 
         def land(found: list[Found]) -> None:
             doubts = {

@@ -1,48 +1,39 @@
-"""What is known of the current video, frame by frame: doubt, a person's frames, flags and paths."""
-
-from collections.abc import Iterable
+"""What is known of the current video, frame by frame: doubt, a person's frames, flags and one plotted series."""
 
 import numpy as np
 from psygnal import Signal
 
 from workbench.annotating.jobs import Jobs
 from workbench.annotating.session import Session
-from workbench.data.example import Key, State
+from workbench.annotating.video.flags import FlagList
+from workbench.data.example import LIKELY, State
 from workbench.data.history import Change
-from workbench.errors import WorkbenchError
-from workbench.tracking import Flag, flags_of
+from workbench.morphometrics.measurements import measure, values_of
 
-FLAGGING = "Flagging"
 _TRAIL = 25  # frames
-_MEANINGS = {
-    Flag.SWAP: "may have swapped with another here",
-    Flag.FLIP: "has turned head to tail here",
-    Flag.JUMP: "has jumped here",
-    Flag.BACKWARDS: "has been going backwards",
-    Flag.LOST: "is lost from here",
-}
 
 
 class Timeline:
-    """It follows the session. For a single picture, `video` is empty."""
+    """It follows the session, and after an edit reads only the frames around it. For a picture, `video` is empty."""
 
     changed = Signal()
 
     def __init__(self, session: Session, jobs: Jobs) -> None:
         self.session = session
-        self.jobs = jobs
         self.video = ""
         self.doubt = np.zeros(0)  # (frames,): the greatest of each one's proposals, or NaN
         self.anchors = np.zeros(0, bool)  # (frames,): whether a person has placed or accepted a point
-        self._flags: dict[Key, Flag] = {}
+        self.flags = FlagList(session, jobs)
         self._landmark = 0
+        self._measurement = ""
+        self._series: tuple[str, np.ndarray] | None = None  # the latest that was asked for, and whose it is
+        self.flags.changed.connect(self.changed.emit)
         session.opened.connect(self._on_opened)
         session.edited.connect(self._on_edited)
         self._on_opened()
 
     def _on_opened(self) -> None:
         if self.video != (self.session.key.image if self.session.frames else ""):
-            self._flags = {}
             self._read_all()
 
     def _read_all(self) -> None:
@@ -51,95 +42,114 @@ class Timeline:
         self.video = self.session.key.image if frames else ""
         self.doubt = np.full(count, np.nan)
         self.anchors = np.zeros(count, bool)
-        self._read(frames)
-        self._find_flags()
+        self._series = None
+        self._read(range(count))
+        self.flags.follow(self.video)
         self.changed.emit()
 
     def _on_edited(self, change: Change) -> None:
-        frames = {key.frame for key in change.examples if key.image == self.video}
-        if self.video != self.session.key.image or not self.session.frames:
+        session = self.session
+        if self.video != session.key.image or not session.frames:
             self._on_opened()
-        elif (
-            change.scheme
-            or change.blocks
-            or len(frames) > 1
-            or len(self.doubt) != self.session.frames[-1] + 1
-        ):
+        elif change.scheme or len(self.doubt) != session.frames[-1] + 1:
             self._read_all()
-        elif frames:  # the flags are left, since a correction's neighbours are about to be tracked again
-            self._read(frames)
+        elif spans := self._edited_frames(change):
+            self._read(
+                range(
+                    min(each.start for each in spans), min(max(each.stop for each in spans), len(self.doubt))
+                )
+            )
+            self.flags.answer(change)
+            self.flags.outdate(self._edited_names(change))
             self.changed.emit()
 
-    def _read(self, frames: Iterable[int]) -> None:
-        for frame in frames:
-            own = self.session.objects(Key(self.video, frame))
-            doubts = [each.doubt or 0 for each in own if each.count(State.PROPOSED)]
-            self.doubt[frame] = max(doubts, default=np.nan)
-            self.anchors[frame] = any(each.count(State.PLACED, State.ACCEPTED) for each in own)
+    def _edited_frames(self, change: Change) -> list[range]:
+        spans = [range(key.frame, key.frame + 1) for key in change.examples if key.image == self.video]
+        return spans + [key.frames for key in change.blocks if key.image == self.video]
 
-    def _find_flags(self) -> None:
-        self.jobs.cancel(FLAGGING)
-        if np.isnan(self.doubt).all():
-            self._flags = {}
-            return
+    def _edited_names(self, change: Change) -> set[str]:
+        blocks = (
+            block for key, pair in change.blocks.items() if key.image == self.video for block in pair if block
+        )
+        keys = [*change.examples, *(template.key for block in blocks for template in block.templates)]
+        return {key.object for key in keys if key.image == self.video}
+
+    def _read(self, frames: range) -> None:
         examples = self.session.project.examples
-        own = [examples[key] for key in self.session.catalogue.keys_of(self.session.key)]
-        marked = [each for each in own if each.states.any() or each.dismissed]
-
-        def land(flags: dict[Key, Flag]) -> None:
-            self._flags = flags
-            self.changed.emit()
-
-        self.jobs.start(FLAGGING, lambda _: flags_of(marked), land)
-
-    @property
-    def flags(self) -> dict[Key, Flag]:
-        """Those that no person has answered, by finishing the object or, if it is absent, the frame."""
-        return {key: flag for key, flag in self._flags.items() if not self._is_answered(key)}
-
-    def _is_answered(self, key: Key) -> bool:
-        example = self.session.project.examples.get(key)
-        return all(each.finished for each in ([example] if example else self.session.objects(key)))
+        self.doubt[frames.start : frames.stop] = np.nan
+        self.anchors[frames.start : frames.stop] = False
+        for block in examples.blocks_of(self.video, frames).values():
+            rows = block.rows_in(frames)
+            doubts = np.where(block.is_proposed[rows], np.nan_to_num(block.doubt[rows]), np.nan)
+            np.fmax.at(self.doubt, block.frames[rows], doubts)
+        for (image, frame, _), example in examples.singles.items():
+            if image == self.video and frame in frames:
+                self.anchors[frame] |= example.count(State.PLACED, State.ACCEPTED) > 0
+                if example.count(State.PROPOSED):
+                    self.doubt[frame] = np.fmax(self.doubt[frame], example.doubt or 0)
+        if self._series:
+            name, values = self._series
+            values[frames.start : frames.stop] = self._plotted(name, frames)
 
     def go_to_flag(self, step: int) -> None:
-        """Go to the next (1) or previous (-1) flagged frame, round the end, and to the individual in question."""
-        frame = self.session.key.frame
-        if not (flags := self.flags):
-            raise WorkbenchError(
-                "No frame is flagged." if self.video else "Only a video or a stack has flags."
-            )
-        key = min(flags, key=lambda each: (step * each.frame <= step * frame, step * each.frame))
-        self.session.go_to(self.session.catalogue.nearest(key) or key)
-
-    def warning(self) -> str:
-        """What is flagged in the frame on show, as a sentence; empty if nothing is."""
-        here = [
-            key for key in self._flags if key.frame == self.session.key.frame and not self._is_answered(key)
-        ]
-        if not here:
-            return ""
-        key = self.session.key if self.session.key in here else here[0]
-        return f"{f'Individual {key.object}' if key.object else 'The object'} {_MEANINGS[self._flags[key]]}."
-
-    def course(self, name: str, frames: range | None = None) -> np.ndarray:
-        """Where an individual's `landmark` is in each of some frames or all, as (frames, 2) with NaN for gaps."""
-        examples = self.session.project.examples
-        own = (examples.get(Key(self.video, frame, name)) for frame in frames or range(len(self.doubt)))
-        return np.array([each.points[self.landmark] if each else (np.nan, np.nan) for each in own]).reshape(
-            -1, 2
-        )
-
-    def trail(self, name: str) -> np.ndarray:
-        """The `course` up to the frame on show, always of the same length."""
-        frame = self.session.key.frame
-        return self.course(name, range(frame - _TRAIL, frame + 1))
+        """Go to the next worst flag (1), or back to the one before (-1). The plot turns to its landmark."""
+        flagged = self.flags.step(step)
+        self.plot(self.landmark if flagged.landmark is None else flagged.landmark, self.measurement)
 
     @property
     def landmark(self) -> int:
-        """The index of the one whose course is shown."""
+        """The index of the one that leaves a trail, and that is plotted unless a measurement is."""
         return min(self._landmark, len(self.session.scheme) - 1)
 
-    def follow(self, landmark: int) -> None:
-        """Show this landmark's course."""
-        self._landmark = landmark
+    @property
+    def measurement(self) -> str:
+        """The name of the one that is plotted; empty if a landmark is."""
+        is_defined = any(each.name == self._measurement for each in self.session.scheme.measurements)
+        return self._measurement if is_defined else ""
+
+    def plot(self, landmark: int, measurement: str = "") -> None:
+        """Follow this landmark, and plot this measurement or else the landmark's x and y."""
+        if (landmark, measurement) != (self._landmark, self._measurement):
+            self._landmark = landmark
+            self._measurement = measurement
+            self._series = None
         self.changed.emit()
+
+    def titles(self) -> list[str]:
+        """What each column of `series` is: x and y, or a measurement's unit."""
+        if not self.measurement:
+            return ["x", "y"]
+        return [measure(self.session.scheme, self.session.saved)[self.measurement].unit]
+
+    def series(self, name: str) -> np.ndarray:
+        """What is plotted of an individual, as (frames, columns) with NaN for gaps and for unlikely points."""
+        if not self._series or self._series[0] != name:
+            self._series = name, self._plotted(name, range(len(self.doubt)))
+        return self._series[1]
+
+    def _plotted(self, name: str, frames: range) -> np.ndarray:
+        values = np.full((len(frames), 1 if self.measurement else 2), np.nan)
+        track = self.session.project.examples.track(self.video, name, frames)
+        if track is None:
+            return values
+        rows = track.frames - frames.start
+        if not self.measurement:
+            is_unlikely = track.likelihood[:, self.landmark, None] < LIKELY
+            values[rows] = np.where(is_unlikely, np.nan, track.points[:, self.landmark, ::-1])
+            return values
+        like = self.session.saved
+        points = np.where(track.likelihood[..., None] < LIKELY, np.nan, track.points) * (like.aspect, 1.0)
+        mirrored = track.where(lambda template: template.mirrored)
+        values[rows, 0] = values_of(self.session.scheme, points, like.scale or 1.0, mirrored)[
+            self.measurement
+        ]
+        return values
+
+    def trail(self, name: str) -> np.ndarray:
+        """Where an individual's `landmark` has been, up to the frame on show: (count, 2), always of the same length."""
+        frame = self.session.key.frame
+        frames = range(frame - _TRAIL, frame + 1)
+        places = np.full((len(frames), 2), np.nan)
+        if track := self.session.project.examples.track(self.video, name, frames):
+            places[track.frames - frames.start] = track.points[:, self.landmark]
+        return places

@@ -1,5 +1,6 @@
 """The dock under a video: its timeline and commands, and the tie between napari's slider and the session."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -8,28 +9,33 @@ from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QSizePolicy
 
 from workbench.annotating.tools import objects
-from workbench.annotating.video.tracking import AS_ANNOTATED, CHOOSING, RETRACKING, TRACKING
+from workbench.annotating.video.corrections import CORRECTING
+from workbench.annotating.video.tracking import CHOOSING, TRACKING
+from workbench.annotating.video.tracks import AS_ANNOTATED
 from workbench.annotating.workspace import Workspace
 from workbench.data.image_set import ImageSet
+from workbench.data.store import ExampleStore
 from workbench.errors import WorkbenchError
 from workbench.gui import napari_hooks
-from workbench.gui.app import exchanges
 from workbench.gui.canvas.canvas import Canvas
 from workbench.gui.messages import Action, attempt, log
 from workbench.gui.panels.panel import Panel
 from workbench.gui.video.timeline_view import TimelineView
+from workbench.gui.video.zone_tool import ZoneTool
 from workbench.gui.widgets.controls import (
     JobBar,
     Question,
     beside,
     drop_down,
     fill,
+    labelled,
     menu_button,
     push,
     sentence,
     stack,
 )
 from workbench.gui.widgets.questions import ask_for_name
+from workbench.gui.widgets.writing import Write, write_in_background
 from workbench.io.write.export import export_set
 from workbench.io.write.movie import SUFFIX, write_movie
 from workbench.parallel import Progress
@@ -52,39 +58,47 @@ class VideoPanel(Panel):
         self.view = TimelineView(workspace)
         self.status = sentence()
         self.status.native.setWordWrap(False)
-        counts = [("Those annotated", AS_ANNOTATED), ("Any number", None)]
-        counts += [(f"{count} in all", count) for count in range(1, _MOST_COUNTED + 1)]
+        counts = [("As annotated", AS_ANNOTATED), ("Any number", None)]
+        counts += [(str(count), count) for count in range(1, _MOST_COUNTED + 1)]
         self.count = drop_down(
             lambda: counts,
             lambda: setattr(tracking, "count", self.count.value),
             tooltip="How many individuals to track",
         )
         self.count.value = AS_ANNOTATED
-        self.landmark = drop_down(
-            lambda: [(f"Plot: {name}", index) for index, name in enumerate(self.session.scheme.names)],
-            self._follow_landmark,
-            tooltip="The landmark that is plotted, and leaves a trail",
+        self.plotted = drop_down(
+            self._plot_choices,
+            self._plot,
+            tooltip="The landmark or measurement to plot. A landmark also leaves a trail.",
         )
-        self.landmark.native.setFixedWidth(_CHOICE_WIDTH)
+        self.plotted.native.setFixedWidth(_CHOICE_WIDTH)
+        self._track = push("Track", tracking.track, "Follow every individual both ways from your frames")
+        self._span = push(
+            "All frames", self._ask_for_span, "Which frames to track. Or Shift-drag over the timeline."
+        )
+        self.zones = ZoneTool(self, canvas)
         exports: dict[str, Action] = {
             **{f"{kind}…": partial(self.export_tracks, kind) for kind in TRACK_FORMATS},
             "A video with the points drawn…": self.export_movie,
         }
         commands = beside(
             push("Suggest", tracking.suggest, "Go to the next of the most different frames, to annotate it"),
-            self.count,
-            push("Track", tracking.track, "Follow every individual both ways from your frames"),
-            push("◀ Flag", partial(timeline.go_to_flag, -1), "Go to the previous flag"),
-            push("Flag ▶", partial(timeline.go_to_flag, 1), "Go to the next flag"),
+            labelled("Individuals", self.count),
+            self._span,
+            self._track,
+            push("◀ Flag", partial(timeline.go_to_flag, -1), "Go back to the flag before"),
+            push("Flag ▶", partial(timeline.go_to_flag, 1), "Go to the worst flag that you have not seen"),
             push("Swap", self.swap, "Exchange two identities from this frame on"),
+            menu_button("Zones", self.zones.actions()),
             menu_button("Export", exports),
         )
-        self._bar = JobBar(self.jobs, TRACKING, _EXPORTING, CHOOSING, RETRACKING, layout="horizontal")
-        foot = beside(self.landmark, self.status, self._bar, stretch=(0, 3, 5))
+        self._bar = JobBar(self.jobs, TRACKING, _EXPORTING, CHOOSING, CORRECTING, layout="horizontal")
+        foot = beside(self.plotted, self.status, self._bar, stretch=(0, 3, 5))
         fill(self, stack(self.view, foot, commands, stretch=(1,)), margin=4)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.setMinimumWidth(1)
         self._video: str | None = None
+        self._scheme = self.session.scheme  # whose landmarks and measurements are listed
         self._has_room = True
         self._is_moving_slider = False
         self._settling = QTimer(self, singleShot=True, interval=_SETTLING, timeout=self._settle)
@@ -99,7 +113,7 @@ class VideoPanel(Panel):
         self.viewer.dims.events.current_step.connect(self._on_slider)
         self.session.opened.connect(self._on_opened)
         timeline.changed.connect(self._refresh)
-        tracking.suggested.connect(self._refresh)
+        tracking.changed.connect(self._refresh)
         self._on_opened()
 
     def release(self) -> None:
@@ -165,24 +179,54 @@ class VideoPanel(Panel):
         axis = self.viewer.dims.ndim + _SLIDER
         napari_hooks.set_playing(self.viewer, not napari_hooks.is_playing(self.viewer), axis)
 
-    def _follow_landmark(self) -> None:
-        self.timeline.follow(self.landmark.value)
+    def _plot_choices(self) -> list[tuple[str, int | str]]:
+        """Each landmark by its index, and each measurement by its name."""
+        scheme = self.session.scheme
+        landmarks = [(f"Plot: {name}", index) for index, name in enumerate(scheme.names)]
+        return [*landmarks, *((f"Measure: {each.name}", each.name) for each in scheme.measurements)]
+
+    def _plot(self) -> None:
+        chosen = self.plotted.value
+        if isinstance(chosen, str):
+            self.timeline.plot(self.timeline.landmark, chosen)
+        else:
+            self.timeline.plot(chosen)
         self.canvas.redraw()
 
+    def _ask_for_span(self) -> None:
+        count = self.session.frames[-1] + 1
+        span = self.tracking.span or range(count)
+
+        def choose(first: str = str(span.start), last: str = str(span[-1])) -> None:
+            """The frames to track, counted from 0. Leave both empty for the whole video."""
+            try:
+                frames = range(int(first.strip() or 0), int(last.strip() or count - 1) + 1)
+            except ValueError as error:
+                raise WorkbenchError("A frame is a whole number, such as 1500.") from error
+            self.tracking.choose_span(None if frames == range(count) else frames)
+
+        Question(self, "Frames to track", choose).open()
+
     def _refresh(self) -> None:
-        self.landmark.reset_choices()
+        timeline = self.timeline
+        if self._scheme is not self.session.scheme:
+            self._scheme = self.session.scheme
+            self.plotted.reset_choices()
+        if len(self.session.scheme):
+            self.plotted.value = timeline.measurement or timeline.landmark
+        span = self.tracking.span
+        self._span.text = f"Frames {span.start}–{span[-1]}" if span else "All frames"
         self.view.outdate()
         self._show_status()
 
     def _show_status(self) -> None:
         suggested = len(self.tracking.suggestions())
-        flagged = len({key.frame for key in self.timeline.flags})
-        if warning := self.timeline.warning():
+        if warning := self.timeline.flags.warning():
             status = warning
         elif suggested:
             status = f"Suggested frames left to annotate: {suggested}."
         else:
-            status = f"Your frames: {self.timeline.anchors.sum()}. Flagged: {flagged}."
+            status = f"Your frames: {self.timeline.anchors.sum()}. Flags: {len(self.timeline.flags.all)}."
         self.status.value = status
 
     def swap(self) -> None:
@@ -205,7 +249,9 @@ class VideoPanel(Panel):
         video = self.timeline.video
 
         def write(images: ImageSet, path: Path, overwrite: bool, _: Progress) -> list[str]:
-            own = images.subset(each for each in images if each.key.image == video)
+            store = ExampleStore.of(images.examples)
+            singles = {key: each for key, each in store.singles.items() if key.image == video}
+            own = replace(images, examples=ExampleStore(singles, store.blocks_of(video)).as_sequence())
             return export_set(own, path, format_name, overwrite=overwrite)
 
         self._export("Export the tracks", "-tracks", {kind: suffix}, write)
@@ -220,9 +266,7 @@ class VideoPanel(Panel):
         video = self.timeline.video
         self._export("Export a video with the points drawn", "-drawn", {"Video": SUFFIX}, write)
 
-    def _export(
-        self, title: str, ending: str, kinds: dict[str, str], write: exchanges.Write[list[str]]
-    ) -> None:
+    def _export(self, title: str, ending: str, kinds: dict[str, str], write: Write[list[str]]) -> None:
         if _EXPORTING in self.jobs.running:
             raise WorkbenchError("An export is under way; wait for it, or cancel it.")
         [suffix] = kinds.values()
@@ -236,4 +280,4 @@ class VideoPanel(Panel):
             def done(notes: list[str]) -> None:
                 log.info("Exported %s. %s", path.name, " ".join(notes))
 
-            exchanges.write_in_background(self, self.workspace, path, write, done, _EXPORTING)
+            write_in_background(self, self.workspace, path, write, done, _EXPORTING)

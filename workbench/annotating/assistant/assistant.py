@@ -1,7 +1,6 @@
 """The model's proposals for the example on show."""
 
 import logging
-from collections.abc import Callable
 
 import numpy as np
 from psygnal import Signal
@@ -10,7 +9,6 @@ from workbench.annotating.assistant.finding import Finder, Found, landed
 from workbench.annotating.assistant.learner import Learner
 from workbench.annotating.assistant.prefetching import Prefetcher
 from workbench.annotating.assistant.proposals import Proposal, is_open, marked_hand
-from workbench.annotating.assistant.trainer import FETCHING, LEARNING
 from workbench.annotating.session import HistoryEntry
 from workbench.contracts.image import PreparedImage
 from workbench.data.example import Example, Key, State
@@ -55,14 +53,6 @@ class Assistant:
     def model(self) -> Model | None:
         """The model that proposes, if there is one yet."""
         return self.learner.model
-
-    def required_model(self) -> Model:
-        """The model that proposes, or an error that says how to get one."""
-        return self.learner.required_model()
-
-    def once_learned(self, job: str, action: Callable[[], object]) -> bool:
-        """If a training is under way, wait for it as a job of this name, and then act. Returns whether there is one."""
-        return self.jobs.wait_for((LEARNING, FETCHING), job, "Learning from your latest work first", action)
 
     def _on_model_changed(self) -> None:
         # Points that are on screen stay put: the user may be about to accept them.

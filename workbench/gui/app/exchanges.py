@@ -12,8 +12,7 @@ from workbench.errors import WorkbenchError
 from workbench.gui.messages import log
 from workbench.gui.widgets.controls import Question
 from workbench.gui.widgets.questions import ask_for_name
-from workbench.gui.widgets.writing import Write as Write
-from workbench.gui.widgets.writing import write_in_background as write_in_background
+from workbench.gui.widgets.writing import write_in_background
 from workbench.io.masks import read_masks, write_masks
 from workbench.io.write.for_statistics import export_for_statistics
 

@@ -15,6 +15,15 @@ def train(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL.aam", help="The model to write.")],
     recipe: Any,
     reading: dict[str, Any],
+    others: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--with", metavar="OTHER", help="Also learn from a source, or a model that kept its examples."
+        ),
+    ] = None,
+    keep_examples: Annotated[
+        bool, typer.Option("--keep-examples", help="Save the annotated pictures in the model, for --with.")
+    ] = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Learn a model from annotated images."""
@@ -22,10 +31,14 @@ def train(
     from workbench.io.outputs import check_output, is_model
 
     images = workbench.open_set(source, **reading)
+    skip_bad = reading.get("skip_bad", False)
+    if others:
+        # The other flags for reading describe SOURCE's own file.
+        images = images.joined_with(*(workbench.open_set(each, skip_bad=skip_bad) for each in others))
     check_output(output, [source, *images.sources], overwrite, is_model)
     with progress_bar() as progress:
-        model = workbench.train(images, recipe, progress, skip_bad=reading.get("skip_bad", False))
-    model.save(output)
+        model = workbench.train(images, recipe, progress, skip_bad=skip_bad)
+    model.save(output, images if keep_examples else None)
     for note in model.notes:
         logging.getLogger("workbench").warning("%s", note)
     typer.echo(

@@ -152,6 +152,29 @@ class ImageSet:
         """A set of other examples, with the same folder and scheme."""
         return replace(self, examples=tuple(examples))
 
+    def joined_with(self, *others: "ImageSet") -> "ImageSet":
+        """The annotated examples of this set and of others, to train on together.
+
+        Parameters
+        ----------
+        *others : ImageSet
+            Their landmarks match this set's by name, and those that this one lacks are dropped. A picture that
+            is in several sets counts once, with the points of the first.
+
+        Returns
+        -------
+        ImageSet
+
+        Examples
+        --------
+        >>> images = workbench.open_set(workbench_samples.folder("leaves"))
+        >>> len(images[:3].joined_with(images[2:5]))
+        5
+        """
+        from workbench.data.joining import joined
+
+        return joined([self, *others])
+
     def under(self, scheme: Scheme) -> "ImageSet":
         """The set with another scheme. Points go by name, and new landmarks are unplaced."""
         sources = scheme.positions_in(self.scheme)

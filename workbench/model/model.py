@@ -16,6 +16,8 @@ from workbench.contracts.estimate import Estimate
 from workbench.contracts.image import ImageLike, PreparedImage, prepare
 from workbench.contracts.search import Detection, Hands, Start
 from workbench.data.files import replacing
+from workbench.data.image_set import ImageSet
+from workbench.data.kept_examples import append_examples
 from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
 from workbench.geometry.pins import Pins
@@ -347,21 +349,26 @@ class Model:
         """Whether this is one of its training images, on which its errors would flatter it."""
         return fingerprint(prepare(pixels).pixels) in self.fingerprints
 
-    def save(self, path: Path | str) -> None:
+    def save(self, path: Path | str, examples: ImageSet | None = None) -> None:
         """Write the model, for `workbench.load_model` to read.
 
         Parameters
         ----------
         path : str or Path
             The file, which by custom ends in `.aam`. One that exists is replaced.
+        examples : ImageSet, optional
+            A set whose annotated pictures, with their names, points and labels, are to be kept in the file.
+            `workbench.open_set` gives them back, so that a later training can learn from them too.
 
         Examples
         --------
         >>> model.save("leaves.aam")
         """
         contents = self.contents()
-        with replacing(Path(path)) as draft, draft.open("wb") as file:
+        with replacing(Path(path)) as draft, draft.open("w+b") as file:
             write_archive(contents, file)
+            if examples is not None:
+                append_examples(file, examples)
 
     def contents(self) -> Contents:
         """All that a model file holds of it."""

@@ -29,6 +29,7 @@ from workbench.data.images import (
     read_header,
     suffix_of,
 )
+from workbench.data.kept_examples import MODEL_SUFFIX, read_examples
 from workbench.data.project import FILE_NAME, SUFFIX, Project
 from workbench.data.store import ExampleStore
 from workbench.errors import WorkbenchError
@@ -55,7 +56,8 @@ def open_set(source: str | Path, **read_options: Any) -> ImageSet:
     Parameters
     ----------
     source : str or Path
-        A folder is read with the project or the annotation files that are in it.
+        A folder is read with the project or the annotation files that are in it. A model that was saved
+        with its examples gives those.
     **read_options
         The commands' flags for reading, such as `format="tps"`, `flip_y=True` or `skip_bad=True`.
 
@@ -88,6 +90,8 @@ def _open(source: str | Path, read_options: dict[str, Any], on_images: bool) -> 
         first = error.errors()[0]
         raise WorkbenchError(f"The read option {first['loc'][0]} is wrong: {first['msg']}.") from error
     path = existing(source)
+    if path.suffix.lower() == MODEL_SUFFIX and path.is_file():
+        return _kept_by(path)
     if path.suffix.lower() == SUFFIX or (path / FILE_NAME).is_file():
         with closing(Project(path / FILE_NAME if path.is_dir() else path)) as project:
             if options.model_copy(update={"skip_bad": False}) != ReadOptions():
@@ -105,6 +109,16 @@ def _open(source: str | Path, read_options: dict[str, Any], on_images: bool) -> 
             _mention_newer_work(path, images)
     if not images.examples:
         raise WorkbenchError(f"{path} holds no images.")
+    return images
+
+
+def _kept_by(model: Path) -> ImageSet:
+    images = read_examples(model, model.name)
+    if images is None:
+        raise WorkbenchError(
+            f"{model.name} was saved without its examples. Name the folder that it learned from,"
+            " or train it again with --keep-examples."
+        )
     return images
 
 

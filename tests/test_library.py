@@ -2,6 +2,7 @@
 
 import doctest
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -103,6 +104,12 @@ def test_results_have_short_summaries(arrays, model):
     for each in (arrays, model, fits, fits[0], workbench.track(model, arrays[:1])):
         assert repr(each).startswith(f"<{type(each).__name__}")
         assert len(repr(each)) < 100
+
+
+def test_a_notebook_shows_a_set_and_tracks_with_pictures(arrays, model, spot_folder):
+    page = replace(arrays, name="<b>")._repr_html_()
+    assert (page.count("<img"), "&lt;b&gt;" in page, len(page) < 100_000) == (5, True, True)
+    assert workbench.track(model, spot_folder, frames=range(2))._repr_html_().count("<img") == 1
 
 
 @pytest.mark.parametrize("name", workbench.__all__)

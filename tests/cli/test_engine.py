@@ -1,5 +1,6 @@
 """One engine under the window, the commands and the library."""
 
+import logging
 import threading
 from dataclasses import replace
 
@@ -246,6 +247,7 @@ def test_a_cluster_that_dies_ends_the_run_with_a_sentence(run, here, monkeypatch
         dying = [cluster.workers[0] if victim == "worker" else cluster.scheduler]
 
         def die_first(*job):
+            assert not logging.getLogger("distributed.client").isEnabledFor(logging.ERROR)  # its tracebacks
             while dying:
                 cluster.sync(dying.pop().close)
             return submit(*job)

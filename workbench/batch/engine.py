@@ -23,7 +23,7 @@ from workbench.data.images import load_image
 from workbench.errors import WorkbenchError
 from workbench.model.fit import Fit
 from workbench.model.model import LazyAppearance, Model
-from workbench.model.networks import NoWeightsError
+from workbench.model.networks import NoWeightsError, network_of
 from workbench.model.recipe import Recipe
 from workbench.registry import installed
 from workbench.tracking import Anchor, Flag
@@ -126,7 +126,16 @@ def engine_for(model: Model, resume: Path | None = None, scheduler: str | None =
     """
     run = _fingerprint(model) if resume else b""
     with workers_for(model, scheduler) as workers, journal_for(resume, run) as journal:
+        if scheduler is None and model.recipe.encoder.weights:
+            # Reading the network takes half a second, in which the first job can load its image and its kernels.
+            workers.submit(_load_network)
         yield Engine(model, workers, journal)
+
+
+def _load_network(model: Model) -> None:
+    """Run the model's network on one cell. Nothing waits for this, and a job that needs it meets any fault again."""
+    if network := network_of(model.recipe.encoder):
+        network.encode(np.zeros((network.stride, network.stride, 3), np.float32))
 
 
 def _fingerprint(model: Model) -> bytes:

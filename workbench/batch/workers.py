@@ -29,15 +29,15 @@ from workbench.registry import OWN_PACKAGE
 Result = TypeVar("Result")
 
 # Threads start at once, but share one interpreter. A process takes seconds to start, which only a long batch repays.
-_LONG_BATCH = 30.0  # seconds of CPU time
-_BUSY = 0.75  # of the cores: threads that use less are waiting for the interpreter
-_BYTES_A_PROCESS = 2**30
-_CONNECT_SECONDS = 10
+_LONG_BATCH = 30.0  # seconds of CPU time after which processes may take over
+_BUSY = 0.75  # a share of the cores; threads that use less than this are waiting for the interpreter
+_BYTES_A_PROCESS = 2**30  # of free memory that each process needs; with less, the computer would swap
+_CONNECT_SECONDS = 10  # that a scheduler has to answer in
 _WATCH_SECONDS = 2  # between looks at a cluster while a job is waited for
 # How long a cluster that has lost its last worker may take to start another. A run that gives up can be resumed.
 _RESTART_SECONDS = 30
-_DASK_LOGS = ("distributed", "tornado")  # which print a traceback for each lost connection
-_LEAST_SLOTS = 32  # of a cluster, which may grow while a batch runs
+_DASK_LOGS = ("distributed", "distributed.client", "tornado")  # which print a traceback for a lost connection
+_LEAST_SLOTS = 32  # jobs that a cluster is taken to run at once, since it may grow while a batch runs
 
 log = logging.getLogger("workbench")
 

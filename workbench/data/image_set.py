@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from workbench.data.blocks import Block
 from workbench.data.example import Example, Key
 from workbench.data.images import load_image
+from workbench.data.notebook import set_as_html
 from workbench.data.scheme import Scheme
 from workbench.data.store import ExampleStore, singles_of
 from workbench.data.zones import Zone
@@ -126,6 +127,9 @@ class ImageSet:
             f"<ImageSet {self.name!r}: {len(self)} examples in {images} images, {annotated} annotated;"
             f" {len(self.scheme)} landmarks>"
         )
+
+    def _repr_html_(self) -> str:
+        return set_as_html(self)
 
     @property
     def points(self) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from workbench.data.example import Example, Key, State
+from workbench.data.notebook import tracks_as_html
 from workbench.data.scheme import Scheme
 
 if TYPE_CHECKING:
@@ -90,6 +91,9 @@ class Tracks:
             f"<Tracks: {len(self)} frames, {len(self.names)} individuals, {len(self.scheme)} landmarks;"
             f" {np.count_nonzero(self.flag != '')} flagged>"
         )
+
+    def _repr_html_(self) -> str:
+        return tracks_as_html(self)
 
     def to_dataframe(self) -> "pd.DataFrame":
         """The table that `fit --track` writes, with a row for each point. `x` is the column and `y` the row."""

@@ -26,7 +26,15 @@ from workbench.morphometrics.specimens import some_of
 LEGEND = "labels.csv"
 MOST_LABELS = 32  # a picture with more values than this is a photograph, or has been smoothed
 SUFFIXES = (".png", ".tif", ".tiff", ".bmp", ".gif")  # those that keep every value exactly
-ENDINGS = ("", "_mask", "-mask", "_label", "_labels", "_seg", "_gt")  # after the image's name
+ENDINGS = (
+    "",
+    "_mask",
+    "-mask",
+    "_label",
+    "_labels",
+    "_seg",
+    "_gt",
+)  # what a mask's name may add to its image's
 
 _HEADER = ["value", "name"]
 _BACKGROUND = "background"  # in a legend, the name of the value that is no object

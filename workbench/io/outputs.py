@@ -19,7 +19,7 @@ from workbench.io.parsing import formats, named_format
 
 # The comment on a shape that was exported for R, which may have been reflected and moved.
 NOT_ON_IMAGES = "For shape statistics: not where they were on the photograph"
-_ANY_TEXT = ".txt"  # it promises no format in particular
+_ANY_TEXT = ".txt"  # the one suffix that any text format may be written under
 _REPORT_MARKS = (b'<meta name="generator" content="aam-workbench">', b"<h2>Versions</h2><p>aam-workbench")
 
 

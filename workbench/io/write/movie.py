@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
+from workbench.data.colours import COLOURS
 from workbench.data.decoders.common import import_extra
 from workbench.data.decoders.video import close_videos, frame_rate
 from workbench.data.example import Example
@@ -29,8 +30,6 @@ from workbench.parallel import Progress, silent
 SUFFIX = ".mp4"
 _STACK_RATE = Fraction(25)  # frames a second for a stack, whose frames may be minutes apart
 _TICK = Fraction(1, 90_000)  # seconds to which a frame's time is rounded, as in MPEG
-# Okabe and Ito's, which people with any common colour blindness can tell apart.
-_COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#cc79a7", "#d55e00", "#0072b2")
 _DOT_SHARE = 0.025  # a point's radius, as a share of the object's size
 _LEAST_DOT = 2.0  # pixels of radius; a smaller dot is lost in the compression
 _QUALITY = {"crf": "20", "preset": "veryfast"}
@@ -38,7 +37,7 @@ _QUALITY = {"crf": "20", "preset": "veryfast"}
 
 def individual_colour(name: str, names: list[str]) -> str:
     """The colour of one of a video's individuals, which is the same in the window and in a drawn video."""
-    return _COLOURS[names.index(name) % len(_COLOURS) if name in names else 0]
+    return COLOURS[names.index(name) % len(COLOURS) if name in names else 0]
 
 
 def write_movie(

@@ -69,6 +69,11 @@ class Frame:
         return Delaunay(self.landmarks).find_simplex(np.argwhere(self.mask)) < 0
 
     @cached_property
+    def has_rim(self) -> bool:
+        """Whether it also models pixels around the mesh."""
+        return bool(self.in_rim.any())
+
+    @cached_property
     def slopes(self) -> np.ndarray:
         """(n, 2, n): `slopes @ points` is the warp's derivative by row and by column at each landmark."""
         pixels = np.argwhere(self.mask)

@@ -8,7 +8,6 @@ import numpy as np
 from scipy import linalg
 
 from workbench.contracts.component import Arrays
-from workbench.data.subjects import class_of as class_of
 from workbench.errors import WorkbenchError
 from workbench.geometry.subspace import principal_subspace
 

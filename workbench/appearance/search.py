@@ -34,6 +34,10 @@ _WILD_SCALING = 2  # so has one whose shape grows or shrinks by this factor with
 # A search that leaves more than this share of the texture's variance unexplained is tried again without the rim.
 # A lower share costs time on good fits, and a higher one leaves more fits in the wrong place.
 _MUCH_UNEXPLAINED = 0.2
+# A level without a rim cannot see the object's edge, and on a plain object it shrinks away from there. So if it moves
+# the points that a level with a rim has settled on by more than this share of the object's size, on average, its
+# steps are undone. With a smaller share, real refinements are undone too.
+_MOST_DRIFT = 0.025
 
 
 class AppearanceSearch(GeneralFitter):
@@ -62,7 +66,7 @@ class AppearanceSearch(GeneralFitter):
         if arrays.rimless and (best.diverged or best.unexplained > _MUCH_UNEXPLAINED):
             # The rim misleads where the surroundings are unlike those in training, as beside a turned head.
             second, its_likelihoods = self._likeliest(arrays.rimless, descent, start)
-            if second.log_likelihood() > best.log_likelihood():
+            if descent.is_better(second, best):
                 return second.finished(its_likelihoods)
         return best.finished(log_likelihoods)
 
@@ -96,14 +100,18 @@ class _Path:
     certainty: Certainty | None = None  # the fitter's own, if its last step had one
     diverged: bool = False
     level: Level | None = None
+    settled: bool = False  # whether its last level ended because the points had stopped moving
+    rimmed: Level | None = None  # the finest level with a rim that it has passed through
     texture: np.ndarray | None = None  # under the last step's points; sampled only when the search ends
 
     @cached_property
     def unexplained(self) -> float:
         """The share of the texture's variance that the model cannot rebuild."""
         assert self.level and self.texture is not None
-        residual = self.level.texture.residual(self.texture)
-        return float(residual @ residual) / len(residual)
+        # By Pythagoras, which reads the modes once where rebuilding the texture would read them twice.
+        centred = self.texture - self.level.texture.mean
+        explained = self.level.texture.basis @ centred
+        return max(float(centred @ centred - explained @ explained), 0) / len(centred)
 
     def log_likelihood(self) -> float:
         """How likely the final texture is under this path's component; −inf if the search diverged."""
@@ -140,6 +148,18 @@ class _Descent:
             path = self._at_level(trained, path, share, last=index == len(levels) - 1)
         return path
 
+    def is_better(self, path: _Path, than: _Path) -> bool:
+        """Whether a path's result is likelier than that of one through levels with a rim.
+
+        Both are judged with the rim, since without it a fit that has shrunk into a plain area looks best.
+        """
+        level = than.rimmed
+        if path.diverged or than.diverged or level is None:
+            return path.log_likelihood() > than.log_likelihood()
+        views = (level.view(self.pixels, each.points, self.mirrored) for each in (path, than))
+        ours, theirs = (level.texture.log_likelihood(view.texture(view.points)) for view in views)
+        return bool(ours > theirs)
+
     def _at_level(self, trained: TrainedLevel, path: _Path, budget: int, last: bool) -> _Path:
         level = trained.level
         view = level.view(self.pixels, path.points, self.mirrored)
@@ -149,22 +169,26 @@ class _Descent:
         certainty = None
         tolerance = self.tolerance if last else _COARSE_TOLERANCE * self.tolerance
         diverged = False
+        settled = False
+        is_refining = path.settled and path.rimmed is not None and not level.frame.has_rim
+        most_drift = _MOST_DRIFT * level.size if is_refining else math.inf
         search = self.fitter.search(level, trained.arrays, view, self.pins.moved(view.from_image))
         for step in islice(search, budget):
             if step.points.shape != points.shape:
                 raise ValueError(f"a step must hold {points.shape} points, not {step.points.shape}")
             proposed = np.array(step.points, np.float64, order="C")
-            moved = _largest_move(points, proposed)
+            moved, drift = _moves(view.points, points, proposed)
             if math.isnan(moved):
                 raise ValueError("a step holds NaN")
             if step.diverged or moved > _WILD_STEP * level.size:
                 diverged = True
                 break
-            points = proposed
+            points = view.points if drift > most_drift else proposed
             shapes.append(points)
             figures.append(step.figures)
             certainty = step.certainty
-            if moved < tolerance:
+            settled = moved < tolerance
+            if settled or drift > most_drift:
                 break
         if not 1 / _WILD_SCALING < pose_scale(similarity(level.frame.landmarks, points)) < _WILD_SCALING:
             diverged = True
@@ -177,16 +201,22 @@ class _Descent:
         if not self.fitter.solves_pins:
             found = self.prior.pull(found, self.pins, self.mirrored)
         texture = view.texture(points) if last or diverged else None
-        return _Path(found, steps, certainty, diverged, level, texture)
+        rimmed = level if level.frame.has_rim else path.rimmed
+        return _Path(found, steps, certainty, diverged, level, settled, rimmed, texture)
 
 
 @kernel
-def _largest_move(before: np.ndarray, after: np.ndarray) -> float:
-    """The farthest that any point (n, 2) moved along either axis; NaN if any coordinate is NaN."""
+def _moves(first: np.ndarray, before: np.ndarray, after: np.ndarray) -> tuple[float, float]:
+    """How far the points `after` (n, 2) have come.
+
+    Returns the largest change of a coordinate from `before`, which is NaN if any is, and the mean distance from `first`.
+    """
     largest = 0.0
+    total = 0.0
     for i in range(len(before)):
         for axis in range(2):
             move = abs(after[i, axis] - before[i, axis])
             if move > largest or move != move:
                 largest = move
-    return largest
+        total += math.sqrt((after[i, 0] - first[i, 0]) ** 2 + (after[i, 1] - first[i, 1]) ** 2)
+    return largest, total / len(before)

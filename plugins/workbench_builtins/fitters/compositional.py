@@ -15,7 +15,14 @@ from pydantic import Field
 from workbench.api import Arrays, Fitter, Level, Pins, Step, Subspace, TrainingSet, View, standardise
 
 _DAMPING = 1e-9  # keeps the texture modes' system invertible when their prior is switched off
-_GRADIENT_IMAGES = 40  # are enough for a mean
+_GRADIENT_IMAGES = 40  # the mean gradient is measured on about this many; more only cost time
+# The share of a Gauss-Newton step that an inverse search takes. An image is sharper than the mean texture, so whole
+# steps overshoot and swing back, and more of them are needed. With much shorter ones, a level stops too early.
+_STEP_LENGTH = 0.75
+_FAR_STEP_LENGTH = 0.9  # at the smallest levels, which have far to go
+# A pale object on a dark ground, where training mostly showed the reverse, would push every step the wrong way. So a
+# texture that holds more than this much of the mean's negative is turned over. A thin line that is missed holds a little.
+_INVERTED_GAIN = 0.2
 _RIM_WEIGHT = 0.3  # beside the object's 1, as a new image may have surroundings that training did not show
 # The shifts, in a level's pixels, over which gradients are measured. A search reaches about as far as they do,
 # and the smallest levels must catch starts that are off by more than a thin line is wide.
@@ -79,7 +86,7 @@ class InverseCompositional(_WithPriors):
 
     def _steepest_descent(self, level: Level, examples: TrainingSet) -> np.ndarray:
         """How the template changes (parameters, pixels) with each parameter."""
-        if not level.frame.in_rim.any():
+        if not level.frame.has_rim:
             return _measured_descent(level, examples, _FINE_REACHES)
         return _measured_descent(level, examples, _FAR_REACHES if level.size < _FAR_SIZE else _COARSE_REACHES)
 
@@ -100,13 +107,18 @@ class InverseCompositional(_WithPriors):
         weighted = self._weigh(steepest_descent, level.texture, _pixel_weights(level)).astype(np.float32)
         hessian = weighted.astype(np.float64) @ steepest_descent.T
         symmetric = (hessian + hessian.T) / 2  # as it would be but for rounding
-        return {"descent": weighted, "hessian": symmetric, "at_mean": weighted @ mean}
+        length = _FAR_STEP_LENGTH if level.size < _FAR_SIZE else _STEP_LENGTH
+        return {"descent": weighted, "hessian": symmetric / length, "at_mean": weighted @ mean}
 
     def search(self, level: Level, arrays: Arrays, view: View, pins: Pins) -> Iterator[Step]:
         """Yield steps that each cost one warp and one product with the texture."""
+        mean = level.texture.mean
+        inverted = -_INVERTED_GAIN * (mean @ mean)
         points = view.points
         while True:
-            gradient = arrays["descent"] @ view.texture(points) - arrays["at_mean"]
+            texture = view.texture(points)
+            sign = -1 if texture @ mean < inverted else 1
+            gradient = sign * (arrays["descent"] @ texture) - arrays["at_mean"]
             points = level.compose(points, arrays["hessian"], gradient, self.prior, pins)
             yield Step(points)
 
@@ -121,7 +133,7 @@ class ProjectOut(InverseCompositional):
 
     def _steepest_descent(self, level: Level, examples: TrainingSet) -> np.ndarray:
         """At a level with no rim, such as the finest, they are the template's own, as in the papers."""
-        if level.frame.in_rim.any():
+        if level.frame.has_rim:
             return super()._steepest_descent(level, examples)
         return level.frame.steepest_descent(level.texture.mean, level.frame.motions(level.shape.basis))
 

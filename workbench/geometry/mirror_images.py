@@ -60,7 +60,8 @@ def is_mirror_image(points: np.ndarray, mean_shape: np.ndarray) -> bool | None:
 
 def hand_agreement(shapes: np.ndarray, others: np.ndarray) -> np.ndarray:
     """For each pair (shapes, others): over 1 if they are clearly of one hand, and under −1 if clearly not."""
-    return np.log(_distances(reflected(shapes, True), others) / _distances(shapes, others)) / _CLEARLY
+    as_given, turned_over = _distances(shapes, others)
+    return np.log(turned_over / as_given) / _CLEARLY
 
 
 def are_thin(shapes: np.ndarray) -> bool:
@@ -98,7 +99,8 @@ def _has_gap(shapes: np.ndarray, mirrored: np.ndarray) -> bool:
     """Whether, once the `mirrored` are turned back, reflecting harms every shape by about as much."""
     turned = np.where(mirrored[:, None, None], reflected(shapes, True), shapes)
     compared = compared_among(len(shapes))
-    harm = _distances(reflected(turned, True), turned[compared]) - _distances(turned, turned[compared])
+    as_given, turned_over = _distances(turned, turned[compared])
+    harm = turned_over - as_given
     margins = harm.mean(axis=1, where=np.arange(len(shapes))[:, None] != compared)
     return bool(margins.mean() > _GAP * (1 + _SMALL_SAMPLE / len(shapes)) * margins.std())
 
@@ -129,21 +131,21 @@ def _straightened(shape: np.ndarray, degree: int) -> np.ndarray:
 
 
 def _distances(shapes: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Mean squared distances (shapes, others) after alignment, in object sizes, on the points that both have."""
-    first = as_complex(shapes)[:, None]
-    second = as_complex(others)[None]
-    shared = np.isfinite(first + second)
-    counts = np.maximum(shared.sum(axis=2, keepdims=True), 1)
+    """Mean squared distances (2, shapes, others) after alignment: of the shapes as given, and of their mirror images.
 
-    def centred(points: np.ndarray) -> np.ndarray:
-        points = np.where(shared, points, 0)
-        return np.where(shared, points - points.sum(axis=2, keepdims=True) / counts, 0)
-
-    first = centred(first)
-    second = centred(second)
-    lengths = np.square(np.abs(second)).sum(axis=2)
-    overlap = np.square(np.abs((first.conj() * second).sum(axis=2))) / (
-        np.square(np.abs(first)).sum(axis=2) + 1e-12
-    )
+    They are in object sizes, on the points that both have. Every fit from a start asks for one, so all the sums
+    over shared points are matrix products.
+    """
+    first, second = as_complex(shapes), as_complex(others).T
+    has_first, has_second = np.isfinite(first), np.isfinite(second)
+    first, second = np.where(has_first, first, 0), np.where(has_second, second, 0)
+    counts = np.maximum(has_first @ has_second.astype(float), 1)
+    first_sums, second_sums = first @ has_second, has_first @ second
+    first_lengths = np.abs(first) ** 2 @ has_second - np.abs(first_sums) ** 2 / counts
+    second_lengths = has_first @ np.abs(second) ** 2 - np.abs(second_sums) ** 2 / counts
+    # A shape's mirror image is its complex conjugate.
+    products = np.array([first.conj(), first]) @ second
+    products -= np.array([first_sums.conj(), first_sums]) * (second_sums / counts)
+    overlap = np.abs(products) ** 2 / (np.abs(first_lengths) + 1e-12)
     sizes = np.array([object_size(each) for each in others])
-    return np.maximum(lengths - overlap, 0) / counts[..., 0] / sizes**2 + _SHAPE_NOISE**2
+    return np.maximum(second_lengths - overlap, 0) / (counts * sizes**2) + _SHAPE_NOISE**2

@@ -1,6 +1,7 @@
 """Comparing a model's fits with the points that a person placed."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
@@ -23,6 +24,14 @@ _FOUND = 0.25  # of an object's size: it counts as found if a fit's mean error i
 def placed_points(example: Example) -> np.ndarray:
     """The only points that a fit may be scored against: (n, 2), NaN where a person placed none."""
     return np.where((example.states == State.PLACED)[:, None], example.points, np.nan)
+
+
+def by_frame(examples: Sequence[Example]) -> dict[tuple[str, int], list[int]]:
+    """The indices of the examples on each (image, frame)."""
+    frames = defaultdict(list)
+    for index, example in enumerate(examples):
+        frames[example.key[:2]].append(index)
+    return frames
 
 
 def start_near(model: Model, points: np.ndarray, mirrored: bool) -> np.ndarray:

@@ -1,15 +1,13 @@
 """The findings of a check, as a list that is worked through."""
 
-import json
 from collections.abc import Sequence
 
 import numpy as np
 
 from workbench.annotating.session import Session
 from workbench.data.image_set import ImageSet
-from workbench.evaluation.checks import Suspect
-
-_DISMISSED = "dismissed suspects"
+from workbench.evaluation.diagnosis import Suspect
+from workbench.evaluation.dismissals import dismissal_of, read_dismissals, store_dismissals
 
 
 class Suspects:
@@ -17,13 +15,13 @@ class Suspects:
 
     def __init__(self, session: Session, checked: ImageSet, found: Sequence[Suspect]) -> None:
         self._session = session
-        self._names = checked.scheme.names
+        self._scheme = checked.scheme
         self._checked = {each.key: each for each in checked}
         self._found = found
-        self._dismissed = set(json.loads(session.project.fetch(_DISMISSED) or "[]"))
+        self._dismissed = read_dismissals(session.project)
 
     def _standing(self) -> list[Suspect]:
-        if self._session.scheme.names != self._names:
+        if self._session.scheme.names != self._scheme.names:
             return []
         return [each for each in self._found if self._is_unchanged(each)]
 
@@ -37,9 +35,7 @@ class Suspects:
         )
 
     def _record(self, suspect: Suspect) -> str:
-        """A dismissal holds for as long as that landmark stays where it is."""
-        point = self._checked[suspect.key].points[self._names.index(suspect.landmark)]
-        return json.dumps([*suspect.key, suspect.landmark, *point.tolist()])
+        return dismissal_of(suspect, self._checked[suspect.key], self._scheme)
 
     def waiting(self) -> list[Suspect]:
         """Those that are neither changed nor dismissed, most suspect first."""
@@ -63,5 +59,5 @@ class Suspects:
         self._keep(set())
 
     def _keep(self, dismissed: set[str]) -> None:
-        self._session.project.store(_DISMISSED, json.dumps(sorted(dismissed)).encode())
+        store_dismissals(self._session.project, dismissed)
         self._dismissed = dismissed

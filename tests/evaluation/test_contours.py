@@ -8,8 +8,9 @@ import pytest
 import workbench
 from workbench.data.measurement import Measurement
 from workbench.data.scheme import Contour, Scheme
+from workbench.evaluation.comparison import comparison_table
 from workbench.evaluation.contours import contours_of, curve_distances
-from workbench.evaluation.results import Evaluation, comparison_table
+from workbench.evaluation.results import Evaluation
 from workbench.morphometrics import curves
 
 NAMES = Scheme.numbered(60).names
@@ -19,11 +20,6 @@ RING = Scheme(names=NAMES, paths=(Contour(landmarks=NAMES, closed=True, name="ri
 def circle(radius, turn=0.0):
     angles = np.linspace(0, 2 * np.pi, 60, endpoint=False) + turn
     return radius * np.column_stack([np.cos(angles), np.sin(angles)])
-
-
-@pytest.fixture(scope="module")
-def result(spots):
-    return workbench.evaluate(spots, workbench.Recipe.preset("paper"), folds=2)
 
 
 def scored(result, points):

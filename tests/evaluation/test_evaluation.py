@@ -1,5 +1,4 @@
 import csv
-import doctest
 import json
 import shutil
 from dataclasses import replace
@@ -17,24 +16,20 @@ import workbench
 from workbench import Recipe, WorkbenchError
 from workbench.api import Example, Key, State, object_size
 from workbench.data.subjects import subject_pattern
-from workbench.evaluation import checks, reliability, report, sweeps, tables
+from workbench.evaluation import checks, diagnosis, reliability, report, sweeps, tables
+from workbench.evaluation.comparison import comparison_table
 from workbench.evaluation.crossvalidation import evaluate_model, hold_out
 from workbench.evaluation.figures import errors, style
 from workbench.evaluation.figures.pictures import object_picture
 from workbench.evaluation.figures.style import save_figure, series_colours
 from workbench.evaluation.inspection import Inspection
 from workbench.evaluation.protocol import Member, Protocol
-from workbench.evaluation.results import Evaluation, comparison_table
+from workbench.evaluation.results import Evaluation
 from workbench.evaluation.scoring import start_near
 from workbench.evaluation.subjects import with_subjects
 from workbench.model.fit import Status
 
 PAPER = Recipe.preset("paper")
-
-
-@pytest.fixture(scope="module")
-def result(spots):
-    return workbench.evaluate(spots, PAPER, folds=3)
 
 
 def test_each_image_is_fitted_once_by_a_model_that_never_saw_it(spots, result):
@@ -129,7 +124,7 @@ def test_a_stored_fold_gives_the_same_fit_when_points_were_accepted(spots):
     images = spots.subset(
         [*spots.examples[:2], *(accepting(each, np.arange(8)) for each in spots.examples[2:6])]
     )
-    recipe = Recipe.preset().set({"fitter.effort": 0.5})
+    recipe = Recipe.preset("light").set({"fitter.effort": 0.2})
     result = Evaluation.from_bytes(workbench.evaluate(images, recipe, folds=2).to_bytes())
     outcome = result.outcomes[0]
     model = workbench.train(result.training_set(spots.root, outcome.fold), Recipe.from_dict(result.recipe))
@@ -252,14 +247,6 @@ def test_fits_that_lie_halfway_to_the_mean_shape_keep_a_quarter_of_its_variance(
     assert reliability.shape_variance_kept(outcomes) == pytest.approx(0.25, abs=0.005)
 
 
-def test_the_examples_in_docstrings_run():
-    for documented in (workbench.evaluate,):
-        [example] = doctest.DocTestFinder(recurse=False).find(documented)
-        outcome = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example)
-        assert outcome.attempted
-        assert not outcome.failed
-
-
 def test_bad_images_are_skipped_only_when_asked(spots, caplog):
     images = spots.subset([*spots.examples[:5], replace(spots[5], key=Key("gone.png"))])
     for run in (workbench.evaluate, checks.check):
@@ -296,7 +283,7 @@ def test_good_corrections_among_accepted_points_are_not_suspects(leaves):
     examples[4] = examples[4].with_points(7, fitted[4, 7] + 12, State.PLACED)
     examples[20] = examples[20].with_points(3, fitted[20, 3] + 12, State.ACCEPTED)
     shapes = np.array([each.points for each in examples])
-    suspects = checks._diagnose_all(leaves.subset(examples), shapes, fitted, np.ones(30, bool))
+    suspects = diagnosis.diagnose_all(leaves.subset(examples), shapes, fitted, np.ones(30, bool))
     assert [index for index, each in enumerate(suspects) if each.score >= 5] == [4, 20]
 
 
@@ -314,7 +301,7 @@ def test_two_landmarks_are_evaluated_checked_and_reported(spots, tmp_path):
     pair = np.array([0, 4])
     scheme = spots.scheme.with_landmarks([spots.scheme.names[index] for index in pair])
     images = replace(spots.subset(each.rearranged(pair) for each in spots), scheme=scheme)
-    recipe = Recipe.preset().set({"fitter.effort": 0.5})
+    recipe = Recipe.preset("light").set({"fitter.effort": 0.2})
     result = workbench.evaluate(images, recipe, folds=2)
     assert result.summary()["point_error_mean"] < 2
     assert result.summary()["appearance_error_mean"] is None
@@ -414,10 +401,7 @@ def test_planted_mistakes_are_found_with_their_reasons(leaves):
     }
     for index, (points, _) in planted.items():
         examples[index] = replace(examples[index], points=points)
-    found = {
-        each.key: each
-        for each in checks.check(leaves.subset(examples), Recipe.preset().set({"fitter.effort": 0.5}))[:5]
-    }
+    found = {each.key: each for each in checks.check(leaves.subset(examples))[:5]}
     for index, (_, reason) in planted.items():
         assert reason in found[examples[index].key].reason
         repaired = found[examples[index].key].repair.applied_to(examples[index], leaves.scheme)

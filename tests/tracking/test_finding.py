@@ -8,7 +8,8 @@ import workbench
 from tests import beetles
 from tests.beetles import TRUTH
 from workbench.api import Example, ImageSet, Key
-from workbench.evaluation.results import Evaluation, comparison_table
+from workbench.evaluation.comparison import comparison_table
+from workbench.evaluation.results import Evaluation
 from workbench.geometry.footprint import Footprints
 from workbench.model.finding import coincides
 

@@ -1,7 +1,6 @@
 """Fitting images with models that were not trained on them."""
 
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -18,7 +17,7 @@ from workbench.errors import WorkbenchError
 from workbench.evaluation.outcome import Outcome
 from workbench.evaluation.protocol import UNGROUPED, Member, Protocol
 from workbench.evaluation.results import Evaluation, ObjectCounts
-from workbench.evaluation.scoring import score_each, score_search
+from workbench.evaluation.scoring import by_frame, score_each, score_search
 from workbench.evaluation.screening import without_bad
 from workbench.evaluation.subjects import with_subjects
 from workbench.evaluation.sweeps import Run
@@ -88,7 +87,7 @@ def evaluate(
     >>> leaves = workbench.open_set(workbench_samples.folder("leaves"))
     >>> recipe = workbench.Recipe.preset("paper")
     >>> result = workbench.evaluate(leaves, recipe, folds=2, training_images=10)
-    >>> result
+    >>> result  # doctest: +ELLIPSIS
     <Evaluation of paper, training_images=10: mean error ... px on 36 objects; 2 folds, ...>
     >>> result.summary()["point_error_median"] < 10
     True
@@ -176,9 +175,15 @@ def _check_unseen(training: ImageSet, tests: ImageSet) -> None:
     """Refuse a test set that is empty, or that shares an image with the training set."""
     if not len(tests):
         raise WorkbenchError(f"{tests.name} has no annotated image with the landmarks of {training.name}.")
-    seen = {(training.path(each.key).resolve(), each.key.frame) for each in training}
+
+    def source(images: ImageSet, example: Example) -> object:
+        if example.key.image in images.arrays:
+            return id(images.arrays[example.key.image])
+        return images.path(example.key).resolve(), example.key.frame
+
+    seen = {source(training, each) for each in training}
     for example in tests:
-        if (tests.path(example.key).resolve(), example.key.frame) in seen:
+        if source(tests, example) in seen:
             raise WorkbenchError(f"{example.key} is in both the training set and the test set.")
 
 
@@ -241,8 +246,8 @@ def _test_fold(
     checkpoint = partial(progress, 1.0, "Fitting")
     tests = study.tests
     scored = study.scored(fold)
-    frames = _by_frame(tests.examples)
-    one_object_each = len(frames) == len(tests) and len(_by_frame(training.examples)) == len(training)
+    frames = by_frame(tests.examples)
+    one_object_each = len(frames) == len(tests) and len(by_frame(training.examples)) == len(training)
     if study.protocol.start == "perturbed" or one_object_each:
         found = zip(scored, score_each(model, tests, scored, study.protocol, checkpoint), strict=True)
         return _Tested({index: each for index, each in found if each}, model.notes, [], seconds)
@@ -255,14 +260,6 @@ def _test_fold(
         searched = map_on_cores(search, dict.fromkeys(tests[index].key[:2] for index in scored))
     outcomes = {index: each for own, _ in searched for index, each in own.items()}
     return _Tested(outcomes, model.notes, [counts for _, counts in searched], seconds)
-
-
-def _by_frame(examples: Sequence[Example]) -> dict[tuple[str, int], list[int]]:
-    """The indices of the examples on each (image, frame)."""
-    frames = defaultdict(list)
-    for index, example in enumerate(examples):
-        frames[example.key[:2]].append(index)
-    return frames
 
 
 def evaluate_model(model: Model, images: ImageSet, progress: Progress = silent) -> Evaluation:

@@ -10,14 +10,15 @@ from html import escape
 from importlib.metadata import version
 from pathlib import Path
 
+from workbench.data.example import Example
 from workbench.data.files import replacing
 from workbench.data.image_set import ImageSet
-from workbench.data.images import load_image
 from workbench.errors import WorkbenchError
+from workbench.evaluation.comparison import common_unit, comparison_table, error_text
 from workbench.evaluation.figures import errors, fits
 from workbench.evaluation.figures.style import Drawing, write_figure
 from workbench.evaluation.outcome import FAILURE_SHARE, Outcome
-from workbench.evaluation.results import Evaluation, comparison_table
+from workbench.evaluation.results import Evaluation
 from workbench.model.recipe import COMPONENT_KINDS
 from workbench.registry import OWN_PACKAGE, installed
 
@@ -44,16 +45,16 @@ def gallery(evaluation: Evaluation, count: int) -> list[Outcome]:
     ]
 
 
-def outcome_thumbnail(root: Path, evaluation: Evaluation, outcome: Outcome) -> bytes:
-    """Its JPEG; empty if the image has gone."""
+def outcome_thumbnail(images: ImageSet, evaluation: Evaluation, outcome: Outcome) -> bytes:
+    """A JPEG of the fit and the truth; empty if the image has gone."""
     try:
-        pixels = load_image(root / outcome.key.image, outcome.key.frame)
+        pixels = images.pixels(Example.blank(outcome.key, 0))
     except WorkbenchError:
         return b""
     return fits.thumbnail(pixels, outcome.truth, outcome.points, evaluation.scheme.edges())
 
 
-def write_report(path: Path, images: ImageSet, evaluations: Sequence[Evaluation]) -> None:
+def write_report(path: Path, images: ImageSet, evaluations: Sequence[Evaluation], within: str = "") -> None:
     """Write the comparison of the evaluations, then a section on each."""
     title = escape(f"Evaluation of {images.name}")
     page = f"""<!doctype html>
@@ -64,29 +65,30 @@ def write_report(path: Path, images: ImageSet, evaluations: Sequence[Evaluation]
 and lost fits are included. A fit
 fails above {FAILURE_SHARE:.0%} of the object's size, and the area is under the cumulative curve up to there.
 Neither counts sliding along a contour.</p>
-{_table(*comparison_table(evaluations))}
+{_table(*comparison_table(evaluations, within))}
 <h2>Distributions</h2><div class="plots">
 {_plot(partial(errors.cumulative, evaluations=evaluations), "Cumulative point error")}
 {_plot(partial(errors.cumulative, evaluations=evaluations, measure="appearance_error"), "Cumulative appearance error")}
 {_plot(partial(errors.histogram, evaluations=evaluations), "Histogram of point error")}</div>
-{"".join(_section(images.root, evaluation) for evaluation in evaluations)}
+{"".join(_section(images, evaluation) for evaluation in evaluations)}
 <h2>Versions</h2><p>{escape(_versions(evaluations))}</p></body></html>
 """
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8")
 
 
-def _section(root: Path, evaluation: Evaluation) -> str:
+def _section(images: ImageSet, evaluation: Evaluation) -> str:
+    unit = common_unit([evaluation])
     pictures = "".join(
         _figure(
-            outcome_thumbnail(root, evaluation, each),
+            outcome_thumbnail(images, evaluation, each),
             "jpeg",
-            f"{each.key}: {each.error:.2f} px, {each.status}",
+            f"{each.key}: {error_text(each, unit)}, {each.status}",
         )
         for each in gallery(evaluation, _GALLERY)
     )
     rows = [
-        [str(each.key), f"{each.error:.2f}", f"{100 * each.share:.2f}", str(each.status)]
+        [str(each.key), error_text(each, unit), f"{100 * each.share:.2f}", str(each.status)]
         for each in evaluation.worst_first()
     ]
     return f"""<h2>{escape(evaluation.title)}</h2>
@@ -94,7 +96,7 @@ def _section(root: Path, evaluation: Evaluation) -> str:
 {"".join(f"<p>{escape(note)}</p>" for note in evaluation.notes)}
 <div class="plots">{_plot(partial(errors.by_landmark, evaluation=evaluation), "Error by landmark")}</div>
 <h3>From worst to best</h3><p>The fit is amber and the placed points are green.</p><div class="gallery">{pictures}</div>
-<details><summary>Every image</summary>{_table(["Image", "Error (px)", "Error (% of size)", "Status"], rows)}</details>
+<details><summary>Every image</summary>{_table(["Image", "Error", "Error (% of size)", "Status"], rows)}</details>
 <details open><summary>Recipe</summary><pre>{escape(json.dumps(evaluation.recipe))}</pre></details>
 """
 

@@ -15,6 +15,7 @@ from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
 from workbench.evaluation import reliability, storage
 from workbench.evaluation.contours import contours_of, curve_distances, overlaps
+from workbench.evaluation.distances import Distance, parse_distances
 from workbench.evaluation.outcome import FAILURE_SHARE, Outcome, mean_of_known
 from workbench.evaluation.protocol import SWEPT, Member, Protocol
 from workbench.morphometrics.units import PIXELS, Lengths
@@ -56,7 +57,7 @@ class Evaluation:
         return self.protocol.describe(self.test_set)
 
     def with_scales(self, images: ImageSet) -> Self:
-        """A copy that takes each image's scale from `images`, in the commonest of their units."""
+        """The evaluation with each image's scale taken from `images`, in the commonest of their units."""
         scored = {each.key for each in self.outcomes}
         examples = [each for each in images if each.key in scored and each.scale]
         lengths = Lengths.of(examples)
@@ -64,12 +65,33 @@ class Evaluation:
             example.key: (width * example.aspect, width)
             for example, width in zip(examples, lengths.factors.tolist(), strict=True)
         }
+        if lengths.unit == self.unit and sizes == {
+            each.key: each.pixel_size for each in self.outcomes if np.isfinite(each.pixel_size[0])
+        }:
+            return self  # which keeps the figures that it has worked out
         outcomes = [replace(each, pixel_size=sizes.get(each.key, (np.nan, np.nan))) for each in self.outcomes]
         return replace(self, outcomes=outcomes, unit=lengths.unit)
 
     def values(self, name: str) -> np.ndarray:
         """An attribute of every outcome, as in `values("error")`."""
         return np.array([getattr(outcome, name) for outcome in self.outcomes])
+
+    def errors(self, unit: str = PIXELS) -> np.ndarray:
+        """Each outcome's mean error, in pixels or in the evaluation's own `unit`."""
+        return self.values("error" if unit == PIXELS else "error_in_unit")
+
+    def share_within(self, distance: Distance) -> dict[str, Any]:
+        """The `share` of placed points whose fit is no farther off than a `distance` in a `unit`.
+
+        A real length is measured on the images that have a scale. A point that has no fit is not within it.
+        """
+        limit = distance.measured_in(self.unit)
+        in_pixels = limit.unit == PIXELS
+        placed = np.isfinite(self.values("truth")[..., 0])
+        if not in_pixels:
+            placed &= np.isfinite(self.values("pixel_size")[:, :1])
+        near = self.values("distances" if in_pixels else "distances_in_unit") <= limit.length
+        return {"distance": limit.length, "unit": limit.unit, "share": float(near[placed].mean())}
 
     def worst_first(self) -> list[Outcome]:
         """The outcomes, from the largest error to the smallest."""
@@ -85,12 +107,29 @@ class Evaluation:
         )
 
     @cached_property
+    def curve_errors_in_unit(self) -> np.ndarray:
+        """The same in the evaluation's unit; NaN for an image with no scale."""
+        return np.array(
+            [
+                mean_of_known(
+                    curve_distances(self.scheme, each.points * each.pixel_size, each.truth * each.pixel_size)
+                )
+                if np.isfinite(each.error_in_unit)
+                else np.nan
+                for each in self.outcomes
+            ]
+        )
+
+    @cached_property
     def dice(self) -> np.ndarray:
         """The Dice coefficient (outcomes, closed outlines); NaN where a person did not place a whole outline."""
         return np.array([overlaps(self.scheme, each.points, each.truth) for each in self.outcomes])
 
-    def summary(self) -> dict[str, Any]:
-        """The figures by name, as docs/inspecting.md defines them. One is None where it does not apply."""
+    def summary(self, within: str | float = "") -> dict[str, Any]:
+        """The figures by name, as the manual's "Comparing methods" defines them. One is None where it does not apply.
+
+        `within` names distances, such as "2 mm" or "2, 4 px", for each of which the share of points that near is given.
+        """
         errors = self.values("error")
         in_unit = self.values("error_in_unit")
         in_unit = in_unit[np.isfinite(in_unit)]
@@ -102,6 +141,9 @@ class Evaluation:
             "point_error_median_in_unit": np.median(in_unit) if len(in_unit) else np.nan,
             "point_error_share_mean": self.values("share").mean(),
             "curve_error_mean": self.curve_errors.mean() if contours_of(self.scheme) else np.nan,
+            "curve_error_mean_in_unit": mean_of_known(self.curve_errors_in_unit)
+            if contours_of(self.scheme)
+            else np.nan,
             "dice_mean": mean_of_known(self.dice),
             "failed_share": np.mean(shares > FAILURE_SHARE),
             "area_under_curve": np.maximum(1 - shares / FAILURE_SHARE, 0).mean(),
@@ -127,13 +169,14 @@ class Evaluation:
             {"name": path.name, "dice_mean": _or_none(mean_of_known(self.dice[:, index]))}
             for index, path in enumerate(self.scheme.outlines)
         ]
-        return counts | {name: _or_none(value) for name, value in figures.items()} | {"outlines": outlines}
+        lists = {"outlines": outlines, "within": list(map(self.share_within, parse_distances(within)))}
+        return counts | {name: _or_none(value) for name, value in figures.items()} | lists
 
     @cached_property
     def _shape_variance_kept(self) -> float:
         return reliability.shape_variance_kept(self.outcomes)
 
-    def difference_from(self, other: "Evaluation") -> tuple[float, float, float] | None:
+    def difference_from(self, other: "Evaluation", unit: str = PIXELS) -> tuple[float, float, float] | None:
         """The mean error less `other`'s, and its 95% interval by a paired bootstrap over groups.
 
         None unless both were run on the same points and folds, with the same kind of start and seed.
@@ -146,7 +189,7 @@ class Evaluation:
             return None
         if not np.array_equal(self.values("fold"), other.values("fold")):
             return None
-        gaps = self.values("error") - other.values("error")
+        gaps = self.errors(unit) - other.errors(unit)
         groups = np.unique(self.values("group"), return_inverse=True)[1]
         sums = np.bincount(groups, gaps)
         counts = np.bincount(groups)
@@ -195,46 +238,3 @@ class Evaluation:
 
 def _or_none(value: float) -> float | None:
     return None if np.isnan(value) else float(value)
-
-
-def comparison_table(evaluations: Sequence[Evaluation]) -> tuple[list[str], list[list[str]]]:
-    """The header and rows that the window, the report and the command line all show."""
-    header = ["Recipe", "Mean (px)", "Median (px)", "Mean (% size)", "Failed (%)", "Lost (%)"]
-    header += ["Area (of 1)", "Appear. (×10⁻³)", "Fit (ms)", "Points (placed)"]
-    rows = [_table_row(evaluation) for evaluation in evaluations]
-    occasional = (
-        ("To curve (px)", "curve_error_mean", ".2f"),
-        ("Dice", "dice_mean", ".3f"),
-        ("Found", "found_share", ".1%"),
-        ("Extra", "extra_share", ".1%"),
-    )
-    for title, name, style in occasional:
-        values = [evaluation.summary()[name] for evaluation in evaluations]
-        if any(value is not None for value in values):
-            header.append(title)
-            for row, value in zip(rows, values, strict=True):
-                row.append("none" if value is None else format(value, style))
-    if len(evaluations) > 1:
-        header.append("Less the first (px, 95% interval)")
-        rows[0].append("")
-        for row, evaluation in zip(rows[1:], evaluations[1:], strict=True):
-            gap = evaluation.difference_from(evaluations[0])
-            row.append("{:+.2f} ({:+.2f} to {:+.2f})".format(*gap) if gap else "other folds or points")
-    return header, rows
-
-
-def _table_row(evaluation: Evaluation) -> list[str]:
-    figures = evaluation.summary()
-    appearance_error = figures["appearance_error_mean"]
-    return [
-        evaluation.title,
-        f"{figures['point_error_mean']:.2f}",
-        f"{figures['point_error_median']:.2f}",
-        f"{100 * figures['point_error_share_mean']:.2f}",
-        f"{100 * figures['failed_share']:.1f}",
-        f"{100 * figures['diverged_share']:.1f}",
-        f"{figures['area_under_curve']:.3f}",
-        "none" if appearance_error is None else f"{1000 * appearance_error:.2f}",
-        f"{1000 * figures['fit_seconds_median']:.1f}",
-        str(figures["placed_points"]),
-    ]

@@ -9,6 +9,7 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from workbench.evaluation.comparison import common_unit
 from workbench.evaluation.figures.style import (
     NO_TEXTURE,
     Targets,
@@ -22,8 +23,10 @@ from workbench.evaluation.results import Evaluation
 from workbench.evaluation.sweeps import short_names, swept_curves
 from workbench.geometry.pose import reflected
 from workbench.geometry.procrustes import procrustes_mean
+from workbench.morphometrics.units import PIXELS
 
-_UNITS = {"error": "Point-to-point error (px)", "appearance_error": "Squared appearance error per pixel"}
+_POINT_ERROR = "Point-to-point error ({})"
+_APPEARANCE_ERROR = "Squared appearance error per pixel"
 _SWEPT = {"training_images": "Training images", "displacement": "Displacement of the start (% of size)"}
 _MEDIANS_ON_AXIS = 4  # an error of more times the median than this is a lost fit, and is left off the axis
 _LEGEND_ROWS = 10
@@ -58,8 +61,10 @@ def _legend(figure: Figure, handles: Sequence[Artist], series: Sequence[Series])
 def cumulative(
     figure: Figure, evaluations: Sequence[Evaluation], measure: str = "error", series: Sequence[Series] = ()
 ) -> Targets:
-    """The share of images at or under each error."""
-    errors = [each.values(measure) for each in evaluations]
+    """The share of images at or under each error. The `measure` is "error" or "appearance_error"."""
+    unit = common_unit(evaluations)
+    of_points = measure == "error"
+    errors = [each.errors(unit) if of_points else each.values(measure) for each in evaluations]
     if np.isnan(everything := np.concatenate(errors)).all():
         say(figure, NO_TEXTURE)
         return {}
@@ -73,7 +78,8 @@ def cumulative(
         targets[line] = [(evaluation, evaluation.outcomes[i]) for i in order]
     limit = 1.03 * _axis_limit(errors)
     beyond = int((everything > limit).sum())
-    label = _UNITS[measure] + (f"; {beyond} of {len(everything)} fits lie beyond the axis" if beyond else "")
+    label = _POINT_ERROR.format(unit) if of_points else _APPEARANCE_ERROR
+    label += f"; {beyond} of {len(everything)} fits lie beyond the axis" if beyond else ""
     axes.set(xlabel=label, ylabel="Held-out images (%)", xlim=(0, limit), ylim=(0, 101))
     axes.grid()
     _legend(figure, list(targets), series)
@@ -84,7 +90,8 @@ def histogram(figure: Figure, evaluations: Sequence[Evaluation], series: Sequenc
     """How many images have each error. A bar opens the worst fit in it."""
     series = series or series_of(evaluations)
     axes = figure.add_subplot()
-    errors = [each.values("error") for each in evaluations]
+    unit = common_unit(evaluations)
+    errors = [each.errors(unit) for each in evaluations]
     top = _axis_limit(errors)
     edges = np.linspace(0, top, int(np.clip(2 * np.sqrt(len(errors[0])), 8, 24)) + 1)
     width = edges[1] / len(evaluations)
@@ -100,7 +107,7 @@ def histogram(figure: Figure, evaluations: Sequence[Evaluation], series: Sequenc
         for index in np.argsort(values):
             targets[bars[bins[index]]] = [(evaluation, evaluation.outcomes[index])]
     beyond = "; the last bar holds all beyond" if np.concatenate(errors).max() > top else ""
-    axes.set(xlabel=_UNITS["error"] + beyond, ylabel="Held-out images")
+    axes.set(xlabel=_POINT_ERROR.format(unit) + beyond, ylabel="Held-out images")
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     _legend(figure, handles, series)
     return targets
@@ -115,10 +122,11 @@ def against_swept(figure: Figure, evaluations: Sequence[Evaluation]) -> Targets:
     axes = figure.add_subplot()
     targets: dict[Artist, list[tuple[Evaluation, Outcome]]] = {}
     series = list(map(Series, curves, series_colours(len(curves))))
+    unit = common_unit(evaluations)
     top = 0.0
     for curve, look in zip(curves.values(), series, strict=True):
         places = [place for place, _ in curve]
-        errors = [each.values("error") for _, each in curve]
+        errors = [each.errors(unit) for _, each in curve]
         low, median, high = np.transpose([np.quantile(each, (0.25, 0.5, 0.75)) for each in errors])
         means = np.array([each.mean() for each in errors])
         axes.fill_between(places, low, high, color=look.colour, alpha=0.15, linewidth=0)
@@ -127,7 +135,7 @@ def against_swept(figure: Figure, evaluations: Sequence[Evaluation]) -> Targets:
         dots = axes.scatter(places, median, color=look.colour)
         targets[dots] = [(each, each.worst_first()[0]) for _, each in curve]
         top = max(top, min(max(high.max(), means.max()), _MEDIANS_ON_AXIS * median.max()))
-    axes.set(xlabel=_SWEPT.get(path, path), ylabel=_UNITS["error"], ylim=(0, 1.05 * top + 1e-9))
+    axes.set(xlabel=_SWEPT.get(path, path), ylabel=_POINT_ERROR.format(unit), ylim=(0, 1.05 * top + 1e-9))
     axes.set_title("Median, with the middle half of the images shaded; the mean is dotted", loc="left")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.grid()
@@ -138,7 +146,10 @@ def against_swept(figure: Figure, evaluations: Sequence[Evaluation]) -> Targets:
 def by_landmark(figure: Figure, evaluation: Evaluation) -> Targets:
     """Each landmark's mean error, on the mean shape. A landmark opens its worst fit."""
     axes = figure.add_subplot()
-    distances = np.ma.masked_invalid(evaluation.values("distances"))
+    unit = common_unit([evaluation])
+    distances = np.ma.masked_invalid(
+        evaluation.values("distances" if unit == PIXELS else "distances_in_unit")
+    )
     shapes = [
         reflected(np.where(np.isnan(each.truth), each.points, each.truth), each.mirrored)
         for each in evaluation.outcomes
@@ -156,7 +167,7 @@ def by_landmark(figure: Figure, evaluation: Evaluation) -> Targets:
             textcoords="offset points",
             fontsize=7,
         )
-    figure.colorbar(dots, label="Mean error (px)", shrink=0.8)
+    figure.colorbar(dots, label=f"Mean error ({unit})", shrink=0.8)
     axes.margins(0.1)
     as_image_axes(axes)
     return {dots: [(evaluation, evaluation.outcomes[index]) for index in distances.argmax(axis=0)]}

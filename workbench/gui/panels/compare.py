@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 from magicgui.widgets import LineEdit
 from psygnal import Signal
@@ -13,15 +12,17 @@ from qtpy.QtWidgets import QHeaderView
 
 from workbench.annotating.workspace import Workspace
 from workbench.contracts.options import parse_options
+from workbench.data.history import Change
 from workbench.data.image_set import ImageSet
 from workbench.errors import WorkbenchError
 from workbench.evaluation import report, sweeps, tables
+from workbench.evaluation.comparison import common_unit, comparison_table, error_text
 from workbench.evaluation.crossvalidation import evaluate
 from workbench.evaluation.figures import errors
 from workbench.evaluation.figures.style import Targets
 from workbench.evaluation.outcome import Outcome
 from workbench.evaluation.protocol import Protocol
-from workbench.evaluation.results import Evaluation, comparison_table
+from workbench.evaluation.results import Evaluation
 from workbench.evaluation.sweeps import Run
 from workbench.gui.app.room import WIDE
 from workbench.gui.canvas.canvas import Canvas
@@ -64,8 +65,8 @@ _PICTURE = QSize(130, 130)
 _NOTE_LINES = 3
 
 
-def _draw_outcome(root: Path, evaluation: Evaluation, outcome: Outcome, size: QSize) -> QImage:
-    picture = QImage.fromData(report.outcome_thumbnail(root, evaluation, outcome))
+def _draw_outcome(images: ImageSet, evaluation: Evaluation, outcome: Outcome, size: QSize) -> QImage:
+    picture = QImage.fromData(report.outcome_thumbnail(images, evaluation, outcome))
     return picture.scaled(size, mode=Qt.TransformationMode.SmoothTransformation)
 
 
@@ -80,7 +81,9 @@ class ComparePanel(Panel):
     def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
         super().__init__(workspace, canvas)
         self.queue: list[Run] = []
+        self._rows: list[Evaluation] = []  # the project's evaluations, with its scales as they are now
         self._pictured: Evaluation | None = None
+        self._unit = common_unit([])
         self._series: list[errors.Series] = []  # of each row
         self._offered: dict[str, list[str]] = {}
         self.editor = RecipeEditor(self._offer_sweeps)
@@ -110,13 +113,16 @@ class ComparePanel(Panel):
         self.table.setStyleSheet("* { font-size: 11px } QHeaderView::section { padding: 2px }")
         self.table.itemSelectionChanged.connect(self._show_figure)
         self.table.cellDoubleClicked.connect(lambda: attempt(self._open_worst))
+        self.within = LineEdit(label="Share of points within", tooltip="Distances, such as 2 mm, or 2, 4 px")
+        self.within.native.setPlaceholderText("a distance, such as 2 mm")
+        self.within.native.editingFinished.connect(self.touch)
         self.notes = sentence()
         notes = scrolled(self.notes)
         notes.setFixedHeight(_NOTE_LINES * (self.fontMetrics().lineSpacing() + 3))
         self.figure = drop_down(lambda: [*_FIGURES, _SWEEP, _GALLERY], self._show_figure)
         self.plot = Plot(self.viewer, lambda target: self.opens_fit.emit(*target))
         self.gallery = Gallery(
-            lambda outcome: (str(outcome.key), f"{outcome.error:.1f} px"),
+            lambda outcome: (str(outcome.key), error_text(outcome, self._unit)),
             lambda outcome: self.opens_fit.emit(self._pictured, outcome),
         )
         saving = {
@@ -128,7 +134,7 @@ class ComparePanel(Panel):
             self.figure,
             push("Open the worst fit", self._open_worst),
             push(
-                "Make it the working model",
+                "Train the model this way",
                 lambda: self.wants_model.emit(Recipe.from_dict(self._selected()[0].recipe)),
             ),
             push("Remove", self._remove),
@@ -136,14 +142,24 @@ class ComparePanel(Panel):
         )
         progress = JobBar(self.jobs, COMPARING)
         # The buttons come first and the progress last, so that no button moves under the pointer.
-        right = stack(actions, self.table, notes, self.plot, self.gallery, progress, stretch=(0, 2, 0, 4, 4))
+        within = stack(self.within, labels=True)
+        right = stack(
+            actions, self.table, within, notes, self.plot, self.gallery, progress, stretch=(0, 2, 0, 0, 4, 4)
+        )
         fill(self, beside(left, right, stretch=(0, 1)))
         workspace.evaluations_changed.connect(self.touch)
+        self.session.edited.connect(self._on_edited)
 
     def join(self, host: Host) -> None:
         """A fit opens in Fit, and a recipe is trained in Train."""
         self.opens_fit.connect(lambda *fit: attempt(host.show_tab("Fit").open_outcome, *fit))
         self.wants_model.connect(lambda recipe: host.show_tab("Train").train_recipe(recipe))
+
+    def _on_edited(self, change: Change) -> None:
+        """Results are shown in the images' units, so a new scale changes them."""
+        pairs = [pair for pair in change.examples.values() if all(pair)]
+        if any(len({(each.scale, each.unit, each.aspect) for each in pair if each}) > 1 for pair in pairs):
+            self.touch()
 
     def _offer_sweeps(self) -> None:
         annotated = len(self.session.project.image_set().annotated())
@@ -217,9 +233,15 @@ class ComparePanel(Panel):
         """Show the project's evaluations."""
         with suppress(WorkbenchError):  # an option that is half typed
             self._offer_sweeps()
-        evaluations = list(self.workspace.evaluations.values())
-        self._series = errors.series_of(evaluations)
-        header, rows = comparison_table(evaluations)
+        images = self.session.project.image_set()
+        self._rows = [each.with_scales(images) for each in self.workspace.evaluations.values()]
+        self._unit = common_unit(self._rows)
+        self._series = errors.series_of(self._rows)
+        try:
+            header, rows = comparison_table(self._rows, self.within.value)
+        except WorkbenchError as error:
+            log.error("%s", error)
+            header, rows = comparison_table(self._rows)
         names = [look.name for look in self._series]
         # A sweep's rows need only their values.
         if (
@@ -238,7 +260,7 @@ class ComparePanel(Panel):
 
     def _selected(self) -> list[Evaluation]:
         """The selected rows, or else all."""
-        everything = list(self.workspace.evaluations.values())
+        everything = self._rows
         if not everything:
             raise WorkbenchError("There are no results yet. Queue some recipes and press Run.")
         return [
@@ -246,7 +268,7 @@ class ComparePanel(Panel):
         ] or everything
 
     def _show_figure(self) -> None:
-        everything = list(self.workspace.evaluations.values())
+        everything = self._rows
         pictures = self.figure.value == _GALLERY and bool(everything)
         self.gallery.setVisible(pictures)
         self.plot.setVisible(not pictures)
@@ -269,7 +291,7 @@ class ComparePanel(Panel):
             self.plot.show_drawing(partial(_FIGURES[self.figure.value], evaluations=chosen, series=series))
         elif self._pictured is not chosen[0]:
             self._pictured = chosen[0]
-            draw = partial(_draw_outcome, self.session.project.root, chosen[0])
+            draw = partial(_draw_outcome, self.session.project.image_set(), chosen[0])
             self.gallery.show_items(chosen[0].worst_first(), draw, _PICTURE)
 
     def _open_worst(self) -> None:
@@ -279,7 +301,8 @@ class ComparePanel(Panel):
     def _remove(self) -> None:
         if not self.table.chosen_rows():
             raise WorkbenchError("Select the results to remove first.")
-        chosen = self._selected()
+        kept = list(self.workspace.evaluations.values())
+        chosen = [kept[index] for index in self.table.chosen_rows()]
         self.table.clearSelection()
         for evaluation in chosen:
             self.workspace.forget(evaluation)
@@ -291,7 +314,7 @@ class ComparePanel(Panel):
             self, "Save the report", self.session.project, "report.html", {"Web page": ".html"}
         ):
             # Not in the background, since matplotlib's styles are not for threads.
-            report.write_report(path, images, evaluations)
+            report.write_report(path, images, evaluations, self.within.value)
             log.info("Saved %s.", path.name)
 
     def _export(self) -> None:

@@ -18,7 +18,7 @@ from workbench.contracts.component import (
     numbered_arrays,
 )
 from workbench.contracts.encoder import Encoder, Forward, Network, NoEncoder, Weights
-from workbench.contracts.estimate import Estimate
+from workbench.contracts.estimate import CORRELATION, PRESENCE, Estimate, Signs, Trial
 from workbench.contracts.formats import *  # noqa: F403 (it lists its names in __all__)
 from workbench.contracts.image import PreparedImage
 from workbench.contracts.search import (
@@ -31,7 +31,8 @@ from workbench.contracts.search import (
     Start,
     Step,
 )
-from workbench.contracts.training import Annotated, Detail, TrainingSet
+from workbench.contracts.steps import Estimator, Refiner
+from workbench.contracts.training import Annotated, Detail, Scene, TrainingSet
 from workbench.data.blocks import Block
 from workbench.data.example import LIKELY, Example, Key, State
 from workbench.data.image_set import ImageSet
@@ -40,6 +41,7 @@ from workbench.data.measurement import Measurement
 from workbench.data.scheme import Contour, Scheme
 from workbench.data.zones import Zone
 from workbench.errors import WorkbenchError
+from workbench.geometry.contours import Outline, find_outlines, spread_out
 from workbench.geometry.pins import Pins
 from workbench.geometry.pose import (
     flip_columns,

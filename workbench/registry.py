@@ -21,6 +21,7 @@ KINDS = (
     "feature",
     "warp",
     "encoder",
+    "estimator",
     "fitter",
     "locator",
     "format",

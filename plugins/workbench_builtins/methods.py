@@ -4,6 +4,7 @@ from workbench.api import Component, NoEncoder, hookimpl
 from workbench_builtins import analyses, features, presets, subspaces, warps
 from workbench_builtins.encoders import dinov2
 from workbench_builtins.fitters import asm, cascade, combined_search, compositional
+from workbench_builtins.heatmaps import estimator
 from workbench_builtins.locators import eigen_template, histogram_template, voting
 
 
@@ -23,6 +24,7 @@ def workbench_components() -> list[type[Component]]:
         warps.ThinPlateSpline,
         dinov2.Dinov2Small,
         NoEncoder,
+        estimator.HeatMaps,
         cascade.Cascade,
         compositional.ProjectOut,
         compositional.Simultaneous,

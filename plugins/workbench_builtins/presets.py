@@ -6,6 +6,7 @@ _COMMON = {
     "feature": {"name": "grey"},
     "warp": {"name": "piecewise-affine"},
     "encoder": {"name": "none"},
+    "estimator": {"name": "heat-maps"},
     "locator": {"name": "histogram-template"},
 }
 

@@ -13,7 +13,6 @@ from tests.conftest import real_weights
 from workbench.api import (
     Example,
     Key,
-    Pins,
     Scheme,
     crop,
     flip_columns,
@@ -27,7 +26,6 @@ from workbench.geometry.sampling import COLOUR, as_image
 from workbench.model.hands import with_mirror_pairs
 from workbench.model.networks import network_of
 from workbench.testing import harness
-from workbench_builtins.heatmaps.decoding import Peaks, decode
 
 LIGHT = workbench.Recipe.preset("light")
 
@@ -144,7 +142,9 @@ def test_a_covered_landmark_and_one_beyond_the_frame_get_wide_radii(light_spots)
     top, left = truth[2].astype(int)
     covered = pixels.copy()
     covered[top - 14 : top + 14, left - 12 :] = pixels[0, 0]
-    assert light_spots.fit(covered, truth).radius90[2] > 5 * usual[2]
+    fit = light_spots.fit(covered, truth)
+    assert fit.radius90[2] > 5 * usual[2]
+    assert fit.likelihood[2] < 0.5 < np.delete(fit.likelihood, 2).min()
     assert light_spots.fit(pixels[:, : left - 5], truth).radius90[2] > 0.1 * object_size(truth)
 
 
@@ -158,20 +158,3 @@ def test_a_model_that_expects_to_be_far_off_is_not_ok(spots):
 def test_a_classic_model_does_not_call_a_face_a_leaf(leaves, faces, preset):
     model = workbench.train(leaves.subset(leaves.annotated().examples[:8]), workbench.Recipe.preset(preset))
     assert [model.fit(faces.pixels(each)).status != "ok" for each in faces.examples[:30:10]] == [True] * 3
-
-
-@pytest.mark.parametrize(("deviation", "follows_peak"), [(0.2, False), (2.0, True)])
-def test_a_far_peak_moves_a_limb_and_not_a_rigid_point(deviation, follows_peak):
-    mean = np.array([[4.0, 4], [4, 14], [14, 4], [14, 14]])
-    far = np.array([14.0, 28])
-    cells = np.indices((20, 32)).reshape(2, -1).T.astype(float)
-
-    def bump(centre, height):
-        return height * np.exp(-np.square(cells - centre).sum(axis=1))
-
-    logits = np.array([bump(each, 12) for each in mean])
-    logits[3] = bump(mean[3], 5) + bump(far, 11)
-    peaks = Peaks.of(logits, np.broadcast_to(cells, (4, *cells.shape)), cells)
-    found = decode(peaks, np.arange(4), np.full(4, 1.0), mean, deviation**2 * np.eye(8), Pins.at({}))
-    assert found.points[:3] == pytest.approx(mean[:3], abs=0.2)
-    assert found.points[3] == pytest.approx(far if follows_peak else mean[3], abs=0.6)

@@ -5,10 +5,11 @@ import pytest
 
 import workbench
 import workbench_samples
-from workbench.api import Contour, Pins, Scheme, State, align, make_pose
+from workbench.api import Contour, Pins, Scheme, State, align, find_outlines, make_pose
 from workbench.testing import harness
 from workbench_builtins.fitters.cascade.corrections import Labels
-from workbench_builtins.fitters.cascade.outlines import assumed_covariance, find_outlines
+from workbench_builtins.fitters.cascade.following import SLIP, Following
+from workbench_builtins.fitters.cascade.outlines import assumed_covariance
 from workbench_builtins.fitters.cascade.statistics import both_sides
 
 ANGLES = np.linspace(0, np.pi, 10)
@@ -33,6 +34,19 @@ def test_neighbours_slide_round_an_outline_after_a_pin():
     moves = Pins.at({4: SHAPE[4] + along[4]}).pull(SHAPE, ASSUMED) - SHAPE
     assert ((moves[:10] * along).sum(axis=1)[[3, 5]] > 0.5).all()
     assert np.abs(moves[10:]).max() < 0.05
+
+
+def test_a_neighbour_follows_a_small_correction_but_not_a_slip_and_not_if_it_is_sure():
+    following = Following(ASSUMED, np.array(SLIP))
+
+    def move(gap, neighbours_radius=0.05):
+        radii = np.where(np.arange(13) == 4, 0.05, neighbours_radius)
+        points, _ = following.after(Pins.at({4: SHAPE[4] + (0, gap)}), SHAPE, radii, np.eye(3))
+        return np.linalg.norm(points[5] - SHAPE[5])
+
+    assert move(0.04) > 0.02
+    assert move(1.0) < 0.002
+    assert move(0.04, neighbours_radius=0.005) < 0.004
 
 
 @pytest.mark.parametrize("closed", [False, True])

@@ -7,7 +7,7 @@ import workbench
 from tests.outlines import draw, outline_set
 from workbench.api import Pins, Scheme, ShapePrior, align, flip_columns
 from workbench.geometry.polylines import joined, nearest_on
-from workbench_builtins.fitters.cascade.leaders import choose_leaders
+from workbench.model.leaders import choose_leaders
 
 LANDMARKS = 400
 PIXELS, TRUTH = draw(100, LANDMARKS)
@@ -31,7 +31,7 @@ def test_followers_lie_on_the_outline_as_well_as_leaders(model, mirrored):
     pixels = PIXELS[:, ::-1] if mirrored else PIXELS
     truth = flip_columns(TRUTH, PIXELS.shape[1]) if mirrored else TRUTH
     fit = model.fit(pixels, align(model.prior.mean, truth, mirrored) + 4, mirrored=mirrored)
-    leads = np.isin(np.arange(LANDMARKS), model.fitter.arrays["leaders/indices"])
+    leads = np.isin(np.arange(LANDMARKS), model.pipeline.leaders.indices)
     gaps = off_outline(fit.points, truth)
     assert leads.sum() == 128
     assert gaps[~leads].mean() < 1.1 * gaps[leads].mean() < 0.6
@@ -40,7 +40,7 @@ def test_followers_lie_on_the_outline_as_well_as_leaders(model, mirrored):
 
 def test_a_pinned_follower_slides_its_neighbours_along_the_outline(model):
     start = model.fit(PIXELS).points
-    follower = np.setdiff1d(np.arange(50, 60), model.fitter.arrays["leaders/indices"])[0]
+    follower = np.setdiff1d(np.arange(50, 60), model.pipeline.leaders.indices)[0]
     fit = model.fit(PIXELS, start, {follower: start[follower + 3]})
     near = follower + np.array([-2, -1, 1, 2])
     np.testing.assert_array_equal(fit.points[follower], start[follower + 3])

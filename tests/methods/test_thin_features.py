@@ -35,13 +35,17 @@ def test_a_thin_outline_is_not_lost(tmp_path, fitter):
 def test_a_search_that_the_rim_misleads_is_tried_again_without(spots):
     model = workbench.train(spots, workbench.Recipe.preset("paper"))
     pixels, truth = harness.draw(100)
+    [part] = model.pipeline.parts
 
     def error(arrays):
-        fitter = TrainedFitter(model.recipe, model.prior, arrays)
-        return np.abs(replace(model, fitter=fitter).fit(pixels, truth + 2).points - truth).mean()
+        parts = [part._replace(fitter=TrainedFitter(model.recipe, model.prior, arrays))]
+        return np.abs(
+            replace(model, pipeline=replace(model.pipeline, parts=parts)).fit(pixels, truth + 2).points
+            - truth
+        ).mean()
 
     # The coarsest level with a rim now steps the wrong way.
-    misled = dict(model.fitter.arrays)
+    misled = dict(part.fitter.arrays)
     for name in ("branches/0/0/arrays/descent", "branches/0/0/arrays/at_mean"):
         misled[name] = -misled[name]
     assert error(misled) < 0.5

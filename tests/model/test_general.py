@@ -273,5 +273,6 @@ def test_options_that_change_nothing_are_known():
     choosing = {"search.mixture", "search.candidates"}
     assert QUICK.idle_options() == stopping | choosing | {"search.pooling"}
     assert QUICK.using(texture="mppca").idle_options() == stopping | choosing
-    assert QUICK.using(fitter="asm", texture="mppca").idle_options() == choosing
-    assert not Recipe.preset("paper").using(texture="mppca").idle_options()
+    estimating = {"estimator.cells", "estimator.scene_cells"}
+    assert QUICK.using(fitter="asm", texture="mppca").idle_options() == choosing | estimating
+    assert Recipe.preset("paper").using(texture="mppca").idle_options() == estimating

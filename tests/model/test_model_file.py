@@ -30,6 +30,21 @@ def test_models_of_format_1_always_open(name):
     assert np.allclose(fit.points, json.loads((STORED / "fits.json").read_text())[name], atol=0.25)
 
 
+@pytest.mark.parametrize(("name", "tolerance"), [("2-paper", 0.01), ("2-default", 0.25), ("3-default", 0.05)])
+def test_stored_models_fit_as_they_did(request, name, tolerance):
+    """A number that changes these fits belongs in the file. The tolerance allows for other processors."""
+    if "default" in name:
+        request.getfixturevalue("weights")
+    model = workbench.load_model(STORED / f"version-{name}.aam")
+    fit = model.fit(PIXELS)
+    assert np.allclose(fit.points, json.loads((STORED / "fits.json").read_text())[name], atol=tolerance)
+    assert fit.status == "ok"
+    assert fit.likelihood.min() > 0.9
+    assert model.fit(np.full_like(PIXELS, 128), TRUTH).likelihood.max() < 0.5
+    model_file.write_model(model, file := io.BytesIO())
+    assert np.array_equal(model_file.read_model(file, "it").fit(PIXELS).likelihood, fit.likelihood)
+
+
 def rewritten(model, path, manifest=lambda saved: None, array=lambda data: data):
     model_file.write_model(model, source := io.BytesIO())
     with zipfile.ZipFile(source) as old, zipfile.ZipFile(path, "w") as new:
@@ -55,7 +70,7 @@ def boastful(_):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"manifest": lambda saved: saved.update(format_version=3)}, "upgrade"),
+        ({"manifest": lambda saved: saved.update(format_version=4)}, "upgrade"),
         ({"manifest": lambda saved: saved.pop("arrays")}, "damaged"),
         ({"manifest": lambda saved: saved["scheme"].update(names=["a", "b", "c", "d", "e", "f"])}, "damaged"),
         (
@@ -130,7 +145,7 @@ def test_a_migrated_model_is_saved_whole_in_the_current_format(name, tmp_path):
     old = workbench.load_model(STORED / f"version-1-{name}.aam")
     old.save(tmp_path / "m.aam")
     new = workbench.load_model(tmp_path / "m.aam")
-    assert json.loads(zipfile.ZipFile(tmp_path / "m.aam").read("manifest.json"))["format_version"] == 2
+    assert json.loads(zipfile.ZipFile(tmp_path / "m.aam").read("manifest.json"))["format_version"] == 3
     assert np.array_equal(new.fit(PIXELS).radius90, old.fit(PIXELS).radius90)
     assert new.appearance.interpret(PIXELS, TRUTH).error == old.appearance.interpret(PIXELS, TRUTH).error
     assert new.example_count == old.example_count > 0

@@ -41,6 +41,9 @@ def _recipe(
     feature: Annotated[str | None, _flag("--feature", "NAME", "What the texture is made of.")] = None,
     warp: Annotated[str | None, _flag("--warp", "NAME", "How pixels follow the landmarks.")] = None,
     encoder: Annotated[str | None, _flag("--encoder", "NAME", "The pretrained network, or none.")] = None,
+    estimator: Annotated[
+        str | None, _flag("--estimator", "NAME", "What reads the network's features.")
+    ] = None,
     fitter: Annotated[str | None, _flag("--fitter", "NAME", "The search.")] = None,
     locator: Annotated[str | None, _flag("--locator", "NAME", "What finds the object.")] = None,
     settings: Annotated[
@@ -58,6 +61,7 @@ def _recipe(
         "feature": feature,
         "warp": warp,
         "encoder": encoder,
+        "estimator": estimator,
         "fitter": fitter,
         "locator": locator,
     }

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from workbench.contracts.component import Arrays, Component
-from workbench.contracts.estimate import Estimate
+from workbench.contracts.estimate import Signs
 from workbench.contracts.image import PreparedImage
 from workbench.contracts.training import Detail, TrainingSet
 from workbench.geometry.pins import Pins
@@ -59,8 +59,10 @@ class Certainty:
 
     radius90: np.ndarray  # (n,), in the units of the points: should hold each true point nine times in ten
     mismatch: float  # 0 for a usual held-out image, 1 where the object is not there
-    convincing: float = (
-        0.25  # the mismatch that nearly all right fits stay under; past it, other poses are tried
+    convincing: float = 0.25  # the mismatch that nearly all right fits stay under
+    shows: np.ndarray | None = None  # (n,): the chance that each landmark shows; None if all are taken to
+    tail: float | None = (
+        None  # a usual radius90 over the median error; None for Gaussian errors, which have 1.8
     )
 
 
@@ -74,6 +76,7 @@ class Step:
     residual: float | None = None  # for that calibration: what the fit leaves unexplained, from 0 upward
     diverged: bool = False  # the search is known to have left the object
     log_likelihoods: np.ndarray | None = None  # of each mixture component that was tried
+    signs: Signs = field(default_factory=dict)  # for that calibration: how well each landmark was found
 
 
 class GeneralFitter(Component):
@@ -110,10 +113,6 @@ class GeneralFitter(Component):
     def follow(self, arrays: Any, image: PreparedImage, start: Start, pins: Pins) -> Iterator[Step]:
         """As `search`, from a start that is nearly right, as a video's last frame gives. It may skip costly steps."""
         return self.search(arrays, image, start, pins)
-
-    def estimate(self, arrays: Any, image: PreparedImage, start: Start) -> Estimate | None:
-        """Each landmark's candidates in the surroundings of `start`, or None if it knows of none."""
-        return None
 
 
 class GeneralLocator(Component):

@@ -1,8 +1,8 @@
 """What fitters and locators learn from."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from workbench.parallel import map_on_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_FOLDS = 4  # so a held-out run learns from three quarters of the images, and errs about as the final one does
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,46 @@ class Annotated:
     size: float  # of the object in the original image, in pixels
     share: float  # that size over the root of the original image's area
     accepted: np.ndarray  # (n,) of bool: known points that a model proposed, which are only close enough
+    missing: np.ndarray  # (n,) of bool: the points that a person says are hidden or absent
+    reduction: int = 1  # the original image's pixels to one of the crop's
     # Costly things computed from this crop. It outlasts a training, for as long as the example is unchanged.
     memo: dict[Hashable, Any] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def truth(self) -> np.ndarray:
+        """The known points (n, 2), with NaN for the rest."""
+        return np.where(self.known[:, None], self.points, np.nan)
+
+    def of_landmarks(self, chosen: np.ndarray) -> Self:
+        """With only the landmarks that a mask or indices choose, in that order."""
+        return replace(
+            self,
+            points=self.points[chosen],
+            known=self.known[chosen],
+            accepted=self.accepted[chosen],
+            missing=self.missing[chosen],
+        )
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Landmarks that have no pose in common, and so are sought in the whole frame, as the camera gives it."""
+
+    frame: tuple[int, int]  # the rows and columns of a usual training image
+    size: float  # of the box around the landmarks in such an image, in pixels
+
+    def size_in(self, shape: tuple[int, ...], reduction: int = 1) -> float:
+        """The landmarks' usual size in an image of this shape, which was shrunk by `reduction`.
+
+        A frame of the same proportions has been resized, and so has one far larger. Any other has been cropped.
+        """
+        down, across = np.multiply(shape[:2], reduction) / self.frame
+        resized = np.isclose(down, across, rtol=0.02) or down * across > 2
+        return self.size * (float(np.sqrt(down * across)) if resized else 1) / reduction
+
+    def size_of(self, example: Annotated) -> float:
+        """That size in the pixels of a training crop."""
+        return self.size_in(example.image.shape, example.reduction)
 
 
 @dataclass(frozen=True)
@@ -52,7 +92,21 @@ class TrainingSet:
     seed: int
     checkpoint: Callable[[], None]  # call it now and then: it raises if the user has cancelled
     network: Network | None = None  # the recipe's encoder, if it has one
+    scene: Scene | None = None  # if the landmarks are one; the crops are then whole frames
     _cache: Cache = field(default_factory=Cache, init=False, repr=False, compare=False)
+
+    @property
+    def folds(self) -> np.ndarray:
+        """The fold (count,) of each image. Neighbours by name share one, since they are often one specimen."""
+        count = len(self.images)
+        return np.arange(count) * min(_FOLDS, count) // count
+
+    def of_landmarks(self, chosen: np.ndarray, scheme: Scheme | None = None) -> Self:
+        """With only the landmarks of these indices, and a shape prior of their own."""
+        images = [each.of_landmarks(chosen) for each in self.images]
+        scheme = scheme or self.scheme.with_landmarks([self.scheme.names[index] for index in chosen])
+        prior = ShapePrior.learn(np.array([each.points for each in images]))
+        return replace(self, scheme=scheme, prior=prior, images=images)
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Run `work` on every item, on all cores, stopping early if the user cancels."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from workbench.geometry.pose import transform
 
@@ -62,9 +61,10 @@ class Pins:
 
     def covariance(self) -> np.ndarray:
         """The joint covariance (2k, 2k)."""
-        if not self.covariances.any():
-            return np.zeros((2 * len(self), 2 * len(self)))
-        return block_diag(*self.covariances)
+        each = np.arange(len(self))
+        joint = np.zeros((len(self), 2, len(self), 2))
+        joint[each, :, each] = self.covariances
+        return joint.reshape(2 * len(self), 2 * len(self))
 
     def gains(self, covariance: np.ndarray, unit: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
         """For shapes with a `covariance` (2n, 2n), in multiples of `unit` squared: the pins' covariance with

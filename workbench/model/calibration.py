@@ -1,196 +1,259 @@
-"""How far to trust a fitter that does not say, measured on images held out from its training."""
+"""From the signs of a search to how far its points can be trusted, in one way for every fitter.
 
-from collections.abc import Sequence
+It is all measured on trials: searches of training images by a model that had not seen them. A few images show few
+mistakes, so every number starts from what is usual for other objects, and gives way as images are added.
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from itertools import compress
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import expit, logit
 
-from workbench.contracts.component import Arrays
-from workbench.contracts.image import PreparedImage
-from workbench.contracts.search import Certainty, Start
-from workbench.contracts.training import Annotated, TrainingSet
-from workbench.errors import WorkbenchError
-from workbench.geometry.pins import Pins
-from workbench.geometry.pose import make_pose, object_size, perturb_pose, transform
-from workbench.geometry.procrustes import align
-from workbench.model.patches import landmark_patches, unit_length
-from workbench.model.recipe import Recipe
-from workbench.model.search import Search, TrainedFitter
+from workbench.contracts.component import Arrays, arrays_in, join_arrays
+from workbench.contracts.estimate import CORRELATION, PRESENCE, Signs
+from workbench.contracts.search import Certainty
 
-_FEWEST_IMAGES = 3  # with fewer, none can be spared
-_BLOCKS = 5  # one is held out. Neighbours go together, since they are often one specimen or sequence
-_TRIALS_AN_IMAGE = 6
-_MOST_TRIALS = 48
-_ASTRAY_EVERY = 4  # trials, one also searches from a wrong pose, to see what being lost looks like
-_POOLED_IMAGES = 5  # few images say little about one landmark, so each takes this many of the mean of all
-_SMALL_SAMPLE = 0.5  # a quantile of few images comes out small, by about this over their count
-_LEAST_GROWTH = 0.5  # a fit that explains its image very well is still not exact
-_PATCH_SIZE = 48  # pixels across the object: a patch is then about a quarter of it
-_LEAST_CORRELATION = 0.25  # patches that usually agree less than this tell nothing from chance
-_MOST_CHANCE = 0.4  # of the usual correlation; a search that reaches more has found the object again
-_TEMPLATE_IMAGES = 40  # are enough for a mean
+UNEXPLAINED = "unexplained"
+"""The sign that holds a `Step.residual`, for every landmark alike."""
 
-# What is assumed when nothing can be measured.
-_BROAD_RADIUS = 0.12  # of the object's size
-_USUAL_RESIDUAL = 0.5
-_ABSENT_RESIDUAL = 1.0
-_USUAL_CORRELATION = 0.5
+# The signs that fall as a landmark looks less like itself, and the share of each that a hidden one usually keeps.
+_LIKENESSES = {PRESENCE: 0.3, CORRELATION: 0.4}
+_LEAST_SCATTER = 0.15  # of a likeness among landmarks that show: new specimens differ more than a few did
+_USUALLY_SHOWN = 0.98  # the chance that a landmark shows, if no training image has any hidden
+
+_FLOOR = 0.25  # added to a ratio of signs or errors before its log, so that one near 0 counts for little
+_USUAL_EFFECT = 0.3  # of a sign's log on the log of the error, until the trials say otherwise
+_BELIEF = 0.3  # in that effect, over the number of images; with less, it follows the chance of a few trials
+_POOLED_IMAGES = 3  # few images say little about one landmark, so each takes this many of the mean of all
+# A fitter's trials flatter it, as it was tuned on them. So its radii are widened by the first of these plus the second
+# over the number of landmarks, all over the number of images.
+_SMALL_SAMPLE = (1.6, 5)
+_TAILS = (1.8, 3.5)  # the bounds of a radius90 over the median error; the first is a Gaussian's
+_ACCEPTED_SLACK = 0.32  # of a usual correction: the deviation of an accepted point from the truth
+
+_ABSENT = 0.85  # the share of the usual likeness that is lost where there is no object
+_WORST_USUAL_MISMATCH = 0.35  # that of nineteen trials in twenty is scaled to no more: just short of doubtful
+_UNSEEN_MISMATCH = 0.2  # over the root of the number of images: new specimens differ more than those few did
+_CONVINCING = (0.12, 0.27)  # the bounds of the mismatch under which no other pose is tried
+
+# What is assumed when no image can be held out.
+_BROAD_RADIUS = 0.11  # of the object's size
+_OWN_CORRELATION = 0.7  # the share of a training image's own correlation that another is expected to reach
+
+
+class HeldOut(NamedTuple):
+    """The outcome of some trials."""
+
+    signs: Signs  # each (trials, n)
+    errors: np.ndarray  # (trials, n), in object sizes; NaN where the truth is unknown
+    hidden: np.ndarray  # (trials, n) of bool: the landmarks that a person marked missing
+    accepted: np.ndarray  # (trials, n) of bool: those whose truth is a model's proposal, and so is inexact
+
+
+class Gauge(NamedTuple):
+    """How to read one sign. A model file uses these names."""
+
+    usual: np.ndarray  # (n,)
+    effects: np.ndarray  # (2,): on the log of a landmark's error, of its own sign and of the mean of all
+    shown: np.ndarray  # (2,): the slope and the zero of the log odds that it adds to a landmark's showing
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """Relates a fit's residual to its errors.
+    """A log-linear model of each landmark's error, a logistic one of whether it shows, and a scale of mismatch."""
 
-    The residual is the fitter's own if its last step has one. Otherwise it is one less the correlation of
-    the patches at the landmarks with their means in training.
-    """
-
-    radii: np.ndarray  # (n,), as shares of the object's size, for a usual fit
-    usual: float  # the residual of a usual held-out fit
-    absent: float  # and of a search away from the object
-    templates: np.ndarray  # (n, length): the mean patches
-    correlation: float  # of a usual held-out fit's patches with those; 0 if it is not known
-    chance: float  # and of a search away from the object
+    gauges: Mapping[str, Gauge]  # by sign
+    radii: np.ndarray  # (n,), in object sizes, for usual signs
+    rates: np.ndarray  # (n,): how often each landmark shows
+    absent: float  # the share of likeness that is lost where there is no object; 0 if it tells nothing
+    absent_residual: float  # the residual there, over the usual; 0 for a fitter that has none
+    convincing: float
+    held_out_error: float  # the mean of the trials, in object sizes; 0 if no image could be held out
+    tail: float = _TAILS[0]  # a radius90 over the median error
+    floor: float = _FLOOR
 
     @classmethod
-    def learn(cls, recipe: Recipe, fitter: TrainedFitter, examples: TrainingSet) -> Self:
-        """Measure `fitter`, which was trained on `examples`, unless it turns out to give its own certainty."""
-        mean = examples.prior.mean
-        radii = np.full(len(mean), _BROAD_RADIUS)
-        assumed = cls(
-            radii,
-            _USUAL_RESIDUAL,
-            _ABSENT_RESIDUAL,
-            _templates(examples.images, mean),
-            _USUAL_CORRELATION,
-            0.0,
+    def learn(
+        cls, trials: HeldOut, shown: np.ndarray, hidden: np.ndarray, honest: bool, tuned: float
+    ) -> Self:
+        """From trials, and how many training images have each landmark `shown` (n,) and `hidden` (n,).
+
+        The trials are `honest` if their images were held out. Otherwise they give only the usual signs.
+        `tuned` is the share of their results that is a fitter's, which was tuned on them, and not an estimator's.
+        """
+        images = int((shown + hidden).max())
+        known = np.isfinite(trials.errors)
+        gauges = {
+            name: _gauge(name, sign, known, trials.hidden, honest) for name, sign in trials.signs.items()
+        }
+        overall = min((shown.sum() + 1) / (shown.sum() + hidden.sum() + 1), _USUALLY_SHOWN)
+        rates = (shown + _POOLED_IMAGES * overall) / (shown + hidden + _POOLED_IMAGES)
+        broad = cls(gauges, np.full(len(shown), _BROAD_RADIUS), rates, _ABSENT, 0.0, _CONVINCING[1], 0.0)
+        if not (honest and known.any()):
+            return broad
+
+        predictors = broad._predictors(trials.signs)[known]
+        targets = np.log((trials.errors / _typical(trials.errors, images))[known] + _FLOOR)
+        effects = _regress(predictors, targets, _BELIEF / images)
+        errors = _with_slack(trials)
+        typical = _typical(errors, images)
+        median, most = (
+            np.quantile((errors / typical)[known] / np.exp(predictors @ effects), (0.5, 0.9)) + 1e-9
         )
-        if len(examples.images) < _FEWEST_IMAGES:
-            return assumed
-        first = examples.images[0]
-        probe = fitter.search(PreparedImage(first.image), Start.at(first.points, mean), Pins.at({}))
-        if probe.steps[-1].certainty:
-            return assumed
-        radii, usual, absent, correlation, chance = _measure(recipe, examples)
-        return cls(radii, usual, absent, assumed.templates, correlation, chance)
+        radii = typical * most
+        radii *= 1 + tuned * (_SMALL_SAMPLE[0] + _SMALL_SAMPLE[1] / len(shown)) / images
+
+        # Where the object's look varies much, a poor likeness is less alarming; but none at all is never usual.
+        worst_usual = np.quantile(broad.likeness_lost(trials.signs), 0.95)
+        absent = float(np.clip(worst_usual / _WORST_USUAL_MISMATCH, _ABSENT, 1))
+        return replace(
+            broad,
+            gauges={
+                name: gauge._replace(effects=own)
+                for (name, gauge), own in zip(gauges.items(), effects.reshape(-1, 2), strict=True)
+            },
+            radii=radii,
+            absent=absent,
+            convincing=float(
+                np.clip(worst_usual / absent + _UNSEEN_MISMATCH / np.sqrt(images), *_CONVINCING)
+            ),
+            tail=float(np.clip(most / median, *_TAILS)),
+            held_out_error=float(errors[known].mean()),
+        )
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Its arrays, under the names that a model file gives them."""
-        return {
-            "radii": self.radii,
-            "usual": np.array(self.usual),
-            "absent": np.array(self.absent),
-            "templates": self.templates,
-            "correlation": np.array(self.correlation),
-            "chance": np.array(self.chance),
-        }
+        gauges = join_arrays({name: gauge._asdict() for name, gauge in self.gauges.items()})
+        own = {name: np.array(value) for name, value in vars(self).items() if name != "gauges"}
+        return join_arrays({"signs": gauges}) | own
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
         """The inverse of `to_arrays`."""
+        signs = arrays_in(arrays, "signs")
+        names = dict.fromkeys(name.rpartition("/")[0] for name in signs)
         return cls(
+            {name: Gauge(**arrays_in(signs, name)) for name in names},
             arrays["radii"],
-            float(arrays["usual"]),
-            float(arrays["absent"]),
-            arrays["templates"],
-            float(arrays["correlation"]),
-            float(arrays["chance"]),
+            arrays["rates"],
+            *(
+                float(arrays[name])
+                for name in ("absent", "absent_residual", "convincing", "held_out_error", "tail", "floor")
+            ),
         )
 
-    def certainty(self, image: PreparedImage, search: Search, mean_shape: np.ndarray) -> Certainty:
-        """How far to trust a search of `image`."""
-        residual = _residual(image, search, self.templates, mean_shape)
-        radii = self.radii * object_size(search.points) * _growth(residual, self.usual)
-        mismatch = (residual - self.usual) / (self.absent - self.usual)
-        if self.correlation >= _LEAST_CORRELATION:
-            # A flexible texture model explains smooth shading anywhere, so a small residual is not enough.
-            correlation = _correlation(image, search, self.templates, mean_shape)
-            mismatch = max(mismatch, (self.correlation - correlation) / (self.correlation - self.chance))
-        return Certainty(radii, mismatch)
+    def certainty(self, signs: Signs, size: float) -> Certainty:
+        """How far to trust a search with these signs, of an object `size` pixels across.
+
+        A sign that is lacking, as when the network has not run, says nothing either way.
+        """
+        effects = np.ravel([self.gauges[name].effects for name in self._read(signs)])
+        radii = self.radii * np.exp(self._predictors(signs) @ effects) * size
+        mismatches = [float(self.likeness_lost(signs)) / self.absent] if self.absent else []
+        if self.absent_residual and UNEXPLAINED in signs:
+            ratio = float(signs[UNEXPLAINED][0] / self.gauges[UNEXPLAINED].usual[0])
+            mismatches.append((ratio - 1) / (self.absent_residual - 1))
+        return Certainty(radii, max(mismatches, default=0.0), self.convincing, self.shows(signs), self.tail)
+
+    def shows(self, signs: Signs) -> np.ndarray:
+        """The chance (n,) that each landmark shows."""
+        odds = logit(self.rates)
+        for name in self._read(signs):
+            if name in _LIKENESSES:
+                gauge = self.gauges[name]
+                slope, zero = gauge.shown
+                odds = odds + slope * _or(_likeness(signs[name], gauge.usual) - zero, 0)
+        return expit(odds)
+
+    def likeness_lost(self, signs: Signs) -> np.ndarray:
+        """The share (...) of its usual likeness that the whole object lacks. Often hidden landmarks count for little.
+
+        The likenesses count alike: a network is seldom fooled by other light, and gradients by another object.
+        """
+        kept = []
+        for name in self._read(signs):
+            if name in _LIKENESSES:
+                weights = np.isfinite(signs[name]) * self.rates**4
+                found = (weights * _or(signs[name], 0)).sum(axis=-1)
+                kept.append(found / (weights @ self.gauges[name].usual + 1e-9))
+        return 1 - np.add.reduce(kept) / len(kept) if kept else np.zeros(())
+
+    def _read(self, signs: Signs) -> list[str]:
+        """The names of those signs that it has a gauge for."""
+        return [name for name in self.gauges if name in signs]
+
+    def _predictors(self, signs: Signs) -> np.ndarray:
+        """Logs (..., n, 2 × signs) that are 0 when usual and rise with trouble: at the landmark, and over the object."""
+        columns = []
+        for name in self._read(signs):
+            ratios = signs[name] / self.gauges[name].usual
+            if name in _LIKENESSES:
+                ratios = np.exp(1 - np.minimum(np.maximum(ratios, -0.5), 2))
+            ratios = _or(ratios, 1)
+            overall = ratios @ self.rates / self.rates.sum()
+            columns += [ratios, np.zeros_like(ratios) + overall[..., None]]
+        if not columns:
+            return np.zeros((len(self.radii), 0))
+        return np.log((np.stack(columns, axis=-1) + self.floor) / (1 + self.floor))
 
 
-def _measure(recipe: Recipe, examples: TrainingSet) -> tuple[np.ndarray, float, float, float, float]:
-    """The radii, and the usual and absent residuals and correlations, of a fitter trained without some of the images."""
-    mean = examples.prior.mean
-    count = len(examples.images)
-    blocks = np.arange(count) * min(count, 2 * _BLOCKS) // count % _BLOCKS
-    is_held = blocks == _BLOCKS // 2
-    held = list(compress(examples.images, is_held))
-    rest = list(compress(examples.images, ~is_held))
-    fitter = TrainedFitter.train(recipe, replace(examples, images=rest, weights=np.ones(len(rest))))
-    templates = _templates(rest, mean)
-    trials = min(_MOST_TRIALS, _TRIALS_AN_IMAGE * len(held))
-
-    def trial(number: int) -> tuple[np.ndarray, float, float, float, float]:
-        example = held[number * len(held) // trials]
-        image = PreparedImage(example.image)
-        rng = np.random.default_rng([examples.seed, number])
-        size = object_size(example.points)
-        start = perturb_pose(align(mean, example.points), size, rng)
-        search = fitter.search(image, Start.at(start, mean), Pins.at({}))
-        errors = np.where(
-            example.known, np.linalg.norm(search.points - example.points, axis=1) / size, np.nan
-        )
-        residual = _residual(image, search, templates, mean)
-        correlation = _correlation(image, search, templates, mean)
-        if number % _ASTRAY_EVERY:
-            return errors, residual, np.nan, correlation, np.nan
-        lost = fitter.search(image, Start.at(_astray(start, size, rng), mean), Pins.at({}))
-        return (
-            errors,
-            residual,
-            _residual(image, lost, templates, mean),
-            correlation,
-            _correlation(image, lost, templates, mean),
-        )
-
-    errors, residuals, lost, correlations, chances = map(
-        np.array, zip(*examples.map(trial, range(trials)), strict=True)
-    )
-    usual = max(float(np.median(residuals)), 1e-6)
-    errors = np.ma.masked_invalid(errors / _growth(residuals, usual)[:, None])
-    own = errors.mean(axis=0).filled(errors.mean())
-    typical = (own * len(held) + _POOLED_IMAGES * errors.mean()) / (len(held) + _POOLED_IMAGES) + 1e-6
-    radii = typical * np.quantile((errors / typical).compressed(), 0.9) * (1 + _SMALL_SAMPLE / len(held))
-    correlation = float(np.median(correlations))
-    chance = float(np.clip(np.nanmax(chances), 0, _MOST_CHANCE * max(correlation, 0)))
-    return radii, usual, max(float(np.nanmedian(lost)), 2 * usual), correlation, chance
+def _or(values: np.ndarray, otherwise: float) -> np.ndarray:
+    """`values` with NaN replaced. It is several times quicker than `nan_to_num`."""
+    return np.where(np.isnan(values), otherwise, values)
 
 
-def _astray(start: np.ndarray, size: float, rng: np.random.Generator) -> np.ndarray:
-    """A start that is turned too far to recover, and shrunk so that it stays within the training crop."""
-    angle = rng.choice([-1, 1]) * rng.uniform(1, 2)
-    shift = rng.uniform(-0.3, 0.3, 2) * size
-    return transform(make_pose(0.8, angle, shift, start.mean(axis=0)), start)
+def _likeness(sign: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """A likeness (..., n) on a scale where 1 is usual.
+
+    A landmark that usually matches poorly would give noisy ratios, so its loss is measured against the mean.
+    """
+    return 1 - (usual - sign) / np.maximum(usual, usual.sum() / len(usual))
 
 
-def _templates(examples: Sequence[Annotated], mean_shape: np.ndarray) -> np.ndarray:
-    chosen = examples[:: 1 + len(examples) // _TEMPLATE_IMAGES]
-    patches = np.array(
-        [landmark_patches(each.image, each.points, mean_shape, _PATCH_SIZE) for each in chosen]
-    )
-    return unit_length(unit_length(patches).mean(axis=0))
+def _gauge(name: str, sign: np.ndarray, known: np.ndarray, hidden: np.ndarray, honest: bool) -> Gauge:
+    """The gauge of a `sign` (trials, n), with effects that have yet to be measured."""
+    own = np.ma.masked_array(sign, ~(known & np.isfinite(sign)))
+    usual = np.ma.median(own, axis=0).filled(np.ma.filled(np.ma.median(own), 1.0)).astype(np.float64)
+    if name not in _LIKENESSES:
+        # On its own image a model's other signs are far too good to measure against.
+        return Gauge(usual + 1e-6, np.full(2, _USUAL_EFFECT * honest), np.zeros(2))
+    if name == PRESENCE:
+        usual = np.ones(len(usual))
+    else:
+        usual = np.maximum(usual, max(usual.mean() / 5, 1e-6)) * (1 if honest else _OWN_CORRELATION)
+
+    # Landmarks that show and those that do not are taken as two Gaussians of one variance.
+    likeness = _likeness(sign, usual)
+    with_it = likeness[known & np.isfinite(sign)]
+    without = likeness[hidden & np.isfinite(sign)]
+    high = min(with_it.mean(), 1) if len(with_it) else 1
+    assumed = _POOLED_IMAGES * len(sign) / 5  # as many trials as three of five images have
+    low = (without.sum() + assumed * _LIKENESSES[name] * high) / (len(without) + assumed)
+    slope = max(high - low, 0) / max(with_it.std() if len(with_it) else 0, _LEAST_SCATTER) ** 2
+    return Gauge(usual, np.full(2, _USUAL_EFFECT), np.array([slope, (high + low) / 2]))
 
 
-def _residual(image: PreparedImage, search: Search, templates: np.ndarray, mean_shape: np.ndarray) -> float:
-    last = search.steps[-1]
-    if last.residual is not None:
-        return last.residual
-    if not templates.size:
-        raise WorkbenchError("This model's fitter has changed since it was trained; train it again.")
-    return 1 - _correlation(image, search, templates, mean_shape)
+def _with_slack(trials: HeldOut) -> np.ndarray:
+    """The errors (trials, n) from where the truth might be, given that accepted points are only close enough."""
+    corrected = np.isfinite(trials.errors) & ~trials.accepted & trials.accepted.any(axis=1, keepdims=True)
+    # With no correction to go by, one is taken to be among the worst errors.
+    usual = np.median(trials.errors[corrected]) if corrected.any() else np.nanquantile(trials.errors, 0.95)
+    slack = np.random.default_rng(0).rayleigh(_ACCEPTED_SLACK * usual, trials.errors.shape)
+    return np.hypot(trials.errors, slack * trials.accepted)
 
 
-def _correlation(
-    image: PreparedImage, search: Search, templates: np.ndarray, mean_shape: np.ndarray
-) -> float:
-    points = search.steps[-1].points
-    patches = landmark_patches(image.pixels, points, mean_shape, _PATCH_SIZE, search.start.mirrored)
-    return float(np.vdot(unit_length(patches), templates))
+def _regress(predictors: np.ndarray, targets: np.ndarray, strength: float) -> np.ndarray:
+    """Ridge coefficients, drawn to the usual effect, and never negative."""
+    centred = predictors - predictors.mean(axis=0)
+    gram = centred.T @ centred / len(centred) + strength * np.eye(centred.shape[1])
+    return np.maximum(np.linalg.solve(gram, centred.T @ targets / len(centred) + strength * _USUAL_EFFECT), 0)
 
 
-def _growth(residuals: np.ndarray | float, usual: float) -> np.ndarray:
-    """The factor by which errors exceed the usual, at such residuals."""
-    return np.sqrt(np.maximum(residuals / usual, _LEAST_GROWTH**2))
+def _typical(errors: np.ndarray, images: int) -> np.ndarray:
+    """Each landmark's mean error (n,), drawn to that of all where few images show it."""
+    masked = np.ma.masked_invalid(errors)
+    shown = images * np.isfinite(errors).mean(axis=0)
+    pooled = masked.mean(axis=0).filled(0) * shown + _POOLED_IMAGES * masked.mean()
+    return pooled / (shown + _POOLED_IMAGES) + 1e-6

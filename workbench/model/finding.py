@@ -1,8 +1,8 @@
 """Finding objects with no start: fits from the locator's detections of each, until one is convincing."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, islice
 
 import numpy as np
 
@@ -17,8 +17,7 @@ _GOOD_ENOUGH = 1.5
 
 # These are of mismatch.
 NEAR_TIE = 0.05  # two searches of one object differ by about this much
-_LATER_START = 0.025
-_LATER_ROUND = 0.05  # the more poses are tried, the better the best of the wrong ones fits
+_TELLING = 0.15  # a pose that is worse by this is a third as likely, and by twice this, next to never right
 _EQUALLY_GOOD = 0.2  # two specimens differ by about this much
 
 _ANOTHER_OBJECT = 0.5  # of the object's size, between centres: nearer fits are of the same object
@@ -37,24 +36,39 @@ _SAME_POSE = 0.7  # radii between a detection and a fit; a quarter turn makes ab
 _CLICK_REACH = 2.5  # deviations of a footprint: a place farther out is not on the object
 
 
-def best_fit(rounds: Iterable[Sequence[Start]], fit_from: Callable[[Start], Fit], hands: Hands) -> Fit:
-    """The best fit from the starts of the first rounds, and whether another object fitted as well."""
+def best_fit(
+    rounds: Iterable[Sequence[Start]],
+    fit_from: Callable[[Start], Fit],
+    hands: Hands,
+    improve: Callable[[Fit], Fit] = lambda fit: fit,
+) -> Fit:
+    """The best fit from the starts of the first rounds, once `improve` has had it.
+
+    It says whether another object fitted as well, and is less sure if the same object did in another pose.
+    """
     fits: list[Fit] = []
-    costs: list[tuple[bool, float]] = []
+    costs: list[float] = []
     for number, starts in enumerate(rounds):
         for rank, start in enumerate(starts):
             fit = fit_from(start)
-            # The locator's own order counts for a little.
-            cost = fit.mismatch + _LATER_START * min(rank, 2) + _LATER_ROUND * min(number, 3)
-            cost += hands.handicap(fit.mirrored)
             fits.append(fit)
-            costs.append((fit.lost, cost))
+            # The locator's own order counts for a little.
+            lateness = NEAR_TIE * (min(rank, 2) / 2 + min(number, 3))
+            costs.append(fit.mismatch + lateness + hands.handicap(fit.mirrored))
         if any(
             not fit.lost and fit.mismatch < fit.convincing * (_GOOD_ENOUGH if number else 1) for fit in fits
         ):
             break
-    best = fits[costs.index(min(costs))]
-    return replace(best, second_object=any(_is_second_object(fit, best) for fit in fits))
+    winner, *others = sorted(range(len(fits)), key=lambda index: (fits[index].lost, costs[index]))
+    best = improve(fits[winner])
+    if not others:
+        return best
+    best = replace(best, second_object=any(_is_second_object(fits[index], best) for index in others))
+    for index in others:
+        if _is_rival(fits[index], best):
+            odds = np.exp(-np.square((costs[index] - costs[winner]) / _TELLING))
+            return best.rivalled_by(fits[index], float(odds / (1 + odds)))
+    return best
 
 
 def refined(fit: Fit, fit_from: Callable[[Start], Fit], mean_shape: np.ndarray) -> Fit:
@@ -62,7 +76,7 @@ def refined(fit: Fit, fit_from: Callable[[Start], Fit], mean_shape: np.ndarray) 
     again = fit_from(Start.at(align(mean_shape, fit.points, fit.mirrored), mean_shape, fit.mirrored))
     if again.lost or again.mismatch > fit.mismatch + NEAR_TIE:
         return fit
-    return replace(again, second_object=fit.second_object)
+    return again
 
 
 def every_fit(
@@ -103,7 +117,36 @@ def every_fit(
             found.append(fit)
             shapes.append(fit.points)
             waiting = _uncovered(waiting, shapes)
+    if most is not None and shapes:
+        found += islice(
+            _crowded_fits(detections, fit_from, mean_shape, hands, shapes), max(most - len(found), 0)
+        )
     return sorted(found, key=lambda fit: fit.mismatch + hands.handicap(fit.mirrored))[:most]
+
+
+def _crowded_fits(
+    detections: Sequence[Detection],
+    fit_from: Callable[[Start], Fit],
+    mean_shape: np.ndarray,
+    hands: Hands,
+    taken: Sequence[np.ndarray],
+) -> Iterator[Fit]:
+    """The convincing fits of objects that lie partly on the shapes `taken`, up to the first that is not.
+
+    Where legs or wings spread, the ground of one animal covers much of a neighbour that it only touches.
+    """
+    shapes = list(taken)
+    while waiting := _apart_from(shapes, detections):
+        fit = refined(fit_from(waiting[0]), fit_from, mean_shape)
+        if (
+            fit.lost
+            or fit.mismatch + hands.handicap(fit.mirrored) > fit.convincing
+            or coincides(fit.points, shapes)
+        ):
+            return
+        shapes.append(fit.points)
+        detections = waiting[1:]
+        yield fit
 
 
 def fit_at(
@@ -195,3 +238,11 @@ def _is_second_object(fit: Fit, best: Fit) -> bool:
     gap = np.linalg.norm(fit.points.mean(axis=0) - best.points.mean(axis=0))
     as_good = fit.status is Status.OK and fit.mismatch < max(best.mismatch, 0) + _EQUALLY_GOOD
     return as_good and bool(gap > _ANOTHER_OBJECT * object_size(best.points))
+
+
+def _is_rival(fit: Fit, best: Fit) -> bool:
+    """Whether `fit` has the same object as `best` in another pose, such as head to tail."""
+    gap = np.linalg.norm(fit.points - best.points, axis=1).mean()
+    return (
+        not fit.lost and bool(gap > _SAME_POSE * radius(best.points)) and coincides(fit.points, [best.points])
+    )

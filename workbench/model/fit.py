@@ -1,25 +1,25 @@
 """The result of fitting a model to an image."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Self
 
 import numpy as np
 
-from workbench.contracts.search import Certainty, Step
+from workbench.contracts.estimate import Estimate
+from workbench.contracts.search import Start, Step
 from workbench.data.example import LIKELY
-from workbench.geometry.likelihood import chance_of_being_near
+from workbench.geometry.likelihood import NEAR, chance_of_being_near
 from workbench.geometry.pins import Pins
 from workbench.geometry.pose import object_size
 from workbench.model.search import Search
 
-# Of mismatch, on either side of halfway between a usual image and none.
+# A fit is doubtful, and then lost, past these mismatches. They lie on either side of halfway to no object at all.
 _DOUBTFUL = 0.4
 _LOST = 0.6
-_VAGUE = 0.1  # of the object's size: with a mean radius past this, a fit is often a tenth off
-_BEYOND_GROWTH = 2  # of a radius, with its point's distance outside the image
-_LOST_RADIUS = 0.25  # of the object's size: the least that a lost fit's radii are
+_VAGUE = 12  # the doubt past which a fit is often a tenth of the object's size off, and so is doubtful too
+_GUESS = 0.25  # of the object's size: the radius of a point that is hidden, far outside the image, or lost
 
 
 class Status(StrEnum):
@@ -46,10 +46,12 @@ class Fit:
         As (row, column), in pixels. A hidden point has its best guess.
     likelihood : array (n,)
         The chance that each point shows, and is within a tenth of the object's size of its true place.
+    shows : array (n,)
+        The chance that each landmark shows at all, wherever it is.
     radius90 : array (n,)
         The radius, in pixels, that should hold the true point nine times in ten.
     doubt : float
-        The mean of `radius90`, as a percentage of the object's size.
+        The mean `radius90` of the points that show, as a percentage of the object's size.
     status : str
         "ok", "doubtful", "diverged" or "not found".
     mirrored : bool
@@ -65,10 +67,9 @@ class Fit:
     points: np.ndarray  # (n, 2) as (row, column)
     status: Status
     radius90: np.ndarray  # (n,), in pixels; 0 at exact pins
-    likelihood: (
-        np.ndarray
-    )  # (n,): the chance that each point shows, and is within a tenth of the object's size
-    doubt: float  # the mean radius90, as a percentage of the object's size
+    likelihood: np.ndarray  # (n,)
+    shows: np.ndarray  # (n,)
+    doubt: float  # the mean radius90 of those that show, as a percentage of the object's size
     mismatch: float  # 0 for a usual image, 1 where the object is not there
     mirrored: bool  # whether the image shows the mirror image of the object that the model describes
     start: np.ndarray  # (n, 2)
@@ -76,6 +77,7 @@ class Fit:
     steps: Sequence[Step] = field(repr=False)  # the search that won, in the image's coordinates
     convincing: float = 0.0  # the mismatch under which no other pose need be tried
     second_object: bool = False  # whether a search of the whole image met another that fitted as well
+    estimate: Estimate | None = None  # the candidates that it was refined from, if the model has an estimator
 
     def __repr__(self) -> str:
         unlikely = np.count_nonzero(self.likelihood < LIKELY)
@@ -86,41 +88,85 @@ class Fit:
         )
 
     @classmethod
-    def judge(
-        cls, search: Search, certainty: Certainty, pins: Pins, shape: tuple[int, ...], failure: Status
-    ) -> Self:
+    def judge(cls, search: Search, start: Start, pins: Pins, shape: tuple[int, ...], failure: Status) -> Self:
         """The fit that a search of an image of this `shape` gives. If it is lost, its status is `failure`."""
         last = search.steps[-1]
-        size = object_size(search.start.points)
+        points = search.points
+        certainty = search.certainty
         radii = np.array(certainty.radius90, np.float64)
-        # Mismatch is relative to the model's own held-out fits, which may all have been lost.
-        vague = radii.mean() > _VAGUE * size
+        shows = np.ones(len(points)) if certainty.shows is None else certainty.shows.copy()
+        pinned = pins.exact().indices
+        radii[pinned] = 0
+        shows[pinned] = 1
+        size = _size(points, shows)
+
+        # Mismatch is relative to the model's own held-out fits, which may all have been far off.
+        vague = _doubt(radii, shows, size) > _VAGUE
         status = Status.DOUBTFUL if vague or certainty.mismatch > _DOUBTFUL else Status.OK
         # A point beyond the image is a guess from the shape, and the farther out the worse.
-        beyond = np.linalg.norm(
-            search.points - np.clip(search.points, -0.5, np.array(shape[:2]) - 0.5), axis=1
-        )
-        radii = np.hypot(radii, np.minimum(_BEYOND_GROWTH * beyond, _LOST_RADIUS * size))
+        beyond = np.hypot(*(points - np.clip(points, -0.5, np.subtract(shape[:2], 0.5))).T)
+        radii = np.hypot(radii, np.minimum(2 * beyond, _GUESS * size))
         if last.diverged or certainty.mismatch > _LOST:
-            radii = np.maximum(radii, _LOST_RADIUS * size)
+            radii = np.maximum(radii, _GUESS * size)
             status = failure
-        if len(pins):
-            radii[pins.exact().indices] = 0
+        radii[pinned] = 0
+        # Heavy tails leave most points near, but not those of a fit that is lost.
+        tail = None if status.lost else certainty.tail
         return cls(
-            points=search.points,
+            points=points,
             status=status,
-            radius90=radii,
-            likelihood=chance_of_being_near(radii, object_size(search.points)),
-            doubt=100 * float(radii.mean()) / size,
+            radius90=np.maximum(radii, (1 - 2 * shows) * _GUESS * size),
+            likelihood=shows * chance_of_being_near(radii, size, tail),
+            shows=shows,
+            doubt=_doubt(radii, shows, size),
             mismatch=certainty.mismatch,
-            mirrored=search.start.mirrored,
-            start=search.start.points,
+            mirrored=start.mirrored,
+            start=start.points,
             log_likelihoods=np.zeros(1) if last.log_likelihoods is None else last.log_likelihoods,
             steps=search.steps,
             convincing=certainty.convincing,
+            estimate=search.estimate,
+        )
+
+    def rivalled_by(self, rival: "Fit", chance: float) -> Self:
+        """This fit, given a `chance` of up to a half that the same object really lies as in the `rival`.
+
+        A landmark that shows only in the rival takes its place from there.
+        """
+        size = _size(self.points, self.shows)
+        gaps = np.linalg.norm(rival.points - self.points, axis=1)
+        ours = (1 - chance) * self.shows
+        theirs = chance * rival.shows
+        is_theirs = (self.shows < 0.5) & (rival.shows > 0.5)
+        is_near = gaps < NEAR * size
+        # A radius must reach the rival's place once that holds more than a tenth of the chance.
+        reach = np.where(~is_near & (theirs > 0.1 * (ours + theirs)), gaps, 0)
+        radii = np.where(is_theirs, rival.radius90, self.radius90 + reach)
+        likelihood = (1 - chance) * self.likelihood * (is_near | ~is_theirs)
+        likelihood += chance * rival.likelihood * (is_near | is_theirs)
+        doubt = _doubt(radii, ours + theirs, size)
+        return replace(
+            self,
+            points=np.where(is_theirs[:, None], rival.points, self.points),
+            status=Status.DOUBTFUL if self.status is Status.OK and doubt > _VAGUE else self.status,
+            radius90=radii,
+            likelihood=likelihood,
+            shows=ours + theirs,
+            doubt=doubt,
         )
 
     @property
     def lost(self) -> bool:
         """Whether the points are not on the object."""
         return self.status.lost
+
+
+def _size(points: np.ndarray, shows: np.ndarray) -> float:
+    """The size of the object as it shows, in pixels."""
+    shown = shows > 0.5
+    return max(object_size(points[shown] if 2 * shown.sum() > len(shown) > 2 else points), 1.0)
+
+
+def _doubt(radii: np.ndarray, shows: np.ndarray, size: float) -> float:
+    weights = shows + 1e-9
+    return 100 * float(radii @ weights / weights.sum()) / size

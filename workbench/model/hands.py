@@ -16,7 +16,6 @@ from workbench.geometry.mirror_images import (
     find_mirrored_shapes,
     minority_hand,
 )
-from workbench.geometry.mirror_images import is_mirror_image as is_mirror_image
 from workbench.geometry.pose import as_complex, make_pose, similarity, transform
 from workbench.geometry.procrustes import align, procrustes_mean, to_tangent
 from workbench.geometry.sampling import crop

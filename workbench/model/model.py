@@ -20,17 +20,16 @@ from workbench.data.image_set import ImageSet
 from workbench.data.kept_examples import append_examples
 from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
+from workbench.geometry.mirror_images import is_mirror_image
 from workbench.geometry.pins import Pins
 from workbench.geometry.pose import make_pose, object_size
 from workbench.geometry.shape_prior import ShapePrior
-from workbench.model.calibration import Calibration
 from workbench.model.file.archive import Contents, write_archive
-from workbench.model.finding import best_fit, coincides, every_fit, fit_at, refined
+from workbench.model.finding import NEAR_TIE, best_fit, coincides, every_fit, fit_at, refined
 from workbench.model.fit import Fit, Status
-from workbench.model.hands import is_mirror_image
 from workbench.model.networks import network_of
+from workbench.model.pipeline import Pipeline, whole_scene
 from workbench.model.recipe import Recipe
-from workbench.model.search import TrainedFitter
 from workbench.model.training.crops import fingerprint, overlaps
 from workbench.parallel import Progress, one_blas_thread, silent
 
@@ -40,6 +39,7 @@ if TYPE_CHECKING:
 PinsLike = Mapping[int, Sequence[float] | np.ndarray] | Pins | None
 
 _NO_PINS = Pins.at({})
+_FAR = 0.2  # of the object's size: if most pins are this far from a fit, it may have the wrong pose
 
 
 class LazyAppearance:
@@ -99,9 +99,8 @@ class Model:
     scheme: Scheme
     recipe: Recipe
     prior: ShapePrior
-    fitter: TrainedFitter
     locator: Arrays
-    calibration: Calibration
+    pipeline: Pipeline
     lazy_appearance: LazyAppearance
     identity: Identity | None
     example_count: int  # of those that it was really trained on
@@ -115,6 +114,19 @@ class Model:
             f"<Model: {len(self.scheme)} landmarks, from {self.example_count} examples;"
             f" fitter {self.recipe.fitter.name}, encoder {self.recipe.encoder.name}>"
         )
+
+    @property
+    def held_out_error(self) -> float | None:
+        """Its mean error on training images that it had not seen, as a share of the object's size.
+
+        It is None if no image could be held out, and for a model from before this was measured.
+        """
+        return self.pipeline.calibration.held_out_error or None
+
+    @property
+    def is_scene(self) -> bool:
+        """Whether its landmarks have no pose in common, so that it looks at whole frames and needs no start."""
+        return self.pipeline.scene is not None
 
     @property
     def has_appearance(self) -> bool:
@@ -168,7 +180,7 @@ class Model:
         points = self._checked_start(start, image.shape)
         hands = self._hands(is_mirror_image(points, mean) if mirrored is None else mirrored)
         rounds = ([Start.at(self.prior.complete(points, hand), mean, hand)] for hand in hands.allowed)
-        return best_fit(rounds, lambda start: self._fit_from(image, start, pins, Status.DIVERGED), hands)
+        return best_fit(rounds, lambda start: self._corrected(image, start, pins), hands)
 
     def fit_all(
         self,
@@ -281,7 +293,7 @@ class Model:
         It runs the network once. A model with no network gives the points of a fit as its only candidates.
         """
         image = prepare(pixels)
-        if found := self.fitter.estimate(image, Start.at(start, self.prior.mean, mirrored)):
+        if found := self.pipeline.estimate(image, Start.at(start, self.prior.mean, mirrored)):
             return found
         fit = self.fit(image, start, mirrored=mirrored)
         return Estimate.at(fit.points, fit.likelihood, float(fit.radius90.mean()))
@@ -294,7 +306,9 @@ class Model:
         Without the image's `estimate`, it is slower than `fit` to see that a point is hidden or the object lost.
         """
         begin = Start.at(start, self.prior.mean, mirrored)
-        return self._fit_from(prepare(pixels), begin, _NO_PINS, Status.DIVERGED, following=True)
+        image = prepare(pixels)
+        search = self.pipeline.follow(image, begin, estimate)
+        return Fit.judge(search, begin, _NO_PINS, image.shape, Status.DIVERGED)
 
     def track(
         self,
@@ -328,6 +342,8 @@ class Model:
 
     def hand_of(self, points: np.ndarray, otherwise: bool = False) -> bool:
         """Whether points (n, 2), which may be NaN, are a mirror image; `otherwise` if their shape cannot tell."""
+        if self.is_scene:
+            return False
         told = is_mirror_image(points, self.prior.mean)
         return otherwise if told is None else told
 
@@ -372,11 +388,9 @@ class Model:
 
     def contents(self) -> Contents:
         """All that a model file holds of it."""
-        arrays = {
+        arrays = self.pipeline.to_arrays() | {
             "prior": self.prior.to_arrays(),
-            "fitter": self.fitter.arrays,
             "locator": self.locator,
-            "calibration": self.calibration.to_arrays(),
             "appearance": self.appearance.to_arrays() if self.has_appearance else {},
             "identity": self.identity.to_arrays() if self.identity else {},
             "training": {
@@ -405,9 +419,8 @@ class Model:
             scheme=contents.scheme,
             recipe=recipe,
             prior=prior,
-            fitter=TrainedFitter(recipe, prior, arrays["fitter"]),
             locator=arrays["locator"],
-            calibration=Calibration.from_arrays(arrays["calibration"]),
+            pipeline=Pipeline.from_arrays(recipe, arrays),
             lazy_appearance=LazyAppearance(appearance),
             identity=Identity.from_arrays(contents.classes, arrays["identity"]) if contents.classes else None,
             example_count=contents.example_count,
@@ -416,19 +429,36 @@ class Model:
                 tuple(arrays["training"]["hands"].tolist()), float(arrays["training"]["hand_margin"])
             ),
             notes=contents.notes,
-            most_objects=int(arrays["training"].get("most_objects", 1)),
+            most_objects=int(arrays["training"]["most_objects"]),
         )
 
     def _fit_from(
-        self, image: PreparedImage, start: Start, pins: Pins, failure: Status, following: bool = False
+        self, image: PreparedImage, start: Start, pins: Pins, failure: Status, steered: bool = True
     ) -> Fit:
-        search = self.fitter.search(image, start, pins, following)
-        certainty = search.steps[-1].certainty or self.calibration.certainty(image, search, self.prior.mean)
-        return Fit.judge(search, certainty, pins, image.shape, failure)
+        return Fit.judge(self.pipeline.search(image, start, pins, steered), start, pins, image.shape, failure)
+
+    def _corrected(self, image: PreparedImage, start: Start, pins: Pins) -> Fit:
+        """The fit from a person's start and pins.
+
+        A search that the pins steer may move points that were right. So it is used only where it matches the image
+        as well as one that they merely correct, and that one is unconvincing or far from them.
+        """
+        if not (len(pins) and self.pipeline.refines):
+            return self._fit_from(image, start, pins, Status.DIVERGED)
+        fit = self._fit_from(image, start, pins, Status.DIVERGED, steered=False)
+        gaps = np.linalg.norm(fit.steps[-1].points[pins.indices] - pins.positions, axis=1)
+        is_far = len(pins) > 1 and np.mean(gaps > _FAR * object_size(fit.points)) > 0.5
+        if not (is_far or fit.lost or fit.mismatch > fit.convincing):
+            return fit
+        steered = self._fit_from(image, start, pins, Status.DIVERGED)
+        margin = NEAR_TIE if is_far else -NEAR_TIE
+        return steered if (steered.lost, steered.mismatch - margin) < (fit.lost, fit.mismatch) else fit
 
     def _find(self, image: PreparedImage, pins: Pins, hands: Hands) -> Fit:
         """The best of the fits from the locator's detections, and from the pins if they give a pose."""
         mean = self.prior.mean
+        if scene := self.pipeline.scene:
+            return self._fit_from(image, whole_scene(scene, mean, image.shape), pins, Status.NOT_FOUND)
 
         def rounds() -> Iterator[list[Start]]:
             if _gives_pose(pins):
@@ -437,7 +467,7 @@ class Model:
                 yield [_moved_to(pins, each) for each in detections]
 
         fit_from = self._finder(image, pins)
-        return refined(best_fit(rounds(), fit_from, hands), fit_from, mean)
+        return best_fit(rounds(), fit_from, hands, lambda fit: refined(fit, fit_from, mean))
 
     def _finder(self, image: PreparedImage, pins: Pins = _NO_PINS) -> Callable[[Start], Fit]:
         return lambda start: self._fit_from(image, start, pins, Status.NOT_FOUND)
@@ -451,6 +481,10 @@ class Model:
     ) -> Iterator[list[Detection]]:
         """The locator's rounds: for the best object, or for `every` one, which may be only those `near` a place."""
         mean = self.prior.mean
+        if scene := self.pipeline.scene:
+            start = whole_scene(scene, mean, image.shape)
+            yield [Detection(start.points, start.pose)]
+            return
         locator = self.recipe.locator
         image = image.seen_by(network_of(self.recipe.encoder))
         count = 0
@@ -470,7 +504,7 @@ class Model:
                 raise ValueError("it must return at least one start")
 
     def _hands(self, mirrored: bool | None) -> Hands:
-        return self.hands if mirrored is None else Hands((mirrored,))
+        return self.hands if mirrored is None or self.is_scene else Hands((mirrored,))
 
     def _checked_pins(self, pins: PinsLike) -> Pins:
         if pins is None:

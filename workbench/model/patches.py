@@ -1,10 +1,15 @@
 """Small patches around landmarks, by which the core can compare objects without any fitter's help."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from workbench.contracts.training import Annotated
 from workbench.geometry.pose import invert, make_pose, similarity, transform
 from workbench.geometry.sampling import crop, sample_points
 
+_SIZE = 48  # pixels across the object, for templates: a patch is then about a quarter of it
+_TEMPLATE_IMAGES = 40  # are enough for a mean
 _RADIUS = 5  # pixels from a patch's centre to its side
 _OFFSETS = np.indices((2 * _RADIUS + 1,) * 2).reshape(2, -1).T - _RADIUS
 _MARGIN = 0.2  # of the object's size: room for a shape that is not the mean
@@ -34,3 +39,18 @@ def unit_length(patches: np.ndarray) -> np.ndarray:
     lengths = np.linalg.norm(patches, axis=-1, keepdims=True)
     evened = patches / (lengths + 0.3 * lengths.mean(axis=-2, keepdims=True) + 1e-12)
     return evened / (np.linalg.norm(evened, axis=(-2, -1), keepdims=True) + 1e-12)
+
+
+def mean_patches(examples: Sequence[Annotated], mean_shape: np.ndarray) -> np.ndarray:
+    """The templates (n, 121) of some training crops, to a total length of 1."""
+    chosen = examples[:: 1 + len(examples) // _TEMPLATE_IMAGES]
+    patches = np.array([landmark_patches(each.image, each.points, mean_shape, _SIZE) for each in chosen])
+    return unit_length(unit_length(patches).mean(axis=0))
+
+
+def patch_correlations(
+    image: np.ndarray, points: np.ndarray, mean_shape: np.ndarray, templates: np.ndarray, mirrored: bool
+) -> np.ndarray:
+    """How well the patch at each of `points` (n, 2) matches its template. Their mean is the correlation of all."""
+    patches = unit_length(landmark_patches(image, points, mean_shape, _SIZE, mirrored))
+    return len(points) * (patches * templates).sum(axis=1)

@@ -14,13 +14,14 @@ from workbench.appearance.options import AppearanceRecipe, CombinedOptions, Sear
 from workbench.appearance.search import AppearanceSearch
 from workbench.contracts.appearance import Feature, ShapeModel, TextureModel, Warp
 from workbench.contracts.component import Component, Preset
-from workbench.contracts.encoder import Encoder
+from workbench.contracts.encoder import Encoder, NoEncoder
 from workbench.contracts.options import Options, parse_options
 from workbench.contracts.search import GeneralFitter, GeneralLocator
+from workbench.contracts.steps import Estimator, Refiner
 from workbench.errors import WorkbenchError
 from workbench.registry import installed
 
-COMPONENT_KINDS = (*APPEARANCE_KINDS, "encoder", "fitter", "locator")
+COMPONENT_KINDS = (*APPEARANCE_KINDS, "encoder", "estimator", "fitter", "locator")
 
 
 class IdentityOptions(Options):
@@ -55,6 +56,7 @@ class Recipe:
     feature: Feature
     warp: Warp
     encoder: Encoder
+    estimator: Estimator
     fitter: GeneralFitter | Fitter
     locator: GeneralLocator
     search: SearchOptions
@@ -99,6 +101,10 @@ class Recipe:
         if isinstance(self.fitter, Fitter):
             return AppearanceSearch(fitter=self.fitter, recipe=self.appearance_recipe())
         return self.fitter
+
+    def estimates(self) -> bool:
+        """Whether its estimator runs, which needs an encoder, and a fitter that refines the estimate."""
+        return isinstance(self.fitter, Refiner) and not isinstance(self.encoder, NoEncoder)
 
     def using(self, **names: str) -> Self:
         """With other components, as in `using(texture="mppca")`. Chosen options that both have are kept."""
@@ -177,7 +183,10 @@ class Recipe:
             idle += ["mixture", "candidates"]
         if not (self.texture.is_mixture() or self.shape.is_mixture()):
             idle += ["pooling"]
-        return frozenset(f"search.{option}" for option in idle)
+        estimating = [] if self.estimates() else type(self.estimator).model_fields
+        return frozenset(
+            [f"search.{option}" for option in idle] + [f"estimator.{each}" for each in estimating]
+        )
 
 
 def _check_kind(kind: str) -> None:

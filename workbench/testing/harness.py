@@ -12,7 +12,8 @@ import numpy as np
 from PIL import Image
 
 from workbench.appearance.fitter import APPEARANCE_KINDS
-from workbench.contracts.component import Component
+from workbench.contracts.component import Arrays, Component
+from workbench.contracts.encoder import Encoder, Forward
 from workbench.data.example import Example, Key
 from workbench.data.image_set import ImageSet
 from workbench.data.scheme import Contour, Scheme
@@ -61,12 +62,29 @@ def images() -> ImageSet:
     return ImageSet(root, SCHEME, tuple(examples), "the checks' images")
 
 
+class CellColours(Encoder):
+    """The pixels of each cell. It stands in for the network, so that nothing is downloaded."""
+
+    name = "cell-colours"
+    stride = 4
+
+    def build(self, tensors: Arrays) -> Forward:
+        def forward(picture: np.ndarray) -> np.ndarray:
+            rows = len(picture) // self.stride
+            cells = picture.reshape(rows, self.stride, -1, self.stride, 3).swapaxes(1, 2)
+            return cells.reshape(rows, cells.shape[1], -1)
+
+        return forward
+
+
 def recipe_with(component: Component) -> Recipe:
     """A small recipe whose landmarks depend on the component."""
     if component.kind == "preset":
         return Recipe.preset(component.name)
     recipe = Recipe.preset("light").set({"search.size": 56, "search.levels": 2})
-    if component.kind != "fitter":
+    if component.kind == "estimator":
+        recipe = replace(recipe, encoder=CellColours()).set({"fitter.effort": 0.3})
+    elif component.kind != "fitter":
         fitters: list[Any] = [entry.component for entry in installed().entries("fitter")]
         recipe = replace(
             recipe,
@@ -90,7 +108,7 @@ def check(body: Callable[[Any], None]) -> Callable[[Any], None]:
     @wraps(body)
     def run(component: type[Component] | Component) -> None:
         kind = component if isinstance(component, type) else type(component)
-        with _explained(), installed().trying(kind):
+        with _explained(), installed().trying(kind), installed().trying(CellColours):
             body(component() if isinstance(component, type) else component)
 
     return run

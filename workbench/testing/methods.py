@@ -106,7 +106,8 @@ def check_inputs_unchanged(component: Any) -> None:
     before = [array.copy() for array in _arrays(model)]
     model.fit(pixels, start)
     if isinstance(component, Fitter) and start is not None:
-        finest = Pyramid.from_arrays(model.fitter.arrays, model.recipe.feature).branches[0][-1]
+        [part] = model.pipeline.parts
+        finest = Pyramid.from_arrays(part.fitter.arrays, model.recipe.feature).branches[0][-1]
         view = finest.level.view(as_image(pixels), start)
         seen = [view.points.copy(), view.channels.copy()]
         with errors_attributed_to(component):

@@ -19,6 +19,7 @@ def stored_fit(
         status=status,
         radius90=radius90,
         likelihood=likelihood,
+        shows=likelihood,  # only this lower bound is kept
         doubt=100 * float(radius90.mean()) / max(object_size(points), 1),
         mismatch=float(status.lost),
         mirrored=mirrored,

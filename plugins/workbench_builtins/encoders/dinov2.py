@@ -13,8 +13,6 @@ from workbench_builtins.encoders.graph_cache import cached_graph
 
 PROVIDER_SETTING = "AAM_WORKBENCH_PROVIDER"
 
-# An early block says where an edge is, and a late one what it belongs to. The last two add cost and no accuracy.
-_TAPS = (4, 10)
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32)  # of ImageNet's colours, as the network was trained
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 _CUBIC = -0.75  # the free constant of cubic convolution, as the network was trained
@@ -33,6 +31,10 @@ class Dinov2Small(Encoder):
     precision: Literal["int8", "float32"] = Field(
         "int8", description="The arithmetic; int8 is faster, and as accurate."
     )
+    early_block: int = Field(4, ge=1, le=12, description="The block whose output says where an edge is.")
+    late_block: int = Field(
+        10, ge=1, le=12, description="The block that says what it belongs to. Later ones add only cost."
+    )
 
     def build(self, tensors: Arrays) -> Forward:
         """Patches are embedded in numpy, so that one graph serves pictures of any size."""
@@ -43,7 +45,7 @@ class Dinov2Small(Encoder):
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # the workbench's own threads share the cores
         providers = [os.environ.get(PROVIDER_SETTING) or "CPUExecutionProvider"]
-        graph = cached_graph(tensors, _TAPS, self.precision == "int8")
+        graph = cached_graph(tensors, (self.early_block, self.late_block), self.precision == "int8")
         session = onnxruntime.InferenceSession(graph, options, providers)
         filters = tensors["embeddings.patch_embeddings.projection.weight"]
         projection = filters.transpose(2, 3, 1, 0).reshape(-1, len(filters))

@@ -1,6 +1,7 @@
-"""Landmarks from an encoder's features.
+"""The default estimator: heat maps of the landmarks, from an encoder's features.
 
-`views` shows the network pictures of an object. `heads` learns linear maps from a cell's features to each
-landmark's heat map and offset. `decoding` chooses peaks jointly under the shape prior, and `guide` joins the
-three into the cascade's first step. Lengths are in cells of the encoder's grid, unless they say otherwise.
+`views` shows the network pictures, which `framing` chooses for training. `heads` learns linear maps from a cell's
+features to each landmark's heat and offset. `links` learns which landmarks move together, and `decoding` chooses
+their places jointly. `guide` joins those for one image, and `learning` trains and tries it.
+Lengths are in cells of the encoder's grid, unless they say otherwise.
 """

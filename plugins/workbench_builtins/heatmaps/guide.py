@@ -1,133 +1,187 @@
-"""The network's estimate of the landmarks of an object whose pose is roughly known."""
+"""The network's estimate of the landmarks of a scene, or of an object whose pose is roughly known."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from workbench.api import (
+    PRESENCE,
     Arrays,
-    Network,
+    Estimate,
     Pins,
     PreparedImage,
     Start,
+    arrays_in,
     invert,
     is_mirrored,
+    join_arrays,
     object_size,
     pose_scale,
     transform,
     weighted_similarity,
 )
-from workbench.api import Estimate as Candidates
-from workbench_builtins.heatmaps.decoding import Peaks, decode
+from workbench_builtins.heatmaps.decoding import Decoding, Peaks, beliefs, settle
 from workbench_builtins.heatmaps.heads import Head
-from workbench_builtins.heatmaps.views import EncodedView
+from workbench_builtins.heatmaps.links import Links
+from workbench_builtins.heatmaps.views import EncodedView, whole_frame
 
 # How far an object may lie from its place in a view, in object sizes, before another view is worth its cost.
 _WELL_PLACED = 0.1
-_WELL_PLACED_WITH_PINS = 0.25  # a drag must not wait for the network
-_NEAR_START = 0.2  # a start is only a rough pose, so an earlier view this near says as much as its own
-_WILD = 1.0  # an estimate this far from its view is no pose to look from
-_WORTH_A_SECOND_LOOK = 0.4  # of presence
+_NEAR_START = 0.2  # the same for a start, which is only a rough pose, and for a drag, which must not wait
+_WORTH_A_SECOND_LOOK = 0.4  # the mean presence under which there is no object to look at again
 _KEPT_VIEWS = 64  # of one image
-_ABSENT_LEVEL = 0.2  # of the way from the background's logit to a usual peak's
 
 
-class Estimate(NamedTuple):
-    """What the network makes of one object."""
+class Window(NamedTuple):
+    """How the n landmarks lie in a view. A model file uses these names."""
 
-    points: np.ndarray  # (n, 2), in the image
-    deviations: np.ndarray  # (n,), in object sizes
-    presence: (
-        np.ndarray
-    )  # (n,): 1 where a landmark looks as it usually does, 0 where it looks like background
+    grid: np.ndarray  # (2,): the rows and columns of a view; zeros for a scene, whose view is the whole image
+    landmarks: np.ndarray  # (n, 2): the mean shape
+    steadiness: np.ndarray  # (n,): each landmark's weight in a view's pose
+    seen: np.ndarray  # (m,): the landmarks that have a heat map; the others follow through the shape
+    nearest: np.ndarray  # (n,): for each landmark, the heat map that speaks for it
+    stretch: np.ndarray  # (2,): the quantiles of a picture that are shown as black and white
+
+    @property
+    def is_scene(self) -> bool:
+        """Whether a view is the whole image."""
+        return not self.grid.any()
+
+    def misplacement(self, pose: np.ndarray, points: np.ndarray) -> float:
+        """How far the pose of `points` (n, 2) is from `pose`: the mean move of the landmarks, in object sizes."""
+        slip = weighted_similarity(self.landmarks, transform(invert(pose), points), self.steadiness)
+        moves = transform(slip, self.landmarks) - self.landmarks
+        return float(np.linalg.norm(moves, axis=1).mean()) / object_size(self.landmarks)
+
+
+class _Look(NamedTuple):
+    """A view of an image, and what it shows when nothing is pinned."""
+
+    pose: np.ndarray
+    peaks: Peaks
+    estimate: Estimate
 
 
 @dataclass(frozen=True)
 class Guide:
-    """Heat maps for an upright view of the object. A model file stores its arrays under these names."""
+    """Heat maps, and what is known of the shapes that their peaks should make."""
 
-    grid: np.ndarray  # (2,): the rows and columns of a view
-    landmarks: np.ndarray  # (n, 2): the mean shape in a view
-    steadiness: np.ndarray  # (n,): each landmark's weight in a view's pose
-    covariance: np.ndarray  # (2n, 2n): of the shape in a view
-    seen: np.ndarray  # (m,): the landmarks that have a heat map; the others follow through the shape
-    nearest: np.ndarray  # (n,): for each landmark, the heat map that speaks for it
-    heat: np.ndarray
-    offsets: np.ndarray
-    usual: np.ndarray  # (m,): the logit of a held-out peak
+    window: Window
+    head: Head
+    links: Links
+    decoding: Decoding
+    covariance: np.ndarray  # (2n, 2n): of the shape in a view; empty for a scene
+    usual: np.ndarray  # (m,): the logit of a peak in a new image
     background: np.ndarray  # (m,): the logit that a few cells of any view reach
-    share: np.ndarray = field(default_factory=lambda: np.array(0.0))  # (): of its estimate in the final fit
 
     def to_arrays(self) -> Arrays:
-        """Its arrays by name."""
-        return {each.name: getattr(self, each.name) for each in fields(self)}
+        """Its arrays, under the names that a model file gives them."""
+        groups = {
+            "window": self.window._asdict(),
+            "head": self.head._asdict(),
+            "links": {"offsets": self.links.offsets, "covariances": self.links.covariances},
+            "decoding": {name: np.array(value) for name, value in self.decoding._asdict().items()},
+        }
+        return join_arrays(groups) | {
+            "covariance": self.covariance,
+            "usual": self.usual,
+            "background": self.background,
+        }
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
         """The inverse of `to_arrays`."""
-        return cls(**arrays)
+        return cls(
+            Window(**arrays_in(arrays, "window")),
+            Head(**arrays_in(arrays, "head")),
+            Links(**arrays_in(arrays, "links")),
+            Decoding(*(arrays[f"decoding/{name}"].item() for name in Decoding._fields)),
+            arrays["covariance"],
+            arrays["usual"],
+            arrays["background"],
+        )
 
-    def estimate(self, network: Network, image: PreparedImage, start: Start, pins: Pins) -> Estimate:
-        """Decode a view at the start's pose, and a second one if the object turns out to lie elsewhere."""
-        tolerance = _WELL_PLACED_WITH_PINS if len(pins) else _WELL_PLACED
-        pose, peaks = self._look(network, image, start.points, start.mirrored, max(tolerance, _NEAR_START))
-        found = self.decode(peaks, pose, pins)
-        moved = misplacement(self.landmarks, self.steadiness, pose, found.points)
-        if tolerance < moved < _WILD and found.presence.mean() > _WORTH_A_SECOND_LOOK:
-            pose, peaks = self._look(network, image, found.points, start.mirrored, tolerance)
-            found = self.decode(peaks, pose, pins)
+    def estimate(self, image: PreparedImage, start: Start, pins: Pins, again: bool) -> Estimate:
+        """Decode a view at the start's pose, and if it may look `again`, one where the object turns out to lie."""
+
+        def decoded(look: _Look) -> Estimate:
+            return self.decode(look.peaks, look.pose, pins) if len(pins) else look.estimate
+
+        look = self._look(image, start, _NEAR_START)
+        found = decoded(look)
+        if again and not self.window.is_scene and np.mean(found.signs[PRESENCE]) > _WORTH_A_SECOND_LOOK:
+            tolerance = _NEAR_START if len(pins) else _WELL_PLACED
+            cells = transform(invert(look.pose), found.points)
+            if (np.minimum(cells, self.window.grid - 1 - cells) < 1).any():
+                tolerance /= 4  # a landmark at the edge of the view may really lie beyond it
+            # An estimate that is a whole object away is no pose to look from.
+            if tolerance < self.window.misplacement(look.pose, found.points) < 1:
+                found = decoded(self._look(image, Start(found.points, start.pose), tolerance))
         return found
-
-    def candidates(self, network: Network, image: PreparedImage, start: Start) -> Candidates:
-        """The hottest cells' votes, from one view at the start's pose."""
-        pose, peaks = self._look(network, image, start.points, start.mirrored, _NEAR_START)
-        found = self.decode(peaks, pose, Pins.at({}))
-        # A landmark with no heat map keeps its offset from the nearest one that has.
-        offsets = found.points - found.points[self.seen][self.nearest]
-        votes = transform(pose, peaks.votes)[self.nearest] + offsets[:, None]
-        heights = (peaks.logits[:, 0] - self.background) / (self.usual - self.background)
-        shows = np.clip(heights / _WORTH_A_SECOND_LOOK - 0.5, 0, 1)[self.nearest]
-        weights = softmax(peaks.logits, axis=1)[self.nearest]
-        return Candidates(found.points, votes, weights, shows, pose_scale(pose))
-
-    def peaks(self, view: EncodedView) -> Peaks:
-        """The hottest cells of a view."""
-        cells = view.cells()
-        return Peaks.of(*Head(self.heat, self.offsets).read(view.vectors(), cells), cells)
 
     def decode(self, peaks: Peaks, pose: np.ndarray, pins: Pins) -> Estimate:
         """The estimate from the peaks of a view that `pose` takes to the image."""
-        contrast = self.usual - self.background
-        absent = self.background + _ABSENT_LEVEL * contrast
-        found = decode(peaks, self.seen, absent, self.landmarks, self.covariance, pins.moved(invert(pose)))
-        presence = (peaks.logits_at(found.points[self.seen]) - self.background) / contrast
-        deviations = found.deviations / object_size(self.landmarks)
-        return Estimate(transform(pose, found.points), deviations, presence[self.nearest])
+        window = self.window
+        pins = pins.moved(invert(pose))
+        held = peaks.votes.copy()
+        has_map = np.isin(pins.indices, window.seen)
+        held[window.nearest[pins.indices[has_map]]] = pins.positions[has_map, None]
+        chances = beliefs(peaks._replace(votes=held), self.links, self.decoding)
+        points, covariances = settle(peaks._replace(votes=held), chances, self.decoding)
+        if not window.is_scene:
+            points = self._smoothed(peaks, points, covariances, pins)
 
-    def _look(
-        self, network: Network, image: PreparedImage, points: np.ndarray, mirrored: bool, tolerance: float
-    ) -> tuple[np.ndarray, Peaks]:
-        """The pose and peaks of a view in which `points` lie well: an earlier one of this image, or a new one."""
-        # The list holds the guide too, so that its identity is not given to another while the image lives.
-        none_yet: list[tuple[np.ndarray, Peaks]] = []
+        own = points[window.seen]
+        presence = (peaks.logits_at(own, self.background) - self.background) / (self.usual - self.background)
+        expected_miss = (chances * np.linalg.norm(held - own[:, None], axis=2)).sum(axis=1)
+        spread = (expected_miss + self.decoding.vote_error) / object_size(window.landmarks)
+        # A landmark with no heat map keeps its offset from the nearest one that has.
+        votes = peaks.votes[window.nearest] + (points - own[window.nearest])[:, None]
+        return Estimate(
+            points=transform(pose, points),
+            candidates=transform(pose, votes),
+            weights=softmax(peaks.logits, axis=1)[window.nearest],
+            shows=np.ones(len(points)),
+            cell=pose_scale(pose),
+            signs={PRESENCE: presence[window.nearest], "spread": spread[window.nearest]},
+        )
+
+    def _smoothed(self, peaks: Peaks, places: np.ndarray, covariances: np.ndarray, pins: Pins) -> np.ndarray:
+        """The likeliest shape (n, 2), given the heat maps' `places` (m, 2) with their `covariances`, and the pins.
+
+        This is what places a landmark that has no heat map, or that does not show.
+        """
+        absent = self.background + self.decoding.unseen * (self.usual - self.background)
+        deviations = self.decoding.anywhere * expit(absent - peaks.logits_at(places, self.background))
+        measured = Pins(
+            np.concatenate([self.window.seen, pins.indices]),
+            np.concatenate([places, pins.positions]),
+            np.concatenate([covariances + deviations[:, None, None] ** 2 * np.eye(2), pins.covariances]),
+        )
+        return measured.pull(self.window.landmarks, self.covariance)
+
+    def _look(self, image: PreparedImage, start: Start, tolerance: float) -> _Look:
+        """A view in which the start lies well: an earlier one of this image, or a new one."""
+        window = self.window
+        # The guide is kept with its views, so that its `id` is not given to another while the image lives.
+        none_yet: list[_Look] = []
         _, earlier = image.cached(("views of a guide", id(self)), lambda: (self, none_yet))
-        for pose, peaks in tuple(earlier):
-            if (
-                is_mirrored(pose) == mirrored
-                and misplacement(self.landmarks, self.steadiness, pose, points) <= tolerance
+        for look in tuple(earlier):
+            if window.is_scene or (
+                is_mirrored(look.pose) == start.mirrored
+                and window.misplacement(look.pose, start.points) <= tolerance
             ):
-                return pose, peaks
-        pose = weighted_similarity(self.landmarks, points, self.steadiness, mirrored)
-        peaks = self.peaks(EncodedView.of(network, image.pixels, pose, self.grid))
-        earlier[:] = [(pose, peaks), *earlier[: _KEPT_VIEWS - 1]]
-        return pose, peaks
-
-
-def misplacement(
-    landmarks: np.ndarray, steadiness: np.ndarray, pose: np.ndarray, points: np.ndarray
-) -> float:
-    """How far the pose of `points` is from `pose`: the mean move of the `landmarks`, in object sizes."""
-    placed = transform(weighted_similarity(landmarks, transform(invert(pose), points), steadiness), landmarks)
-    return float(np.linalg.norm(placed - landmarks, axis=1).mean()) / object_size(landmarks)
+                return look
+        if window.is_scene:
+            pose, grid = whole_frame(image.shape, pose_scale(start.pose) / object_size(window.landmarks))
+        else:
+            pose = weighted_similarity(window.landmarks, start.points, window.steadiness, start.mirrored)
+            grid = window.grid
+        assert image.network
+        view = EncodedView.of(image.network, image.pixels, pose, grid, stretch=window.stretch)
+        peaks = Peaks.of(*self.head.read(view.vectors(), view.cells()), self.decoding.candidates)
+        look = _Look(pose, peaks, self.decode(peaks, pose, Pins.at({})))
+        earlier[:] = [look, *earlier[: _KEPT_VIEWS - 1]]
+        return look

@@ -15,15 +15,18 @@ from workbench.api import (
     mirror_pose,
     pose_scale,
     similarity,
+    spread_out,
     transform,
 )
 from workbench_builtins.fitters.cascade.features import site_weights
 from workbench_builtins.heatmaps.heads import Whitening
-from workbench_builtins.heatmaps.learning import spread_out
-from workbench_builtins.heatmaps.views import EncodedView, training_views
+from workbench_builtins.heatmaps.views import STRETCH, EncodedView, training_views, whole_frame
 
 _SIZES = (4.0, 9.0)  # cells across the object: parts blur together in fewer, and more only cost time
 _IMAGE_CELLS = 400  # that a usual whole image should take, within those sizes
+COSTLY_CELLS = (
+    5000  # of a whole image, about two seconds; rather than pass it, an object gets as few as two cells
+)
 _MOST_CELLS = 40_000  # of a whole image; smaller objects than that allows are not sought
 _TILE = 28  # cells a side, as attention's cost grows with the square of a picture
 _OVERLAP = 2  # cells on each side of a tile, which give its edge some context
@@ -53,6 +56,7 @@ class PartDetector(NamedTuple):
     sites: np.ndarray  # (parts, 2): where the parts are on the mean shape
     discriminants: np.ndarray  # (d + 1, parts): about 1 on the part in a new image, and 0 on background
     weights: np.ndarray  # (parts,), which sum to 1: how far each is recognised in new images
+    stretch: np.ndarray  # (2,): the quantiles of a picture that were shown as black and white
 
     @classmethod
     def learn(cls, examples: TrainingSet, network: Network) -> "PartDetector":
@@ -60,6 +64,7 @@ class PartDetector(NamedTuple):
         mean = examples.prior.mean
         share = np.median([each.share for each in examples.images])
         size = float(np.clip(share * _IMAGE_CELLS**0.5, *_SIZES))
+        size = min(size, max(share * COSTLY_CELLS**0.5, 2))
         grid = site_weights(mean)
         grid = grid[spread_out(_blended(grid, mean), _OTHER_PARTS)]
         blends = np.vstack([np.eye(len(mean))[spread_out(mean, _LANDMARK_PARTS)], grid])
@@ -91,23 +96,23 @@ class PartDetector(NamedTuple):
         separations = responses / (np.linalg.norm(means, axis=1) + np.sqrt(responses.mean()))
         weights = (separations / separations.sum()).astype(np.float32)
         discriminants = whitening.absorbed(np.vstack([means.T / responses, np.zeros(len(means))]))
-        return cls(np.array(size), _blended(blends, mean), discriminants, weights)
+        return cls(np.array(size), _blended(blends, mean), discriminants, weights, STRETCH)
 
-    def can_see(self, size: float, shape: tuple[int, ...]) -> bool:
-        """Whether an object `size` pixels across can be sought in an image of this shape."""
+    def can_see(self, size: float, shape: tuple[int, ...], most_cells: float = _MOST_CELLS) -> bool:
+        """Whether an object `size` pixels across can be sought in an image of this shape, with so many cells."""
         cells = np.array(shape[:2]) * self.size / size
-        return bool(cells.prod() <= _MOST_CELLS and cells.max() >= self.size / 2)
+        return bool(cells.prod() <= most_cells and cells.max() >= self.size / 2)
 
     def maps(self, network: Network, image: PreparedImage, size: float) -> tuple[np.ndarray, np.ndarray]:
         """Each part's response (parts, rows, columns) from 0 to about 1, and the pose from those cells to the image."""
-        cell = size / float(self.size)
-        grid = np.maximum(np.round(np.array(image.shape[:2]) / cell).astype(int), 2)
-        pose = make_pose(cell, shift=(np.array(image.shape[:2]) - 1 - (grid - 1) * cell) / 2)
+        pose, grid = whole_frame(image.shape, size / float(self.size))
         maps = np.empty((*grid, len(self.sites)), np.float32)
         for (top, bottom), (left, right) in product(*map(_tiles, grid)):
             corner = np.maximum(np.array([top, left]) - _OVERLAP, 0)
             extent = np.minimum(np.array([bottom, right]) + _OVERLAP, grid) - corner
-            view = EncodedView.of(network, image.pixels, pose @ make_pose(shift=corner), extent)
+            view = EncodedView.of(
+                network, image.pixels, pose @ make_pose(shift=corner), extent, stretch=self.stretch
+            )
             responses = (view.vectors() @ self.discriminants[:-1] + self.discriminants[-1]).reshape(
                 *extent, -1
             )

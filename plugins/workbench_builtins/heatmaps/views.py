@@ -7,7 +7,8 @@ import numpy as np
 
 from workbench.api import COLOUR, Network, TrainingSet, crop, make_pose
 
-_STRETCH = (0.005, 0.995)  # the quantiles that become black and white, whatever the image's own range
+STRETCH = np.array([0.005, 0.995])
+"""The quantiles of a picture that become black and white, whatever its own range. A model keeps its own."""
 # Deviations of the random changes of tone, in natural logs. They stand in for other lights and cameras.
 _GAMMA = 0.2
 _GAIN = 0.1
@@ -29,12 +30,13 @@ class EncodedView(NamedTuple):
         pose: np.ndarray,
         grid: np.ndarray,
         rng: np.random.Generator | None = None,
+        stretch: np.ndarray = STRETCH,
     ) -> "EncodedView":
         """Encode `grid` (rows, columns) cells of an image. With `rng`, its tone is changed at random."""
         stride = network.stride
         to_cells = make_pose(1 / stride, shift=np.full(2, 0.5 / stride - 0.5))
         rows, columns = np.asarray(grid) * stride
-        picture = _stretched(crop(image, pose @ to_cells, (rows, columns), COLOUR))
+        picture = _stretched(crop(image, pose @ to_cells, (rows, columns), COLOUR), stretch)
         if rng:
             picture = _retoned(picture, rng)
         return cls(network.encode(picture).astype(np.float16), pose)
@@ -46,6 +48,13 @@ class EncodedView(NamedTuple):
     def vectors(self) -> np.ndarray:
         """The features (cells, d) of each cell."""
         return self.features.reshape(-1, self.features.shape[2]).astype(np.float32)
+
+
+def whole_frame(shape: tuple[int, ...], cell: float) -> tuple[np.ndarray, np.ndarray]:
+    """The pose and the grid (2,) of a view of a whole image of this shape, with cells `cell` pixels apart."""
+    extent = np.array(shape[:2])
+    grid = np.maximum(np.round(extent / cell).astype(int), 2)
+    return make_pose(cell, shift=(extent - 1 - (grid - 1) * cell) / 2), grid
 
 
 def training_views(
@@ -83,8 +92,8 @@ def training_views(
     return images, numbers, views
 
 
-def _stretched(picture: np.ndarray) -> np.ndarray:
-    low, high = np.quantile(picture[::4, ::4], _STRETCH).astype(np.float32)
+def _stretched(picture: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+    low, high = np.quantile(picture[::4, ::4], quantiles).astype(np.float32)
     return np.clip((picture - low) / max(high - low, np.float32(1e-9)), 0, 1)
 
 

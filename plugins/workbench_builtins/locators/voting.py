@@ -24,7 +24,7 @@ from workbench.api import (
     mirror_pose,
     transform,
 )
-from workbench_builtins.heatmaps.parts import PartDetector
+from workbench_builtins.heatmaps.parts import COSTLY_CELLS, PartDetector
 from workbench_builtins.locators.histogram_template import HistogramTemplate
 from workbench_builtins.locators.scanning import HANDICAP, distinct, distinct_poses, part_around
 
@@ -78,7 +78,9 @@ class Voting(HistogramTemplate):
         for size in usual:
             votes = _vote(parts, image.network, image, size, hands, arrays["angles"])
             yield from _in_rounds(_peaks(votes, mean_shape), self.candidates)
-        yield next(scans)
+        # For an object that is tiny in its image, the template would take far longer than all the rest.
+        if not usual or parts.can_see(usual[0], image.shape, COSTLY_CELLS / 2):
+            yield next(scans)
         for size in unusual:
             votes = _vote(parts, image.network, image, size, hands, arrays["angles"])
             yield from _in_rounds(_peaks(votes, mean_shape), self.candidates)
@@ -126,7 +128,8 @@ def _sizes(arrays: Arrays, parts: PartDetector, shape: tuple[int, ...]) -> tuple
     for kept, sizes in ((usual, (by_size, by_share)), (unusual, by_size * np.array(_OTHER_SIZES))):
         for size in sizes:
             is_new = all(max(size / each, each / size) > _SAME_SIZE for each in usual + unusual)
-            if is_new and parts.can_see(size, shape):
+            is_costly = kept is unusual and not parts.can_see(size, shape, COSTLY_CELLS)
+            if is_new and parts.can_see(size, shape) and not is_costly:
                 kept.append(size)
     return usual, unusual
 

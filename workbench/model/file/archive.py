@@ -17,18 +17,19 @@ from pydantic import BaseModel
 from workbench.contracts.component import Arrays
 from workbench.data.scheme import Scheme
 from workbench.errors import PluginError, WorkbenchError
-from workbench.model.file.migration import from_format_1, with_format_2_kinds
+from workbench.model.file.format_1 import from_format_1, with_format_2_kinds
+from workbench.model.file.format_2 import from_format_2, with_format_3_recipe
 from workbench.model.recipe import COMPONENT_KINDS, Recipe
 from workbench.registry import SCRIPT, installed
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_UNPACKED_BYTES = 2 * 1024**3
 MAX_MANIFEST_BYTES = 16 * 1024**2
 _MANIFEST = "manifest.json"
 
 
 class Manifest(BaseModel):
-    """`manifest.json` in format 2."""
+    """`manifest.json` in formats 2 and 3."""
 
     format_version: int
     scheme: Scheme
@@ -97,26 +98,31 @@ def read_archive(file: IO[bytes], name: str) -> Contents:
                 f"{name} has model format {stored['format_version']}, and this version reads up to "
                 f"{FORMAT_VERSION}; upgrade aam-workbench."
             )
-        if stored["format_version"] == 1:
+        version = stored["format_version"]
+        if version < 2:
             stored = with_format_2_kinds(stored)
+        if version < 3:
+            stored = with_format_3_recipe(stored)
         _check_plugins(stored, name)
         members = {
             each.filename: _read_array(archive, each)
             for each in archive.infolist()
-            if each.filename != _MANIFEST
+            if each.filename.endswith(".npy")
         }
     recipe = Recipe.from_dict(stored["recipe"])
-    if stored["format_version"] == 1:
+    if version < 2:
         stored, members = from_format_1(stored, members, recipe)
     manifest = Manifest.model_validate(stored)
     if manifest.weights != (recipe.encoder.weights and asdict(recipe.encoder.weights)):
         raise PluginError(
             f"{name} was trained with other weights for the encoder '{recipe.encoder.name}'; train it again."
         )
-    arrays = {
+    arrays: dict[str, Arrays] = {
         section: {key: members[member] for key, member in named.items()}
         for section, named in manifest.arrays.items()
     }
+    if version < 3:
+        arrays = from_format_2(arrays, manifest.recipe)
     return Contents(manifest.scheme, recipe, manifest.examples, manifest.notes, manifest.classes, arrays)
 
 

@@ -1,4 +1,4 @@
-"""Reading and writing models. `archive` has the file's schema, and `migration` reads older formats."""
+"""Reading and writing models. `archive` has the file's schema, and `format_1` and `format_2` read older formats."""
 
 import zipfile
 import zlib

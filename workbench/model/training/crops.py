@@ -11,12 +11,11 @@ from workbench.data.example import Example, State
 from workbench.data.image_set import ImageSet
 from workbench.geometry.pose import flip_columns, object_size
 from workbench.geometry.sampling import COLOUR, GREY, as_image, shrink
-from workbench.geometry.shape_prior import ShapePrior
 from workbench.model.recipe import Recipe
 from workbench.model.training.placement import Placement
 
 _DETAIL_MARGIN = 0.6  # of the object's size: room for patches, and for starts that are off
-_SCENE_MARGIN = 2.0  # enough background for a locator to learn what the object is not
+_SURROUNDINGS_MARGIN = 2.0  # enough background for a locator to learn what the object is not
 _MOST_BYTES = 2.7e9  # of all detailed crops; a set of thousands gives up some detail
 _MOST_BYTES_EACH = 4 * 1024**2
 _ROUND_UP = 0.3  # a reduction of 1.7 becomes 2, as slightly too little detail costs less than far too much
@@ -28,8 +27,9 @@ class Needs:
     """What a crop must keep, and the memory that it may take."""
 
     detail: Detail
-    scene: Detail
+    surroundings: Detail
     most_bytes: int
+    whole: bool = False  # whether the detailed crop is the whole frame, as a scene needs
 
     @classmethod
     def of(cls, recipe: Recipe, count: int) -> Self:
@@ -46,34 +46,29 @@ class Needs:
 
 @dataclass(frozen=True)
 class Crops:
-    """All that training keeps of one example. Unknown points are NaN here, until `complete` estimates them."""
+    """All that training keeps of one example. Unknown points are NaN here, until training guesses them."""
 
     detail: Annotated  # for the appearance model and the fitter
-    scene: Annotated  # for the locator
+    surroundings: Annotated  # for the locator
+    points: np.ndarray  # (n, 2), in the image itself
     placement: Placement
     fingerprint: int
 
     def of_landmarks(self, chosen: np.ndarray) -> Self:
         """With only the landmarks that the mask `chosen` (n,) marks."""
-
-        def narrowed(crop: Annotated) -> Annotated:
-            return replace(
-                crop, points=crop.points[chosen], known=crop.known[chosen], accepted=crop.accepted[chosen]
-            )
-
-        return replace(self, detail=narrowed(self.detail), scene=narrowed(self.scene))
+        return replace(
+            self,
+            detail=self.detail.of_landmarks(chosen),
+            surroundings=self.surroundings.of_landmarks(chosen),
+            points=self.points[chosen],
+        )
 
     def turned_over(self) -> Self:
         """With both crops flipped left to right."""
-        return replace(self, detail=_turned_over(self.detail), scene=_turned_over(self.scene))
+        return replace(self, detail=_turned_over(self.detail), surroundings=_turned_over(self.surroundings))
 
 
-def complete(crop: Annotated, prior: ShapePrior) -> Annotated:
-    """The crop with its unknown points estimated."""
-    return replace(crop, points=prior.complete(crop.points))
-
-
-AnnotationDigest = tuple[bytes, bytes, bool]
+AnnotationDigest = tuple[bytes, bytes, bytes, bool]
 CropCache = dict[tuple[Any, ...], Crops]
 """Pass the same one to several trainings, and each image is decoded once."""
 
@@ -86,7 +81,8 @@ def fingerprint(pixels: np.ndarray) -> int:
 
 def annotation_digest(example: Example) -> AnnotationDigest:
     """All that training reads of an example, apart from its image."""
-    return example.truth.tobytes(), (example.states == State.ACCEPTED).tobytes(), example.mirrored
+    accepted, missing = (example.states == state for state in (State.ACCEPTED, State.MISSING))
+    return example.truth.tobytes(), accepted.tobytes(), missing.tobytes(), example.mirrored
 
 
 def load_crops(images: ImageSet, example: Example, needs: Needs, cache: CropCache) -> Crops:
@@ -95,8 +91,11 @@ def load_crops(images: ImageSet, example: Example, needs: Needs, cache: CropCach
     if key not in cache:
         image = as_image(images.pixels(example))
         cache[key] = Crops(
-            _reduce(image, example, _DETAIL_MARGIN, needs.detail, needs.most_bytes),
-            _reduce(image, example, _SCENE_MARGIN, needs.scene, needs.most_bytes // 4),
+            _reduce(
+                image, example, np.inf if needs.whole else _DETAIL_MARGIN, needs.detail, needs.most_bytes
+            ),
+            _reduce(image, example, _SURROUNDINGS_MARGIN, needs.surroundings, needs.most_bytes // 4),
+            example.truth,
             Placement.of(example, image),
             fingerprint(image),
         )
@@ -125,7 +124,9 @@ def _reduce(image: np.ndarray, example: Example, margin: float, detail: Detail, 
     points = (points - corner - (factor - 1) / 2) / factor
     share = size / np.sqrt(bounds.prod())
     accepted = example.states == State.ACCEPTED
-    crop = Annotated(as_image(reduced), points, np.isfinite(points[:, 0]), size, share, accepted)
+    missing = example.states == State.MISSING
+    known = np.isfinite(points[:, 0])
+    crop = Annotated(as_image(reduced), points, known, size, share, accepted, missing, factor)
     return _turned_over(crop) if example.mirrored else crop
 
 

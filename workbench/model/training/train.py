@@ -11,10 +11,10 @@ from scipy.spatial.distance import cdist
 from workbench.appearance.identity import Identity
 from workbench.appearance.learning import LevelLearner
 from workbench.appearance.model import Appearance
-from workbench.contracts.component import checked_arrays, errors_attributed_to
+from workbench.contracts.component import Arrays, checked_arrays, errors_attributed_to
 from workbench.contracts.encoder import NoEncoder
 from workbench.contracts.search import Hands
-from workbench.contracts.training import Annotated, TrainingSet
+from workbench.contracts.training import Annotated, Scene, TrainingSet
 from workbench.data.example import Example
 from workbench.data.image_set import ImageSet
 from workbench.data.scheme import Scheme
@@ -23,14 +23,15 @@ from workbench.errors import WorkbenchError
 from workbench.geometry.pose import object_size
 from workbench.geometry.procrustes import is_collinear, thinness
 from workbench.geometry.shape_prior import ShapePrior
-from workbench.model.calibration import Calibration
 from workbench.model.hands import MOST_MATCHED, find_mirrored, with_mirror_pairs
 from workbench.model.model import LazyAppearance, Model
 from workbench.model.networks import NoWeightsError, fetch, network_of
 from workbench.model.recipe import Recipe
-from workbench.model.search import TrainedFitter
-from workbench.model.training.crops import CropCache, Crops, Needs, complete, load_crops
+from workbench.model.sides import Sides, find_sides
+from workbench.model.training.crops import CropCache, Crops, Needs, load_crops
+from workbench.model.training.layout import centred_mean, find_scene
 from workbench.model.training.placement import judge_placements
+from workbench.model.training.steps import learn_pipeline
 from workbench.parallel import Progress, map_on_cores, one_blas_thread, silent
 
 _READING_SHARE = 0.2  # of the progress bar
@@ -86,38 +87,42 @@ def train(
         progress(share, text)
         weights = np.ones(len(examples))
         checkpoint = partial(progress, share, text)
-        return TrainingSet(scheme, prior, examples, weights, seed, checkpoint, network)
+        return TrainingSet(scheme, prior, examples, weights, seed, checkpoint, network, scene)
 
     with one_blas_thread():
-        images, crops, notes = _load(images, recipe, progress, {} if cache is None else cache, skip_bad)
+        cache = {} if cache is None else cache
+        images, crops, notes = _load(images, recipe, progress, cache, skip_bad)
         recipe, encoder_notes = _with_weights(recipe, progress)
         network = network_of(recipe.encoder)
-        turned = find_mirrored([each.detail for each in crops])
-        crops = [each.turned_over() if flip else each for each, flip in zip(crops, turned, strict=True)]
-        notes += encoder_notes + _mirror_notes(images, turned)
-        prior = ShapePrior.learn(np.array([each.detail.points for each in crops]))
-        details = [complete(each.detail, prior) for each in crops]
-        scenes = [complete(each.scene, prior) for each in crops]
-        scheme = with_mirror_pairs(images.scheme, details, prior.mean)
+        marked = np.array([example.mirrored for example in images])
+        mirrored, sides, scene = _layout(images, crops, marked)
+        scene = scene if recipe.estimates() else None
+        if scene:
+            crops = _whole_frames(images, recipe, cache)
+        crops = [
+            each.turned_over() if flip else each for each, flip in zip(crops, mirrored ^ marked, strict=True)
+        ]
+        notes += encoder_notes + _layout_notes(images, mirrored & ~marked, sides, scene)
+        prior, details, surroundings = _completed(crops, sides, scene)
+        scheme = images.scheme if sides or scene else with_mirror_pairs(images.scheme, details, prior.mean)
 
         examples = phase(details, _READING_SHARE, "Training the fitter")
-        fitter = TrainedFitter.train(recipe, examples)
+        pipeline = learn_pipeline(recipe, sides.training_set(examples, mirrored) if sides else examples)
         appearance = _appearance(recipe, examples)
-        with errors_attributed_to(recipe.locator):
-            locator = checked_arrays(recipe.locator.train(phase(scenes, 0.75, "Learning to find the object")))
-        calibration = Calibration.learn(recipe, fitter, phase(details, 0.85, "Measuring errors"))
+        locator: Arrays = {}
+        if not scene:
+            with errors_attributed_to(recipe.locator):
+                locator = recipe.locator.train(phase(surroundings, 0.75, "Learning to find the object"))
+                locator = checked_arrays(locator)
         identity = _learn_identity(recipe, images, details, appearance)
         notes += _reductions(recipe, appearance, len(images))
 
     model = Model(
-        scheme=images.scheme.model_copy(
-            update={"reference": None}
-        ),  # a shared model shows no one's photograph
+        scheme=images.scheme.model_copy(update={"reference": None}),  # so it shows no one's photograph
         recipe=recipe,
         prior=prior,
-        fitter=fitter,
         locator=locator,
-        calibration=calibration,
+        pipeline=replace(pipeline, sides=sides),
         lazy_appearance=appearance,
         identity=identity,
         example_count=len(images),
@@ -128,9 +133,62 @@ def train(
     )
     with one_blas_thread():
         progress(0.95, "Trying the other hand")
-        hands = _hands(model, images, turned ^ [example.mirrored for example in images], scheme)
+        hands = _hands(model, images, mirrored, scheme)
     progress(1.0, "Done")
     return replace(model, hands=hands)
+
+
+def _layout(
+    images: ImageSet, crops: list[Crops], marked: np.ndarray
+) -> tuple[np.ndarray, Sides | None, Scene | None]:
+    """Which examples (count,) are mirror images, and the sides or the scene that they show, if either.
+
+    Examples that are already `marked` as mirror images have had their crops turned over.
+    """
+    shapes = np.array([each.points for each in crops])
+    if found := find_sides(images.scheme, shapes, marked):
+        return found[1], found[0], None
+    is_alone = len({example.key[:2] for example in images}) == len(images)
+    # When a scene's parts change sides, it is not its own mirror image.
+    if is_alone and (scene := find_scene(shapes, [each.placement.image_size for each in crops])):
+        return np.zeros(len(crops), bool), None, scene
+    return find_mirrored([each.detail for each in crops]) ^ marked, None, None
+
+
+def _whole_frames(images: ImageSet, recipe: Recipe, cache: CropCache) -> list[Crops]:
+    """The crops again, with the whole of each frame."""
+    needs = replace(Needs.of(recipe, len(images)), whole=True)
+    loaded = map_on_cores(lambda example: load_crops(images, example, needs, cache), images.examples)
+    seen = np.any([example.confirmed for example in images], axis=0)
+    return [each.of_landmarks(seen) for each in loaded]
+
+
+def _completed(
+    crops: list[Crops], sides: Sides | None, scene: Scene | None
+) -> tuple[ShapePrior, list[Annotated], list[Annotated]]:
+    """The shape prior, and each kind of crop with a guess for every unknown point."""
+
+    def filled(crop: Annotated) -> np.ndarray:
+        return sides.filled(crop.points) if sides else crop.points
+
+    if scene:
+        # A pose from a few of a scene's landmarks would throw the others far away, so they are only shifted.
+        mean = centred_mean(np.array([each.detail.points / scene.size_of(each.detail) for each in crops]))
+        details = []
+        for crop in (each.detail for each in crops):
+            guess = mean * scene.size_of(crop)
+            guess += np.nanmean(crop.points - guess, axis=0)
+            details.append(replace(crop, points=np.where(crop.known[:, None], crop.points, guess)))
+        return (
+            ShapePrior.learn(np.array([each.points for each in details]), mean / object_size(mean)),
+            details,
+            [],
+        )
+
+    prior = ShapePrior.learn(np.array([filled(each.detail) for each in crops]))
+    details = [replace(each.detail, points=prior.complete(filled(each.detail))) for each in crops]
+    others = [replace(each.surroundings, points=prior.complete(filled(each.surroundings))) for each in crops]
+    return prior, details, others
 
 
 def _hands(model: Model, images: ImageSet, mirrored: np.ndarray, scheme: Scheme) -> Hands:
@@ -138,7 +196,11 @@ def _hands(model: Model, images: ImageSet, mirrored: np.ndarray, scheme: Scheme)
 
     Which fits a face better is chance, and the wrong one swaps its eyes. A wing needs no such protection.
     """
+    if model.is_scene:
+        return Hands((False,))
     usual = bool(mirrored.mean() > 0.5)
+    if model.pipeline.sides:
+        return Hands((usual, not usual))
     unusual = np.mean(mirrored != usual)
     if unusual >= _BOTH_HANDS:
         # No picture tells the hand of a symmetric object, so the commoner one remains the better guess.
@@ -172,10 +234,27 @@ def _with_weights(recipe: Recipe, progress: Progress) -> tuple[Recipe, list[str]
     return recipe, []
 
 
-def _mirror_notes(images: ImageSet, turned: np.ndarray) -> list[str]:
-    names = [str(images[index].key) for index in np.flatnonzero(turned).tolist()]
-    listed = ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")
-    return [f"These were learned as mirror images of the others: {listed}."] if names else []
+def _layout_notes(
+    images: ImageSet, turned: np.ndarray, sides: Sides | None, scene: Scene | None
+) -> list[str]:
+    """What training worked out that a person might not expect."""
+    notes = []
+    if turned.any():
+        keys = [str(images[index].key) for index in np.flatnonzero(turned).tolist()]
+        notes.append(f"These were learned as mirror images of the others: {_listed(keys)}.")
+    if sides:
+        names = images.scheme.names
+        pairs = [f"{names[a]} and {names[b]}" for a, b in enumerate(sides.twins) if a < b]
+        notes.append(f"These were learned as one landmark, seen from either side: {_listed(pairs)}.")
+    if scene:
+        notes.append(
+            "The landmarks move apart, so they are sought in the whole frame, at its usual turn and size."
+        )
+    return notes
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")
 
 
 def _load(

@@ -12,7 +12,6 @@ import numpy as np
 from workbench.api import smooth_correlation
 
 ACCEPTED_WEIGHT = 0.15  # of a placed point's, in a landmark's regression
-_SLACK = 0.32  # of a usual correction: the deviation of an accepted point from the truth, on each axis
 _ROUNDS = 8  # of expectation-maximisation, which has settled by then
 _BIAS_EVERY = 4  # rounds, the bias is estimated again
 _UNCORRECTED_QUANTILE = 0.95  # with no correction to go by, one is taken to be among the worst errors
@@ -75,13 +74,6 @@ class Labels:
                 bias = np.linalg.solve(information + np.linalg.inv(covariance) / images, scores.mean(axis=0))
         # Exact labels leave no bias that the regressors have not learned, and their held-out mean is noise.
         return Errors(bias * self.accepted.any(axis=1).mean(), covariance)
-
-    def plausible_distances(self, rng: np.random.Generator) -> np.ndarray:
-        """Distances (trials, n) from where the truth might be, given that accepted labels are inexact."""
-        slack = np.where(
-            self.accepted[..., None], rng.normal(0, _SLACK * self.correction, self.errors.shape), 0
-        )
-        return np.where(np.isnan(self.distances), np.nan, np.linalg.norm(self.errors + slack, axis=2))
 
     def _clipped(self, corrections: float) -> np.ndarray:
         limit = corrections * self.correction

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.interpolate import RBFInterpolator
@@ -12,9 +13,6 @@ from workbench_builtins.histograms import BINS, describe, describe_sites, mean_s
 _SIDE = 4  # histograms across a patch, as in SIFT
 _HUE_SIDE = 3  # colour is seen at half the resolution, so fewer cover more
 GREY_LENGTH = BINS * _SIDE**2
-_HUE_WEIGHT = 0.8  # beside grey's 1, as colour varies more between cameras
-_FLOOR = 0.4  # of the crop's mean gradient: added to a patch's contrast, so that noise is not magnified
-_HUE_FLOOR = 0.25  # of grey's floor, as hue has less contrast
 _HALVED = make_pose(2, shift=(0.5, 0.5))
 
 _PATCH_ROOM = 12  # pixels around the shape, for the patches of its outermost landmarks
@@ -31,6 +29,15 @@ _SITE_MARGIN = 0.15  # of the object's size, so that sites see its outline from 
 _SITE_SMOOTHING = 0.02  # keeps the spline from bending sharply between close landmarks
 _MOST_LEVERAGE = 8  # how far a site may move when every landmark moves by 1
 _THINNEST = 1e-6  # a shape that is any thinner has no spline at all
+
+
+class Descriptor(NamedTuple):
+    """The numbers that a patch's descriptor depends on. A model file keeps them, under these names."""
+
+    hue: np.ndarray  # (1, 3): the mix of colours whose gradients are described too; (0, 3) for grey
+    hue_weight: float = 0.8  # beside grey's 1, as colour varies more between cameras
+    floor: float = 0.4  # of the crop's mean gradient: added to a patch's contrast, lest noise be magnified
+    hue_floor: float = 0.25  # of grey's floor, as hue has less contrast
 
 
 def placed(mean_shape: np.ndarray, size: float) -> np.ndarray:
@@ -82,16 +89,34 @@ def _extent_of(coordinates: bytes) -> tuple[int, int]:
 
 
 class FeatureMap:
-    """Gradient histograms of the crop that `pose` gives, in which the object lies near `landmarks`."""
+    """Gradient histograms of the crop that `pose` gives, in which the mean shape is `landmarks` (n, 2).
+
+    The crop grows if the object's own `points` (n, 2) reach beyond that, as a limb or a curling tail does.
+    """
 
     def __init__(
-        self, image: np.ndarray, pose: np.ndarray, landmarks: np.ndarray, hue: np.ndarray, grey: bool = False
+        self,
+        image: np.ndarray,
+        pose: np.ndarray,
+        landmarks: np.ndarray,
+        descriptor: Descriptor,
+        points: np.ndarray,
+        grey: bool = False,
     ) -> None:
-        rows, columns = _extent(landmarks)
-        if not 2 * _PATCH_ROOM <= min(rows, columns) <= max(rows, columns) <= _LARGEST_CROP:
+        extent = np.array(_extent(landmarks))
+        if not 2 * _PATCH_ROOM <= extent.min() <= extent.max() <= _LARGEST_CROP:
             raise ValueError("a stage's crop is too small for a patch, or too large")
+        beyond = np.array([-points.min(axis=0), points.max(axis=0) - extent]) + _PATCH_ROOM
+        # In whole cells of the histograms, and by no more than the crop's own length.
+        self._before, after = 4 * np.ceil(np.minimum(np.maximum(beyond, 0), extent) / 4).astype(int)
+        rows, columns = (self._before + extent + after).tolist()
+        if self._before.any():
+            pose = pose @ make_pose(shift=-self._before)
+
+        hue = descriptor.hue
+        self._descriptor = descriptor
         self._cells = smoothed_histograms(crop(image, pose, (rows, columns)))
-        self._floor = _FLOOR * mean_strength(self._cells)
+        self._floor = descriptor.floor * mean_strength(self._cells)
         self._hue_length = BINS * _HUE_SIDE**2 if len(hue) else 0
         self._hue_cells = None
         if len(hue) and image.shape[2] >= 3 and not grey:
@@ -99,16 +124,17 @@ class FeatureMap:
 
     def patches(self, points: np.ndarray) -> np.ndarray:
         """Descriptors (..., length) at points (..., 2). The last entry is 1, for a regressor's offset."""
-        centres = points.reshape(-1, 2)
+        centres = points.reshape(-1, 2) + self._before
         out = np.zeros((len(centres), GREY_LENGTH + self._hue_length + 1), np.float32)
         describe(self._cells, centres, _SIDE, self._floor, 1.0, out, 0)
         if self._hue_cells is not None:
-            floor = _HUE_FLOOR * self._floor
-            describe(self._hue_cells, (centres - 0.5) / 2, _HUE_SIDE, floor, _HUE_WEIGHT, out, GREY_LENGTH)
+            floor = self._descriptor.hue_floor * self._floor
+            weight = self._descriptor.hue_weight
+            describe(self._hue_cells, (centres - 0.5) / 2, _HUE_SIDE, floor, weight, out, GREY_LENGTH)
         out[:, -1] = 1
         return out.reshape(*points.shape[:-1], -1)
 
     def whole(self, shapes: np.ndarray, sites: np.ndarray) -> np.ndarray:
         """One descriptor (count, length) of the whole object for each of `shapes` (count, n, 2)."""
         places = (shapes.view(np.complex128)[..., 0] @ sites.T)[..., None].view(np.float64)
-        return describe_sites(self._cells, places)
+        return describe_sites(self._cells, places + self._before)

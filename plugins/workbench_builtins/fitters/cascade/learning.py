@@ -2,33 +2,44 @@
 
 Each stage's regressors learn from displacements about the true points, once without each fold of the
 images. So the search itself can be run, stage by stage, on images that it has not seen. Those trials set
-the size of the next stage's displacements, the weight of each kind of evidence, and the error bars.
+the size of the next stage's displacements and the weight of each kind of evidence.
 """
-
-from collections.abc import Sequence
 
 import numpy as np
 
-from workbench.api import ShapePrior, TrainingSet, object_size, similarity, smooth_covariance, transform
-from workbench_builtins.fitters.cascade.certainty import ErrorModel, summarise
-from workbench_builtins.fitters.cascade.corrections import Labels
-from workbench_builtins.fitters.cascade.features import FeatureMap, main_hue, placed, site_weights
-from workbench_builtins.fitters.cascade.outlines import assumed_covariance, find_outlines
+from workbench.api import (
+    ShapePrior,
+    TrainingSet,
+    Trial,
+    find_outlines,
+    object_size,
+    similarity,
+    smooth_covariance,
+    transform,
+)
+from workbench_builtins.fitters.cascade.corrections import Errors, Labels
+from workbench_builtins.fitters.cascade.features import Descriptor, FeatureMap, main_hue, placed, site_weights
+from workbench_builtins.fitters.cascade.following import SLIP, Following
+from workbench_builtins.fitters.cascade.outlines import assumed_covariance
 from workbench_builtins.fitters.cascade.regression import LearnedRegressors, learn_regressors
 from workbench_builtins.fitters.cascade.sampling import Sampler
-from workbench_builtins.fitters.cascade.stage import CORRELATION, RESIDUAL, Regressors, Stage, join
+from workbench_builtins.fitters.cascade.stage import (
+    MATCH,
+    OUTLIER,
+    RESIDUAL,
+    Regressors,
+    Stage,
+    join,
+    signs_of,
+)
 from workbench_builtins.fitters.cascade.statistics import block_diagonal, both_sides, error_covariance
-from workbench_builtins.fitters.cascade.trials import Trials, folds_of
+from workbench_builtins.fitters.cascade.trials import Trials
 from workbench_builtins.fitters.cascade.weighing import USUAL_WEIGHTS, Evidence, Fusion, Gains
-from workbench_builtins.heatmaps.guide import Estimate
 
 STAGE_SIZES = (32, 45, 64, 90, 90, 128, 200, 300, 440)  # of the object at each stage, in pixels
 _MOST_ENLARGEMENT = 1.3  # of the images' own resolution, past which there is nothing more to see
 _WHOLE_STAGES = 4  # the first, which always run, and also read the whole object
-# Pins steer the first stages to the right place, and condition the result. Held in between as well,
-# they would count many times over.
-_STEERED_STAGES = 2
-_GUIDED_FIRST_STAGE = 2  # the network's estimate is already as near as the stages before would bring it
+_ROUGH_STAGES = 2  # the first, which bring a rough start as near as an estimator does, and which pins steer
 _PRIOR_WIDENING = 2  # of unseen deformations, as here the prior must yield to what the image shows
 
 # How errors go together: the reach of their correlation in object sizes, and the share that is independent.
@@ -38,7 +49,6 @@ _PATCH_ERRORS = (0.1, 0.5)  # patches err together only where they overlap
 # One image has no held-out errors to show, so some are assumed.
 _ONE_IMAGE_ERROR = 0.02  # of a search, in object sizes
 _ONE_IMAGE_PATCH_ERROR = 0.5  # of a patch's answer, in pixels
-_ONE_IMAGE_PIN_SHARE = 0.5  # of the search's assumed variance is left for pins to explain
 
 _POOLED_RESIDUAL = 0.3  # the share of a landmark's usual residual that is the mean of all
 _RESIDUAL_FLOOR = 0.3  # pixels, over the number of images, since few trials understate it
@@ -52,9 +62,9 @@ class Learner:
         self.trials = trials
         self.mean = examples.prior.mean
         self.count = len(examples.images)
-        self.hue = main_hue(self.mean, examples.images)
+        self.descriptor = Descriptor(main_hue(self.mean, examples.images))
         self.sites = site_weights(self.mean)
-        self.sampler = Sampler(examples, self.hue, effort)
+        self.sampler = Sampler(examples, self.descriptor, effort)
         self.prior_precisions = self._prior_precisions()
         self.outline_covariance = assumed_covariance(self.mean, find_outlines(examples.scheme, self.mean))
 
@@ -63,26 +73,30 @@ class Learner:
         variance = _ONE_IMAGE_ERROR**2 if self.count == 1 else 0
         self.unseen_covariance = (variance + 1e-8) * correlation
 
-    def run(self) -> tuple[list[Stage], ErrorModel]:
-        """The stages, coarse to fine, and the model of the errors that they leave."""
+    def run(self, guided: bool) -> tuple[list[Stage], Following, list[Trial]]:
+        """The stages from coarse to fine, how their errors go together, and where the trials ended.
+
+        If the trials are `guided` by an estimator, the first stages are not needed.
+        """
         native = np.median([object_size(each.points) for each in self.examples.images])
         finer = [size for size in STAGE_SIZES[_WHOLE_STAGES:] if size < _MOST_ENLARGEMENT * native]
         sizes = [*STAGE_SIZES[:_WHOLE_STAGES], *finer]
-        first = _GUIDED_FIRST_STAGE if self.trials.guidance else 0
-        learned = [
-            self._learn_stage(index, sizes[index], index == len(sizes) - 1)
-            for index in range(first, len(sizes))
-        ]
-        by_trial = np.stack([each for _, each in learned], axis=1)
-        unguided: Sequence[Estimate | None] = [None] * len(by_trial)
-        guidance = self.trials.guidance or unguided
-        diagnostics = np.array([summarise(*each) for each in zip(by_trial, guidance, strict=True)])
-        labels = self._labels()
-        plausible = labels.plausible_distances(np.random.default_rng(self.examples.seed))
-        errors = ErrorModel.learn(diagnostics, labels.distances, plausible, self.mean, self.count)
-        return [stage for stage, _ in learned], errors
+        first = _ROUGH_STAGES if guided else 0
+        learned = [self._learn_stage(index, sizes[index]) for index in range(first, len(sizes))]
+        stages = [stage for stage, _ in learned]
+        errors = self._errors()
+        stages[-1].regressors.whole[-1] += errors.bias * sizes[-1]
 
-    def _learn_stage(self, index: int, size: float, last: bool) -> tuple[Stage, np.ndarray]:
+        by_trial = np.stack([each for _, each in learned], axis=1)
+        tried = [
+            Trial(int(image), points, signs_of(stages, diagnostics))
+            for image, points, diagnostics in zip(
+                self.trials.images, self.trials.estimates, by_trial, strict=True
+            )
+        ]
+        return stages, Following(errors.covariance, np.array(SLIP)), tried
+
+    def _learn_stage(self, index: int, size: float) -> tuple[Stage, np.ndarray]:
         """A stage, and its diagnostics (trials, 3, n)."""
         trials = self.trials
         landmarks = placed(self.mean, size)
@@ -116,24 +130,23 @@ class Learner:
         )
         usual = usual.astype(np.float32)
         moves, diagnostics = self._steps(evidence, gains, regression.response, usual)
-        diagnostics[:, CORRELATION] = correlations
+        diagnostics[:, MATCH] = correlations
         trials.estimates = _each_moved(poses, points + moves)
 
         # Keep what was learned from all the images.
         final = gains[-1]
         whole = regression.regressors[-1].whole @ final.whole
-        covariance = np.zeros((0, 0), np.float32)
-        if last or index < _STEERED_STAGES:
-            errors = self._labels().learn(self.outline_covariance, self.mean, self.count)
-            covariance = (
-                both_sides(errors.covariance, self.mean) + _ONE_IMAGE_PIN_SHARE * self.unseen_covariance
-            )
-            covariance = covariance.astype(np.float32)
-            if last:
-                whole[-1] += errors.bias * size
-        regressors = regression.regressors[-1]._replace(whole=whole)
+        covariance = self._errors().covariance if index < _ROUGH_STAGES else np.zeros((0, 0), np.float32)
         stage = Stage(
-            regressors, landmarks, self.hue, final.prior, final.local, regression.response, usual, covariance
+            regression.regressors[-1]._replace(whole=whole),
+            landmarks,
+            self.descriptor,
+            final.prior,
+            final.local,
+            regression.response,
+            usual,
+            OUTLIER,
+            covariance,
         )
         return stage, diagnostics
 
@@ -159,7 +172,7 @@ class Learner:
 
         def predict(trial: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             image = self.examples.images[self.trials.images[trial]].image
-            features = FeatureMap(image, poses[trial], landmarks, self.hue)
+            features = FeatureMap(image, poses[trial], landmarks, self.descriptor, points[trial])
             return regressors[self.trials.folds[trial]].predict(features, points[trial])
 
         predictions = self.examples.map(predict, range(len(points)))
@@ -183,19 +196,23 @@ class Learner:
             settled = evidence.prior[rows] @ gain.prior + evidence.whole[rows] @ gain.whole
             moves[rows] = settled.reshape(len(rows), -1, 2)
             for row in rows:
-                join(moves[row], local[row], gain.local, response, usual_residual, diagnostics[row])
+                join(moves[row], local[row], gain.local, response, usual_residual, OUTLIER, diagnostics[row])
         return moves, diagnostics
 
     def _prior_precisions(self) -> np.ndarray:
         """Of the shape prior (folds + 1, 2n, 2n), without each fold and then from all."""
         shapes = np.array([each.points for each in self.examples.images])
-        folds = folds_of(self.count)
+        folds = self.examples.folds
         subsets = [shapes[folds != fold] if self.count > 1 else shapes for fold in np.unique(folds)]
         priors = [ShapePrior.learn(each, self.mean, _PRIOR_WIDENING) for each in (*subsets, shapes)]
         return np.array([prior.precision() for prior in priors])
 
-    def _labels(self) -> Labels:
-        return Labels(self.trials.errors(self.mean), self.trials.accepted)
+    def _errors(self) -> Errors:
+        """A Gaussian over the errors that the trials now have, in object sizes."""
+        labels = Labels(self.trials.errors(self.mean), self.trials.accepted)
+        bias, covariance = labels.learn(self.outline_covariance, self.mean, self.count)
+        covariance = both_sides(covariance, self.mean) + self.unseen_covariance
+        return Errors(bias, covariance.astype(np.float32))
 
     def _covariance(self, errors: np.ndarray) -> np.ndarray:
         """Of errors (count, n, 2) in object sizes."""

@@ -1,14 +1,10 @@
 """Landmarks along an outline slide together, and stray from it together."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from workbench.api import Scheme, smooth_correlation, smooth_covariance
+from workbench.api import Outline, smooth_correlation, smooth_covariance
 
-_JUMP = 1.7  # a link this much longer than the way to the nearest landmark leaves the outline
 _SLIDE = 1.5  # errors along an outline, over those across it
-_SHORTEST_RUN = 4  # landmarks: fewer may follow on closely by chance
 _SPACING_POWER = 1.3  # sparse outlines err more than in proportion to their spacing
 # Errors stay correlated over this many spacings on an outline of so many landmarks, and by this power on longer.
 _REACH = 1.15
@@ -19,36 +15,6 @@ _REGIONAL = 0.1  # shared with all landmarks nearby, on an outline or not
 _REGIONAL_REACH = 0.15  # of the object's size
 _OWN = 0.15  # of every landmark alone
 _OWN_IF_FREE = 0.3  # more for a corner, or a landmark on no outline
-
-
-class Outline(NamedTuple):
-    """Landmarks in their order along a curve."""
-
-    indices: np.ndarray
-    closed: bool
-
-
-def find_outlines(scheme: Scheme, mean_shape: np.ndarray) -> list[Outline]:
-    """The scheme's paths or, if it has none, the runs of four or more landmarks that follow on closely."""
-    if scheme.paths:
-        return [
-            Outline(np.array([scheme.index[name] for name in path.landmarks]), path.closed)
-            for path in scheme.paths
-            if len(path.landmarks) > 2
-        ]
-    distances = np.linalg.norm(mean_shape[:, None] - mean_shape, axis=2)
-    links = distances.diagonal(1)
-    nearest = np.sort(distances, axis=1)[:, 1]
-    jumps = np.flatnonzero(links >= _JUMP * np.maximum(nearest[:-1], nearest[1:]))
-    return [
-        Outline(
-            run,
-            len(run) > _SHORTEST_RUN
-            and bool(distances[run[0], run[-1]] < _JUMP * np.median(links[run[:-1]])),
-        )
-        for run in np.split(np.arange(len(mean_shape)), jumps + 1)
-        if len(run) >= _SHORTEST_RUN
-    ]
 
 
 def assumed_covariance(mean_shape: np.ndarray, outlines: list[Outline]) -> np.ndarray:

@@ -10,7 +10,6 @@ from workbench_builtins.fitters.cascade.sampling import Samples
 from workbench_builtins.fitters.cascade.stage import Regressors
 from workbench_builtins.fitters.cascade.statistics import ridge_by_fold
 from workbench_builtins.fitters.cascade.templates import learn_templates
-from workbench_builtins.fitters.cascade.trials import folds_of
 from workbench_builtins.histograms import BINS
 
 # Ridge strengths, in mean variances of an input. They fall with the root of the number of images.
@@ -39,7 +38,7 @@ def learn_regressors(
     count = len(examples.images)
     steps = samples.steps
     landmarks = steps.shape[1]
-    folds = folds_of(count)
+    folds = examples.folds
     bounds = np.searchsorted(folds[samples.images], np.arange(folds[-1] + 2))
     background = samples.patches[:, ::_BACKGROUND_STRIDE, :GREY_LENGTH].mean(axis=(0, 1))
 

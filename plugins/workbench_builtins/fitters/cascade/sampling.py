@@ -1,13 +1,12 @@
 """Training samples for the cascade: descriptors at known displacements from the true points."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from workbench.api import Annotated, TrainingSet, align, invert, make_pose, similarity, transform
 from workbench_builtins.fitters.cascade.corrections import ACCEPTED_WEIGHT
-from workbench_builtins.fitters.cascade.features import FeatureMap
+from workbench_builtins.fitters.cascade.features import Descriptor, FeatureMap
 from workbench_builtins.fitters.cascade.trials import spread_over
 
 # A crop costs far more than a sample in it, so each gives several. Past these counts, errors stop falling.
@@ -43,9 +42,9 @@ class Samples(NamedTuple):
 class Sampler:
     """Draws each stage's samples from one training set."""
 
-    def __init__(self, examples: TrainingSet, hue: np.ndarray, effort: float) -> None:
+    def __init__(self, examples: TrainingSet, descriptor: Descriptor, effort: float) -> None:
         self._examples = examples
-        self._hue = hue
+        self._descriptor = descriptor
         order = examples.scheme.mirror_order()
         self._swapped = (
             [] if order is None else [_swapped(each, order, examples.prior.mean) for each in examples.images]
@@ -68,11 +67,13 @@ class Sampler:
             rng = np.random.default_rng([self._examples.seed, stage, number])
             example, mirrored = self._maybe_mirrored(self._crops[number], rng)
             pose = similarity(landmarks, example.points, mirrored) @ _skew(landmarks.mean(axis=0), rng)
-            features = FeatureMap(example.image, pose, landmarks, self._hue, grey=rng.random() < _GREY_SHARE)
+            truth = transform(invert(pose), example.points)
+            grey = rng.random() < _GREY_SHARE
+            features = FeatureMap(example.image, pose, landmarks, self._descriptor, truth, grey)
             steps = _ERROR_SHARE * rng.normal(size=(self._pairs, len(root))) @ root.T
             steps += rng.normal(size=steps.shape)
             steps = np.vstack([steps, -steps]).reshape(a_crop, -1, 2)
-            displaced = transform(invert(pose), example.points) - steps
+            displaced = truth - steps
             rows = slice(number * a_crop, (number + 1) * a_crop)
             samples.steps[rows] = steps
             samples.patches[:, rows] = features.patches(displaced).transpose(1, 0, 2)
@@ -86,7 +87,9 @@ class Sampler:
 
     def _empty(self, landmarks: np.ndarray, sites: np.ndarray, images: np.ndarray) -> Samples:
         """Room for the samples. Describing any crop tells the descriptors' lengths."""
-        features = FeatureMap(self._examples.images[0].image, np.eye(3), landmarks, self._hue)
+        features = FeatureMap(
+            self._examples.images[0].image, np.eye(3), landmarks, self._descriptor, landmarks
+        )
         patch_length = features.patches(landmarks[0]).size
         whole_length = features.whole(landmarks[None], sites).size if len(sites) else 0
         return Samples(
@@ -115,7 +118,7 @@ def _swapped(example: Annotated, order: np.ndarray, mean_shape: np.ndarray) -> A
     mirror_gap = np.linalg.norm(align(points, mean_shape, mirrored=True) - mean_shape, axis=1).max()
     if mirror_gap > _MIRROR_SLACK + 2 * own_gap:
         return None
-    return replace(example, points=points, known=example.known[order], accepted=example.accepted[order])
+    return example.of_landmarks(order)
 
 
 def _skew(centre: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -1,21 +1,22 @@
 """One stage of the cascade, as the search runs it. Units are the pixels of the stage's crop."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from workbench.api import Arrays, Pins, kernel, kernel_part, object_size
-from workbench_builtins.fitters.cascade.features import FeatureMap
+from workbench.api import CORRELATION, Arrays, Pins, Signs, kernel, kernel_part, object_size
+from workbench_builtins.fitters.cascade.features import Descriptor, FeatureMap
 from workbench_builtins.fitters.cascade.templates import correlate
 
-_OUTLIER = 3.0  # usual residuals; a landmark's evidence counts no further than this
+OUTLIER = 3.0  # usual residuals: a landmark's evidence counts no further than this
 _WHOLE_CORRELATION = 2  # its weight beside a patch's 1, since one patch is easily matched by chance
 
-# The rows of a stage's diagnostics (3, n), from which the error model tells how far to trust each landmark.
-CORRELATION = 0  # with the training patches
+# The rows of a stage's diagnostics (3, n), which become the signs of how far to trust each landmark.
+MATCH = 0  # the correlation with the training patches
 RESIDUAL = 1  # between its own evidence and its move, over the usual
-MOVE = 2  # how far it moved
+_MOVE = 2  # how far it moved
 
 
 class Regressors(NamedTuple):
@@ -46,12 +47,15 @@ class Stage(NamedTuple):
 
     regressors: Regressors  # whose `whole` gives its part of the step, already weighed
     landmarks: np.ndarray  # (n, 2): the mean shape in the crop
-    hue: np.ndarray  # (1, 3), or (0, 3) for grey
+    descriptor: Descriptor
     from_prior: np.ndarray  # (2n, 2n): from the way back to the mean shape to its part of the step
     from_local: np.ndarray  # (2n, 2n): from the local moves to theirs
     response: np.ndarray  # (n, 2, 2): the local move that a true move of one pixel shows as
     usual_residual: np.ndarray  # (n,)
-    covariance: np.ndarray  # (2n, 2n): of held-out errors after it, in object sizes; empty to ignore pins
+    outlier: float  # the `OUTLIER` that it was trained with
+    # (2n, 2n): of held-out errors after it, in object sizes. Only the first stages from a rough start have it: pins
+    # steer those, and the start is too far off for their diagnostics to say anything of the result.
+    covariance: np.ndarray
 
     def to_arrays(self) -> Arrays:
         """Its arrays, under the names that a model file gives them."""
@@ -62,11 +66,12 @@ class Stage(NamedTuple):
             "whole": self.regressors.whole,
             "whole_templates": self.regressors.whole_templates,
             "landmarks": self.landmarks,
-            "hue": self.hue,
+            **{name: np.array(value) for name, value in self.descriptor._asdict().items()},
             "from_prior": self.from_prior,
             "from_local": self.from_local,
             "response": self.response,
             "usual_residual": self.usual_residual,
+            "outlier": np.array(self.outlier),
             "covariance": self.covariance,
         }
 
@@ -88,11 +93,12 @@ class Stage(NamedTuple):
         return cls(
             regressors,
             arrays["landmarks"],
-            arrays["hue"],
+            Descriptor(arrays["hue"], *(arrays[name].item() for name in Descriptor._fields[1:])),
             arrays["from_prior"],
             arrays["from_local"],
             arrays["response"],
             arrays["usual_residual"],
+            arrays["outlier"].item(),
             arrays["covariance"],
         )
 
@@ -103,12 +109,19 @@ class Stage(NamedTuple):
             -1, 2
         )
         diagnostics = np.empty((3, len(points)), np.float32)
-        diagnostics[CORRELATION] = correlations
-        join(moves, local, self.from_local, self.response, self.usual_residual, diagnostics)
+        diagnostics[MATCH] = correlations
+        join(moves, local, self.from_local, self.response, self.usual_residual, self.outlier, diagnostics)
         moved = points + moves
         if len(pins) and len(self.covariance):
             moved = pins.pull(moved, self.covariance, object_size(self.landmarks))
         return moved, diagnostics
+
+
+def signs_of(stages: Sequence[Stage], diagnostics: Sequence[np.ndarray]) -> Signs:
+    """A search's signs, from each stage's diagnostics (3, n)."""
+    telling = [each for stage, each in zip(stages, diagnostics, strict=True) if not len(stage.covariance)]
+    means = np.add.reduce(telling) / len(telling)
+    return {CORRELATION: means[MATCH], "residual": means[RESIDUAL], "move": means[_MOVE]}
 
 
 @kernel
@@ -135,6 +148,7 @@ def join(
     from_local: np.ndarray,
     response: np.ndarray,
     usual_residual: np.ndarray,
+    outlier: float,
     diagnostics: np.ndarray,
 ) -> None:
     """Add the part of the patches' evidence `local` (n, 2) to `moves` (n, 2), which has that of all other kinds.
@@ -155,11 +169,11 @@ def join(
     for n in range(count):
         residual = math.hypot(gaps[n, 0], gaps[n, 1]) / usual_residual[n]
         diagnostics[RESIDUAL, n] = residual
-        if residual > _OUTLIER:
-            share = np.float32(_OUTLIER / residual - 1)
+        if residual > outlier:
+            share = np.float32(outlier / residual - 1)
             _add_evidence(flat, from_local, n, share * gaps[n, 0], share * gaps[n, 1])
     for n in range(count):
-        diagnostics[MOVE, n] = math.hypot(moves[n, 0], moves[n, 1])
+        diagnostics[_MOVE, n] = math.hypot(moves[n, 0], moves[n, 1])
 
 
 @kernel_part

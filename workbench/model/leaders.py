@@ -1,33 +1,24 @@
-"""Schemes with hundreds of landmarks: the cascade moves an even spread of them, and the rest follow.
+"""Schemes with hundreds of landmarks: the model fits an even spread of them, and the rest follow.
 
 Landmarks that lie closer than a patch is wide all show the same thing, so regressors for each would add no
 evidence, while the cost of joining them grows with the cube of their number.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from workbench.api import (
-    Contour,
-    Pins,
-    Scheme,
-    ShapePrior,
-    Start,
-    Step,
-    TrainingSet,
-    invert,
-    pose_scale,
-    similarity,
-    smooth_correlation,
-    transform,
-)
-from workbench_builtins.fitters.cascade.outlines import find_outlines
-from workbench_builtins.fitters.cascade.trials import folds_of
-from workbench_builtins.heatmaps.learning import spread_out
+from workbench.contracts.search import Start
+from workbench.contracts.training import TrainingSet
+from workbench.data.scheme import Contour, Scheme
+from workbench.geometry.contours import find_outlines, spread_out
+from workbench.geometry.pins import Pins
+from workbench.geometry.pose import invert, pose_scale, similarity, transform
+from workbench.geometry.shape_prior import smooth_correlation
+from workbench.model.search import Search
 
 _LEADER_COUNTS = (128, 192, 256)  # the least that leaves no follower far from a leader is taken
 _FAR = 0.025  # of the object's size: about half a patch at the finest stages
@@ -37,14 +28,12 @@ _ROUGHNESS = 1e-4  # beside their variance of 1: so little that an outline passe
 
 
 class Leaders(NamedTuple):
-    """The m landmarks that the cascade moves, and how all n follow. A model file uses these names."""
+    """The m landmarks that are fitted, and how all n follow. A model file uses these names."""
 
     indices: np.ndarray  # (m,), in rising order
     mean: np.ndarray  # (n, 2): the mean shape
     gains: np.ndarray  # (2m, 2n): from the leaders' offsets from the mean shape to those of all
-    nearest: (
-        np.ndarray
-    )  # (n, 2): each landmark's two nearest leaders, by place in `indices`; a leader's own twice
+    nearest: np.ndarray  # (n, 2): each one's two nearest leaders, by place in `indices`; a leader's own twice
     radii: np.ndarray  # (n,), in object sizes: hold nine true points in ten when the leaders are exact
 
     @classmethod
@@ -60,7 +49,7 @@ class Leaders(NamedTuple):
                 for each in examples.images
             ]
         )
-        folds = folds_of(len(offsets))
+        folds = examples.folds
         misses = []
         for fold in np.unique(folds):
             held = offsets[folds == fold]
@@ -74,29 +63,24 @@ class Leaders(NamedTuple):
 
     def training_set(self, examples: TrainingSet) -> TrainingSet:
         """The examples with their leaders alone."""
-        chosen = self.indices
-        images = [
-            replace(
-                each, points=each.points[chosen], known=each.known[chosen], accepted=each.accepted[chosen]
-            )
-            for each in examples.images
-        ]
-        prior = ShapePrior.learn(np.array([each.points for each in images]))
-        return replace(examples, scheme=self._scheme(examples.scheme), prior=prior, images=images)
+        return examples.of_landmarks(self.indices, self._scheme(examples.scheme))
 
-    def lead(
-        self, search: Callable[[Start, Pins], Iterator[Step]], start: Start, pins: Pins
-    ) -> Iterator[Step]:
-        """The steps of a `search` of the leaders, with all landmarks in them."""
+    def chosen(self, mirrored: bool) -> np.ndarray:
+        """The landmarks (m,) that are fitted."""
+        return self.indices
+
+    def lead(self, search: Callable[[Start, Pins], Search], start: Start, pins: Pins) -> Search:
+        """A `search` of the leaders, with all landmarks in its result."""
         mean = self.mean[self.indices]
         own_start = Start.at(start.points[self.indices], mean, start.mirrored)
-        for step in search(own_start, self._own_pins(own_start, pins)):
-            pose = similarity(mean, step.points, start.mirrored)
-            certainty = step.certainty
-            if certainty:
-                radii = np.hypot(certainty.radius90[self.nearest].mean(axis=1), self.radii * pose_scale(pose))
-                certainty = replace(certainty, radius90=radii)
-            yield replace(step, points=self._followed(step.points, pose), certainty=certainty)
+        own = search(own_start, self._own_pins(own_start, pins))
+        found = own.widened(
+            lambda points: self._followed(points, similarity(mean, points, start.mirrored)),
+            self.nearest[:, 0],
+        )
+        unexplained = self.radii * pose_scale(similarity(mean, own.points, start.mirrored))
+        radii = np.hypot(own.certainty.radius90[self.nearest].mean(axis=1), unexplained)
+        return replace(found, certainty=replace(found.certainty, radius90=radii))
 
     def _followed(self, leaders: np.ndarray, pose: np.ndarray) -> np.ndarray:
         """All points (n, 2) from the `leaders` (m, 2), onto which `pose` takes the mean shape."""

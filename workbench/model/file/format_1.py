@@ -1,7 +1,4 @@
-"""Model files of older formats, brought to the current one as they are read.
-
-Nothing else knows what an older format held.
-"""
+"""Model files of format 1, brought to format 2 as they are read."""
 
 from typing import Any
 

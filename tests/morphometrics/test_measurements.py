@@ -52,6 +52,15 @@ def test_signs(example):
     assert {name: row[name] for name in VALUES} == pytest.approx(VALUES)
 
 
+def test_an_unmarked_mirror_image_is_pointed_out():
+    images = changed(
+        jaws(varied(6, outline=JAW)), {4: lambda each: replace(each, points=each.points * (1, -1))}
+    )
+    [note] = analyse(images, "measure").notes
+    assert "opposite sign" in note
+    assert note.endswith(": s4.png.")
+
+
 def test_many_shapes_at_once():
     values = values_of(SCHEME, np.broadcast_to(JAW, (5, 2, 4, 2)), 0.5, [False, True])
     assert values["ANB"] == pytest.approx(np.tile([ANB, -ANB], (5, 1)))

@@ -59,12 +59,16 @@ def _lead(findings: Findings) -> str:
     return f"<p><strong>{escape(findings.headline)}</strong></p>\n<ul>{notes}</ul>"
 
 
+def methods_paragraph(findings: Findings) -> str:
+    """The analysis's own methods, and the program's name and version."""
+    return f"{findings.methods} The analysis was made with {OWN_PACKAGE} {version(OWN_PACKAGE)}."
+
+
 def _methods(findings: Findings) -> str:
     if not findings.methods:
         return ""
-    paragraph = f"{findings.methods} The analysis was made with {OWN_PACKAGE} {version(OWN_PACKAGE)}."
     references = "".join(f"<li>{escape(work)}</li>" for work in findings.references)
-    return f"<h2>Methods</h2>\n<p>{escape(paragraph)}</p>\n<ul>{references}</ul>"
+    return f"<h2>Methods</h2>\n<p>{escape(methods_paragraph(findings))}</p>\n<ul>{references}</ul>"
 
 
 def _figure(chart: Chart) -> str:

@@ -28,6 +28,7 @@ _ALIGNED_SIZES = (0.9, 1.5)  # a shape in the tangent space is a little over siz
 
 DPI = 300
 MM_AN_INCH = 25.4
+_SMALLEST_TEXT = 6  # points: text shrinks with a narrow figure, but journals accept no less
 _SIDES = (20, 1500)  # millimetres: from a thumbnail to a poster
 _RESOLUTIONS = (50, 2400)  # dots an inch
 _MOST_PIXELS = 200_000_000  # which take 800 MB while they are drawn
@@ -91,8 +92,12 @@ def rendered(chart: Chart, file_type: str, size: PrintSize | None = None) -> byt
 
     size = size or PrintSize()
     file = io.BytesIO()
+    inches = size.inches(chart)
     with styled(Theme()), matplotlib.rc_context(_VECTOR_STYLE):
-        figure = Figure(figsize=size.inches(chart), layout="constrained")
+        shrunk = min(inches[0] / chart.inches[0], 1)
+        for text in ("font.size", "axes.titlesize"):
+            matplotlib.rcParams[text] = max(shrunk * matplotlib.rcParams[text], _SMALLEST_TEXT)
+        figure = Figure(figsize=inches, layout="constrained")
         chart.draw(figure)
         figure.savefig(file, format=file_type, dpi=size.dpi, metadata=_METADATA[file_type])
     return file.getvalue()

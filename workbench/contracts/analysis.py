@@ -43,6 +43,7 @@ __all__ = [
     "SourceName",
     "Study",
     "Table",
+    "VariableName",
 ]
 
 
@@ -50,13 +51,17 @@ class Refers(Enum):
     """What an option's text names, so that a panel can offer choices and a command can guard its inputs."""
 
     LABEL = auto()
+    VARIABLE = auto()
     LANDMARK = auto()
     FILE = auto()
     SOURCE = auto()
 
 
 LabelName = Annotated[str, Refers.LABEL]
-"""The type of an option that names a label. The window offers the project's labels."""
+"""The type of an option that names a label. The window offers the project's labels, and the field's `examples`."""
+
+VariableName = Annotated[str, Refers.LABEL, Refers.VARIABLE]
+"""The type of an option that names a `Variable`. The window offers the labels, the measurements and size."""
 
 LandmarkName = Annotated[str, Refers.LANDMARK]
 """The type of an option that names a landmark. The window offers the scheme's."""

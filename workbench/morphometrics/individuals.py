@@ -1,6 +1,6 @@
 """Finding the specimens that are images of one individual, and so are not independent of each other."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,20 +22,22 @@ class Individuals:
 
     codes: np.ndarray  # (specimens,) numbers from 0
     source: str = ""  # what tells them, as words to follow "by"; empty if each specimen is its own individual
-    doubted: str = ""  # a pattern by which the file names look repeated, but which the shapes do not bear out
+    doubted: bool = False  # whether the file names look repeated, though the shapes do not bear that out
 
     @classmethod
     def of(cls, alignment: Alignment, groups: np.ndarray, named_by: str = "auto") -> "Individuals":
         """Find them, for specimens that are to be compared between `groups` (specimens,).
 
-        `named_by` is a label, a regular expression that finds the individual in a file's name, `none`, or `auto`.
-        That takes a label such as `individual` or `specimen`; or else the frames of one object, or file names
-        that look repeated, if their shapes are alike too.
+        `named_by` is a label, a regular expression that finds the individual in a file's name, `file names` to
+        have that pattern guessed, `none`, or `auto`. That takes a label such as `individual` or `specimen`; or
+        else file names that look repeated, or the frames of one object, if their shapes are alike too.
         """
         specimens = alignment.specimens
         separate = np.arange(len(specimens))
         if named_by in ("", "none"):
             return cls(separate)
+        if named_by == "file names":
+            return cls._by_file_names(specimens)
         if named_by != "auto":
             return cls._named(specimens, named_by)
         for name in specimens.label_names:
@@ -44,13 +46,14 @@ class Individuals:
                 # If the groups are the individuals, then to tell those apart is the very question.
                 if found.source and found.per_group(groups).max() > 1:
                     return found
-        doubted = ""
-        for found, pattern in cls._guesses(specimens):
-            if found.source and found.per_group(groups).min() > 1:
-                if found._are_alike(alignment.variables, groups):
-                    return found
-                doubted = pattern
-        return cls(separate, doubted=doubted)
+        by_names = cls._by_file_names(specimens)
+        by_frames = cls._of_names(
+            [(key.image, key.object) for key in specimens.keys], "their videos or stacks"
+        )
+        # A prefix that a whole group shares names the group, and not an individual.
+        guesses = [each for each in (by_names, by_frames) if each.source and each.per_group(groups).min() > 1]
+        alike = [each for each in guesses if each._are_alike(alignment.variables, groups)]
+        return alike[0] if alike else cls(separate, doubted=any(each is by_names for each in guesses))
 
     @classmethod
     def _of_names(cls, names: Iterable[object], source: str) -> "Individuals":
@@ -74,10 +77,9 @@ class Individuals:
         return cls._of_names(names, "their file names")
 
     @classmethod
-    def _guesses(cls, specimens: Specimens) -> Iterator[tuple["Individuals", str]]:
-        if pattern := subject_pattern(specimens.examples):
-            yield cls._named(specimens, pattern), pattern
-        yield cls._of_names([(key.image, key.object) for key in specimens.keys], "their videos or stacks"), ""
+    def _by_file_names(cls, specimens: Specimens) -> "Individuals":
+        pattern = subject_pattern(specimens.examples)
+        return cls._named(specimens, pattern) if pattern else cls(np.arange(len(specimens)))
 
     @property
     def count(self) -> int:

@@ -15,6 +15,7 @@ from workbench.morphometrics.splines import spline_weights
 _SIDE = 800  # pixels along a warped picture: 450 to the inch in a quarter of a page's width
 _KNOTS = 60  # places along the picture at which the spline is worked out; it is linear between them
 _SURROUND = 0.5  # of the specimen's length, kept on each side, so that a warp does not run out of picture
+_RIM = 12  # pixels over which the picture fades past the image's edge; a sharp step would catch the eye
 _SMALLEST = 16  # pixels: a specimen that is shorter is not worth showing, or its points are not in pixels
 _TRIED = 5  # specimens, from the most typical on, before giving up on a picture
 
@@ -31,7 +32,7 @@ class SpecimenPicture:
 
     @cached_property
     def _source(self) -> tuple[np.ndarray, np.ndarray] | None:
-        """The specimen's surroundings (rows, columns, 4) with their opacity, and its points (landmarks, 2) there."""
+        """The specimen's surroundings (rows, columns, 3), and its points (landmarks, 2) there."""
         alignment = self.alignment
         distances = np.linalg.norm(alignment.shapes - alignment.mean, axis=(1, 2))
         kept = alignment.scheme.positions_in(alignment.specimens.scheme)
@@ -53,7 +54,7 @@ class SpecimenPicture:
         return self._source is not None
 
     def warped(self, shape: np.ndarray, corners: np.ndarray) -> np.ndarray:
-        """The picture (rows, columns, 4), bent by a thin-plate spline so that its landmarks lie at `shape`.
+        """The picture (rows, columns, 3), bent by a thin-plate spline so that its landmarks lie at `shape`.
 
         `corners` (2, 2) are its top left and bottom right, in the coordinates of `shape` (landmarks, 2).
         """
@@ -76,7 +77,7 @@ def _lattice(corners: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def _surroundings(pixels: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The image around points, at the size that it is shown and clear past its edges, and the points in that."""
+    """The image around points, at the size that it is shown, and the points in that."""
     low = np.nanmin(points, axis=0)
     high = np.nanmax(points, axis=0)
     length = (high - low).max()
@@ -87,8 +88,9 @@ def _surroundings(pixels: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, n
     colours = crop(as_image(pixels), make_pose(scale, shift=low), (rows, columns), COLOUR)
     if pixels.dtype != np.uint8:  # deeper images seldom fill their range, and would look black
         colours = (colours - colours.min()) / (np.ptp(colours) or 1)
-    opaque = np.dstack([colours, np.ones((rows, columns), np.float32)])
-    clear_rim = np.pad(opaque, ((1, 1), (1, 1), (0, 0)), mode="edge")
-    clear_rim[[0, -1], :, 3] = 0
-    clear_rim[:, [0, -1], 3] = 0
-    return clear_rim, (points - low) / scale + 1
+    # Where the image ends, sampling repeats its edge. So a rim fades that to the usual colour of the surroundings.
+    background = np.median(np.concatenate([colours[0], colours[-1], colours[:, 0], colours[:, -1]]), axis=0)
+    rimmed = (
+        np.pad(colours - background, ((_RIM, _RIM), (_RIM, _RIM), (0, 0)), mode="linear_ramp") + background
+    )
+    return rimmed, (points - low) / scale + _RIM

@@ -56,7 +56,10 @@ def draw_scores(
     dict
         Each scatter's artist, with the indices of the specimens in it. `Marks.of_scores` takes this.
     """
-    size = 18 if len(xy) < _CROWD else 7
+    letters = axes.xaxis.label.get_fontproperties().get_size_in_points()
+    size = (
+        letters * (0.53 if len(xy) < _CROWD else 0.33)
+    ) ** 2  # marks shrink with the text of a small figure
     drawn: dict[PathCollection, np.ndarray] = {}
 
     def scatter(which: np.ndarray, **style: Any) -> "PathCollection":
@@ -109,7 +112,7 @@ def _ring(xy: np.ndarray, enclose: str) -> np.ndarray:
 
 
 def _write_names(axes: "Axes", xy: np.ndarray, names: Sequence[str]) -> None:
-    """Write each name on the side of its mark where it covers least of the marks and the names so far."""
+    """Write each name on the side of its mark where it covers least of the marks, lines and names so far."""
     axes.margins(0.1)
     axes.apply_aspect()
     # In printer's points. The layout is still to settle, so these are only near the final places.
@@ -117,14 +120,19 @@ def _write_names(axes: "Axes", xy: np.ndarray, names: Sequence[str]) -> None:
     frame = axes.bbox.get_points() * 72 / axes.figure.dpi
     clearance = np.full(2, _NAME_POINTS / 2)
     boxes = [(mark - clearance, mark + clearance) for mark in marks]
+    for line in axes.lines:
+        ends = axes.transData.transform(line.get_xydata()) * 72 / axes.figure.dpi
+        along = np.linspace(ends[:-1], ends[1:], 15).reshape(-1, 2)
+        boxes += [(point - 1, point + 1) for point in along[np.isfinite(along[:, 0])]]
+    lows, highs = np.array(boxes).swapaxes(0, 1)
     for name, place, mark in zip(names, xy, marks, strict=True):
         half = _NAME_POINTS * np.array([_LETTER_WIDTH * len(name), 1]) / 2
         centres = mark + _SIDES * (half + clearance)
-        lows, highs = np.array(boxes).swapaxes(0, 1)
         shared = np.minimum(centres[:, None] + half, highs) - np.maximum(centres[:, None] - half, lows)
         outside = ((centres - half < frame[0]) | (centres + half > frame[1])).any(axis=1)
         best = (shared.clip(0).prod(axis=2).sum(axis=1) + outside * half.prod()).round(3).argmin()
-        boxes.append((centres[best] - half, centres[best] + half))
+        lows = np.vstack([lows, centres[best] - half])
+        highs = np.vstack([highs, centres[best] + half])
         across, up = _SIDES[best]
         axes.annotate(
             name,

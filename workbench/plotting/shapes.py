@@ -1,7 +1,7 @@
 """Drawing a shape, and how it differs from another."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -20,7 +20,11 @@ _PICTURE_MARGIN = 0.12  # of the longer side; an object usually reaches a little
 _POINTS_A_LINE = 60  # along each line of a grid, enough for it to look smooth
 _MOST_NAMED = 40  # landmarks; more names would hide the shape
 _FEW_POINTS = 25  # landmarks; more get smaller dots, which would otherwise run together
+_ARROW_WIDTH = 0.016  # inches
 _COLOUR = group_colour(0)
+_CHANGE_COLOUR = group_colour(
+    5
+)  # the last of the groups' colours, so that a change is not taken for a group's
 
 
 def _segments(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -68,7 +72,7 @@ class Deformation:
     - `grid`: a square grid on the reference, bent by the thin-plate spline that takes it to the shape.
     - `outline`: the shape's lines in colour, over the reference's in grey.
     - `lollipop`: a dot at each point of the reference, with a stick to where the shape has it.
-    - `picture`: the `picture` warped to the shape, with a stick to each point from the reference's.
+    - `picture`: the `picture` warped to the shape, with an arrow to each point from where the reference has it.
     - `auto`: the picture if there is one, or else the outline if there are `edges`, or else the grid.
     """
 
@@ -83,14 +87,15 @@ class Deformation:
         """Fill a figure with it."""
         self.draw_on(figure.add_subplot())
 
-    def draw_on(self, axes: "Axes", colour: str = _COLOUR) -> None:
+    def draw_on(self, axes: "Axes", colour: str = _CHANGE_COLOUR) -> None:
         """Draw it on axes, with the shape in `colour`."""
         style = self.style
         if style in ("auto", "picture") and self.picture and self.picture.exists:
             self._draw_picture(axes, self.picture, colour)
         elif style == "lollipop":
             axes.plot(*_segments(self.reference[self.edges]), color=NEUTRAL, linewidth=0.6)
-            self._draw_sticks(axes, colour)
+            sticks = np.stack([self.reference, self.points], axis=1)
+            axes.plot(*_segments(sticks), color=colour, linewidth=1.0, solid_capstyle="butt", zorder=3)
             draw_shape(axes, self.reference, self.edges[:0], colour)
         else:
             if style == "grid" or (style != "outline" and not len(self.edges)):
@@ -102,10 +107,6 @@ class Deformation:
             draw_shape(axes, self.points, self.edges, colour)
         axes.set_title(self.title, fontsize="medium", pad=3)
 
-    def _draw_sticks(self, axes: "Axes", colour: str) -> None:
-        sticks = np.stack([self.reference, self.points], axis=1)
-        axes.plot(*_segments(sticks), color=colour, linewidth=1.0, solid_capstyle="butt", zorder=3)
-
     def _draw_grid(self, axes: "Axes") -> None:
         side = np.ptp(self.reference, axis=0).max()
         cell = side / _GRID_CELLS
@@ -116,12 +117,32 @@ class Deformation:
         axes.plot(*_segments(bent.reshape(grid.shape)), color=NEUTRAL, linewidth=0.4, alpha=0.7)
 
     def _draw_picture(self, axes: "Axes", picture: SpecimenPicture, colour: str) -> None:
-        margin = _PICTURE_MARGIN * np.ptp(self.reference, axis=0).max()
-        # The frame is the reference's, so that the pictures of one figure are of one size.
-        around = np.vstack([self.reference - margin, self.reference + margin, self.points])
+        side = np.ptp(self.reference, axis=0).max()
+        # The frame is the reference's, so that the pictures of one figure are of about one size.
+        around = np.vstack(
+            [self.reference - _PICTURE_MARGIN * side, self.reference + _PICTURE_MARGIN * side, self.points]
+        )
         corners = np.array([around.min(axis=0), around.max(axis=0)])
         (top, left), (bottom, right) = corners
         axes.imshow(picture.warped(self.points, corners).clip(0, 1), extent=(left, right, bottom, top))
-        self._draw_sticks(axes, colour)
-        # A white rim keeps the dots visible on any picture.
-        draw_shape(axes, self.points, self.edges[:0], colour).set(edgecolor="white", linewidth=0.3)
+        axes.set_axis_off()
+        rows, columns = self.reference.T
+        down, across = (self.points - self.reference).T
+        in_place: Any = {
+            "angles": "xy",
+            "scale_units": "xy",
+            "scale": 1,
+            "units": "inches",
+            "width": _ARROW_WIDTH,
+        }
+        head: Any = {
+            "headwidth": 3.2,
+            "headlength": 3.2,
+            "headaxislength": 2.8,
+            "minshaft": 0.9,
+            "minlength": 1.5,
+        }
+        # A white rim keeps the arrows visible on any picture.
+        axes.quiver(
+            columns, rows, across, down, color=colour, edgecolor="white", linewidth=0.2, **in_place, **head
+        )

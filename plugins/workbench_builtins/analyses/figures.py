@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
 from pydantic import Field
@@ -35,8 +35,11 @@ _MOST_PANELS = 24  # in one figure; more would be too small to read
 _LEGIBLE = 0.12  # the Procrustes distance up to which changes are magnified; much more distorts the object
 _MAGNIFICATIONS = (1, 2, 3, 5, 10, 20)
 _SCORES_HEIGHT = 3.2  # inches, at least
+_FLAT = 0.7  # a figure with less than this share of the height that it needs has no room for shapes
 _PLOT_HEIGHT = 2.3  # inches, of one plot among several
 _LABELS_HEIGHT = 0.8  # inches that the titles and tick labels of a figure take
+
+Enclosure = Literal["hull", "ellipse", "none"]
 
 
 class Illustrated(ShapeAnalysis):
@@ -47,17 +50,25 @@ class Illustrated(ShapeAnalysis):
         description="How a shape is drawn. Auto is a specimen's warped picture, or else the outline, or else a grid."
         " None leaves the scores alone in their figure.",
     )
-    magnify: float | None = Field(
-        None,
-        gt=0,
-        le=100,
-        description="How many times to magnify changes of shape. If none, until they are plain.",
+    magnify: Annotated[float, Field(gt=0, le=100)] | Literal["auto"] = Field(
+        "auto", description="How many times to magnify changes of shape. Auto makes them plain to see."
     )
-    enclose: Literal["hull", "ellipse", "none"] = Field(
+    names: bool = Field(False, description="Write each specimen's name beside its mark.")
+
+
+class IllustratedGroups(Illustrated):
+    """An analysis whose plot is of shape space, where a line around a group has meaning."""
+
+    enclose: Enclosure = Field(
         "hull",
         description="What to draw around each group: its convex hull, or the ellipse that holds 95% of it.",
     )
-    names: bool = Field(False, description="Write each specimen's name beside its mark.")
+
+    @property
+    def enclosing(self) -> str:
+        """The sentence of a methods paragraph that says what the lines around groups are."""
+        lines = {"hull": "their convex hulls", "ellipse": "ellipses that hold 95% of a normal distribution"}
+        return f"In the plot, groups are enclosed by {lines[self.enclose]}." if self.enclose in lines else ""
 
 
 @dataclass(frozen=True)
@@ -70,6 +81,11 @@ class ScoreAxis:
     change: np.ndarray | None = None  # (variables,): the change in shape for a unit along it, if there is one
     centre: float = 0.0  # the value at which the shape is the mean
 
+    def at(self, value: float) -> str:
+        """The title of the shape at a value, which is given to about a hundredth of the axis."""
+        decimals = max(0, 1 - int(np.floor(np.log10(np.ptp(self.values) or 1))))
+        return f"{self.name} = " + f"{value:.{decimals}f}".replace("-", "−")
+
 
 @dataclass(frozen=True)
 class Scores:
@@ -80,6 +96,7 @@ class Scores:
     keys: Sequence[Key]  # the specimen that each mark opens
     colours: np.ndarray | None = None  # a number or a category for each mark
     colour_title: str = ""
+    enclose: Enclosure = "none"
     names: Sequence[str] = ()  # of the marks, if not those of their images
     same_scale: bool = True  # whether a unit is as long on both axes, so that distances on the plot are true
     decorate: Callable[["Axes"], object] = field(
@@ -147,16 +164,6 @@ class Illustrator:
             return ["The scheme has no path or curve, so outlines have points but no lines."]
         return []
 
-    def methods(self, has_groups: bool = False) -> str:
-        """The sentence of a methods paragraph that says what the lines around groups are."""
-        lines = {"hull": "their convex hulls", "ellipse": "ellipses that hold 95% of a normal distribution"}
-        enclose = self.options.enclose
-        return (
-            f"In the plot of scores, groups are enclosed by {lines[enclose]}."
-            if has_groups and enclose in lines
-            else ""
-        )
-
     def shape(self, change: np.ndarray, title: str) -> Deformation:
         """The mean shape, moved by a row of shape variables."""
         mean = self.alignment.mean
@@ -168,9 +175,8 @@ class Illustrator:
     def magnified(self, changes: Sequence[np.ndarray], titles: Sequence[str]) -> list[Deformation]:
         """The shapes of some changes, all magnified alike. Their titles say by how much."""
         largest = max(np.linalg.norm(change) for change in changes)
-        factor = self.options.magnify or max(
-            each for each in _MAGNIFICATIONS if each == 1 or each * largest <= _LEGIBLE
-        )
+        legible = max(each for each in _MAGNIFICATIONS if each == 1 or each * largest <= _LEGIBLE)
+        factor = legible if self.options.magnify == "auto" else self.options.magnify
         suffix = "" if factor == 1 else f" (×{factor:g})"
         return [
             self.shape(factor * change, title + suffix) for change, title in zip(changes, titles, strict=True)
@@ -179,7 +185,7 @@ class Illustrator:
     def ends(self, *axes: ScoreAxis) -> list[Deformation]:
         """The shapes at the least and the greatest score of each axis that stands for a change of shape."""
         ends = [
-            ((value - axis.centre) * axis.change, f"{axis.name} = {value:.3g}".replace("= -", "= −"))
+            ((value - axis.centre) * axis.change, axis.at(value))
             for axis in axes
             if axis.change is not None
             for value in (axis.values.min(), axis.values.max())
@@ -217,6 +223,8 @@ class Illustrator:
     def _draw_with_ends(
         self, scores: Scores, widths: list[float], heights: list[float], figure: "Figure"
     ) -> Marks:
+        if figure.bbox.height / figure.bbox.width < _FLAT * sum(heights) / WIDTH:
+            return self._draw_alone(scores, figure)
         cells = figure.add_gridspec(len(heights), len(widths), width_ratios=widths, height_ratios=heights)
         if scores.y.change is None:  # the shapes go under the plot, with the legend between them
             plot, legend, *ends = cells[0, :], cells[1, 1], cells[1, 0], cells[1, 2]
@@ -244,9 +252,7 @@ class Illustrator:
         scores.decorate(axes)
         names = scores.names or ([short_name(key) for key in scores.keys] if self.options.names else ())
         xy = np.column_stack([x.values, y.values])
-        drawn = draw_scores(
-            axes, xy, scores.colours, scores.colour_title, self.options.enclose, names, legend_axes
-        )
+        drawn = draw_scores(axes, xy, scores.colours, scores.colour_title, scores.enclose, names, legend_axes)
 
         def shape_at(*place: float) -> Deformation:
             shaping = [
@@ -255,7 +261,7 @@ class Illustrator:
                 if axis.change is not None
             ]
             change = np.sum([(at - axis.centre) * unit for axis, unit, at in shaping], axis=0)
-            return self.shape(change, ", ".join(f"{axis.name} = {at:.3g}" for axis, _, at in shaping))
+            return self.shape(change, ", ".join(axis.at(at) for axis, _, at in shaping))
 
         keys = {artist: [scores.keys[index] for index in which] for artist, which in drawn.items()}
         return Marks(keys, {axes: shape_at})
@@ -265,7 +271,7 @@ def _cell_sizes(shape: np.ndarray, both_axes: bool) -> tuple[list[float], list[f
     """The inches of the columns and rows of a plot with shapes at the ends of one axis or both."""
     proportion = _proportion(shape)
     # A tall shape gets a narrower cell, or the figure would fill a page.
-    width = WIDTH / (3.1 + proportion)
+    width = WIDTH / max(3.15, 2.1 + 2 * proportion)
     height = width * proportion
     if not both_axes:
         return [width, WIDTH - 2 * width, width], [_SCORES_HEIGHT * 0.8, height]
@@ -280,7 +286,10 @@ def _cell_sizes(shape: np.ndarray, both_axes: bool) -> tuple[list[float], list[f
 def _draw_shapes(shapes: Sequence[Deformation], places: Sequence["Axes"], coloured: bool = False) -> None:
     """Draw each shape in its place, and give them all one scale."""
     for index, (shape, axes) in enumerate(zip(shapes, places, strict=True)):
-        shape.draw_on(axes, group_colour(index if coloured else 0))
+        if coloured:
+            shape.draw_on(axes, group_colour(index))
+        else:
+            shape.draw_on(axes)
     across = [limit for axes in places for limit in axes.get_xlim()]
     down = [limit for axes in places for limit in axes.get_ylim()]
     for axes in places:

@@ -1,7 +1,7 @@
 """Group mean shapes, their differences, their disparity, and canonical variates."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING
@@ -30,7 +30,7 @@ from workbench.api import (
 )
 from workbench_builtins.analyses.common import PermutationTest, answer
 from workbench_builtins.analyses.discriminant import CanonicalVariates
-from workbench_builtins.analyses.figures import Illustrated, Illustrator, ScoreAxis, Scores
+from workbench_builtins.analyses.figures import Enclosure, IllustratedGroups, Illustrator, ScoreAxis, Scores
 from workbench_builtins.analyses.methods import methods_of
 from workbench_builtins.analyses.spread import disparity_test
 
@@ -41,13 +41,14 @@ MOST_TESTED_IN_PAIRS = 12  # groups; with more, no pair could pass once adjusted
 JITTER = 0.25  # how far marks are spread to each side of their group's row, as a share of the way to the next
 
 
-class Groups(Illustrated, PermutationTest):
+class Groups(IllustratedGroups, PermutationTest):
     """Whether groups differ in mean shape and in disparity, and how well shape tells a specimen's group."""
 
     name = "groups"
     label: LabelName = Field("", description="The label that names the groups; needed if there are several.")
     individual: LabelName = Field(
         "auto",
+        examples=["file names"],
         description="What tells repeated images of one individual: a label, a pattern in the file names, auto or none.",
     )
 
@@ -101,7 +102,9 @@ class Groups(Illustrated, PermutationTest):
                 "means": sample.mean_table(),
             },
             figures={
-                "scores": illustrator.scores("Cross-validated canonical variates", sample.scores(variates)),
+                "scores": illustrator.scores(
+                    "Cross-validated canonical variates", sample.scores(variates, self.enclose)
+                ),
                 "means": sample.mean_shapes(illustrator),
             },
             notes=[*alignment.notes, *sample.notes(), *illustrator.notes()],
@@ -109,7 +112,7 @@ class Groups(Illustrated, PermutationTest):
                 alignment.specimens.census,
                 alignment,
                 *self._methods(sample, variates),
-                illustrator.methods(True),
+                self.enclosing if len(sample.names) > 2 else "",
             ),
         )
 
@@ -236,7 +239,7 @@ class _Sample:
             notes.append(
                 "The file names look like repeated images of some individuals, but their shapes are no more alike"
                 " than others, so each image counts on its own. To hold them out together, set the option"
-                f" 'individual' to {self.individuals.doubted}"
+                " 'individual' to 'file names'."
             )
         return notes
 
@@ -280,7 +283,7 @@ class _Sample:
         shapes = illustrator.magnified(list(changes), titles)
         return illustrator.panels(f"Mean shapes by {self.label}", shapes, coloured=True)
 
-    def scores(self, variates: CanonicalVariates) -> Scores:
+    def scores(self, variates: CanonicalVariates, enclose: Enclosure) -> Scores:
         """The first two variates; or, where there is only one, a row of specimens for each group."""
         keys = self.alignment.specimens.keys
         axes = [
@@ -290,7 +293,7 @@ class _Sample:
             )
         ]
         if len(axes) > 1:
-            return Scores(axes[0], axes[1], keys, self.texts, self.label)
+            return Scores(axes[0], axes[1], keys, self.texts, self.label, enclose)
 
         def name_rows(plot: "Axes") -> None:
             plot.set_yticks(range(len(self.names)), self.names)
@@ -298,4 +301,12 @@ class _Sample:
 
         rows = self.groups + np.random.default_rng(0).uniform(-JITTER, JITTER, len(keys))
         up = ScoreAxis(self.label, self.label, rows)
-        return Scores(axes[0], up, keys, self.texts, self.label, same_scale=False, decorate=name_rows)
+        return Scores(
+            replace(axes[0], title="CV1, cross-validated"),
+            up,
+            keys,
+            self.texts,
+            self.label,
+            same_scale=False,
+            decorate=name_rows,
+        )

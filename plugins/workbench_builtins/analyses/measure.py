@@ -11,6 +11,7 @@ from workbench.api import (
     Analysis,
     Example,
     Findings,
+    ImageSet,
     Marks,
     Measurement,
     Scheme,
@@ -25,6 +26,7 @@ from workbench.api import (
 )
 from workbench_builtins.analyses.figures import measurement_panels
 from workbench_builtins.analyses.methods import methods_of
+from workbench_builtins.analyses.procrustes import Procrustes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -58,7 +60,11 @@ class Measure(Analysis):
         table = Table.of_specimens("Measurements", specimens, {**columns, "unit": [unit] * len(specimens)})
         summary = [[name, units[name], *_described(values[name])] for name in units]
         header = ["measurement", "unit", "specimens", "mean", "sd", "least", "most"]
-        means = [f"{name} is {mean:.4g} {own}".strip() for name, own, count, mean, *_ in summary if count]
+        means = [
+            f"{name} is {mean:.4g} {own}".strip().replace(" °", "°")
+            for name, own, count, mean, *_ in summary
+            if count
+        ]
         return Findings(
             specimens.census,
             f"On average over {len(specimens)} specimen(s), {some_of(means, MOST_IN_HEADLINE)}."
@@ -73,7 +79,7 @@ class Measure(Analysis):
                     partial(_draw, specimens, errors, units),
                 )
             },
-            notes=[*notes, *_notes(specimens)],
+            notes=[*notes, *_notes(specimens), *self._mirror_notes(images)],
             **methods_of(
                 specimens.census,
                 None,
@@ -85,6 +91,23 @@ class Measure(Analysis):
                 else "",
             ),
         )
+
+    def _mirror_notes(self, images: ImageSet) -> list[str]:
+        """A warning of mirror images that are wrongly marked, since a sign follows the mark."""
+        if not any(each.signed for each in images.scheme.measurements):
+            return []
+        procrustes = Procrustes(proposals=self.proposals, slide="none", missing="omit")
+        try:
+            alignment = procrustes.align(procrustes.specimens(images))
+        except WorkbenchError:  # too few points to tell
+            return []
+        pairs = zip(alignment.specimens.examples, alignment.reflected, strict=True)
+        if wrong := [example.key for example, reflected in pairs if example.mirrored != reflected]:
+            return [
+                "Signed measurements have the opposite sign in these, which face the other way from the rest; mark"
+                f" or unmark them as mirrored: {some_of(wrong)}."
+            ]
+        return []
 
 
 def _notes(specimens: Specimens) -> list[str]:

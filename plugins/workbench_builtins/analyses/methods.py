@@ -50,7 +50,9 @@ def methods_of(census: Census, alignment: Alignment | None, *sentences: str) -> 
         "proposed by a model and reviewed by a person": census.accepted,
         "proposed by a model and not reviewed": census.proposed,
     }
-    origin = "; ".join(f"{how} on {count}" for how, count in sources.items() if count)
+    origin = "; ".join(
+        how if count == census.used else f"{how} on {count}" for how, count in sources.items() if count
+    )
     left_out = f" Another {len(census.left_out)} were left out." if census.left_out else ""
     opening = f"The sample had {census.used} specimens, with landmarks {origin}.{left_out}"
     paragraph = " ".join(filter(None, [opening, alignment.methods if alignment else "", *sentences]))

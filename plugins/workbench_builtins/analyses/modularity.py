@@ -240,9 +240,11 @@ def _draw(
         )
         for index, (name, own) in enumerate(zip(names, members, strict=True))
     }
+    shape_axes.margins(0.12)
     add_legend(shape_axes, marks, "module")
     ratio_axes.hist(random[np.isfinite(random)], bins=30, color=NEUTRAL)
     ratio_axes.axvline(observed, color=group_colour(5))
-    ratio_axes.set(
-        xlabel="CR, corrected for superimposition", ylabel="Random sets", title="The line is the modules'"
+    ratio_axes.annotate(
+        "observed", (observed, 1), xycoords=("data", "axes fraction"), ha="center", va="bottom"
     )
+    ratio_axes.set(xlabel="CR, corrected for superimposition", ylabel="Random sets of landmarks")

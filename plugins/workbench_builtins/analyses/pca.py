@@ -9,14 +9,20 @@ from pydantic import Field
 from workbench.api import (
     Chart,
     Findings,
-    LabelName,
     PrincipalComponents,
     Study,
     Table,
+    VariableName,
     WorkbenchError,
     group_colour,
 )
-from workbench_builtins.analyses.figures import Illustrated, Illustrator, Scores, colours_of, component_axes
+from workbench_builtins.analyses.figures import (
+    IllustratedGroups,
+    Illustrator,
+    Scores,
+    colours_of,
+    component_axes,
+)
 from workbench_builtins.analyses.methods import methods_of
 
 if TYPE_CHECKING:
@@ -25,11 +31,13 @@ if TYPE_CHECKING:
 MOST_BARS = 20
 
 
-class Pca(Illustrated):
+class Pca(IllustratedGroups):
     """The principal components of shape: the ways in which the specimens differ most."""
 
     name = "pca"
-    colour: LabelName = Field("", description="A label, a measurement or size, to colour the specimens by.")
+    colour: VariableName = Field(
+        "", description="A label, a measurement or size, to colour the specimens by."
+    )
     x: int = Field(1, ge=1, description="The component along the plot.")
     y: int = Field(2, ge=1, description="The component up the plot.")
 
@@ -52,7 +60,7 @@ class Pca(Illustrated):
         return Findings(
             specimens.census,
             f"The first {'two components hold' if len(shares) > 1 else 'component holds'} {shares[:2].sum():.1%} of"
-            " the variance in shape: "
+            " the variance in shape. The shares are "
             + ", ".join(f"{name} {share:.1%}" for name, share in zip(names[:4], shares, strict=False))
             + ".",
             values={"variance_shares": shares, "variances": components.variances, "unit": alignment.unit},
@@ -62,7 +70,8 @@ class Pca(Illustrated):
             },
             figures={
                 "scores": illustrator.scores(
-                    "Principal components of shape", Scores(x, y, specimens.keys, colours, colour_title)
+                    "Principal components of shape",
+                    Scores(x, y, specimens.keys, colours, colour_title, self.enclose),
                 ),
                 "shapes": illustrator.panels("Shapes at the ends of each axis", illustrator.ends(x, y)),
                 "variance": Chart("Variance by component", partial(_draw_shares, shares), (5.0, 3.0)),
@@ -73,7 +82,7 @@ class Pca(Illustrated):
                 alignment,
                 "Variation was summarised by the principal components of the covariance matrix of the tangent"
                 " coordinates.",
-                illustrator.methods(colours is not None and colours.dtype == object),
+                self.enclosing if colours is not None and colours.dtype == object else "",
             ),
         )
 

@@ -16,11 +16,18 @@ from workbench.api import (
     PrincipalComponents,
     Study,
     Table,
+    VariableName,
     WorkbenchError,
     permutation_test,
 )
 from workbench_builtins.analyses.common import PermutationTest, answer
-from workbench_builtins.analyses.figures import Illustrated, Illustrator, Scores, colours_of, component_axes
+from workbench_builtins.analyses.figures import (
+    IllustratedGroups,
+    Illustrator,
+    Scores,
+    colours_of,
+    component_axes,
+)
 from workbench_builtins.analyses.methods import methods_of
 from workbench_builtins.analyses.trees import FEWEST_TIPS, Tips, TreeFile
 
@@ -28,7 +35,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Phylogeny(Illustrated, PermutationTest):
+class Phylogeny(IllustratedGroups, PermutationTest):
     """Whether related species are alike in shape, with their tree drawn among their shapes."""
 
     name = "phylogeny"
@@ -37,7 +44,7 @@ class Phylogeny(Illustrated, PermutationTest):
         "",
         description="The label that names each specimen's tip. If none, whichever matches, or the file's name.",
     )
-    colour: LabelName = Field("", description="A label, a measurement or size, to colour the tips by.")
+    colour: VariableName = Field("", description="A label, a measurement or size, to colour the tips by.")
     names: bool = Field(True, description="Write each tip's name beside its mark.")
 
     @classmethod
@@ -79,6 +86,7 @@ class Phylogeny(Illustrated, PermutationTest):
             keys,
             None if colours is None else tips.values(colours, self.colour),
             colour_title,
+            self.enclose,
             names=tips.names if self.names else (),
             decorate=partial(_draw_branches, tips, np.column_stack([x.values, y.values])),
         )
@@ -104,6 +112,7 @@ class Phylogeny(Illustrated, PermutationTest):
                 self.counting,
                 "The tree was drawn among the principal components of the tips' shapes, with its ancestors at their"
                 " maximum-likelihood shapes under Brownian motion (Sidlauskas, 2008).",
+                self.enclosing if colours is not None and colours.dtype == object else "",
             ),
         )
 

@@ -9,14 +9,15 @@ def independent_squares(rows: np.ndarray, weights: np.ndarray | None = None) -> 
     """The sum of squares of rows (count, variables) about their mean, in count − 1 independent parts.
 
     The rows' own squared deviations would not do for a permutation test: they share one mean, which ties them
-    together, and more so the fewer they are. So the first row is shared out among the rest, by a reflection that
-    keeps the sum.
+    together, and more so the fewer they are. So one row is shared out among the rest, by a reflection that keeps
+    the sum. An outlier there would lengthen every part, so it is the row of middling length.
     """
     roots = np.sqrt(np.ones(len(rows)) if weights is None else weights)[:, None]
     deviations = roots * (rows - np.average(rows, axis=0, weights=weights))
     unit = roots / np.linalg.norm(roots)
-    contrasts = deviations[1:] - unit[1:] * deviations[0] / (1 + unit[0])
-    return np.square(contrasts).sum(axis=1)
+    shared = np.argsort(np.square(deviations).sum(axis=1))[len(rows) // 2]
+    contrasts = deviations - unit * deviations[shared] / (1 + unit[shared])
+    return np.delete(np.square(contrasts).sum(axis=1), shared)
 
 
 def excess_test(larger: np.ndarray, smaller: np.ndarray, permutations: int, seed: int) -> tuple[float, float]:

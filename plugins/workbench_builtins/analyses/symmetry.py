@@ -47,6 +47,7 @@ class Symmetry(Illustrated, PermutationTest):
     name = "symmetry"
     individual: LabelName = Field(
         "auto",
+        examples=["file names"],
         description="What says which images are of one individual: a label, a pattern in the file names, auto or none.",
     )
     side: LabelName = Field(

@@ -26,7 +26,7 @@ def segments_of(line: np.ndarray) -> np.ndarray:
 
 
 def drawn_measurements(scheme: Scheme, example: Example) -> Annotations:
-    """Each measurement that has a value and a place. One that follows a path adds no line to the path's."""
+    """Each measurement that has a value and a place. One along a path gets only its caption."""
     values = measure(scheme, example)
     segments = [NONE.segments]
     places = []
@@ -44,7 +44,7 @@ def drawn_measurements(scheme: Scheme, example: Example) -> Annotations:
             places.append((line[(len(line) - 1) // 2] + line[len(line) // 2]) / 2)
         elif len(measured.lines) == 1:
             places.append(line[:-1].mean(axis=0))
-        else:  # at the foot of the ring, since its middle is the hole's
+        else:  # an area with a hole: its middle is in the hole, so the caption goes at its lowest point
             points = np.vstack(measured.lines)
             places.append(points[points[:, 0].argmax()])
         captions.append(f"{each.name} {measured}")

@@ -3,16 +3,17 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Annotated, Any, cast
 
 import numpy as np
 from matplotlib.figure import Figure
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QSplitter
+from qtpy.QtGui import QShowEvent
+from qtpy.QtWidgets import QApplication, QSplitter
 
-from workbench.analysing.report import write_report
+from workbench.analysing.report import methods_paragraph, write_report
 from workbench.analysing.running import run_analysis
-from workbench.analysing.saving import readable, save_chart, save_table
+from workbench.analysing.saving import MM_AN_INCH, PrintSize, readable, save_chart, save_table
 from workbench.annotating.workspace import Workspace
 from workbench.contracts import analysis as contract
 from workbench.contracts.analysis import Analysis, Chart, Findings, Marks, Refers
@@ -21,10 +22,22 @@ from workbench.errors import WorkbenchError
 from workbench.evaluation.figures.style import say
 from workbench.gui.app.room import WIDE
 from workbench.gui.canvas.canvas import Canvas
-from workbench.gui.messages import attempt, log
+from workbench.gui.messages import attempt, in_window_words, log
 from workbench.gui.panels.panel import Panel
 from workbench.gui.widgets.analysis_form import AnalysisForm
-from workbench.gui.widgets.controls import JobBar, beside, drop_down, fill, push, scrolled, sentence, stack
+from workbench.gui.widgets.controls import (
+    JobBar,
+    Question,
+    beside,
+    drop_down,
+    fill,
+    labelled,
+    push,
+    scrolled,
+    sentence,
+    stack,
+    typed_number,
+)
 from workbench.gui.widgets.plot import Plot
 from workbench.gui.widgets.questions import ask_to_save
 from workbench.gui.widgets.rows_view import RowsView
@@ -35,10 +48,10 @@ ANALYSING = "Analysing"
 _FIRST = "pca"  # it needs no option, and shows the whole sample
 _SETTLING = 350  # milliseconds after a change, so that a formula is not run at every letter
 _OPTIONS_WIDTH = 270  # screen pixels
-_MAGNIFIED = 1.3  # these figures are the result, so their text is larger than that of other plots
-_WIDE_SHAPE = 1.3  # width over height, past which a grid has more room under the plot than beside it
+_MAGNIFIED = 1.15  # times the size of other plots' text, since these figures are the result
+_WIDE_SHAPE = 1.3  # width over height, past which a shape has more room under the plot than beside it
 _EXAGGERATIONS = (1, 2, 5, 10)
-_FIGURE_KINDS = {"SVG": ".svg", "PDF": ".pdf"}
+_FIGURE_KINDS = {"SVG": ".svg", "PDF": ".pdf", "PNG": ".png"}
 
 
 class AnalysePanel(Panel):
@@ -55,10 +68,12 @@ class AnalysePanel(Panel):
         self._views: dict[str, Chart | contract.Table] = {}
         self._marks = Marks()
         self._outdated = True
+        self._chosen = False  # whether the user has picked the analysis
+        self._print_size = PrintSize()  # as last saved
         self._settling = QTimer(self, singleShot=True, interval=_SETTLING, timeout=self._run)
 
         names = installed().names("analysis")
-        self.analysis = drop_down(lambda: names, value=_FIRST if _FIRST in names else names[0])
+        self.analysis = drop_down(lambda: names, self._keep_choice, value=self._usual())
         self.about = sentence()
         self._options = stack()
         self.headline = sentence(bold=True)
@@ -68,13 +83,19 @@ class AnalysePanel(Panel):
         self.exaggeration = drop_down(
             lambda: [(f"×{each}", each) for each in _EXAGGERATIONS], tooltip="Exaggerate the deformation"
         )
-        self.exaggeration.max_width = 70
-        self._grid_controls = beside(self.exaggeration, push("Save the grid…", self._save_deformation))
+        self.exaggeration.min_width = 60
+        self._grid_controls = beside(
+            labelled("Exaggerate", self.exaggeration), push("Save the shape…", self._save_deformation)
+        )
         top = beside(
-            self.view,
-            push("Save…", self._save_view, "This figure as SVG or PDF, or this table as CSV"),
-            self._grid_controls,
-            push("Report…", self._save_report, "Every figure, table and note, as one HTML file"),
+            labelled("Show", self.view),
+            push("Save…", self._save_view, "This figure as SVG, PDF or PNG, or this table as CSV"),
+            push(
+                "Report…",
+                self._save_report,
+                "Every figure, table and note, with the methods, as one HTML file",
+            ),
+            stretch=(1,),
         )
         self.hint = sentence()
         self.plot = Plot(self.viewer, magnified=_MAGNIFIED)
@@ -84,16 +105,18 @@ class AnalysePanel(Panel):
         for widget in (self.plot, self.grid, self.table):
             self._split.addWidget(widget)
         left = scrolled(
-            self.analysis,
+            labelled("Analysis", self.analysis),
             self.about,
             self._options,
-            self.headline,
             self.census,
             self.notes,
+            push("Copy the methods", self._copy_methods, "A paragraph for a paper, with its references"),
             JobBar(self.jobs, ANALYSING),
         )
         left.setFixedWidth(_OPTIONS_WIDTH)
-        fill(self, beside(left, stack(top, self._split, self.hint, stretch=(0, 1)), stretch=(0, 1)))
+        bottom = beside(self.hint, self._grid_controls, stretch=(1,))
+        right = stack(self.headline, top, self._split, bottom, stretch=(0, 0, 1))
+        fill(self, beside(left, right, stretch=(0, 1)))
 
         self.plot.mpl_connect("button_press_event", lambda event: attempt(self._on_press, event))
         self.analysis.changed.connect(self._on_analysis)
@@ -114,8 +137,27 @@ class AnalysePanel(Panel):
                 widget.changed.connect(self.invalidate)
         return self.forms[name]
 
+    def _usual(self) -> str:
+        """The analysis to open on: one of tracks for a video, and otherwise the one that shows the whole sample."""
+        kinds = {
+            entry.component.name: cast(type[Analysis], entry.component)
+            for entry in installed().entries("analysis")
+        }
+        of_tracks = [name for name, kind in kinds.items() if kind.needs_tracks and self.session.frames]
+        return next(name for name in (*of_tracks, _FIRST, *kinds) if name in kinds)
+
+    def _keep_choice(self) -> None:
+        self._chosen = True
+
+    def showEvent(self, event: QShowEvent) -> None:
+        """Open on the analysis that suits what is on show, until the user picks one."""
+        if not self._chosen:
+            self.analysis.value = self._usual()
+        super().showEvent(event)
+
     def compare_with(self, pass_name: str) -> None:
         """Show how well a further pass agrees with the first."""
+        self._keep_choice()
         self.analysis.value = "repeatability"
         self.form.widget.reset_choices()
         self.form.fields["against"].value = pass_name
@@ -153,7 +195,7 @@ class AnalysePanel(Panel):
         if not self.isEnabled():  # the project has been closed
             return
         self.form.widget.reset_choices()
-        self._settling.stop()  # which a choice that has gone starts again
+        self._settling.stop()  # resetting starts it again if a chosen label has gone
         self._outdated = False
         try:
             analysis = self.form.analysis()
@@ -174,7 +216,7 @@ class AnalysePanel(Panel):
             label.value = ""
         self._marks = Marks()
         self._show_only(self.plot)
-        self.plot.say(reason)
+        self.plot.say(in_window_words(reason))
 
     def _show_only(self, shown: Plot | RowsView) -> None:
         self.deformation = None
@@ -188,7 +230,7 @@ class AnalysePanel(Panel):
         self.result = analysis, findings
         self.headline.value = findings.headline
         self.census.value = str(findings.census)
-        self.notes.value = "\n\n".join(findings.notes)
+        self.notes.value = in_window_words("\n\n".join(findings.notes))
         self._views = {
             **{f"Figure: {name}": chart for name, chart in findings.figures.items()},
             **{f"Table: {name}": table for name, table in findings.tables.items()},
@@ -277,15 +319,37 @@ class AnalysePanel(Panel):
 
     def _save(self, what: str, item: Chart | contract.Table | None) -> None:
         analysis, _ = self._required()
-        if item is None:
+        if isinstance(item, Chart):
+            self._ask_for_size(analysis, what, item)
+        elif item is None:
             raise WorkbenchError("There is nothing here to save.")
-        if path := self._ask(analysis, what, _FIGURE_KINDS if isinstance(item, Chart) else {"Table": ".csv"}):
+        elif path := self._ask(analysis, what, {"Table": ".csv"}):
             with errors_attributed_to(analysis):
-                if isinstance(item, Chart):
-                    save_chart(item, path)
-                else:
-                    save_table(item, path)
+                save_table(item, path)
             log.info("Saved %s.", path.name)
+
+    def _ask_for_size(self, analysis: Analysis, what: str, chart: Chart) -> None:
+        last = self._print_size
+        usual_width = f"{last.width or chart.inches[0] * MM_AN_INCH:.4g}"
+
+        def save(
+            width: Annotated[str, {"label": "width (mm)"}] = usual_width,
+            height: Annotated[str, {"label": "height (mm)"}] = "",
+            dpi: Annotated[int, {"label": "dots an inch", "max": 9999}] = last.dpi,
+        ) -> None:
+            """The figure's size on paper. A journal's column is about 85 mm wide, and its page 174 mm.
+
+            With no height, the figure keeps its proportions.
+            """
+            size = PrintSize(typed_number(width), typed_number(height) if height.strip() else None, dpi)
+            size.inches(chart)  # which refuses a bad size before a name is asked for
+            self._print_size = size
+            if path := self._ask(analysis, what, _FIGURE_KINDS):
+                with errors_attributed_to(analysis):
+                    save_chart(chart, path, size)
+                log.info("Saved %s.", path.name)
+
+        Question(self, "Save the figure", save).open()
 
     def _save_view(self) -> None:
         name = self.view.value or ""
@@ -293,7 +357,7 @@ class AnalysePanel(Panel):
 
     def _save_deformation(self) -> None:
         if shape := self._exaggerated():
-            self._save("grid", Chart(shape.title, shape.draw))
+            self._save("shape", Chart(shape.title, shape.draw))
 
     def _save_report(self) -> None:
         analysis, findings = self._required()
@@ -301,3 +365,10 @@ class AnalysePanel(Panel):
             with errors_attributed_to(analysis):
                 write_report(path, self.session.project.root.name, analysis, findings)
             log.info("Saved %s.", path.name)
+
+    def _copy_methods(self) -> None:
+        _, findings = self._required()
+        if not findings.methods:
+            raise WorkbenchError("This analysis gives no methods paragraph.")
+        QApplication.clipboard().setText("\n\n".join([methods_paragraph(findings), *findings.references]))
+        log.info("Copied the methods paragraph and its references.")

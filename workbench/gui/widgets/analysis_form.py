@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from magicgui.widgets import CheckBox, ComboBox
+from pydantic.fields import FieldInfo
 
 from workbench.annotating.session import Session
 from workbench.contracts.analysis import Analysis, Refers, ShapeAnalysis
@@ -13,9 +14,14 @@ from workbench.data.passes import pass_names
 from workbench.gui.widgets.controls import NOTHING, drop_down, stack
 from workbench.gui.widgets.forms import option_widget
 from workbench.gui.widgets.questions import ask_to_open
-from workbench.morphometrics.variables import SIZE
+from workbench.morphometrics.variables import CENTROID_SIZE, SIZE
 
 _BROWSE = "\0"  # the value of "A file…", which no name can be
+
+
+def _choices(names: Sequence[str]) -> list[tuple[str, str]]:
+    """No name, and then each of these once."""
+    return [NOTHING, *((name, name) for name in dict.fromkeys(names) if name)]
 
 
 def _file_choice(session: Session, offered: Callable[[], Sequence[str]]) -> ComboBox:
@@ -52,7 +58,7 @@ class AnalysisForm:
         self._defaults = self._values()
         aligning = [name for name in ShapeAnalysis.model_fields if name not in Analysis.model_fields]
         folded = aligning if issubclass(kind, ShapeAnalysis) else []
-        # The latest class's options come first, since they say what is asked.
+        # The options of the analysis's own class come first, since they say what is asked.
         inherited = [name for base in kind.__mro__[1:] for name in getattr(base, "model_fields", ())]
         names = sorted((name for name in self.fields if name not in folded), key=inherited.count)
         self.widget = stack(stack(*(self.fields[name] for name in names), labels=True))
@@ -68,21 +74,30 @@ class AnalysisForm:
         default = field.get_default(call_default_factory=True)
         widget: Any
         if Refers.LABEL in field.metadata:
-            widget = drop_down(lambda: self._labels(default), value=default)
+            widget = drop_down(lambda: self._labels(field), value=default)
+        elif Refers.LANDMARK in field.metadata:
+            widget = drop_down(lambda: _choices([*self._session.scheme.names, default]), value=default)
         elif Refers.SOURCE in field.metadata:
-            widget = _file_choice(self._session, lambda: pass_names(self._session.project.examples.values()))
+            widget = _file_choice(
+                self._session, lambda: pass_names(self._session.project.examples.one_of_each())
+            )
         elif Refers.FILE in field.metadata:
             widget = _file_choice(self._session, list)
         else:
-            return option_widget(name, field, default)
-        widget.label = name.replace("_", " ")
+            widget = option_widget(name, field, default)
+        widget.label = field.title or name.replace("_", " ")
         widget.tooltip = field.description
+        if isinstance(widget, CheckBox):
+            widget.text = widget.label
         return widget
 
-    def _labels(self, default: str) -> list[tuple[str, str]]:
-        examples = self._session.project.examples.values()
-        names = dict.fromkeys([*(name for each in examples for name in each.labels), SIZE, default])
-        return [NOTHING, *((name, name) for name in names if name)]
+    def _labels(self, field: FieldInfo) -> list[tuple[str, str]]:
+        """The project's labels, and whatever else an option that names one accepts."""
+        names = [name for each in self._session.project.examples.one_of_each() for name in each.labels]
+        if Refers.VARIABLE in field.metadata:
+            names += [each.name for each in self._session.scheme.measurements]
+            names.append(CENTROID_SIZE if SIZE in map(str.casefold, names) else SIZE)
+        return _choices([field.get_default(call_default_factory=True), *names, *(field.examples or ())])
 
     def _values(self) -> dict[str, Any]:
         return {name: widget.value for name, widget in self.fields.items()}

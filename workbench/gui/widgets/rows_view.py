@@ -28,7 +28,7 @@ class _Rows(QAbstractTableModel):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.header: Sequence[str] = ()
-        self.rows: list[Row] = []
+        self.rows: Sequence[Row] = ()  # which may make each row only when it is asked for
         self.as_text: Callable[[Row], Sequence[str]] = list
 
     def rowCount(self, parent: Any = None) -> int:
@@ -49,7 +49,8 @@ class _Rows(QAbstractTableModel):
     def sort(self, place: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
         if 0 <= place < len(self.header):
             self.beginResetModel()
-            self.rows.sort(key=lambda row: _rank(row[place]), reverse=order == Qt.SortOrder.DescendingOrder)
+            descending = order == Qt.SortOrder.DescendingOrder
+            self.rows = sorted(self.rows, key=lambda row: _rank(row[place]), reverse=descending)
             self.endResetModel()
 
 
@@ -74,7 +75,7 @@ class RowsView(QTableView):
         self.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         self._rows.beginResetModel()
         self._rows.header = header
-        self._rows.rows = list(rows)
+        self._rows.rows = rows
         self._rows.as_text = as_text
         self._rows.endResetModel()
         self.resizeColumnsToContents()

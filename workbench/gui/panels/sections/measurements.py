@@ -8,7 +8,7 @@ from workbench.annotating.session import Session
 from workbench.data.measurement import Measurement
 from workbench.errors import WorkbenchError
 from workbench.gui.canvas.canvas import Canvas
-from workbench.gui.widgets.controls import NOTHING, Question, beside, drop_down, push, stack, tick
+from workbench.gui.widgets.controls import NOTHING, Question, beside, drop_down, labelled, push, stack, tick
 from workbench.gui.widgets.tables import TextTable
 from workbench.morphometrics.measurements import measure
 
@@ -31,15 +31,18 @@ class MeasurementsSection:
         self._kinds: dict[str, Callable[[], Definition]] = {
             "distance": self._distance,
             "angle": self._angle,
+            "angle between two lines": self._angle_of_lines,
+            "offset from a line": self._offset,
             "length of a curve": self._length,
             "area": self._area,
             "ratio": self._ratio,
+            "difference": self._difference,
         }
         self.table = TextTable(["Name", "On this image", "Is"])
         self.kind = drop_down(lambda: list(self._kinds))
         self.widget = stack(
             self.table,
-            beside(self.kind, push("Add…", self._ask), push("Remove", self._remove)),
+            beside(labelled("New", self.kind), push("Add…", self._ask), push("Remove", self._remove)),
             tick("Show them on the image", canvas.measured, self._set_drawn),
             stretch=(1,),
         )
@@ -47,16 +50,9 @@ class MeasurementsSection:
     def refresh(self) -> None:
         """Show the current example's values."""
         scheme = self.session.scheme
-        values = measure(scheme, self.session.example)
+        values = measure(scheme, self.session.example, with_errors=True)
         self.table.show_rows(
-            [
-                (
-                    each.name,
-                    str(values[each.name]),
-                    f"{each.kind}: {', '.join(each.landmarks + each.paths + each.parts)}",
-                )
-                for each in scheme.measurements
-            ]
+            [(each.name, str(values[each.name]), each.definition) for each in scheme.measurements]
         )
 
     def _set_drawn(self, drawn: bool) -> None:
@@ -66,10 +62,18 @@ class MeasurementsSection:
     def _ask(self) -> None:
         Question(self.table, f"New {self.kind.value}", self._kinds[self.kind.value]()).open()
 
-    def _add(self, name: str, kind: Any, **through: tuple[str, ...]) -> None:
-        if any(len(set(names)) < len(names) for names in through.values()):
+    def _add(self, name: str, kind: Any, signed: bool = False, **through: tuple[str, ...]) -> None:
+        # The two lines of an angle may share a landmark.
+        parts = [
+            part
+            for names in through.values()
+            for part in ((names[:2], names[2:]) if len(names) == 4 else [names])
+        ]
+        if any(len(set(names)) < len(names) for names in parts):
             raise WorkbenchError("One of these is chosen twice.")
-        schemes.add_measurement(self.session, Measurement(name=name.strip(), kind=kind, **through))
+        schemes.add_measurement(
+            self.session, Measurement(name=name.strip(), kind=kind, signed=signed, **through)
+        )
 
     def _remove(self) -> None:
         rows = self.table.chosen_rows()
@@ -78,11 +82,11 @@ class MeasurementsSection:
         schemes.remove_measurement(self.session, self.session.scheme.measurements[rows[0]].name)
 
     def _landmarks(self, count: int) -> tuple[dict[str, Any], list[str]]:
-        """The choice of landmarks, and `count` to begin with: those selected on the image come first."""
+        """The choice of landmarks, of which there must be `count`, and up to four to begin with, the selected first."""
         names = self.session.scheme.names
         selected = [names[index] for index in sorted(self.session.selection)]
         choices = _choices(names, count, f"This needs {count} landmarks.")
-        return choices, list(dict.fromkeys([*selected, *names]))[:count]
+        return choices, list(dict.fromkeys([*selected, *names]))[:4]
 
     def _distance(self) -> Definition:
         landmarks, usual = self._landmarks(2)
@@ -105,9 +109,50 @@ class MeasurementsSection:
             start: Annotated[str, landmarks, {"label": "from"}] = usual[0],
             vertex: Annotated[str, landmarks] = usual[1],
             end: Annotated[str, landmarks, {"label": "to"}] = usual[2],
+            signed: bool = False,
         ) -> None:
-            """The angle at a vertex between the lines to two landmarks, from 0 to 180 degrees."""
-            self._add(name, "angle", landmarks=(start, vertex, end))
+            """The angle at a vertex between the lines to two landmarks, from 0 to 180 degrees.
+
+            If it is signed, a clockwise turn on the image is positive, and an anticlockwise one is negative.
+            """
+            self._add(name, "angle", signed, landmarks=(start, vertex, end))
+
+        return define
+
+    def _angle_of_lines(self) -> Definition:
+        landmarks, usual = self._landmarks(3)
+
+        def define(
+            name: str = "",
+            first_from: Annotated[str, landmarks, {"label": "first line from"}] = usual[0],
+            first_to: Annotated[str, landmarks, {"label": "to"}] = usual[1],
+            second_from: Annotated[str, landmarks, {"label": "second line from"}] = usual[2],
+            second_to: Annotated[str, landmarks, {"label": "to"}] = usual[-1],
+            signed: bool = False,
+        ) -> None:
+            """The angle between the directions of two lines, from 0 to 180 degrees.
+
+            If it is signed, a clockwise turn from the first to the second is positive.
+            """
+            self._add(name, "angle", signed, landmarks=(first_from, first_to, second_from, second_to))
+
+        return define
+
+    def _offset(self) -> Definition:
+        landmarks, usual = self._landmarks(3)
+
+        def define(
+            name: str = "",
+            start: Annotated[str, landmarks, {"label": "line from"}] = usual[0],
+            end: Annotated[str, landmarks, {"label": "to"}] = usual[1],
+            point: Annotated[str, landmarks] = usual[2],
+            signed: bool = False,
+        ) -> None:
+            """How far a point lies from the line through two landmarks, at right angles to it.
+
+            If it is signed, it is positive to the right of someone who walks along the line, on the image.
+            """
+            self._add(name, "offset", signed, landmarks=(start, end, point))
 
         return define
 
@@ -147,5 +192,19 @@ class MeasurementsSection:
         ) -> None:
             """One measurement divided by another."""
             self._add(name, "ratio", parts=(divide, by))
+
+        return define
+
+    def _difference(self) -> Definition:
+        names = [each.name for each in self.session.scheme.measurements]
+        parts = _choices(names, 2, "A difference needs two other measurements; add those first.")
+
+        def define(
+            name: str = "",
+            take: Annotated[str, parts] = names[0],
+            less: Annotated[str, parts] = names[1],
+        ) -> None:
+            """One measurement less another in the same unit."""
+            self._add(name, "difference", parts=(take, less))
 
         return define

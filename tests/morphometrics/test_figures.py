@@ -27,7 +27,7 @@ def test_the_shapes_are_those_at_the_ends_of_the_axes():
     places = [(scores.PC1.min(), 0), (scores.PC1.max(), 0), (0, scores.PC2.min()), (0, scores.PC2.max())]
     for axes, place in zip(ends, places, strict=True):
         shape = marks.shapes[plot](*place)
-        tips = axes.lines[-1].get_xydata()[1::3, ::-1]
+        tips = axes.lines[1].get_xydata()[1::3, ::-1]
         assert tips == pytest.approx(shape.reference + 2 * (shape.points - shape.reference))
         assert axes.get_title().endswith("(×2)")
         assert axes.get_xlim() == ends[0].get_xlim()

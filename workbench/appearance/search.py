@@ -34,10 +34,10 @@ _WILD_SCALING = 2  # so has one whose shape grows or shrinks by this factor with
 # A search that leaves more than this share of the texture's variance unexplained is tried again without the rim.
 # A lower share costs time on good fits, and a higher one leaves more fits in the wrong place.
 _MUCH_UNEXPLAINED = 0.2
-# A level without a rim cannot see the object's edge, and on a plain object it shrinks away from there. So if it moves
-# the points that a level with a rim has settled on by more than this share of the object's size, on average, its
-# steps are undone. With a smaller share, real refinements are undone too.
-_MOST_DRIFT = 0.025
+# A finer level sees less around the object's edge, and on a plain object it can shrink away from there. So if it
+# moves the result of a level with a rim by more than this many of its own pixels, on average, its steps are undone.
+# With fewer pixels, real refinements are undone too.
+_MOST_DRIFT = 2.5
 
 
 class AppearanceSearch(GeneralFitter):
@@ -101,17 +101,14 @@ class _Path:
     diverged: bool = False
     level: Level | None = None
     settled: bool = False  # whether its last level ended because the points had stopped moving
-    rimmed: Level | None = None  # the finest level with a rim that it has passed through
+    rimmed: Level | None = None  # the coarsest level with a rim that it has passed through
     texture: np.ndarray | None = None  # under the last step's points; sampled only when the search ends
 
     @cached_property
     def unexplained(self) -> float:
         """The share of the texture's variance that the model cannot rebuild."""
         assert self.level and self.texture is not None
-        # By Pythagoras, which reads the modes once where rebuilding the texture would read them twice.
-        centred = self.texture - self.level.texture.mean
-        explained = self.level.texture.basis @ centred
-        return max(float(centred @ centred - explained @ explained), 0) / len(centred)
+        return _unexplained(self.level, self.texture)
 
     def log_likelihood(self) -> float:
         """How likely the final texture is under this path's component; −inf if the search diverged."""
@@ -149,16 +146,17 @@ class _Descent:
         return path
 
     def is_better(self, path: _Path, than: _Path) -> bool:
-        """Whether a path's result is likelier than that of one through levels with a rim.
+        """Whether a path's result is better than that of one through levels with a rim.
 
-        Both are judged with the rim, since without it a fit that has shrunk into a plain area looks best.
+        Both are judged at the coarsest of those. Without a rim, a fit that has shrunk into a plain area looks best,
+        and at a finer level, a fit that is a little off the edge looks as bad as a lost one.
         """
         level = than.rimmed
         if path.diverged or than.diverged or level is None:
             return path.log_likelihood() > than.log_likelihood()
         views = (level.view(self.pixels, each.points, self.mirrored) for each in (path, than))
-        ours, theirs = (level.texture.log_likelihood(view.texture(view.points)) for view in views)
-        return bool(ours > theirs)
+        ours, theirs = (_unexplained(level, view.texture(view.points)) for view in views)
+        return ours < theirs
 
     def _at_level(self, trained: TrainedLevel, path: _Path, budget: int, last: bool) -> _Path:
         level = trained.level
@@ -170,8 +168,9 @@ class _Descent:
         tolerance = self.tolerance if last else _COARSE_TOLERANCE * self.tolerance
         diverged = False
         settled = False
-        is_refining = path.settled and path.rimmed is not None and not level.frame.has_rim
-        most_drift = _MOST_DRIFT * level.size if is_refining else math.inf
+        # A level with a rim of its own may go on with a search that ran out of iterations.
+        is_refining = path.rimmed is not None and (path.settled or not level.frame.has_rim)
+        most_drift = _MOST_DRIFT if is_refining else math.inf
         search = self.fitter.search(level, trained.arrays, view, self.pins.moved(view.from_image))
         for step in islice(search, budget):
             if step.points.shape != points.shape:
@@ -201,8 +200,15 @@ class _Descent:
         if not self.fitter.solves_pins:
             found = self.prior.pull(found, self.pins, self.mirrored)
         texture = view.texture(points) if last or diverged else None
-        rimmed = level if level.frame.has_rim else path.rimmed
+        rimmed = path.rimmed or (level if level.frame.has_rim else None)
         return _Path(found, steps, certainty, diverged, level, settled, rimmed, texture)
+
+
+def _unexplained(level: Level, texture: np.ndarray) -> float:
+    """The mean square of a texture's residual, by Pythagoras, which is quicker than rebuilding the texture."""
+    centred = texture - level.texture.mean
+    explained = level.texture.basis @ centred
+    return max(float(centred @ centred - explained @ explained), 0) / len(centred)
 
 
 @kernel

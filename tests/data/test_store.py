@@ -16,7 +16,7 @@ from workbench.annotating.session import Session
 from workbench.annotating.summaries import Summaries
 from workbench.annotating.tools import objects
 from workbench.api import Example, ImageSet, Key, Scheme, State
-from workbench.data.blocks import Block
+from workbench.data.blocks import Block, BlockKey
 from workbench.data.example import in_order
 from workbench.data.history import Change
 from workbench.data.project import FILE_NAME, Project
@@ -177,6 +177,14 @@ def test_edits_to_a_whole_video_reach_singles_and_blocks_alike(project, edit, ex
     assert_holds(project, before)
     session.redo()
     assert_holds(project, after)
+
+
+def test_a_swap_copies_no_points(project):
+    session = Session(project)
+    session.go_to(Key(VIDEO, 2, "2"))
+    objects.swap(session, "10")
+    before, after = session.latest_step.blocks[BlockKey(VIDEO, 1)]
+    assert after.points is before.points
 
 
 def test_landmarks_are_rearranged_in_blocks_with_their_likelihoods(project):

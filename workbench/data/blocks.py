@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from workbench.data.example import Example, Key, State
-from workbench.data.images import natural_order
 
 BLOCK_FRAMES = 256
 """How many frames a stored block spans. Projects depend on it: an edit rewrites one block, and opening reads them all."""
@@ -138,14 +137,22 @@ class Block:
         return map(self.example, range(len(self)))
 
     def __eq__(self, other: object) -> bool:
-        return self is other or (
-            isinstance(other, Block)
-            and self.templates == other.templates
-            and all(
-                np.array_equal(getattr(self, name), getattr(other, name), equal_nan=True)
-                for name in ("template", "frames", *VALUES)
-            )
+        """Whether both have the same examples, in whatever order."""
+        if not isinstance(other, Block):
+            return False
+        return (
+            self is other or self._has_arrays_of(other) or self._in_order()._has_arrays_of(other._in_order())
         )
+
+    def _has_arrays_of(self, other: "Block") -> bool:
+        return self.templates == other.templates and all(
+            np.array_equal(getattr(self, name), getattr(other, name), equal_nan=True)
+            for name in ("template", "frames", *VALUES)
+        )
+
+    def _in_order(self) -> "Block":
+        names = np.array([each.key.object for each in self.templates])[self.template]
+        return self.take(np.lexsort((names, self.frames)))._tidied()
 
     def __repr__(self) -> str:
         return f"<Block of {len(self)} examples>"
@@ -232,14 +239,22 @@ class Block:
         return replace(self, **{name: rearrange(getattr(self, name)) for name in names})  # type: ignore[arg-type]
 
     def split(self) -> dict[BlockKey, "Block"]:
-        """Its examples as the blocks that a project stores. The same examples always give equal blocks."""
-        names = sorted({each.key.object for each in self.templates}, key=natural_order)
-        ranks = np.array([names.index(each.key.object) for each in self.templates], int)
-        order = np.lexsort((ranks[self.template], self.frames))
-        numbers, starts = np.unique(self.frames[order] // BLOCK_FRAMES, return_index=True)
+        """Its examples as the blocks that a project stores, each in the order of its frames.
+
+        One that is such a block already shares its arrays with the result, so that the history of a swap or a new
+        scale takes next to no memory.
+        """
+        if not len(self):
+            return {}
+        image = self.templates[self.template[0]].key.image
+        numbers = self.frames // BLOCK_FRAMES
+        if numbers[0] == numbers[-1] and (np.diff(self.frames) >= 0).all():
+            return {BlockKey(image, int(numbers[0])): self._tidied()}
+        order = self.frames.argsort(kind="stable")
+        numbers, starts = np.unique(numbers[order], return_index=True)
         return {
-            BlockKey(self.templates[self.template[rows[0]]].key.image, number): self.take(rows)._tidied()
-            for number, rows in zip(numbers.tolist(), np.split(order, starts[1:]), strict=False)
+            BlockKey(image, number): self.take(rows)._tidied()
+            for number, rows in zip(numbers.tolist(), np.split(order, starts[1:]), strict=True)
         }
 
     def _tidied(self) -> "Block":
@@ -264,8 +279,9 @@ def _compact(values: np.ndarray) -> np.ndarray:
     if np.isnan(values).all():
         return unknown_values(values.shape)
     with np.errstate(over="ignore"):
-        single = values.astype(np.float32)
-    return single if np.array_equal(single, values, equal_nan=True) else values.astype(np.float64)
+        single = values.astype(np.float32, copy=False)
+    is_exact = single is values or np.array_equal(single, values, equal_nan=True)
+    return single if is_exact else values.astype(np.float64, copy=False)
 
 
 def split_all(blocks: Iterable[Block]) -> dict[BlockKey, Block]:

@@ -150,16 +150,13 @@ class Project:
             return False
         own = self.examples
         # A new scheme gives new meaning to every example, including any that this window has not seen.
-        if change.scheme:
-            every = rows.read_examples(sql, len(saved))
-            if (every.singles, every.blocks) != (own.singles, own.blocks):
-                return False
+        if change.scheme and not rows.holds(sql, own, len(saved)):
+            return False
         if any(own.blocks.get(key) != before for key, (before, _) in change.blocks.items()):
             return False
         # A block is rewritten whole, so another window's edit to any of its frames would be lost.
         rewritten = change.blocks.keys() | {BlockKey.of(key) for key in change.examples if key.frame}
-        blocks = {key: rows.read_block(sql, key, len(saved)) for key in rewritten}
-        if any(block != own.blocks.get(key) for key, block in blocks.items()):
+        if any(rows.read_block(sql, key, len(saved)) != own.blocks.get(key) for key in rewritten):
             return False
         for key, (before, _) in change.examples.items():
             found = rows.read_single(sql, key, len(saved)) or (None if key in own.singles else own.get(key))

@@ -56,6 +56,18 @@ def read_examples(sql: sqlite3.Connection, count: int) -> ExampleStore:
     return store
 
 
+def holds(sql: sqlite3.Connection, examples: ExampleStore, count: int) -> bool:
+    """Whether a file of the present format has just these examples. It reads one row at a time, to save memory."""
+    singles = (_single_from(row, count) for row in sql.execute("SELECT * FROM examples"))
+    blocks = ((BlockKey(*row[:2]), _block_from(row, count)) for row in sql.execute("SELECT * FROM blocks"))
+    counts = sql.execute("SELECT (SELECT count(*) FROM examples), (SELECT count(*) FROM blocks)").fetchone()
+    return (
+        counts == (len(examples.singles), len(examples.blocks))
+        and all(examples.singles.get(each.key) == each for each in singles)
+        and all(examples.blocks.get(key) == block for key, block in blocks)
+    )
+
+
 def read_single(sql: sqlite3.Connection, key: Key, count: int) -> Example | None:
     """The example that has a row of its own under this key, if one has."""
     row = sql.execute(f"SELECT * {_ONE_SINGLE}", (key.image, int(key.frame), key.object)).fetchone()

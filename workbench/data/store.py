@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, ValuesView
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate, chain
 from operator import eq
 from typing import Any, overload
@@ -127,7 +127,7 @@ class ExampleStore(Mapping[Key, Example]):
         if not block:
             return singles
         keys = block.keys(block.rows_in(range(frame, frame + 1)))
-        return sorted(singles + keys, key=lambda key: natural_order(key.object)) if singles else keys
+        return sorted(singles + keys, key=_order_in_video)
 
     @cached_property
     def _singles_by_frame(self) -> dict[tuple[str, int], list[Key]]:
@@ -251,12 +251,19 @@ class ExampleStore(Mapping[Key, Example]):
             vars(self).pop("_singles_by_frame", None)
 
 
+_name_order = lru_cache(maxsize=1024)(natural_order)
+
+
+def _order_in_video(key: Key) -> tuple[int, Any]:
+    return key.frame, _name_order(key.object)
+
+
 def _as_tracked(examples: Sequence[Example]) -> Block:
     """The block of examples in which a person's points are certain, and a finished example has no doubt or flag."""
     block = Block.of(examples)
     states = np.array([each.states for each in examples])
     is_confirmed = np.isin(states, (State.PLACED, State.ACCEPTED))
-    is_finished = ~np.isin(states, (State.UNPLACED, State.PROPOSED)).any(axis=1)
+    is_finished = np.array([each.finished for each in examples])
     return replace(
         block.with_details(lambda template: replace(template, flag="", status=""), is_finished),
         radius90=np.where(is_confirmed, 0, block.radius90),
@@ -278,13 +285,12 @@ class Page:
     def keys(self) -> list[Key]:
         """Their keys, in order."""
         keys = [each.key for each in self._singles] + (self._block.keys() if self._block else [])
-        is_mixed = self._singles and self._block
-        return sorted(keys, key=lambda key: (key.frame, natural_order(key.object))) if is_mixed else keys
+        return sorted(keys, key=_order_in_video)
 
     def examples(self) -> list[Example]:
         """The examples, in order."""
         examples = [*self._singles, *(self._block or ())]
-        return in_order(examples) if self._singles and self._block else examples
+        return sorted(examples, key=lambda each: _order_in_video(each.key))
 
 
 class _Values(ValuesView[Example]):

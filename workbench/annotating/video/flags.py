@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +22,9 @@ from workbench.tracking import Flag, concerns
 
 FLAGGING = "Flagging"
 _ANSWERS = "answered flags"  # the name under which the project stores them
+# Frames whose flags are worked out at once. More take longer after an edit, and more memory; with fewer, more of the
+# stretches that are flagged would be cut in two.
+_PART_FRAMES = 8192
 _NEAR_WORST = (
     5  # frames from a flag's worst, within which finishing a frame answers it even if the user came by chance
 )
@@ -64,11 +69,20 @@ class Answer(NamedTuple):
 _ANSWER_LIST = TypeAdapter(list[Answer])
 
 
-def flags_of_track(
-    examples: ExampleStore, scheme: Scheme, video: str, name: str, answers: Sequence[Answer]
+class _Part(NamedTuple):
+    """One individual in some frames, whose flags are worked out together."""
+
+    name: str
+    first: int  # a multiple of _PART_FRAMES
+
+
+def _flags_of(
+    examples: ExampleStore, scheme: Scheme, video: str, part: _Part, answers: Sequence[Answer]
 ) -> list[Flagged]:
-    """One individual's flags, less those that are answered. An answer holds for as long as its frame is finished."""
-    track = examples.track(video, name)
+    """A part's flags, less those that are answered. An answer holds for as long as its frame is finished."""
+    name = part.name
+    # From one frame earlier, since a jump shows only between two frames.
+    track = examples.track(video, name, range(part.first - 1, part.first + _PART_FRAMES))
     if track is None:
         return []
     first = int(track.frames[0])
@@ -97,11 +111,11 @@ def flags_of_track(
             for each in own
         )
 
-    return [each for each in flags if not is_answered(each)]
+    return [each for each in flags if each.worst >= part.first and not is_answered(each)]
 
 
 class FlagList:
-    """The flags of one video. They are worked out in the background, for one individual at a time."""
+    """The flags of one video. They are worked out in the background, and after an edit only around it."""
 
     changed = Signal()
 
@@ -117,14 +131,18 @@ class FlagList:
         """Forget all flags, and take up those of this video; with no name, of none."""
         self._jobs.cancel(FLAGGING)
         self._video = video
-        self._outdated: set[str] = set()  # individuals whose flags are still to be worked out
+        self._outdated: set[_Part] = set()  # whose flags are still to be worked out
         self._visited: list[Flagged] = []
-        self._take([])
+        self._parts: dict[_Part, list[Flagged]] = {}
+        self._take({})
         if video:
-            self.outdate(["", *self._session.catalogue.individuals(video)])
+            self.outdate(
+                ["", *self._session.catalogue.individuals(video)], range(self._session.frames[-1] + 1)
+            )
 
-    def _take(self, flags: list[Flagged]) -> None:
-        self.all = sorted(flags, key=lambda each: -each.weight)
+    def _take(self, parts: dict[_Part, list[Flagged]]) -> None:
+        self._parts |= parts
+        self.all = sorted(chain(*self._parts.values()), key=attrgetter("weight"), reverse=True)
         self.spans = np.array([(each.frames.start, each.frames.stop) for each in self.all], int).reshape(
             -1, 2
         )
@@ -149,28 +167,34 @@ class FlagList:
             self._answers = list(dict.fromkeys([*self._answers, *new]))
             self._session.project.store(_ANSWERS, _ANSWER_LIST.dump_json(self._answers))
 
-    def outdate(self, names: Collection[str]) -> None:
-        """Work out these individuals' flags again."""
-        self._outdated.update(names)
+    def outdate(self, names: Collection[str], frames: range) -> None:
+        """Work out these individuals' flags again, in and around these frames."""
+        firsts = range(frames.start // _PART_FRAMES * _PART_FRAMES, frames.stop + 1, _PART_FRAMES)
+        self._outdated.update(_Part(name, first) for name in names for first in firsts)
+        self._go_on()
+
+    def _go_on(self) -> None:
         if not self._outdated or FLAGGING in self._jobs.running:
             return
-        names, self._outdated = self._outdated, set()
+        parts, self._outdated = self._outdated, set()
         examples = self._session.project.examples.copy()
         scheme = self._session.scheme
         video = self._video
         answers = self._answers
 
-        def find(progress: Progress) -> list[Flagged]:
-            flags = []
-            for number, name in enumerate(sorted(names)):
-                progress(number / len(names), name)
-                flags += flags_of_track(examples, scheme, video, name, answers)
+        def find(progress: Progress) -> dict[_Part, list[Flagged]]:
+            flags = {}
+            for number, part in enumerate(sorted(parts)):
+                progress(number / len(parts), part.name)
+                flags[part] = _flags_of(examples, scheme, video, part, answers)
             return flags
 
-        def land(flags: list[Flagged]) -> None:
-            self._take([*(each for each in self.all if each.name not in names), *flags])
-            self.outdate(())
-            self.changed.emit()
+        def land(flags: dict[_Part, list[Flagged]]) -> None:
+            is_new = any(own != self._parts.get(part, []) for part, own in flags.items())
+            self._go_on()
+            if is_new:
+                self._take(flags)
+                self.changed.emit()
 
         self._jobs.start(FLAGGING, find, land)
 

@@ -11,6 +11,15 @@ from workbench.data.history import Change
 from workbench.morphometrics.measurements import measure, values_of
 
 _TRAIL = 25  # frames
+_PLOTTED_AT_ONCE = 8192  # frames; all their landmarks are copied meanwhile, so more would take memory
+
+
+def _keeps_points(change: Change) -> bool:
+    """Whether a change of the scheme leaves every point as it is, as a new path or measurement does."""
+    # A reload gives the same scheme twice, and may have changed anything.
+    return bool(
+        change.scheme and change.scheme[0] != change.scheme[1] and not (change.examples or change.blocks)
+    )
 
 
 class Timeline:
@@ -51,16 +60,17 @@ class Timeline:
         session = self.session
         if self.video != session.key.image or not session.frames:
             self._on_opened()
-        elif change.scheme or len(self.doubt) != session.frames[-1] + 1:
+        elif len(self.doubt) != session.frames[-1] + 1 or (change.scheme and not _keeps_points(change)):
             self._read_all()
+        elif change.scheme:
+            self._series = None
+            self.changed.emit()
         elif spans := self._edited_frames(change):
-            self._read(
-                range(
-                    min(each.start for each in spans), min(max(each.stop for each in spans), len(self.doubt))
-                )
-            )
+            stop = min(max(each.stop for each in spans), len(self.doubt))
+            frames = range(min(each.start for each in spans), stop)
+            self._read(frames)
             self.flags.answer(change)
-            self.flags.outdate(self._edited_names(change))
+            self.flags.outdate(self._edited_names(change), frames)
             self.changed.emit()
 
     def _edited_frames(self, change: Change) -> list[range]:
@@ -128,6 +138,12 @@ class Timeline:
         return self._series[1]
 
     def _plotted(self, name: str, frames: range) -> np.ndarray:
+        pieces = (
+            frames[start : start + _PLOTTED_AT_ONCE] for start in range(0, len(frames) or 1, _PLOTTED_AT_ONCE)
+        )
+        return np.concatenate([self._plotted_piece(name, piece) for piece in pieces])
+
+    def _plotted_piece(self, name: str, frames: range) -> np.ndarray:
         values = np.full((len(frames), 1 if self.measurement else 2), np.nan)
         track = self.session.project.examples.track(self.video, name, frames)
         if track is None:

@@ -32,10 +32,11 @@ class Estimator(Component):
         return arrays
 
     @abstractmethod
-    def estimate(self, arrays: Any, image: PreparedImage, start: Start, pins: Pins, again: bool) -> Estimate:
+    def estimate(self, arrays: Any, image: PreparedImage, start: Start, pins: Pins, slack: float) -> Estimate:
         """The landmarks of the object near `start`, or in a scene, anywhere in the image.
 
-        It may look a second time if `again` is true. The core works out `shows` from the signs.
+        If the object turns out to lie more than `slack` object sizes from where it looked, it should look again.
+        The core works out `shows` from the signs.
         """
 
 

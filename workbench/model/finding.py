@@ -12,8 +12,9 @@ from workbench.geometry.pose import object_size
 from workbench.geometry.procrustes import align
 from workbench.model.fit import Fit, Status
 
-# Times the convincing mismatch, after the second round: the rest are costly and seldom right.
-_GOOD_ENOUGH = 1.5
+# Times the convincing mismatch, under which the search ends after the first round, and after a later one. An object
+# that is fitted head to tail can be nearly convincing, but rounds past the second are costly and seldom right.
+_GOOD_ENOUGH = (0.5, 1.5)
 
 # These are of mismatch.
 NEAR_TIE = 0.05  # two searches of one object differ by about this much
@@ -56,7 +57,7 @@ def best_fit(
             lateness = NEAR_TIE * (min(rank, 2) / 2 + min(number, 3))
             costs.append(fit.mismatch + lateness + hands.handicap(fit.mirrored))
         if any(
-            not fit.lost and fit.mismatch < fit.convincing * (_GOOD_ENOUGH if number else 1) for fit in fits
+            not fit.lost and fit.mismatch < fit.convincing * _GOOD_ENOUGH[min(number, 1)] for fit in fits
         ):
             break
     winner, *others = sorted(range(len(fits)), key=lambda index: (fits[index].lost, costs[index]))

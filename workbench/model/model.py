@@ -39,6 +39,9 @@ if TYPE_CHECKING:
 PinsLike = Mapping[int, Sequence[float] | np.ndarray] | Pins | None
 
 _NO_PINS = Pins.at({})
+# How far an object may lie from where the network looked, in object sizes, before another look is worth its cost.
+_SLACK = 0.1
+_FINAL_SLACK = 0.04  # once, for the best of the locator's starts
 _FAR = 0.2  # of the object's size: if most pins are this far from a fit, it may have the wrong pose
 
 
@@ -433,9 +436,16 @@ class Model:
         )
 
     def _fit_from(
-        self, image: PreparedImage, start: Start, pins: Pins, failure: Status, steered: bool = True
+        self,
+        image: PreparedImage,
+        start: Start,
+        pins: Pins,
+        failure: Status,
+        slack: float = _SLACK,
+        steered: bool = True,
     ) -> Fit:
-        return Fit.judge(self.pipeline.search(image, start, pins, steered), start, pins, image.shape, failure)
+        search = self.pipeline.search(image, start, pins, slack, steered)
+        return Fit.judge(search, start, pins, image.shape, failure)
 
     def _corrected(self, image: PreparedImage, start: Start, pins: Pins) -> Fit:
         """The fit from a person's start and pins.
@@ -445,12 +455,13 @@ class Model:
         """
         if not (len(pins) and self.pipeline.refines):
             return self._fit_from(image, start, pins, Status.DIVERGED)
-        fit = self._fit_from(image, start, pins, Status.DIVERGED, steered=False)
+        # A drag must not wait for the network, so the view that made the start is used again.
+        fit = self._fit_from(image, start, pins, Status.DIVERGED, _FAR, steered=False)
         gaps = np.linalg.norm(fit.steps[-1].points[pins.indices] - pins.positions, axis=1)
         is_far = len(pins) > 1 and np.mean(gaps > _FAR * object_size(fit.points)) > 0.5
         if not (is_far or fit.lost or fit.mismatch > fit.convincing):
             return fit
-        steered = self._fit_from(image, start, pins, Status.DIVERGED)
+        steered = self._fit_from(image, start, pins, Status.DIVERGED, _FAR)
         margin = NEAR_TIE if is_far else -NEAR_TIE
         return steered if (steered.lost, steered.mismatch - margin) < (fit.lost, fit.mismatch) else fit
 
@@ -467,10 +478,10 @@ class Model:
                 yield [_moved_to(pins, each) for each in detections]
 
         fit_from = self._finder(image, pins)
-        return best_fit(rounds(), fit_from, hands, lambda fit: refined(fit, fit_from, mean))
+        return best_fit(rounds(), fit_from, hands, lambda fit: refined(fit, self._finder(image, pins, _FINAL_SLACK), mean))
 
-    def _finder(self, image: PreparedImage, pins: Pins = _NO_PINS) -> Callable[[Start], Fit]:
-        return lambda start: self._fit_from(image, start, pins, Status.NOT_FOUND)
+    def _finder(self, image: PreparedImage, pins: Pins = _NO_PINS, slack: float = _SLACK) -> Callable[[Start], Fit]:
+        return lambda start: self._fit_from(image, start, pins, Status.NOT_FOUND, slack)
 
     def _whole_shapes(self, shapes: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Those shapes (n, 2) that have enough points to say where an object lies, with their NaN filled in."""

@@ -22,7 +22,6 @@ from workbench.model.recipe import Recipe
 from workbench.model.search import Search, TrainedEstimator, TrainedFitter
 from workbench.model.sides import Sides
 
-_FOLLOWING_SHARES = (0.45, 0.7)  # of the estimate in a point: through these it ceases to follow a pin
 _WILD_SCALING = 2  # a search that grows or shrinks the shape by this factor has left the object
 
 
@@ -65,15 +64,18 @@ class Pipeline:
         """Whether its fitter is a `Refiner`."""
         return all(part.fitter.refines for part in self.parts)
 
-    def search(self, image: PreparedImage, start: Start, pins: Pins, steered: bool = True) -> Search:
-        """Estimate and refine from `start`. Unless the pins have `steered` that, they only correct the result."""
+    def search(self, image: PreparedImage, start: Start, pins: Pins, slack: float, steered: bool = True) -> Search:
+        """Estimate and refine from `start`. Unless the pins have `steered` that, they only correct the result.
+
+        The estimator looks again if the object lies more than `slack` object sizes from where it first looked.
+        """
 
         def run(start: Start, pins: Pins) -> Search:
             steering = pins if steered else pins.subset(np.arange(0))
             if len(steering):
                 pulled = self.prior.pull(start.points, pins, start.mirrored)
                 start = Start.at(pulled, self.prior.mean, start.mirrored)
-            estimate = self._estimate(image, start, steering, again=True)
+            estimate = self._estimate(image, start, steering, slack)
             found = self._refine(
                 image, estimate.points if estimate else start.points, start, steering, estimate
             )
@@ -87,7 +89,7 @@ class Pipeline:
             return None
 
         def run(start: Start, pins: Pins) -> Search:
-            found = self._estimate(image, start, pins, again=False)
+            found = self._estimate(image, start, pins, np.inf)
             assert found
             return Search([], found.points, self.calibration.certainty(found.signs, 1), found)
 
@@ -175,12 +177,12 @@ class Pipeline:
             found.points[exact.indices] = exact.positions
         return found
 
-    def _estimate(self, image: PreparedImage, start: Start, pins: Pins, again: bool) -> Estimate | None:
+    def _estimate(self, image: PreparedImage, start: Start, pins: Pins, slack: float) -> Estimate | None:
         if not self.estimator:
             return None
         if self.scene:
             start = whole_scene(self.scene, self.prior.mean, image.shape)
-        found = self.estimator.estimate(image, start, pins, again)
+        found = self.estimator.estimate(image, start, pins, slack)
         return replace(found, shows=self.calibration.shows(found.signs))
 
     def _refine(
@@ -242,14 +244,10 @@ class Pipeline:
         radii = np.array(search.certainty.radius90, np.float64)
         points[pins.indices] = pins.positions
         for landmarks, fitter in self.parts:
-            if len(own := _pins_on(landmarks, pins)):
-                before = search.points[landmarks]
-                moved, narrowed = fitter.follow_pins(before, radii[landmarks], own, mirrored)
-                # A point that is mostly the estimate's does not have the fitter's errors, so it shares none.
-                follows = np.interp(self.finish.shares[landmarks], _FOLLOWING_SHARES, (1, 0))
-                follows[own.indices] = 1
-                points[landmarks] = before + follows[:, None] * (moved - before)
-                radii[landmarks] += follows * (narrowed - radii[landmarks])
+            # Where the fitter has little say in the result, it does not know how the errors go together.
+            if len(own := _pins_on(landmarks, pins)) and self.finish.shares[landmarks].mean() < 0.5:
+                moved = fitter.follow_pins(search.points[landmarks], radii[landmarks], own, mirrored)
+                points[landmarks], radii[landmarks] = moved
         exact = pins.exact()
         points[exact.indices] = exact.positions
         return replace(search, points=points, certainty=replace(search.certainty, radius90=radii))

@@ -72,10 +72,10 @@ class TrainedEstimator:
             arrays, trials = recipe.estimator.train(examples, effort)
             return cls(recipe, checked_arrays(arrays)), trials
 
-    def estimate(self, image: PreparedImage, start: Start, pins: Pins, again: bool = True) -> Estimate:
-        """The estimate near `start`. Unless it may look `again`, the network runs at most once."""
+    def estimate(self, image: PreparedImage, start: Start, pins: Pins, slack: float) -> Estimate:
+        """The estimate near `start`. With an infinite `slack`, the network runs at most once."""
         with errors_attributed_to(self._estimator):
-            found = self._estimator.estimate(self._unpacked, image.seen_by(self._network), start, pins, again)
+            found = self._estimator.estimate(self._unpacked, image.seen_by(self._network), start, pins, slack)
             if found.points.shape != start.points.shape or not math.isfinite(found.points.sum()):
                 raise ValueError(f"an estimate must hold {start.points.shape} finite points")
             if PRESENCE not in found.signs:

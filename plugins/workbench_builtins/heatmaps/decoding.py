@@ -18,7 +18,7 @@ class Decoding(NamedTuple):
     candidates: int = 24  # of each landmark's hottest cells are weighed; the rest hold no mass
     rounds: int = 8  # of belief propagation, which has settled by then
     freedom: float = 1.5  # of a link's Student's t; with more, a limb cannot go where none has been seen
-    least_weight: float = 0.02  # a link that counts for less is skipped, for speed
+    least_weight: float = 0.001  # times the number of landmarks: a link that counts for less is skipped, for speed
     peak: float = 0.8  # votes this near are for one peak
     taken: float = 3.0  # nats that it costs to share a peak with a landmark that is usually two peaks away
     pooling: float = 0.5  # votes about this near a landmark's place count equally toward it
@@ -53,7 +53,7 @@ def beliefs(peaks: Peaks, links: Links, settings: Decoding) -> np.ndarray:
     # Two feet look alike, so both heat maps peak on the plainer one, and one of them must give way.
     apart = np.linalg.norm(links.offsets, axis=2) > 2 * settings.peak
     contested = np.square(votes[:, None] - votes[:, :1]).sum(axis=3).min(axis=2) < settings.peak**2
-    joined = (links.weights > settings.least_weight) | (apart & contested)
+    joined = (links.weights > settings.least_weight * len(votes)) | (apart & contested)
     first, second = np.nonzero(np.triu(joined | joined.T, 1))
 
     offsets = votes[first, :, None] - votes[second, None]

@@ -34,7 +34,7 @@ class HeatMaps(Estimator):
         return Guide.from_arrays(arrays)
 
     def estimate(
-        self, arrays: Guide, image: PreparedImage, start: Start, pins: Pins, again: bool
+        self, arrays: Guide, image: PreparedImage, start: Start, pins: Pins, slack: float
     ) -> Estimate:
         """The guide's estimate."""
-        return arrays.estimate(image, start, pins, again)
+        return arrays.estimate(image, start, pins, slack)

@@ -27,9 +27,7 @@ from workbench_builtins.heatmaps.heads import Head
 from workbench_builtins.heatmaps.links import Links
 from workbench_builtins.heatmaps.views import EncodedView, whole_frame
 
-# How far an object may lie from its place in a view, in object sizes, before another view is worth its cost.
-_WELL_PLACED = 0.1
-_NEAR_START = 0.2  # the same for a start, which is only a rough pose, and for a drag, which must not wait
+_NEAR_START = 0.2  # object sizes: a start is only a rough pose, so an earlier view this near serves for it
 _WORTH_A_SECOND_LOOK = 0.4  # the mean presence under which there is no object to look at again
 _KEPT_VIEWS = 64  # of one image
 
@@ -103,22 +101,21 @@ class Guide:
             arrays["background"],
         )
 
-    def estimate(self, image: PreparedImage, start: Start, pins: Pins, again: bool) -> Estimate:
-        """Decode a view at the start's pose, and if it may look `again`, one where the object turns out to lie."""
+    def estimate(self, image: PreparedImage, start: Start, pins: Pins, slack: float) -> Estimate:
+        """Decode a view at the start's pose, and another if the object turns out to lie over `slack` from there."""
 
         def decoded(look: _Look) -> Estimate:
             return self.decode(look.peaks, look.pose, pins) if len(pins) else look.estimate
 
         look = self._look(image, start, _NEAR_START)
         found = decoded(look)
-        if again and not self.window.is_scene and np.mean(found.signs[PRESENCE]) > _WORTH_A_SECOND_LOOK:
-            tolerance = _NEAR_START if len(pins) else _WELL_PLACED
+        if not self.window.is_scene and np.mean(found.signs[PRESENCE]) > _WORTH_A_SECOND_LOOK:
             cells = transform(invert(look.pose), found.points)
             if (np.minimum(cells, self.window.grid - 1 - cells) < 1).any():
-                tolerance /= 4  # a landmark at the edge of the view may really lie beyond it
+                slack /= 2  # a landmark at the edge of the view may really lie beyond it
             # An estimate that is a whole object away is no pose to look from.
-            if tolerance < self.window.misplacement(look.pose, found.points) < 1:
-                found = decoded(self._look(image, Start(found.points, start.pose), tolerance))
+            if slack < self.window.misplacement(look.pose, found.points) < 1:
+                found = decoded(self._look(image, Start(found.points, start.pose), slack))
         return found
 
     def decode(self, peaks: Peaks, pose: np.ndarray, pins: Pins) -> Estimate:
@@ -182,6 +179,12 @@ class Guide:
         assert image.network
         view = EncodedView.of(image.network, image.pixels, pose, grid, stretch=window.stretch)
         peaks = Peaks.of(*self.head.read(view.vectors(), view.cells()), self.decoding.candidates)
-        look = _Look(pose, peaks, self.decode(peaks, pose, Pins.at({})))
+        found = self.decode(peaks, pose, Pins.at({}))
+        if not window.is_scene and np.mean(found.signs[PRESENCE]) > _WORTH_A_SECOND_LOOK:
+            # The links and the shape are for an upright object, so the same votes are decoded in its own pose.
+            slip = weighted_similarity(window.landmarks, transform(invert(pose), found.points), window.steadiness)
+            upright = peaks._replace(votes=transform(invert(slip), peaks.votes).astype(np.float32))
+            found = self.decode(upright, pose @ slip, Pins.at({}))
+        look = _Look(pose, peaks, found)
         earlier[:] = [look, *earlier[: _KEPT_VIEWS - 1]]
         return look

@@ -19,7 +19,7 @@ _DECODING = {
     "candidates": 24,
     "rounds": 8,
     "freedom": 1.5,
-    "least_weight": 0.02,
+    "least_weight": 0.001,
     "peak": 0.8,
     "taken": 3.0,
     "pooling": 0.5,

@@ -27,7 +27,7 @@ _FLOOR = 0.25  # added to a ratio of signs or errors before its log, so that one
 _USUAL_EFFECT = 0.3  # of a sign's log on the log of the error, until the trials say otherwise
 _BELIEF = 0.3  # in that effect, over the number of images; with less, it follows the chance of a few trials
 _POOLED_IMAGES = 3  # few images say little about one landmark, so each takes this many of the mean of all
-# A fitter's trials flatter it, as it was tuned on them. So its radii are widened by the first of these plus the second
+# Where trials flatter a fitter, its radii are widened by the first of these plus the second
 # over the number of landmarks, all over the number of images.
 _SMALL_SAMPLE = (1.6, 5)
 _TAILS = (1.8, 3.5)  # the bounds of a radius90 over the median error; the first is a Gaussian's
@@ -76,12 +76,12 @@ class Calibration:
 
     @classmethod
     def learn(
-        cls, trials: HeldOut, shown: np.ndarray, hidden: np.ndarray, honest: bool, tuned: float
+        cls, trials: HeldOut, shown: np.ndarray, hidden: np.ndarray, honest: bool, flattery: float
     ) -> Self:
         """From trials, and how many training images have each landmark `shown` (n,) and `hidden` (n,).
 
         The trials are `honest` if their images were held out. Otherwise they give only the usual signs.
-        `tuned` is the share of their results that is a fitter's, which was tuned on them, and not an estimator's.
+        `flattery` is 0 if they are as hard as new images, and 1 if the fitter was tuned on them.
         """
         images = int((shown + hidden).max())
         known = np.isfinite(trials.errors)
@@ -103,7 +103,7 @@ class Calibration:
             np.quantile((errors / typical)[known] / np.exp(predictors @ effects), (0.5, 0.9)) + 1e-9
         )
         radii = typical * most
-        radii *= 1 + tuned * (_SMALL_SAMPLE[0] + _SMALL_SAMPLE[1] / len(shown)) / images
+        radii *= 1 + flattery * (_SMALL_SAMPLE[0] + _SMALL_SAMPLE[1] / len(shown)) / images
 
         # Where the object's look varies much, a poor likeness is less alarming; but none at all is never usual.
         worst_usual = np.quantile(broad.likeness_lost(trials.signs), 0.95)

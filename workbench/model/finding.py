@@ -56,9 +56,7 @@ def best_fit(
             # The locator's own order counts for a little.
             lateness = NEAR_TIE * (min(rank, 2) / 2 + min(number, 3))
             costs.append(fit.mismatch + lateness + hands.handicap(fit.mirrored))
-        if any(
-            not fit.lost and fit.mismatch < fit.convincing * _GOOD_ENOUGH[min(number, 1)] for fit in fits
-        ):
+        if any(not fit.lost and fit.mismatch < fit.convincing * _GOOD_ENOUGH[min(number, 1)] for fit in fits):
             break
     winner, *others = sorted(range(len(fits)), key=lambda index: (fits[index].lost, costs[index]))
     best = improve(fits[winner])

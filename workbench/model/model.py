@@ -478,9 +478,13 @@ class Model:
                 yield [_moved_to(pins, each) for each in detections]
 
         fit_from = self._finder(image, pins)
-        return best_fit(rounds(), fit_from, hands, lambda fit: refined(fit, self._finder(image, pins, _FINAL_SLACK), mean))
+        return best_fit(
+            rounds(), fit_from, hands, lambda fit: refined(fit, self._finder(image, pins, _FINAL_SLACK), mean)
+        )
 
-    def _finder(self, image: PreparedImage, pins: Pins = _NO_PINS, slack: float = _SLACK) -> Callable[[Start], Fit]:
+    def _finder(
+        self, image: PreparedImage, pins: Pins = _NO_PINS, slack: float = _SLACK
+    ) -> Callable[[Start], Fit]:
         return lambda start: self._fit_from(image, start, pins, Status.NOT_FOUND, slack)
 
     def _whole_shapes(self, shapes: Sequence[np.ndarray]) -> list[np.ndarray]:

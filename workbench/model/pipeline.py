@@ -64,7 +64,9 @@ class Pipeline:
         """Whether its fitter is a `Refiner`."""
         return all(part.fitter.refines for part in self.parts)
 
-    def search(self, image: PreparedImage, start: Start, pins: Pins, slack: float, steered: bool = True) -> Search:
+    def search(
+        self, image: PreparedImage, start: Start, pins: Pins, slack: float, steered: bool = True
+    ) -> Search:
         """Estimate and refine from `start`. Unless the pins have `steered` that, they only correct the result.
 
         The estimator looks again if the object lies more than `slack` object sizes from where it first looked.

@@ -18,7 +18,9 @@ class Decoding(NamedTuple):
     candidates: int = 24  # of each landmark's hottest cells are weighed; the rest hold no mass
     rounds: int = 8  # of belief propagation, which has settled by then
     freedom: float = 1.5  # of a link's Student's t; with more, a limb cannot go where none has been seen
-    least_weight: float = 0.001  # times the number of landmarks: a link that counts for less is skipped, for speed
+    least_weight: float = (
+        0.001  # times the number of landmarks: a link that counts for less is skipped, for speed
+    )
     peak: float = 0.8  # votes this near are for one peak
     taken: float = 3.0  # nats that it costs to share a peak with a landmark that is usually two peaks away
     pooling: float = 0.5  # votes about this near a landmark's place count equally toward it

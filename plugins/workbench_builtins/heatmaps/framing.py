@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 from workbench.api import (
     Annotated,
     TrainingSet,
+    is_mirrored,
     make_pose,
     pose_scale,
     spread_out,
@@ -62,27 +63,28 @@ def frame_object(examples: TrainingSet, cells: int, effort: float) -> Framing:
     order = examples.scheme.mirror_order()
     every = max(2, len(examples.images) // _MIRRORED_IMAGES)
 
-    def is_mirrored(number: int) -> bool:
+    def in_mirror(number: int) -> bool:
         return order is not None and number % every == 1
 
     def example_in(index: int, number: int) -> Annotated:
         example = examples.images[index]
-        return example.of_landmarks(order) if order is not None and is_mirrored(number) else example
+        return example.of_landmarks(order) if order is not None and in_mirror(number) else example
 
     def draw(index: int, number: int, rng: np.random.Generator) -> EncodedView:
         example = example_in(index, number)
         slip = _slip(window.landmarks.mean(axis=0), _TURN, rng)
-        pose = weighted_similarity(window.landmarks, example.points, window.steadiness, is_mirrored(number))
+        pose = weighted_similarity(window.landmarks, example.points, window.steadiness, in_mirror(number))
         return EncodedView.of(network, example.image, pose @ slip, window.grid, rng if number else None)
 
     def still_fits(index: int, number: int, view: EncodedView) -> bool:
         # A view from an earlier training has that training's grid, so only the centres are compared.
         centred = view.pose @ make_pose(shift=(np.array(view.features.shape[:2]) - window.grid) / 2)
-        return window.misplacement(centred, example_in(index, number).points) < _REUSABLE
+        slip = window.misplacement(centred, example_in(index, number).points)
+        return is_mirrored(view.pose) == in_mirror(number) and slip < _REUSABLE
 
-    drawn = training_views(examples, ("upright", order is None), _total(examples, effort), draw, still_fits)
+    drawn = training_views(examples, "upright", _total(examples, effort), draw, still_fits)
     views = [
-        TrainingView(index, example_in(index, number), view, not is_mirrored(number))
+        TrainingView(index, example_in(index, number), view, not in_mirror(number))
         for index, number, view in zip(*drawn, strict=True)
     ]
     return Framing(window, shapes, views)

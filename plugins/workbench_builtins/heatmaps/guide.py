@@ -182,7 +182,9 @@ class Guide:
         found = self.decode(peaks, pose, Pins.at({}))
         if not window.is_scene and np.mean(found.signs[PRESENCE]) > _WORTH_A_SECOND_LOOK:
             # The links and the shape are for an upright object, so the same votes are decoded in its own pose.
-            slip = weighted_similarity(window.landmarks, transform(invert(pose), found.points), window.steadiness)
+            slip = weighted_similarity(
+                window.landmarks, transform(invert(pose), found.points), window.steadiness
+            )
             upright = peaks._replace(votes=transform(invert(slip), peaks.votes).astype(np.float32))
             found = self.decode(upright, pose @ slip, Pins.at({}))
         look = _Look(pose, peaks, found)

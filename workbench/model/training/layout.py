@@ -46,6 +46,9 @@ def find_scene(shapes: np.ndarray, frames: Sequence[tuple[int, int]]) -> Scene |
     posed, in_either_hand, shifted = _distances(shapes)
     if _is_several_objects(shapes) or (in_either_hand > _LOOSE and shifted < _NO_BETTER * posed):
         return scene
+    # Two close landmarks whose distance varies, as on a paw, say nothing of how large a view they need.
+    if shapes.shape[1] == 2 and posed > _LIMBER and scene.size < _LEAST_SHARE**2 * np.sqrt(np.prod(frame)):
+        return scene
     places = np.ma.masked_invalid(as_complex(shapes))
     is_still = (places.count(axis=0) >= _FEWEST_IMAGES) & (places.std(axis=0, ddof=1) < _STILL * scene.size)
     is_fixed = is_still.filled(False).sum() >= 2 and shifted < _NO_BETTER * posed

@@ -26,7 +26,7 @@ from workbench.model.training.layout import find_parts
 # The two err in different ways, so where they are about as good, their mean is better than either.
 _ESTIMATE_ERRORS = (0.75, 1.0, 1.35)
 _ESTIMATE_SHARES = (1.0, 0.45, 0.0)
-_FLATTERY = 1.5  # over the number of images: the share by which a refiner's own trials understate its errors
+_FLATTERY = 1.2  # over the number of images: the share by which a refiner's own trials understate its errors
 _POOLED_IMAGES = 10  # each landmark's ratio of errors takes this many images' worth of that of all
 _EXPANSION = (
     0.14,
@@ -76,7 +76,9 @@ def learn_pipeline(recipe: Recipe, examples: TrainingSet) -> Pipeline:
         ]
     expansion = np.array(_EXPANSION) * (min(1, np.sqrt(5 / len(examples.images))), 1, 1)
     finish = Finish(shares, expansion, np.zeros((0, 0)))
-    calibration = _calibration(examples, trials, honest=len(examples.images) > 1, tuned=1 - shares.mean())
+    # The refiner was tuned on these trials. Those of an object also had its true pose, which flatters about as much.
+    flattery = 1 - shares.mean() * (1 if examples.scene else 0.5)
+    calibration = _calibration(examples, trials, len(examples.images) > 1, flattery)
     return Pipeline(examples.prior, estimator, parts, finish, calibration, examples.scene, leaders=leaders)
 
 
@@ -135,7 +137,7 @@ def _estimate_shares(examples: TrainingSet, starts: Sequence[Trial], refined: Se
 
 
 def _calibration(
-    examples: TrainingSet, trials: Sequence[Trial], honest: bool, tuned: float = 0.5
+    examples: TrainingSet, trials: Sequence[Trial], honest: bool, flattery: float = 0.5
 ) -> Calibration:
     tried = [examples.images[each.image] for each in trials]
     held_out = HeldOut(
@@ -146,7 +148,7 @@ def _calibration(
     )
     shown = np.sum([each.known for each in examples.images], axis=0)
     return Calibration.learn(
-        held_out, shown, np.sum([each.missing for each in examples.images], axis=0), honest, tuned
+        held_out, shown, np.sum([each.missing for each in examples.images], axis=0), honest, flattery
     )
 
 

@@ -28,6 +28,7 @@ _ESTIMATE_ERRORS = (0.75, 1.0, 1.35)
 _ESTIMATE_SHARES = (1.0, 0.45, 0.0)
 _FLATTERY = 1.2  # over the number of images: the share by which a refiner's own trials understate its errors
 _POOLED_IMAGES = 10  # each landmark's ratio of errors takes this many images' worth of that of all
+_SMALLEST_PART = 32  # pixels: a scene's part that is smaller shows a refiner nothing but blur
 _EXPANSION = (
     0.14,
     0.13,
@@ -85,7 +86,12 @@ def learn_pipeline(recipe: Recipe, examples: TrainingSet) -> Pipeline:
 def _parts(examples: TrainingSet) -> list[np.ndarray]:
     if not examples.scene:
         return [np.arange(len(examples.scheme))]
-    return find_parts(np.array([each.truth / examples.scene.size_of(each) for each in examples.images]))
+    parts = find_parts(np.array([each.truth / examples.scene.size_of(each) for each in examples.images]))
+    return [
+        part
+        for part in parts
+        if np.median([object_size(each.points[part]) for each in examples.images]) >= _SMALLEST_PART
+    ]
 
 
 def _merged(whole: Trial, own: Trial, part: np.ndarray) -> Trial:

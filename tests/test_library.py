@@ -122,12 +122,12 @@ def test_the_examples_in_docstrings_run(name, leaves, leaf_model, tmp_path, monk
         assert not runner.run(examples).failed
 
 
-def test_the_manuals_page_runs(tmp_path, monkeypatch, capsys):
+def test_the_manuals_page_runs(leaf_model, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
-    light = workbench.Recipe.preset("light").set({"fitter.effort": 0.3})
-    train = workbench.train
-    monkeypatch.setattr(workbench, "train", lambda images: train(images, light))  # for speed
+    # For speed, the page is given models that other tests have trained.
+    beetle_model = beetles.model()
+    monkeypatch.setattr(workbench, "train", lambda images: leaf_model if images.arrays else beetle_model)
     page = (Path(__file__).parents[1] / "docs/python.md").read_text(encoding="utf-8")
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), defined := {})
     defined["plt"].close("all")
@@ -137,7 +137,9 @@ def test_the_manuals_page_runs(tmp_path, monkeypatch, capsys):
 
 def test_the_default_with_its_network_finds_and_tracks_several_objects(tmp_path):
     with real_weights():
-        model = workbench.train(beetles.sample().annotated()[:3])
+        model = workbench.train(
+            beetles.sample().annotated()[:3], workbench.Recipe.preset().set({"fitter.effort": 0.3})
+        )
         assert model.recipe.encoder.weights
         frames = [beetles.pixels(frame) for frame in range(8, 11)]
         fits = model.fit_all(frames[:1])

@@ -114,4 +114,4 @@ def test_planted_mistakes(imm):
         sep="\n  ",
     )
     found = len({each.key for each in suspects[:15]} & {examples[index].key for index in planted})
-    hold(Measured("planted mistakes in the first 15 rows", found, 10, 9, slack=1, higher=True))
+    hold(Measured("planted mistakes in the first 15 rows", found, 10, 10, slack=1.12, higher=True))

@@ -100,7 +100,7 @@ def test_light(imm):
     located = milliseconds(model.fit, [(pixels(imm, each),) for each in tests], time.perf_counter)
     figures = [
         Measured("ms to refit with a pin", pinned, 10, 3.7, TIMED),
-        Measured("ms to find and fit", located, 100, 100, TIMED),
+        Measured("ms to find and fit", located, 100, 63, TIMED),
     ]
     for images, aim, recorded in ((split(imm, 0, 10)[0], 3, 3), (training, 30, 30)):
         began = time.perf_counter()

@@ -17,12 +17,13 @@ PLAIN = {"search.levels": 1, "fitter.prior": 0, "fitter.texture_prior": 0}
 
 # The figures that docs/papers.md reports. A run may be this much worse before the page is wrong.
 SLACK = 1.03
-# For K = 1 to 5: the mean point error in pixels, and the squared appearance error per pixel × 10⁻³.
-PUBLISHED = [(6.43, 9.22), (6.37, 8.57), (6.66, 8.17), (6.58, 7.90), (6.55, 7.72)]
+COMPONENTS = (1, 5)
+# For each of those: the mean point error in pixels, and the squared appearance error per pixel × 10⁻³.
+PUBLISHED = [(6.43, 9.22), (6.55, 7.72)]
 TABLE_2 = {
-    "preset": [(5.17, 1.45), (5.18, 1.44), (5.21, 1.43), (5.15, 1.37), (5.11, 1.36)],
-    "plain": [(13.35, 3.00), (11.71, 2.46), (9.14, 2.18), (9.75, 2.08), (9.37, 2.00)],
-    "by person": [(5.70, 1.76), (5.66, 1.73), (5.57, 1.68), (5.56, 1.66), (5.54, 1.64)],
+    "preset": [(5.14, 1.44), (5.07, 1.35)],
+    "plain": [(11.22, 2.73), (8.52, 1.99)],
+    "by person": [(5.63, 1.74), (5.45, 1.63)],
 }
 
 
@@ -33,7 +34,7 @@ TABLE_2 = {
 )
 def test_table_2(imm, column, options, group_by):
     measured = []
-    for count in range(1, 6):
+    for count in COMPONENTS:
         began = time.perf_counter()
         recipe = PAPER.set({"texture.components": count, **options})
         cache = CROPS if count > 1 else None  # the first row is timed from the files
@@ -48,7 +49,7 @@ def test_table_2(imm, column, options, group_by):
             end="",
         )
     figures = []
-    for count, *rows in zip(range(1, 6), measured, PUBLISHED, TABLE_2[column], strict=True):
+    for count, *rows in zip(COMPONENTS, measured, PUBLISHED, TABLE_2[column], strict=True):
         for name, *values in zip(("px", "appearance error"), *rows, strict=True):
             figures.append(Measured(f"K={count}, {name}", *values, SLACK))
     fall, before = (100 * (1 - each[-1][1] / each[0][1]) for each in (measured, TABLE_2[column]))

@@ -5,9 +5,25 @@ import pytest
 from qtpy.QtWidgets import QApplication, QFileDialog
 
 import workbench
+import workbench_samples
+from workbench.annotating.assistant.learner import Learner
 from workbench.api import State
 from workbench.gui.widgets.analysis_form import AnalysisForm
 from workbench.registry import installed
+
+
+@pytest.fixture(autouse=True)
+def no_training(monkeypatch):
+    """Statistics need no model, and proposals would change the counts."""
+    monkeypatch.setattr(Learner, "learn", lambda *_, **__: None)
+
+
+def test_a_video_opens_on_its_motion(user, tmp_path):
+    me = user(workbench_samples.copy("beetles", tmp_path / "beetles"))
+    panel = me.tab("Analyse")
+    assert panel.analysis.value == "motion"
+    landmarks = panel.form.fields["landmark"].choices
+    assert landmarks == ("", *me.session.scheme.names)
 
 
 def test_a_plot_opens_specimens_shows_shapes_and_follows_the_points(user, spot_folder, tmp_path, monkeypatch):

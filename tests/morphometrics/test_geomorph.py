@@ -69,10 +69,10 @@ def test_sliding(folder, slide, shares):
 
 
 def test_the_effect_size(folder):
-    terms = workbench.analyse(folder / "plethodon.csv", "anova", formula="species * site", permutations=99)[
-        "terms"
-    ]
-    assert terms[0]["z"] == pytest.approx(4.0, abs=0.7)  # it varies with the permutations
+    """It varies with the permutations, so the mean of several runs is compared."""
+    options = {"formula": "species * site", "permutations": 99}
+    runs = [workbench.analyse(folder / "plethodon.csv", "anova", seed=seed, **options) for seed in range(8)]
+    assert np.mean([each["terms"][0]["z"] for each in runs]) == pytest.approx(4.0, abs=0.5)
 
 
 @pytest.mark.parametrize(

@@ -175,7 +175,33 @@ def test_repeated_images_invent_no_groups(name, labels):
     assert [(each["individuals"], each["terms"][1]["df"]) for each in found] == [(16, 14)] * 4
     assert "16 individuals" in found[0].notes[0]
     assert analyse(samples[0], "groups", label="kind", individual="none", permutations=9)["accuracy"] > 0.65
-    assert "16 individuals" in first_term(samples[0], "kind")[1]
+
+
+def test_other_tests_count_an_individual_once():
+    def name(index):
+        return Key(f"fish{index // 3}_{index % 3}.png")
+
+    thrice = photographed_thrice(0, name, mass=np.repeat(np.linspace(1, 2, 16), 3), view="xyz" * 16)
+    means = np.array([each.points for each in thrice]).reshape(16, 3, -1, 2).mean(axis=1)
+    once = thrice.subset(
+        replace(each, points=mean) for each, mean in zip(thrice.examples[::3], means, strict=True)
+    )
+    for analysis, options, value in (
+        (
+            "anova",
+            {"formula": "kind + mass"},
+            lambda found: [found["terms"][-1]["df"], found["terms"][0]["f"]],
+        ),
+        ("pls", {"block": "mass"}, lambda found: [found["r"], found["p"]]),
+        ("modularity", {"modules": "1-4"}, lambda found: [found["cr"], found["p_pls"]]),
+    ):
+        found = analyse(thrice, analysis, **options)
+        assert value(found) == pytest.approx(value(analyse(once, analysis, **options)), abs=0.01)
+        assert "averaged for the test" in found.methods
+    assert analyse(thrice, "anova", formula="kind", individual="none")["terms"][-1]["df"] == 46
+    assert "could not be averaged" in first_term(thrice, "view")[1]
+    numbered_at_each_site = sample(varied(24), individual=np.arange(24) % 6, kind="ab" * 12)
+    assert analyse(numbered_at_each_site, "anova", formula="kind")["terms"][-1]["df"] == 22
 
 
 def test_a_prefix_that_names_the_group_is_no_individual():

@@ -122,7 +122,7 @@ def set_count(images: ImageSet, name: str, count: int) -> ImageSet:
     return replace(images, scheme=scheme, examples=examples)
 
 
-# Points that are interpolated from a model's are no more a person's than those were.
+# A point that is interpolated from proposed points is only proposed too.
 _LEAST_SURE_FIRST = (State.PROPOSED, State.ACCEPTED, State.PLACED)
 
 
@@ -184,7 +184,7 @@ def _between(line: np.ndarray, ends: np.ndarray, held: np.ndarray) -> np.ndarray
         if is_held:
             distances = np.linalg.norm(line - end, axis=1)
             nearest = int(distances[: (len(line) + 1) // 2].argmin())
-            # A point just beside the landmark would put a kink in the curve, so the landmark stands for it.
+            # A point just beside the landmark would put a kink in the curve, so the landmark replaces it.
             step = np.linalg.norm(line[min(nearest + 1, len(line) - 1)] - line[nearest])
             beside = nearest > 0 or distances[0] < step / 4
             line = np.vstack([end, line[nearest + 1 if beside else nearest :]])

@@ -8,7 +8,6 @@ import numpy as np
 from workbench.data.subjects import class_of, subject_pattern
 from workbench.errors import WorkbenchError
 from workbench.morphometrics import labels
-from workbench.morphometrics.alignment import Alignment
 from workbench.morphometrics.specimens import Specimens
 
 # How many times the variance between supposed individuals must exceed that within them, for file names to be
@@ -25,14 +24,15 @@ class Individuals:
     doubted: bool = False  # whether the file names look repeated, though the shapes do not bear that out
 
     @classmethod
-    def of(cls, alignment: Alignment, groups: np.ndarray, named_by: str = "auto") -> "Individuals":
-        """Find them, for specimens that are to be compared between `groups` (specimens,).
+    def of(
+        cls, specimens: Specimens, variables: np.ndarray, groups: np.ndarray, named_by: str = "auto"
+    ) -> "Individuals":
+        """Find them, for specimens whose `variables` (specimens, ...) are to be compared between `groups` (specimens,).
 
         `named_by` is a label, a regular expression that finds the individual in a file's name, `file names` to
         have that pattern guessed, `none`, or `auto`. That takes a label such as `individual` or `specimen`; or
         else file names that look repeated, or the frames of one object, if their shapes are alike too.
         """
-        specimens = alignment.specimens
         separate = np.arange(len(specimens))
         if named_by in ("", "none"):
             return cls(separate)
@@ -52,7 +52,7 @@ class Individuals:
         )
         # A prefix that a whole group shares names the group, and not an individual.
         guesses = [each for each in (by_names, by_frames) if each.source and each.per_group(groups).min() > 1]
-        alike = [each for each in guesses if each._are_alike(alignment.variables, groups)]
+        alike = [each for each in guesses if each.are_alike(variables, groups)]
         return alike[0] if alike else cls(separate, doubted=any(each is by_names for each in guesses))
 
     @classmethod
@@ -96,12 +96,12 @@ class Individuals:
         _, first, cells = np.unique(pairs, axis=0, return_index=True, return_inverse=True)
         return group_means(values, cells), groups[first]
 
-    def _are_alike(self, variables: np.ndarray, groups: np.ndarray) -> bool:
+    def are_alike(self, variables: np.ndarray, groups: np.ndarray) -> bool:
         """Whether an individual's images differ much less than the individuals of a group do."""
         codes = np.unique(groups, return_inverse=True)[1]
         residuals = variables - group_means(variables, codes)[codes]
         fitted = group_means(residuals, self.codes)[self.codes]
-        between = np.square(fitted).sum() / (self.count - 1)
+        between = np.square(fitted).sum() / max(self.count - 1, 1)
         within = np.square(residuals - fitted).sum() / (len(variables) - self.count)
         return bool(between > _ALIKE * within)
 

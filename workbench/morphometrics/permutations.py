@@ -57,12 +57,13 @@ def permutation_test(
 
 
 def _effect_size(values: np.ndarray) -> float:
-    """The standard score of the first value, after the Box–Cox transformation that makes them all most normal."""
+    """The standard score of the first value, after the Box–Cox transformation that makes the rest most normal."""
     if not (np.isfinite(values).all() and np.ptp(values) > _TIE * values.max()):
         return np.nan
     logs = np.log(values.clip(min=_TIE * values.max()))
-    logs -= logs.mean()
+    sample = logs[1 : _ENOUGH + 1]
+    logs = logs - sample.mean()
     # With the geometric mean at 1, the likeliest power is the one that leaves the least variance.
-    power = _POWERS[(np.expm1(_POWERS * logs[:_ENOUGH]) / _POWERS).var(axis=1).argmin()]
+    power = _POWERS[(np.expm1(_POWERS * (sample - sample.mean())) / _POWERS).var(axis=1).argmin()]
     normal = np.expm1(power * logs) / power
     return float((normal[0] - normal.mean()) / normal.std())

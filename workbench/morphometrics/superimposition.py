@@ -5,8 +5,8 @@ Shapes are arrays (specimens, landmarks, 2). Inside, a point is a complex number
 
 import numpy as np
 
-MAX_ROUNDS = 200  # real samples settle in under ten
-SETTLED = 1e-12  # the mean's movement in a round, as a Procrustes distance
+MAX_ROUNDS = 200  # only a guard: real samples settle in under ten
+SETTLED = 1e-12  # a Procrustes distance; a mean that moves less in a round has settled
 
 
 def _complex(shapes: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Between a scheme's curves and bare traces, which is how tpsDig keeps them.
+"""Converting between a scheme's curves and bare traces, which is how tpsDig keeps curves.
 
 An example's first trace is its first curve, and so on. A trace has the landmarks at its ends too, and a closed
 one ends where it starts.
@@ -18,8 +18,8 @@ from workbench.morphometrics.curves import new_curve, with_trace
 from workbench.morphometrics.specimens import some_of
 
 MOST_RESAMPLED = 100  # points on a curve; a pencil stroke has one for each pixel, and more add no shape
-FEWEST_ROUND = 8  # points of a trace that may be taken for an outline because its ends are neighbours
-SAME_POINT = 1e-6  # a point that a file gives twice
+FEWEST_ROUND = 8  # points; with fewer, an open trace would often be taken for a closed outline
+SAME_POINT = 1e-6  # pixels; two points this near are one point that a file gives twice
 
 
 def traces_as_curves(images: ImageSet) -> tuple[ImageSet, list[str]]:

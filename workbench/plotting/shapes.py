@@ -20,7 +20,7 @@ _PICTURE_MARGIN = 0.12  # of the longer side; an object usually reaches a little
 _POINTS_A_LINE = 60  # along each line of a grid, enough for it to look smooth
 _MOST_NAMED = 40  # landmarks; more names would hide the shape
 _FEW_POINTS = 25  # landmarks; more get smaller dots, which would otherwise run together
-_ARROW_WIDTH = 0.016  # inches
+_ARROW_WIDTH = 0.014  # inches
 _COLOUR = group_colour(0)
 _CHANGE_COLOUR = group_colour(
     5
@@ -88,10 +88,10 @@ class Deformation:
         self.draw_on(figure.add_subplot())
 
     def draw_on(self, axes: "Axes", colour: str = _CHANGE_COLOUR) -> None:
-        """Draw it on axes, with the shape in `colour`."""
+        """Draw it on axes, with the shape in `colour` unless it is a picture."""
         style = self.style
         if style in ("auto", "picture") and self.picture and self.picture.exists:
-            self._draw_picture(axes, self.picture, colour)
+            self._draw_picture(axes, self.picture)
         elif style == "lollipop":
             axes.plot(*_segments(self.reference[self.edges]), color=NEUTRAL, linewidth=0.6)
             sticks = np.stack([self.reference, self.points], axis=1)
@@ -116,7 +116,7 @@ class Deformation:
         bent = spline_weights(self.reference, corner + cell * grid.reshape(-1, 2)) @ self.points
         axes.plot(*_segments(bent.reshape(grid.shape)), color=NEUTRAL, linewidth=0.4, alpha=0.7)
 
-    def _draw_picture(self, axes: "Axes", picture: SpecimenPicture, colour: str) -> None:
+    def _draw_picture(self, axes: "Axes", picture: SpecimenPicture) -> None:
         side = np.ptp(self.reference, axis=0).max()
         # The frame is the reference's, so that the pictures of one figure are of about one size.
         around = np.vstack(
@@ -142,7 +142,7 @@ class Deformation:
             "minshaft": 0.9,
             "minlength": 1.5,
         }
-        # A white rim keeps the arrows visible on any picture.
+        # Black with a white rim shows on a picture of any colour.
         axes.quiver(
-            columns, rows, across, down, color=colour, edgecolor="white", linewidth=0.2, **in_place, **head
+            columns, rows, across, down, color="black", edgecolor="white", linewidth=0.2, **in_place, **head
         )

@@ -27,9 +27,10 @@ from workbench.api import (
     in_natural_order,
     procrustes_anova,
 )
-from workbench_builtins.analyses.common import SIGNIFICANT, PermutationTest, listed, repetition_notes
+from workbench_builtins.analyses.common import SIGNIFICANT, listed
 from workbench_builtins.analyses.figures import Illustrated, Illustrator, ScoreAxis, Scores, draw_trends
 from workbench_builtins.analyses.methods import methods_of
+from workbench_builtins.analyses.repeats import IndividualsTest, Repeats
 from workbench_builtins.analyses.trees import Tips, TreeFile
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ JITTER = (
 )
 
 
-class Anova(Illustrated, PermutationTest):
+class Anova(Illustrated, IndividualsTest):
     """Procrustes ANOVA and regression of shape or a measurement on labels and size, tested by permutation."""
 
     name = "anova"
@@ -59,7 +60,16 @@ class Anova(Illustrated, PermutationTest):
         values = {variable: variable.values(specimens, alignment) for variable in formula.variables}
         response = _response(formula, values, alignment)
         tips = tree.tips_of(specimens, self.label) if tree else None
-        model = _Model.of(formula, response, values, tips)
+        model = _Model(response, formula.design(values))
+        repeats = Repeats(np.arange(len(specimens)))
+        if tips:
+            model = _Model.under_tree(formula, response, values, tips)
+        else:
+            explanatory = [own for each, own in values.items() if each != formula.response]
+            repeats = self.repeats(specimens, response, explanatory, model.parameters)
+            if repeats.methods:
+                means = {each: repeats.means(own) for each, own in values.items()}
+                model = _Model(repeats.means(response), formula.design(means))
         terms = procrustes_anova(model.response, model.design, self.permutations, self.seed, study.progress)
 
         explained = str(formula.response or "shape")
@@ -85,12 +95,6 @@ class Anova(Illustrated, PermutationTest):
         figures["terms"] = Chart(
             "Variance by term", partial(_draw_terms, terms), (5.0, 1.0 + 0.35 * min(len(terms), 30))
         )
-        if alignment:
-            notes = [
-                *alignment.notes,
-                *notes,
-                *([] if tips else repetition_notes(alignment, len(response) - terms[-1].df)),
-            ]
         return Findings(
             specimens.census,
             _headline(explained, terms) + (" This allows for the tree." if tips else ""),
@@ -102,8 +106,15 @@ class Anova(Illustrated, PermutationTest):
             },
             tables=tables,
             figures=figures,
-            notes=[*notes, *(tips.notes if tips else ())],
-            **methods_of(specimens.census, alignment, *self._methods(formula, equation, tips), scoring),
+            notes=[
+                *(alignment.notes if alignment else ()),
+                *notes,
+                *repeats.notes,
+                *(tips.notes if tips else ()),
+            ],
+            **methods_of(
+                specimens.census, alignment, repeats.methods, *self._methods(formula, equation, tips), scoring
+            ),
         )
 
     def _formula(self, study: Study) -> Formula:
@@ -178,13 +189,16 @@ class _Model:
     response: np.ndarray
     design: dict[str, np.ndarray]
 
+    @property
+    def parameters(self) -> int:
+        """How many columns it has, with the intercept."""
+        return 1 + sum(columns.shape[1] for columns in self.design.values())
+
     @classmethod
-    def of(
-        cls, formula: Formula, response: np.ndarray, values: Mapping[Variable, np.ndarray], tips: Tips | None
+    def under_tree(
+        cls, formula: Formula, response: np.ndarray, values: Mapping[Variable, np.ndarray], tips: Tips
     ) -> "_Model":
-        """A row a specimen; or under a tree, as many rows as tips, with their shared history taken out."""
-        if not tips:
-            return cls(response, formula.design(values))
+        """As many rows as tips, with the tips' shared history taken out."""
         design = formula.design({each: tips.values(own, str(each)) for each, own in values.items()})
         return cls(
             tips.whitening @ tips.means(response),

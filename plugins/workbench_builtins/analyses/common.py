@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
-from workbench.api import Alignment, Individuals, ShapeAnalysis
+from workbench.api import ShapeAnalysis
 
 SIGNIFICANT = 0.05  # the p at or under which a headline says that there is an effect
 
@@ -39,14 +39,3 @@ def answer(p: float, claim: str, figures: str = "") -> str:
 def listed(words: Sequence[str], last: str = "and") -> str:
     """Words as a list in a sentence: a, b and c."""
     return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
-def repetition_notes(alignment: Alignment, parameters: int = 0) -> list[str]:
-    """A warning if specimens are repeated images of individuals, unless a model has `parameters` for each."""
-    individuals = Individuals.of(alignment, np.zeros(len(alignment.shapes)))
-    if not individuals.source or parameters >= individuals.count:
-        return []
-    return [
-        f"By {individuals.source}, these are repeated images of {individuals.count} individuals. Each image counts"
-        " here as an individual of its own, so p is too small wherever individuals are compared."
-    ]

@@ -28,10 +28,11 @@ from workbench.api import (
     procrustes_anova,
     some_of,
 )
-from workbench_builtins.analyses.common import PermutationTest, answer
+from workbench_builtins.analyses.common import answer
 from workbench_builtins.analyses.discriminant import CanonicalVariates
 from workbench_builtins.analyses.figures import Enclosure, IllustratedGroups, Illustrator, ScoreAxis, Scores
 from workbench_builtins.analyses.methods import methods_of
+from workbench_builtins.analyses.repeats import IndividualsTest
 from workbench_builtins.analyses.spread import disparity_test
 
 if TYPE_CHECKING:
@@ -41,16 +42,11 @@ MOST_TESTED_IN_PAIRS = 12  # groups; with more, no pair could pass once adjusted
 JITTER = 0.25  # how far marks are spread to each side of their group's row, as a share of the way to the next
 
 
-class Groups(IllustratedGroups, PermutationTest):
+class Groups(IllustratedGroups, IndividualsTest):
     """Whether groups differ in mean shape and in disparity, and how well shape tells a specimen's group."""
 
     name = "groups"
     label: LabelName = Field("", description="The label that names the groups; needed if there are several.")
-    individual: LabelName = Field(
-        "auto",
-        examples=["file names"],
-        description="What tells repeated images of one individual: a label, a pattern in the file names, auto or none.",
-    )
 
     def run(self, study: Study) -> Findings:
         """The tests, the distances between means, and the cross-validated classification."""
@@ -130,7 +126,9 @@ class Groups(IllustratedGroups, PermutationTest):
         while True:
             alignment = self.align(specimens)
             alignment.require_variation()
-            individuals = Individuals.of(alignment, categories(specimens, label), self.individual)
+            individuals = Individuals.of(
+                specimens, alignment.variables, categories(specimens, label), self.individual
+            )
             what = f"individuals (as told by {individuals.source}; the option 'individual' changes that)"
             specimens = _without_lone_groups(specimens, label, individuals.codes, what)
             if len(specimens) == len(alignment.specimens):

@@ -28,10 +28,11 @@ from workbench.api import (
     similarity_modes,
     some_of,
 )
-from workbench_builtins.analyses.common import PermutationTest, answer, repetition_notes
+from workbench_builtins.analyses.common import answer
 from workbench_builtins.analyses.figures import WIDTH
 from workbench_builtins.analyses.methods import methods_of
 from workbench_builtins.analyses.pls import Covariation, covariation_test
+from workbench_builtins.analyses.repeats import IndividualsTest, Repeats
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,7 +46,7 @@ _RANGE = re.compile(r"([0-9]{1,6})(?:\s*[-–:]\s*([0-9]{1,6}))?")
 _HOW = "Write the option 'modules' as 1-5;6-12, counting landmarks from 1, or as names of paths with ; between them."
 
 
-class Modularity(PermutationTest):
+class Modularity(IndividualsTest):
     """Whether parts of a shape covary less with each other than within themselves, by the covariance ratio."""
 
     name = "modularity"
@@ -77,7 +78,8 @@ class Modularity(PermutationTest):
                 "Landmarks in no module were aligned with the rest, but not tested:"
                 f" {some_of(np.array(alignment.scheme.names)[~used])}."
             )
-        covariance = np.cov(alignment.variables.T)
+        repeats = self.repeats(specimens, alignment.variables)
+        covariance = np.cov(repeats.means(alignment.variables).T)
         ratios = _Ratios.of(covariance, used).by_pair(members[None, :, used])[0]
         fair = _Ratios.of(_with_pose_restored(covariance, alignment.mean), used)
 
@@ -87,7 +89,7 @@ class Modularity(PermutationTest):
         test = permutation_test(
             modularity, used.sum(), self.permutations, self.seed, members.size, study.progress
         )
-        pairs = self._pairs(alignment, dict(zip(wanted, members, strict=True)), ratios)
+        pairs = self._pairs(alignment, repeats, dict(zip(wanted, members, strict=True)), ratios)
         r_pls = np.mean([row["r_pls"] for row in pairs.records()])
         p_pls = pairs.records()[0]["p_pls"] if len(members) == 2 else np.nan
         together = answer(p_pls, "their shapes covary") if np.isfinite(p_pls) else ""
@@ -116,10 +118,11 @@ class Modularity(PermutationTest):
                     (WIDTH, 2.8),
                 )
             },
-            notes=[*alignment.notes, *notes, *repetition_notes(alignment)],
+            notes=[*alignment.notes, *notes, *repeats.notes],
             **methods_of(
                 specimens.census,
                 alignment,
+                repeats.methods,
                 f"Modularity of {len(members)} modules ({'; '.join(wanted)}) was measured by the covariance ratio, CR"
                 " (Adams, 2016), averaged over rotations of the shapes and over pairs of modules. It was tested"
                 " against random assignments of landmarks to modules of the same sizes. For that test, the four"
@@ -131,13 +134,18 @@ class Modularity(PermutationTest):
             ),
         )
 
-    def _pairs(self, alignment: Alignment, members: dict[str, np.ndarray], ratios: np.ndarray) -> Table:
+    def _pairs(
+        self, alignment: Alignment, repeats: Repeats, members: dict[str, np.ndarray], ratios: np.ndarray
+    ) -> Table:
         """Each two modules' covariance ratio, and their correlation with its test."""
         together = {
-            name: alignment.shapes[:, own].reshape(len(alignment.shapes), -1) for name, own in members.items()
+            name: repeats.means(alignment.shapes[:, own].reshape(len(alignment.shapes), -1))
+            for name, own in members.items()
         }
         # One superimposition makes any two parts covary, so a test needs each part's shape on its own.
-        apart = {name: self._alone(alignment, own) for name, own in members.items() if own.sum() > 2}
+        apart = {
+            name: repeats.means(self._alone(alignment, own)) for name, own in members.items() if own.sum() > 2
+        }
         rows = []
         for (one, other), ratio in zip(combinations(members, 2), ratios, strict=True):
             p = np.nan

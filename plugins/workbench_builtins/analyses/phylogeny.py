@@ -1,5 +1,6 @@
 """Phylogenetic signal in shape, and the tree drawn in shape space."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -68,11 +69,11 @@ class Phylogeny(IllustratedGroups, PermutationTest):
         components = PrincipalComponents.of(tips.means(alignment.variables))
         scores = components.scores  # the same distances as between the shapes, in fewer columns
         test = permutation_test(
-            partial(_signal, tips, scores),
+            _signal(tips, scores),
             len(scores),
             self.permutations,
             self.seed,
-            scores.size,
+            len(scores) ** 2,
             study.progress,
         )
 
@@ -117,21 +118,29 @@ class Phylogeny(IllustratedGroups, PermutationTest):
         )
 
 
-def _signal(tips: Tips, values: np.ndarray, orders: np.ndarray) -> np.ndarray:
-    """K, for each order (batch, tips) in which `values` (tips, variables) are dealt to the tips.
+def _signal(tips: Tips, values: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """What gives K for each order (batch, tips) in which centred `values` (tips, variables) are dealt to the tips.
 
-    It is their spread about the root over their spread once the tree is allowed for, as a share of what Brownian
-    motion gives for that ratio.
+    K is their spread about the root over their spread once the tree is allowed for, as a share of what Brownian
+    motion gives for that ratio. Both spreads follow from the tips' inner products, however many the variables.
     """
     count = len(values)
-    dealt = values[orders.T].reshape(count, -1)
-    about_root = dealt - tips.root_weights @ dealt
-    plain, allowed = (
-        np.square(each).sum(axis=0).reshape(len(orders), -1).sum(axis=1)
-        for each in (about_root, tips.whitening @ about_root)
+    products = values @ values.T
+    residuals = tips.whitening - tips.whitening.mean(axis=0)
+    # The first gives the spread once the tree is allowed for, and the second the root's distance from the mean.
+    weights = np.array([residuals.T @ residuals, np.outer(tips.root_weights, tips.root_weights)]).reshape(
+        2, -1
     )
     root_variance = tips.root_weights @ tips.covariance @ tips.root_weights
-    return plain / allowed * (count - 1) / (tips.covariance.trace() - count * root_variance)
+    expected = (tips.covariance.trace() - count * root_variance) / (count - 1)
+
+    def signal(orders: np.ndarray) -> np.ndarray:
+        allowed, root = (
+            weights @ np.array([products[order].take(order, axis=1).ravel() for order in orders]).T
+        )
+        return (products.trace() + count * root) / allowed / expected
+
+    return signal
 
 
 def _draw_branches(tips: Tips, xy: np.ndarray, axes: "Axes") -> None:

@@ -24,9 +24,10 @@ from workbench.api import (
     permutation_test,
     some_of,
 )
-from workbench_builtins.analyses.common import PermutationTest, answer, listed, repetition_notes
+from workbench_builtins.analyses.common import answer, listed
 from workbench_builtins.analyses.figures import Illustrated, Illustrator, ScoreAxis, Scores, draw_trends
 from workbench_builtins.analyses.methods import methods_of
+from workbench_builtins.analyses.repeats import IndividualsTest
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -86,7 +87,7 @@ def covariation_test(
     return test.p, test.z
 
 
-class Pls(Illustrated, PermutationTest):
+class Pls(Illustrated, IndividualsTest):
     """Whether shape covaries with a block of other numbers, such as diet or climate, by partial least squares."""
 
     name = "pls"
@@ -122,10 +123,13 @@ class Pls(Illustrated, PermutationTest):
         if constant := [variable.name for variable in variables if variable.name not in names]:
             notes.append(f"These are the same for every specimen, and were left out: {some_of(constant)}.")
         block = block[:, varies] / (block[:, varies].std(axis=0, ddof=1) if self.standardise else 1)
-        covariation = Covariation.of(alignment.variables, block)
-        p, z = covariation_test(alignment.variables, block, self.permutations, self.seed)
+        repeats = self.repeats(specimens, alignment.variables, block.T)
+        tested = repeats.means(alignment.variables), repeats.means(block)
+        covariation = Covariation.of(*tested)
+        p, z = covariation_test(*tested, self.permutations, self.seed)
 
-        of_shape, of_block = covariation.scores
+        of_shape = (alignment.variables - alignment.variables.mean(axis=0)) @ covariation.directions[0]
+        of_block = (block - block.mean(axis=0)) @ covariation.directions[1]
         weights = covariation.directions[1]
         illustrator = Illustrator(self, study.images, alignment)
         scores = Scores(
@@ -166,10 +170,11 @@ class Pls(Illustrated, PermutationTest):
                     (4.0, 0.8 + 0.2 * min(len(names), MOST_BARS)),
                 ),
             },
-            notes=[*alignment.notes, *notes, *repetition_notes(alignment), *illustrator.notes()],
+            notes=[*alignment.notes, *notes, *repeats.notes, *illustrator.notes()],
             **methods_of(
                 specimens.census,
                 alignment,
+                repeats.methods,
                 f"Covariation between shape and {listed(names)}{', scaled to unit variance,' if self.standardise else ''}"
                 " was assessed by two-block partial least squares (Rohlf and Corti, 2000). The correlation between"
                 " the scores of the first pair of axes was tested by permuting the specimens of one block.",

@@ -30,9 +30,10 @@ from workbench.api import (
     some_of,
     transform,
 )
-from workbench_builtins.analyses.common import PermutationTest, answer
+from workbench_builtins.analyses.common import answer
 from workbench_builtins.analyses.figures import Illustrated, Illustrator, Scores, component_axes
 from workbench_builtins.analyses.methods import methods_of
+from workbench_builtins.analyses.repeats import IndividualsTest
 from workbench_builtins.analyses.sides import Sides
 
 FEWEST_INDIVIDUALS = 3
@@ -41,15 +42,10 @@ LOPSIDED = (
 )
 
 
-class Symmetry(Illustrated, PermutationTest):
+class Symmetry(Illustrated, IndividualsTest):
     """Directional and fluctuating asymmetry, with the symmetric and asymmetric parts of each individual's shape."""
 
     name = "symmetry"
-    individual: LabelName = Field(
-        "auto",
-        examples=["file names"],
-        description="What says which images are of one individual: a label, a pattern in the file names, auto or none.",
-    )
     side: LabelName = Field(
         "",
         description="For paired structures, the label that says left or right. If none, the scheme's mirror pairs.",
@@ -111,7 +107,7 @@ class Symmetry(Illustrated, PermutationTest):
         if len(names) != 2:
             raise WorkbenchError(f"'{label}' must name two sides, and has {len(names)}: {some_of(names, 6)}.")
         second = categories(specimens, label) == names[1]
-        individuals = Individuals.of(self.align(specimens), second, self.individual)
+        individuals = Individuals.of(specimens, self.align(specimens).variables, second, self.individual)
         shares = group_means(second.astype(float), individuals.codes)
         has_both = (shares > 0) & (shares < 1)
         if has_both.sum() < FEWEST_INDIVIDUALS:
@@ -158,7 +154,9 @@ class Symmetry(Illustrated, PermutationTest):
             raise WorkbenchError(f"No specimen has the mirror partner of {some_of(lone)}.")
         alignment = self.align(specimens)
         alignment.require_variation()
-        individuals = Individuals.of(alignment, np.zeros(len(specimens)), self.individual)
+        individuals = Individuals.of(
+            specimens, alignment.variables, np.zeros(len(specimens)), self.individual
+        )
         if individuals.count < FEWEST_INDIVIDUALS:
             raise WorkbenchError(
                 f"This needs {FEWEST_INDIVIDUALS} or more individuals, and has {individuals.count}."

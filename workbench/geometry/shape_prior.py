@@ -14,11 +14,11 @@ from workbench.geometry.procrustes import procrustes_mean, similarity_modes, to_
 # Lengths are shares of the object's size.
 _ASSUMED_DEVIATION = 0.03  # of a coordinate between specimens; it counts as one more shape
 _UNSEEN_REACH = 0.3  # over which deformations that the sample has not shown are smooth
-_UNSEEN_ROUGHNESS = 0.05  # the variance of a landmark on its own, beside their 1
-_UNSEEN_FLOOR = 0.05  # their variance over the sample's, however large that is
-_UNSEEN_SHAPES = 2  # and this many shapes' worth more, which fades as shapes are added
-_JOINTED_DEVIATION = 0.02  # takes the assumed one's place where the heavy tails allow for the rest
-_POOLED_SHAPES = 3  # of the mean of all landmarks, that each one's own variance takes
+_UNSEEN_ROUGHNESS = 0.05  # the variance of a landmark on its own, where theirs is 1
+_UNSEEN_FLOOR = 0.05  # their variance as a share of the sample's, however many shapes there are
+_UNSEEN_SHAPES = 2  # that share is raised by this over the number of shapes
+_JOINTED_DEVIATION = 0.02  # replaces the assumed deviation for an object with limbs
+_POOLED_SHAPES = 3  # each landmark's own variance takes this many shapes' worth of the mean of all
 _LONE = 0.3  # a landmark this far from its nearest moves on its own as much as with the others
 _IMPUTATION_ROUNDS = 3  # of estimating unknown points and the covariance in turn
 _AT_PIN = 1e-3  # pixels: points this near their pins need no solve

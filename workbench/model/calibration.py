@@ -23,13 +23,14 @@ _LIKENESSES = {PRESENCE: 0.3, CORRELATION: 0.4}
 _LEAST_SCATTER = 0.15  # of a likeness among landmarks that show: new specimens differ more than a few did
 _USUALLY_SHOWN = 0.98  # the chance that a landmark shows, if no training image has any hidden
 
-_FLOOR = 0.25  # added to a ratio of signs or errors before its log, so that one near 0 counts for little
+_FLOOR = 0.25  # added to a ratio of signs before its log, so that one near 0 counts for little
+_ERROR_FLOOR = 0.05  # the same for a ratio of errors; more would understate what the signs tell
 _USUAL_EFFECT = 0.3  # of a sign's log on the log of the error, until the trials say otherwise
-_BELIEF = 0.3  # in that effect, over the number of images; with less, it follows the chance of a few trials
+_BELIEF = 0.15  # in that effect, over the number of images; with less, it follows the chance of a few trials
 _POOLED_IMAGES = 3  # few images say little about one landmark, so each takes this many of the mean of all
 # Where trials flatter a fitter, its radii are widened by the first of these plus the second
 # over the number of landmarks, all over the number of images.
-_SMALL_SAMPLE = (1.6, 5)
+_SMALL_SAMPLE = (1.6, 9)
 _TAILS = (1.8, 3.5)  # the bounds of a radius90 over the median error; the first is a Gaussian's
 _ACCEPTED_SLACK = 0.32  # of a usual correction: the deviation of an accepted point from the truth
 
@@ -95,7 +96,7 @@ class Calibration:
             return broad
 
         predictors = broad._predictors(trials.signs)[known]
-        targets = np.log((trials.errors / _typical(trials.errors, images))[known] + _FLOOR)
+        targets = np.log((trials.errors / _typical(trials.errors, images))[known] + _ERROR_FLOOR)
         effects = _regress(predictors, targets, _BELIEF / images)
         errors = _with_slack(trials)
         typical = _typical(errors, images)

@@ -16,24 +16,32 @@ from workbench.model.fit import Fit, Status
 # that is fitted head to tail can be nearly convincing, but rounds past the second are costly and seldom right.
 _GOOD_ENOUGH = (0.5, 1.5)
 
-# These are of mismatch.
-NEAR_TIE = 0.05  # two searches of one object differ by about this much
+# Differences in mismatch.
+NEAR_TIE = 0.05  # between two searches of one object; a smaller one decides nothing
 _TELLING = 0.15  # a pose that is worse by this is a third as likely, and by twice this, next to never right
-_EQUALLY_GOOD = 0.2  # two specimens differ by about this much
+# Between two specimens; a fit elsewhere that is within this of the best is a second object.
+_EQUALLY_GOOD = 0.2
 
-_ANOTHER_OBJECT = 0.5  # of the object's size, between centres: nearer fits are of the same object
+_ANOTHER_OBJECT = 0.5  # object sizes between the centres of two fits, under which they are of the same object
 
-_POSES_A_PLACE = 4  # that are fitted at most
-_SCORE_COST = 3.0  # of mismatch, for each share by which a pose's score falls short of the best at its place,
-_MOST_SHORTFALL = 0.1  # up to this share
-# Mismatch is a mean over the landmarks, so with more than these it is steadier, and the score counts less.
-_FEW_LANDMARKS = 6
-_MOST_MISSES = 4  # places in a row that hold no object; the locator's later ones are worse still
-_MOST_MISMATCH = 0.5  # of an object that no one has asked for
-_MOST_COVERED = 0.35  # of its body, by better objects; neighbours that only touch stay under it
-_COVERED_COST = 0.7  # of mismatch, for all of its body: it may owe its likeness to the object that covers it
-_SAME_POINT = 0.15  # radii
-_SAME_POSE = 0.7  # radii between a detection and a fit; a quarter turn makes about twice this
+# For finding every object in an image.
+_POSES_A_PLACE = 4  # the most that are fitted at one place; more cost time
+# A pose's mismatch is raised by the first times the share by which its score falls short of the best at its place,
+# counted up to the second. Without this, a pose that lies across two neighbours can win.
+_SCORE_COST = 3.0
+_MOST_SHORTFALL = 0.1
+_FEW_LANDMARKS = 6  # with more landmarks than this, mismatch is steadier, so that cost is scaled down
+_MOST_MISSES = 4  # places in a row that hold no object, after which the locator's weaker ones are not tried
+_MOST_MISMATCH = 0.5  # a fit that is worse is not reported; with more, clutter is taken for objects
+# The share of an object that better ones may cover; neighbours that only touch stay under it.
+_MOST_COVERED = 0.35
+# Mismatch added for each share that is covered, as the likeness may be the other object's.
+_COVERED_COST = 0.7
+
+# These two are in multiples of a shape's `radius`.
+_SAME_POINT = 0.15  # two fits that put a landmark this near agree on it
+# The mean distance under which two shapes have one pose; a quarter turn makes about twice this.
+_SAME_POSE = 0.7
 _CLICK_REACH = 2.5  # deviations of a footprint: a place farther out is not on the object
 
 

@@ -18,7 +18,7 @@ from workbench.model.search import Search
 # A fit is doubtful, and then lost, past these mismatches. They lie on either side of halfway to no object at all.
 _DOUBTFUL = 0.4
 _LOST = 0.6
-_VAGUE = 12  # the doubt past which a fit is often a tenth of the object's size off, and so is doubtful too
+_VAGUE = 11.5  # the doubt past which a fit is often a tenth of the object's size off, and so is doubtful too
 _GUESS = 0.25  # of the object's size: the radius of a point that is hidden, far outside the image, or lost
 
 

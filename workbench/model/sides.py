@@ -22,9 +22,8 @@ from workbench.model.search import Search
 
 _SAME_PLACE = 0.15  # of the object's size: twins in two mean shapes are nearer than this, though limbs move
 _TURNS = np.linspace(0, 2 * np.pi, 12, endpoint=False)  # from which two shapes are matched
-_IN_ORDER = (
-    1.5  # twins are usually listed in the same order, so that pairing wins unless it is this much worse
-)
+# Twins are usually listed in the same order, so that pairing wins unless it is this much worse.
+_IN_ORDER = 1.5
 
 
 class Sides(NamedTuple):

@@ -18,9 +18,8 @@ class Decoding(NamedTuple):
     candidates: int = 24  # of each landmark's hottest cells are weighed; the rest hold no mass
     rounds: int = 8  # of belief propagation, which has settled by then
     freedom: float = 1.5  # of a link's Student's t; with more, a limb cannot go where none has been seen
-    least_weight: float = (
-        0.001  # times the number of landmarks: a link that counts for less is skipped, for speed
-    )
+    # Times the number of landmarks: a link that counts for less is skipped, for speed.
+    least_weight: float = 0.001
     peak: float = 0.8  # votes this near are for one peak
     taken: float = 3.0  # nats that it costs to share a peak with a landmark that is usually two peaks away
     pooling: float = 0.5  # votes about this near a landmark's place count equally toward it
@@ -51,39 +50,49 @@ class Peaks(NamedTuple):
 
 def beliefs(peaks: Peaks, links: Links, settings: Decoding) -> np.ndarray:
     """The chance (m, k) of each vote, given the votes of all the other landmarks."""
-    votes = peaks.votes
+    # The two axes are kept apart, since numpy is slow over a last axis of two.
+    rows, columns = np.ascontiguousarray(peaks.votes.transpose(2, 0, 1))
+    count = len(rows)
+    usual_lengths = np.linalg.norm(links.offsets, axis=2)
     # Two feet look alike, so both heat maps peak on the plainer one, and one of them must give way.
-    apart = np.linalg.norm(links.offsets, axis=2) > 2 * settings.peak
-    contested = np.square(votes[:, None] - votes[:, :1]).sum(axis=3).min(axis=2) < settings.peak**2
-    joined = (links.weights > settings.least_weight * len(votes)) | (apart & contested)
+    apart = usual_lengths > 2 * settings.peak
+    to_best = np.square(rows[:, None] - rows[:, :1]) + np.square(columns[:, None] - columns[:, :1])
+    contested = apart & (to_best.min(axis=2) < settings.peak**2)
+    joined = (links.weights > settings.least_weight * count) | contested
     first, second = np.nonzero(np.triu(joined | joined.T, 1))
 
-    offsets = votes[first, :, None] - votes[second, None]
-    usual = links.offsets[first, second]
-    gaps = offsets - usual[:, None, None]
-    squares = ((gaps @ links.precisions[first, second, None]) * gaps).sum(axis=3)
+    def of_links(values: np.ndarray) -> np.ndarray:
+        """From values (m, m), those of the joined pairs, to go with arrays (pairs, k, k)."""
+        return values[first, second, None, None]
+
+    down = rows[first, :, None] - rows[second, None]
+    across = columns[first, :, None] - columns[second, None]
+    lengths = np.sqrt(down * down + across * across)
+    down -= of_links(links.offsets[..., 0])
+    across -= of_links(links.offsets[..., 1])
+    (a, b), (_, c) = (map(of_links, each) for each in links.precisions.transpose(2, 3, 0, 1))
+    squares = (a * down + 2 * b * across) * down + c * across * across
     # A limb may also swing to an angle that no training image has, as long as it keeps its length.
-    lengths = np.hypot(offsets[..., 0], offsets[..., 1])
-    stretches = lengths - np.linalg.norm(usual, axis=1)[:, None, None]
-    swung = np.square(stretches) / links.length_variances[first, second, None, None]
-    power = -(settings.freedom / 2 + 1)
-    densities = (1 + squares / settings.freedom) ** power + settings.swing * (
-        1 + swung / settings.freedom
-    ) ** power
-    costs = -np.log(densities) * links.weights[first, second, None, None]
-    shared = apart[first, second, None, None] & (lengths < settings.peak)
-    agreement = np.exp(-costs - np.float32(settings.taken) * shared)
+    swung = np.square(lengths - of_links(usual_lengths)) / of_links(links.length_variances)
+    densities = _student(squares, settings.freedom) + settings.swing * _student(swung, settings.freedom)
+    is_shared = of_links(apart) & (lengths < settings.peak)
+    agreement = np.exp(np.log(densities) * of_links(links.weights) - np.float32(settings.taken) * is_shared)
 
     # Each link carries a message each way: the first half of them to `first`, and the rest to `second`.
     agreement = np.concatenate([agreement, agreement.swapaxes(1, 2)])
     senders = np.concatenate([second, first])
-    receives = (np.arange(len(votes))[:, None] == np.concatenate([first, second])).astype(np.float32)
+    receives = (np.arange(count)[:, None] == np.concatenate([first, second])).astype(np.float32)
     messages = np.zeros(agreement.shape[:2], np.float32)
     for _ in range(int(settings.rounds)):
         others = (peaks.logits + receives @ messages)[senders] - np.roll(messages, len(first), axis=0)
         news = np.log((agreement @ softmax(others, axis=1)[..., None])[..., 0] + 1e-30)
         messages = (messages + news) / 2  # damped, or loops would make them swing
     return softmax(peaks.logits + receives @ messages, axis=1)
+
+
+def _student(squares: np.ndarray, freedom: float) -> np.ndarray:
+    """The density of Student's t in the plane at these squared distances, where its peak is 1."""
+    return np.exp(np.log(1 + squares / freedom) * -(freedom / 2 + 1))
 
 
 def settle(peaks: Peaks, chances: np.ndarray, settings: Decoding) -> tuple[np.ndarray, np.ndarray]:
@@ -93,7 +102,7 @@ def settle(peaks: Peaks, chances: np.ndarray, settings: Decoding) -> tuple[np.nd
     stays on one of two far peaks.
     """
     votes = peaks.votes
-    distances = np.linalg.norm(votes[:, None] - votes[:, :, None], axis=3)
+    distances = np.sqrt(sum(np.square(axis[:, None] - axis[..., None]) for axis in votes.transpose(2, 0, 1)))
     places = votes[np.arange(len(votes)), (distances @ chances[..., None])[..., 0].argmin(axis=1)]
     for _ in range(5):  # Weiszfeld's iteration
         weights = chances / np.hypot(np.linalg.norm(votes - places[:, None], axis=2), settings.pooling)

@@ -24,25 +24,24 @@ from workbench_builtins.heatmaps.views import STRETCH, EncodedView, training_vie
 
 _SIZES = (4.0, 9.0)  # cells across the object: parts blur together in fewer, and more only cost time
 _IMAGE_CELLS = 400  # that a usual whole image should take, within those sizes
-COSTLY_CELLS = (
-    5000  # of a whole image, about two seconds; rather than pass it, an object gets as few as two cells
-)
+# Of a whole image, about two seconds; rather than pass it, an object gets as few as two cells.
+COSTLY_CELLS = 5000
 _MOST_CELLS = 40_000  # of a whole image; smaller objects than that allows are not sought
 _TILE = 28  # cells a side, as attention's cost grows with the square of a picture
 _OVERLAP = 2  # cells on each side of a tile, which give its edge some context
 _GRID = 15  # cells a side of a training view
-_VIEWS = 50
-_VIEWS_AN_IMAGE = 2  # more
+_VIEWS = 50  # in all, and `_VIEWS_AN_IMAGE` more for each image, up to `_MOST_VIEWS`
+_VIEWS_AN_IMAGE = 2  # with fewer, a large set shows each image at too few turns
 _MOST_VIEWS = 160
 _SCALE = 0.15  # the deviation of a view's log size
 _FAR_SHARE = 0.2  # of views wander off the object, to show its surroundings
-_LANDMARK_PARTS = 20
-_OTHER_PARTS = 24  # on a grid over and around the object, which bends with the landmarks
-_PART_WIDTH = 0.5  # the deviation of the weights of the cells that show a part
+_LANDMARK_PARTS = 20  # the most parts that lie on landmarks
+_OTHER_PARTS = 24  # more parts, on a grid over and around the object that bends with the landmarks
+_PART_WIDTH = 0.5  # cells: the deviation of the weights of those that show a part
 _WEAKEST = 0.05  # of the strongest part's response, so that a useless one's noise is not magnified
-_ONE_IMAGE_RESPONSE = 0.65  # of its own, that another image is expected to give
-_STRONGEST = 1.2  # no one part may outvote the others
-_WHITENING_FLOOR = 1.0  # more than for the softmax, as nothing else holds a discriminant back
+_ONE_IMAGE_RESPONSE = 0.65  # the share of a lone training image's response that another is expected to give
+_STRONGEST = 1.2  # responses are cut off here, so that no one part can outvote the others
+_WHITENING_FLOOR = 1.0  # more than for the heat maps, as nothing else keeps these weights small
 
 
 class PartDetector(NamedTuple):

@@ -9,16 +9,16 @@ from workbench_builtins.locators.scanning import ScanningLocator
 
 _CELL = 4  # pixels between histograms
 _POSITIVES_AN_IMAGE = 12
-_POSITIVES = (120, 240)  # however few or many the images, though each is used once
-_MOST_POSITIVES = 1000
+_POSITIVES = (120, 240)  # the bounds on windows of the object, though every image gives at least one
+_MOST_POSITIVES = 1000  # bounds the time for a set of thousands
 _SCENES_AN_IMAGE = 5
-_SCENES = (50, 120)  # that are scanned for background in each round
-_PER_SCENE = 12  # windows of background
+_SCENES = (50, 120)  # the bounds on pictures that are scanned for background in each round
+_PER_SCENE = 12  # windows of background from each of those
 _THINNING = 3  # every so many of the best windows is kept, since neighbours are nearly the same
 _ANY_TURN_SHARE = 0.3  # of scenes, so that the object at a wrong turn is learned as background
-_SCENE_OCTAVES = (-1, 0.7)  # from the object's size, likewise
-_OFF_OBJECT = 0.25  # of its size: a window that is nearer is no fair negative
-_SHRINKAGE = 2  # of the covariance, in mean variances; there are far fewer images than dimensions
+_SCENE_OCTAVES = (-1, 0.7)  # around the object's size, so that it is learned as background at a wrong size
+_OFF_OBJECT = 0.25  # object sizes: a window that is nearer to the object is not taken as background
+_SHRINKAGE = 2  # mean variances added to the covariance, as there are far fewer images than dimensions
 _CONTRAST_FLOOR = 0.3  # of the picture's mean, so that noise in flat regions is not magnified
 
 

@@ -28,21 +28,21 @@ from workbench.api import (
 # Half a step of either is about as far as a fitter can reach.
 ANGLE_STEP = np.deg2rad(15)
 SCALE_STEP = 1.17
-HANDICAP = 0.6  # of score, for each unit of a hand's handicap in mismatch
+HANDICAP = 0.6  # the score that a hand loses for each unit of its handicap in mismatch
 _ALL_TURNS = np.arange(-11, 13)  # in steps
-_TURN_SLACK = 1.5  # steps past those seen, over the root of the number of images
+_TURN_SLACK = 1.5  # steps that are scanned past the turns seen, over the root of the number of images
 _SEEN = (0.01, 0.99)  # the quantiles of training's poses, so that a stray one does not widen the scan
-_OVERHANG = 0.35  # of the window, since an object may be partly outside the image
+_OVERHANG = 0.35  # the share of the window that may lie outside the image
 _LARGEST = 1.3  # of the image's longer side: the largest object that is sought
 _PEAKS = 2  # that are kept at each size and turn
-_UNSEEN_SIZE_COST = 0.3  # of score, for each squared log factor past the sizes seen
-_NEAR_USUAL_COST = 0.02  # that of about 30% past them
+_UNSEEN_SIZE_COST = 0.3  # the score that is lost for each squared log factor past the sizes seen
+_NEAR_USUAL_COST = 0.02  # sizes that cost less, up to about 30% past those seen, are scanned at every turn
 _DISTINCT = 0.12  # of the object's size: starts that are nearer would lead to the same fit
 _MOST_PIXELS = 6_000_000  # of one resampled image; smaller objects than that allows are not sought
 _MOST_OBJECTS = 200  # peaks that are kept at each size and turn, when every object is wanted
 _MOST_DETECTIONS = 5000  # of one round, which bounds the time to sort them out
 _LEAST_SCORE = 0.35  # of the best score: a lower peak is no other object
-_UNLIKELY_HAND = 0.4  # of handicap: such a hand is scanned only if the other shows nothing
+_UNLIKELY_HAND = 0.4  # a hand with a greater handicap is scanned only if the other shows nothing
 _NEAR = 1.3  # object sizes on each side of a place hold any object that covers it
 
 
@@ -214,14 +214,16 @@ def distinct(points: np.ndarray, other: np.ndarray, share: float) -> bool:
     return np.linalg.norm(points - other, axis=1).mean() > share * object_size(other)
 
 
-def distinct_poses(detections: Sequence[Detection], share: float) -> list[Detection]:
+def distinct_poses(
+    detections: Sequence[Detection], share: float, most: int = _MOST_DETECTIONS
+) -> list[Detection]:
     """The detections, best first, without those within `share` of the object's size of a better one in their hand."""
     ordered = sorted(detections, key=lambda each: -each.score)[:_MOST_DETECTIONS]
     shapes = np.array([each.points for each in ordered])
     hands = np.array([each.mirrored for each in ordered])
-    kept = []
+    kept: list[Detection] = []
     left = np.arange(len(ordered))
-    while len(left):
+    while len(left) and len(kept) < most:
         best = ordered[left[0]]
         kept.append(best)
         gaps = np.linalg.norm(shapes[left] - best.points, axis=2).mean(axis=1)

@@ -26,27 +26,33 @@ from workbench.api import (
 )
 from workbench_builtins.heatmaps.parts import COSTLY_CELLS, PartDetector
 from workbench_builtins.locators.histogram_template import HistogramTemplate
-from workbench_builtins.locators.scanning import HANDICAP, distinct, distinct_poses, part_around
+from workbench_builtins.locators.scanning import HANDICAP, distinct_poses, part_around
 
-_TURNS = np.deg2rad(np.arange(0, 360, 15))
-_SCALES = 1.15 ** np.arange(-3, 4)  # about the size that an image is encoded for
-_UNUSUAL_SCALE_COST = 0.3  # of score, for each squared log factor
-# Of score: enough to settle how a round object lies, and too little to hide a turned one.
-_UNSEEN_TURN_COST = 0.06
+_TURNS = np.deg2rad(np.arange(0, 360, 15))  # half a step is about as far as the heat maps can reach
+_SCALES = 1.15 ** np.arange(-3, 4)  # around the size that an image is encoded for
 _LARGEST = 128  # pixels across the object in a view of the part detector
-_FINER = 2  # votes are counted on a grid this much finer than the cells
-_OUTSIDE = 0.25  # what a part beyond the image counts, between background's 0 and a part's 1
+_FINER = 2  # votes are counted on a grid this many times as fine as the cells
 _PEAKS = 3  # that are kept at each pose
-_RIVAL = 0.88  # of the best score: a pose this good is fitted at once,
-_SECOND_OBJECT = 0.8  # and so is this good a place elsewhere
-_WORTH_TRYING = 0.6  # and one this good if those fail
-_HOPELESS = 0.48  # right poses vote over about 0.52, and an image with no object under about 0.46
-_APART = 0.2  # of the object's size: nearer starts lead the network to the same fit
-_ELSEWHERE = 0.7  # of the object's size, between centres
-_SAME_SIZE = 1.4  # the factor within which one encoding serves
-_OTHER_SIZES = (0.5, 2.0)  # of the usual, which are tried last
-_ANOTHER_OBJECT = 0.5  # of the best score: when every object is wanted, a place this good is offered
+
+# A pose's score is the mean response of the parts: 1 for a part that shows, and 0 for background.
+# The response of a part beyond the image; with 0, an object at the edge would lose to clutter.
+_OUTSIDE = 0.25
+_UNUSUAL_SCALE_COST = 0.3  # the share of a score that is lost for each squared log factor of scale
+# The share that a turn unseen in training loses. It settles how a round object lies; more would hide a turned one.
+_UNSEEN_TURN_COST = 0.06
+_HOPELESS = 0.48  # right poses score over about 0.52, and an image with no object under about 0.46
+
+# Shares of the best score. Lower ones find more objects, and cost a fit for each pose that they let through.
+_RIVAL = 0.88  # another pose this good is fitted in the first round
+_SECOND_OBJECT = 0.8  # so is one this good at another place
+_WORTH_TRYING = 0.6  # a pose this good is fitted if the first round fails
+_ANOTHER_OBJECT = 0.5  # when every object is wanted, a place this good is offered
 _POSES_A_PLACE = 60  # the best at each such place, among which a few are distinct
+
+_APART = 0.2  # object sizes between two starts, under which they lead the network to the same fit
+_ELSEWHERE = 0.7  # object sizes between two centres, past which they are different places
+_SAME_SIZE = 1.4  # sizes within this factor of each other share one encoding of the image
+_OTHER_SIZES = (0.5, 2.0)  # multiples of the usual size, which are tried last
 
 
 class Voting(HistogramTemplate):
@@ -195,14 +201,7 @@ def _in_rounds(detections: Sequence[Detection], most: int) -> Iterator[list[Dete
     if detections[0].score < _HOPELESS:
         yield [detections[0]]
         return
-    kept: list[Detection] = []
-    for each in detections:
-        if all(
-            each.mirrored != other.mirrored or distinct(each.points, other.points, _APART) for other in kept
-        ):
-            kept.append(each)
-        if len(kept) == 10 * most:
-            break
+    kept = distinct_poses(detections, _APART, 10 * most)
     best = kept[0]
     first = [each for each in kept[: most - 1] if each.score >= _RIVAL * best.score] or [best]
     reach = _ELSEWHERE * np.ptp(best.points, axis=0).mean()

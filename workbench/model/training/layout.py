@@ -17,14 +17,12 @@ from workbench.geometry.pose import as_complex, object_size
 # 0.35, and a paw that leaves a lever 0.7.
 _LIMBER = 0.25  # past this, a pose from the landmarks is less exact than that of a fixed camera
 _LOOSE = 0.42  # and past this, it means nothing
-_NO_BETTER = (
-    1.12  # turning and scaling explain nothing if shapes are only this much farther apart without them
-)
+# Turning and scaling explain nothing if shapes are only this much farther apart without them.
+_NO_BETTER = 1.12
 _STILL = 0.04  # of the object's size: the deviation of a landmark that keeps its place in the frame
 _JOINED = 0.05  # of the object's size: the deviation of the distance between two landmarks of one part
-_LEAST_SHARE = (
-    0.3  # of the frame, that a scene's landmarks must range over; a smaller one needs a closer view
-)
+# Of the frame, that a scene's landmarks must range over; a smaller one needs a closer view.
+_LEAST_SHARE = 0.3
 _FEWEST_IMAGES = 3  # with fewer, one odd pose would decide
 
 

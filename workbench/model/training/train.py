@@ -5,8 +5,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial.distance import cdist
 
 from workbench.appearance.identity import Identity
 from workbench.appearance.learning import LevelLearner
@@ -17,33 +15,25 @@ from workbench.contracts.search import Hands
 from workbench.contracts.training import Annotated, Scene, TrainingSet
 from workbench.data.example import Example
 from workbench.data.image_set import ImageSet
-from workbench.data.scheme import Scheme
 from workbench.data.subjects import class_of
 from workbench.errors import WorkbenchError
 from workbench.geometry.pose import object_size
 from workbench.geometry.procrustes import is_collinear, thinness
 from workbench.geometry.shape_prior import ShapePrior
-from workbench.model.hands import MOST_MATCHED, find_mirrored, with_mirror_pairs
+from workbench.model.hands import find_mirrored, with_mirror_pairs
 from workbench.model.model import LazyAppearance, Model
 from workbench.model.networks import NoWeightsError, fetch, network_of
 from workbench.model.recipe import Recipe
 from workbench.model.sides import Sides, find_sides
 from workbench.model.training.crops import CropCache, Crops, Needs, load_crops
 from workbench.model.training.layout import centred_mean, find_scene
+from workbench.model.training.other_hand import learn_hands
 from workbench.model.training.placement import judge_placements
 from workbench.model.training.steps import learn_pipeline
 from workbench.parallel import Progress, map_on_cores, one_blas_thread, silent
 
 _READING_SHARE = 0.2  # of the progress bar
-_BOTH_HANDS = 0.1  # of the examples: a hand that this many have is as likely as the other,
-_EVEN_HANDS = 0.3  # or this many, if the object is symmetric
-# The margin for an object whose other hand fits as well as its own, and for one whose other hand plainly does not.
-# That hand's mismatch is measured in convincing mismatches, as a precise model can tell a slight asymmetry.
-_OTHER_HAND_MISMATCHES = (0.6, 1.5)
-_HAND_MARGINS = (0.5, 0.08)
-_SAME_PLACES = 0.06  # of the object's size
-_SAME_PLACES_CREDIT = 0.4
-_NAMED = 5  # examples in a note
+_NAMED = 5  # the most examples or landmarks that a note lists
 _MOSTLY_OUTSIDE = 0.5  # of an example's points: with more outside its image, they belong to another
 _PLAINLY_WIDE = 0.1  # of thinness: where other examples are this wide, a collinear one is a mistake
 
@@ -133,7 +123,7 @@ def train(
     )
     with one_blas_thread():
         progress(0.95, "Trying the other hand")
-        hands = _hands(model, images, mirrored, scheme)
+        hands = learn_hands(model, images, mirrored, scheme)
     progress(1.0, "Done")
     return replace(model, hands=hands)
 
@@ -189,38 +179,6 @@ def _completed(
     details = [replace(each.detail, points=prior.complete(filled(each.detail))) for each in crops]
     others = [replace(each.surroundings, points=prior.complete(filled(each.surroundings))) for each in crops]
     return prior, details, others
-
-
-def _hands(model: Model, images: ImageSet, mirrored: np.ndarray, scheme: Scheme) -> Hands:
-    """The usual hand of the examples, and a margin that is wide if the object looks like its mirror image.
-
-    Which fits a face better is chance, and the wrong one swaps its eyes. A wing needs no such protection.
-    """
-    if model.is_scene:
-        return Hands((False,))
-    usual = bool(mirrored.mean() > 0.5)
-    if model.pipeline.sides:
-        return Hands((usual, not usual))
-    unusual = np.mean(mirrored != usual)
-    if unusual >= _BOTH_HANDS:
-        # No picture tells the hand of a symmetric object, so the commoner one remains the better guess.
-        margin = np.interp(unusual, (_BOTH_HANDS, _EVEN_HANDS), (max(_HAND_MARGINS), 0))
-        return Hands((usual, not usual), float(margin) if scheme.mirror_pairs else 0.0)
-    if model.scheme.mirror_pairs:  # a person has said that it is symmetric
-        return Hands((usual, not usual), max(_HAND_MARGINS))
-
-    def mismatch(index: int) -> float:
-        example = images[index]
-        fit = model.first_guess(images.pixels(example), not mirrored[index])
-        truth = example.points[example.confirmed]
-        stride = 1 + len(fit.points) // MOST_MATCHED
-        gaps = cdist(truth[::stride], fit.points[::stride])
-        # Landing on the same places under other names is a sign of symmetry that a turned head does not hide.
-        same_places = gaps[linear_sum_assignment(gaps)].mean() < _SAME_PLACES * object_size(truth)
-        return fit.mismatch / fit.convincing - (_SAME_PLACES_CREDIT if same_places else 0)
-
-    in_other_hand = min(map_on_cores(mismatch, {0, len(images) // 2, len(images) - 1}))
-    return Hands((usual, not usual), float(np.interp(in_other_hand, _OTHER_HAND_MISMATCHES, _HAND_MARGINS)))
 
 
 def _with_weights(recipe: Recipe, progress: Progress) -> tuple[Recipe, list[str]]:

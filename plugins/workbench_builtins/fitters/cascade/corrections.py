@@ -16,14 +16,14 @@ _ROUNDS = 8  # of expectation-maximisation, which has settled by then
 _BIAS_EVERY = 4  # rounds, the bias is estimated again
 _UNCORRECTED_QUANTILE = 0.95  # with no correction to go by, one is taken to be among the worst errors
 _HALF_WEIGHT_IMAGES = 40  # at which the held-out errors count as much as the assumed form
-_ASSUMED_INFLATION = 2  # of the errors' variance, as accepted labels hide some of it
-_TAPER_REACH = 0.08  # of the object's size, times the root of the number of images
+_ASSUMED_INFLATION = 2  # multiplies the errors' variance, as accepted labels hide some of it
+_TAPER_REACH = 0.08  # object sizes, times the root of the number of images: farther correlations are faded
 
-# Each in corrections: where errors are clipped, and an accepted label's variance (in their squares).
+# In multiples of a usual correction, or of its square. Errors are clipped at the two `_CLIP`s.
 _COVARIANCE_CLIP = 2.5  # beyond it lie slips, which would swamp a covariance
-_COVARIANCE_NOISE = 0.5
+_COVARIANCE_NOISE = 0.5  # an accepted label's variance, when the covariance is estimated
 _BIAS_CLIP = 0.8  # which way people correct counts for more than how far, so one slip moves little
-_BIAS_NOISE = 1.0
+_BIAS_NOISE = 1.0  # the same for the bias
 
 
 class Errors(NamedTuple):

@@ -40,7 +40,7 @@ STAGE_SIZES = (32, 45, 64, 90, 90, 128, 200, 300, 440)  # of the object at each 
 _MOST_ENLARGEMENT = 1.3  # of the images' own resolution, past which there is nothing more to see
 _WHOLE_STAGES = 4  # the first, which always run, and also read the whole object
 _ROUGH_STAGES = 2  # the first, which bring a rough start as near as an estimator does, and which pins steer
-_PRIOR_WIDENING = 2  # of unseen deformations, as here the prior must yield to what the image shows
+_PRIOR_WIDENING = 2  # multiplies unseen deformations, as here the prior must yield to what the image shows
 
 # How errors go together: the reach of their correlation in object sizes, and the share that is independent.
 _SEARCH_ERRORS = (0.2, 0.3)
@@ -51,7 +51,7 @@ _ONE_IMAGE_ERROR = 0.02  # of a search, in object sizes
 _ONE_IMAGE_PATCH_ERROR = 0.5  # of a patch's answer, in pixels
 
 _POOLED_RESIDUAL = 0.3  # the share of a landmark's usual residual that is the mean of all
-_RESIDUAL_FLOOR = 0.3  # pixels, over the number of images, since few trials understate it
+_RESIDUAL_FLOOR = 0.3  # pixels added to it, over the number of images, since few trials understate it
 
 
 class Learner:

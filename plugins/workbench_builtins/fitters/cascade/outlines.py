@@ -4,17 +4,17 @@ import numpy as np
 
 from workbench.api import Outline, smooth_correlation, smooth_covariance
 
-_SLIDE = 1.5  # errors along an outline, over those across it
+_SLIDE = 1.5  # the deviation of errors along an outline, over that across it
 _SPACING_POWER = 1.3  # sparse outlines err more than in proportion to their spacing
 # Errors stay correlated over this many spacings on an outline of so many landmarks, and by this power on longer.
 _REACH = 1.15
 _REACH_LANDMARKS = 8
 _REACH_POWER = 0.7
-# Variances beside an outline's 1.
+# Further variances, where that across an outline is 1. Larger shared ones make more points follow a drag.
 _REGIONAL = 0.1  # shared with all landmarks nearby, on an outline or not
 _REGIONAL_REACH = 0.15  # of the object's size
-_OWN = 0.15  # of every landmark alone
-_OWN_IF_FREE = 0.3  # more for a corner, or a landmark on no outline
+_OWN = 0.15  # that every landmark has on its own
+_OWN_IF_FREE = 0.3  # added to that for a corner, or a landmark on no outline
 
 
 def assumed_covariance(mean_shape: np.ndarray, outlines: list[Outline]) -> np.ndarray:

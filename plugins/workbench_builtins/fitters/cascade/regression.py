@@ -18,7 +18,7 @@ _WHOLE_RIDGE = 1.0
 _LOCAL_RIDGE = 0.2
 # Fine stages see more of people's disagreement and less signal, so they are held back more.
 _FINE_SIZE = 90  # pixels across the object
-_FINE_POWER = 1.7  # of the size beyond it
+_FINE_POWER = 1.7  # the ridge grows with this power of the size beyond that
 _BACKGROUND_STRIDE = 8  # every so many samples are enough for the mean of all patches
 
 

@@ -12,21 +12,23 @@ from workbench_builtins.fitters.cascade.trials import spread_over
 # A crop costs far more than a sample in it, so each gives several. Past these counts, errors stop falling.
 _CROPS_AN_IMAGE = 6
 _MOST_REPEATED_CROPS = 280  # a larger set gives one crop an image
-_CROPS = (70, 1000)
+_CROPS = (70, 1000)  # the bounds on all the crops of a stage
 _SAMPLES_A_CROP = 12
-_SAMPLES = (1200, 4000)
+_SAMPLES = (1200, 4000)  # the bounds on all the samples of a stage
 _MOST_PATCHES = 165_000  # of one stage, which bounds memory
-_LEAST_SAMPLES = 1500  # that this bound leaves, since the whole object's regressor has about 800 inputs
+_LEAST_SAMPLES = 1500  # are drawn whatever the memory, since the whole object's regressor has 800 inputs
 
 # Each crop is skewed and turned a little, which stands in for objects that were never seen.
 _TURN = 0.1  # radians of deviation
 _SKEW = 0.07  # the deviation of each entry of its matrix
 _GREY_SHARE = 0.15  # of crops lose their colour, so that a grey image still fits
-_ERROR_SHARE = 0.5  # of the held-out errors' deviation, to which a pixel of noise is added
+# Displacements are this share of the held-out errors, plus a pixel; wider ones blur the fit.
+_ERROR_SHARE = 0.5
 
 # Mirror images help a small set. A large one shows how its sides really differ, and they blur that.
 _MIRRORED_IMAGES = 10  # images' worth of crops are mirrored, and never more than half
-_MIRROR_SLACK = 0.1  # of the object's size, past twice the example's own distance from the mean shape
+# Object sizes that a mirrored example may lie from the mean shape, past twice its own gap.
+_MIRROR_SLACK = 0.1
 
 
 class Samples(NamedTuple):

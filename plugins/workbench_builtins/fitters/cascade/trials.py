@@ -10,9 +10,9 @@ from workbench.api import TrainingSet, Trial, align, object_size, perturb_pose, 
 
 _TRIALS_AN_IMAGE = 3
 _TRIALS = (32, 200)  # at least enough for a covariance, and at most what still changes it
-_LEAST_SPREAD = 8  # images that are used however low the effort
-_BEND = 0.04  # of the object's size, over the number of images: the mean of a few lies too near each of them
-_BEND_REACH = 0.3  # of the object's size
+_LEAST_SPREAD = 8  # the fewest images that are used, however low the effort
+_BEND = 0.04  # object sizes, over the number of images: starts are bent, as the mean of a few is near each
+_BEND_REACH = 0.3  # object sizes over which that bend is smooth
 
 
 def spread_over(count: int, total: float) -> np.ndarray:

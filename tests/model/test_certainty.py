@@ -1,0 +1,55 @@
+"""What calibration makes of held-out trials, and what a rival pose does to a fit."""
+
+import numpy as np
+import pytest
+
+from workbench.api import PRESENCE, Certainty, Pins, Start, Step
+from workbench.model.calibration import Calibration, HeldOut
+from workbench.model.fit import Fit, Status
+from workbench.model.search import Search
+
+SQUARE = np.array([[50.0, 50], [50, 150], [150, 150], [150, 50]])
+
+
+def judged(certainty, points=SQUARE):
+    search = Search([Step(points)], points, certainty)
+    return Fit.judge(search, Start(points, np.eye(3)), Pins.at({}), (200, 200), Status.NOT_FOUND)
+
+
+def trials(seed, count):
+    """Errors that grow with a sign and have heavy tails. The last landmark is hidden in half of the images."""
+    rng = np.random.default_rng(seed)
+    spread = rng.lognormal(0, 0.6, (count, 4))
+    hidden = (rng.random((count, 4)) < 0.5) & (np.arange(4) == 3)
+    errors = np.where(hidden, np.nan, 0.05 * spread * rng.lognormal(0, 0.8, spread.shape))
+    presence = rng.normal(np.where(hidden, 0.35, 1), 0.2)
+    return HeldOut({PRESENCE: presence, "spread": spread}, errors, hidden, np.zeros_like(hidden))
+
+
+def test_likelihoods_come_true_as_often_as_they_say():
+    seen = trials(0, 200)
+    hidden = seen.hidden.sum(axis=0)
+    calibration = Calibration.learn(seen, 200 - hidden, hidden, honest=True, flattery=0)
+    new = trials(1, 600)
+    signs = [{name: sign[index] for name, sign in new.signs.items()} for index in range(600)]
+    fits = [judged(calibration.certainty(each, 100)) for each in signs]
+    likelihoods = np.array([fit.likelihood for fit in fits])
+    for low, high in ((0, 0.3), (0.3, 0.6), (0.6, 0.8), (0.8, 1)):
+        these = (low <= likelihoods) & (likelihoods < high)
+        assert (new.errors[these] < 0.1).mean() == pytest.approx(likelihoods[these].mean(), abs=0.07)
+    within = 100 * new.errors <= [fit.radius90 for fit in fits]
+    assert within[~new.hidden].mean() == pytest.approx(0.9, abs=0.03)
+    assert (likelihoods[new.hidden] > 0.6).mean() < 0.1
+    assert calibration.held_out_error == pytest.approx(np.nanmean(new.errors), rel=0.15)
+
+
+def test_a_rival_pose_halves_the_likelihood_only_where_the_two_differ():
+    fit = judged(Certainty(np.full(4, 2.0), 0.0, shows=np.array([1, 1, 1, 0.0])))
+    rival = judged(Certainty(np.full(4, 2.0), 0.0), SQUARE[[0, 3, 2, 1]])
+    torn = fit.rivalled_by(rival, 0.5)
+    assert (fit.status, torn.status) == ("ok", "doubtful")
+    assert torn.likelihood == pytest.approx([1, 0.5, 1, 0.5])
+    # The landmark that shows only in the rival takes its place from there.
+    np.testing.assert_array_equal(torn.points, SQUARE[[0, 1, 2, 1]])
+    assert torn.radius90[1] > 141
+    assert fit.rivalled_by(rival, 0.02).status == "ok"

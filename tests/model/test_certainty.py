@@ -53,3 +53,9 @@ def test_a_rival_pose_halves_the_likelihood_only_where_the_two_differ():
     np.testing.assert_array_equal(torn.points, SQUARE[[0, 1, 2, 1]])
     assert torn.radius90[1] > 141
     assert fit.rivalled_by(rival, 0.02).status == "ok"
+
+
+def test_an_unlikely_rival_does_not_move_a_point_that_may_be_hidden():
+    fit = judged(Certainty(np.full(4, 2.0), 0.0, shows=np.array([1, 1, 1, 0.3])))
+    rival = judged(Certainty(np.full(4, 2.0), 0.0), SQUARE[[0, 3, 2, 1]])
+    np.testing.assert_array_equal(fit.rivalled_by(rival, 0.02).points, SQUARE)

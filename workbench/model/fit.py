@@ -137,7 +137,7 @@ class Fit:
         gaps = np.linalg.norm(rival.points - self.points, axis=1)
         ours = (1 - chance) * self.shows
         theirs = chance * rival.shows
-        is_theirs = (self.shows < 0.5) & (rival.shows > 0.5)
+        is_theirs = (theirs > ours) & (self.shows < 0.5) & (rival.shows > 0.5)
         is_near = gaps < NEAR * size
         # A radius must reach the rival's place once that holds more than a tenth of the chance.
         reach = np.where(~is_near & (theirs > 0.1 * (ours + theirs)), gaps, 0)

@@ -110,6 +110,12 @@ def test_unlikely_points_are_dropped_short_gaps_filled_and_long_ones_left_out():
     )
 
 
+def test_a_persons_frames_outside_the_tracked_range_are_no_part_of_it():
+    whole = track(tracked(walk("circle", 900)))
+    [totals] = motion(whole.take(np.r_[20, 300:600, 850]))["individuals"]
+    assert (totals["seconds"], totals["seconds_unknown"]) == pytest.approx((10, 0))
+
+
 def test_the_centroid_does_not_leap_when_a_landmark_hides():
     centres = walk("circle", 600)
     points = tracked(centres, jitter=0)

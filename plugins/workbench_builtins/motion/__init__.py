@@ -42,6 +42,8 @@ from workbench_builtins.motion.visits import Visits
 _FEWEST_APART = (
     10  # frames with points; fewer, with no two in a row, are a person's training frames and no track
 )
+# A first or last frame that is farther than this many usual steps from the rest is no part of a track.
+_STRAY_GAPS = 30
 _MUCH_UNKNOWN = 0.1  # of an individual's time; past this its distance is too short to compare with others'
 _WHITTAKER = "Eilers, P. H. C. (2003). A perfect smoother. Analytical Chemistry 75, 3631–3636."
 
@@ -176,7 +178,7 @@ class Motion(Analysis):
             )
         followed = scheme.index[self.landmark] if self.landmark else None
         looked_at = slice(None) if followed is None else slice(followed, followed + 1)
-        track = track.take(~track.where(lambda template: template.excluded))
+        track = _without_stray_ends(track.take(~track.where(lambda template: template.excluded)))
         is_placed = np.isfinite(track.points[..., 0])
         is_unlikely = is_placed & (track.likelihood < self.least_likelihood)
         usable = track.frames[(is_placed & ~is_unlikely)[:, looked_at].any(axis=1)]
@@ -280,6 +282,15 @@ def _scales(tracks: Sequence[Block]) -> dict[str, Example]:
             if template.key.image not in scales or (template.scale and not scales[template.key.image].scale):
                 scales[template.key.image] = template
     return scales
+
+
+def _without_stray_ends(track: Block) -> Block:
+    """A track less the lone frames before and after it, as a person's are when only a range has been tracked."""
+    if len(track) < 2:
+        return track
+    gaps = np.diff(track.frames)
+    near = np.flatnonzero(gaps <= _STRAY_GAPS * np.median(gaps))
+    return track.take(slice(near[0], near[-1] + 2))
 
 
 def _steady_labels(track: Block) -> dict[str, str]:

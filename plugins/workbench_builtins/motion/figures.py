@@ -100,7 +100,7 @@ class Figures:
         is_same = math.isfinite(cell) and np.allclose(
             [side * each.pixel_width for each, (_, side, _) in zip(shown, maps, strict=True)], cell
         )
-        label = f"Seconds in a {cell:.2g} {self._unit} square" if is_same else "Seconds in a cell"
+        label = f"Seconds in each {cell:.2g} {self._unit} square" if is_same else "Seconds in each cell"
         figure.colorbar(image, ax=panels, label=label, shrink=0.6, aspect=25).outline.set_linewidth(0)
 
     def _draw_ground(
@@ -144,15 +144,16 @@ class Figures:
             rows, columns = np.transpose([*zone.corners, zone.corners[0]]) * [[individual.aspect], [1]]
             axes.plot(columns, rows, color="white", linewidth=1.6, zorder=1.5)
             axes.plot(columns, rows, color="black", linewidth=0.7, linestyle=(0, (4, 2)), zorder=1.5)
-            top = (columns[rows <= rows.min() + 0.02 * np.ptp(rows)].mean(), rows.min())
+            topmost = columns[rows <= rows.min() + 0.02 * np.ptp(rows)]
+            top = ((topmost.min() + topmost.max()) / 2, rows.min())
             halo = [withStroke(linewidth=2, foreground="white")]
             axes.annotate(
                 zone.name,
                 top,
-                (0, -3),
+                (0, 2),
                 textcoords="offset points",
                 ha="center",
-                va="top",
+                va="bottom",
                 color="black",
                 path_effects=halo,
             )

@@ -1,7 +1,7 @@
 """Carrying a person's correction of one frame into the tracked frames around it."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -10,6 +10,7 @@ import numpy as np
 
 from workbench.annotating.assistant.assistant import Assistant
 from workbench.annotating.assistant.proposals import Proposal, is_open
+from workbench.annotating.jobs import HandOver
 from workbench.annotating.session import HistoryEntry
 from workbench.annotating.tools.objects import blank_beside
 from workbench.data.example import Example, Key, State
@@ -28,6 +29,7 @@ CORRECTING = "Correcting nearby frames"
 # The most frames that a correction reaches each way. It stops much sooner unless the animal was lost for long, and then
 # tracking that range again is quicker.
 _FARTHEST = 2000
+_FRAMES_AT_ONCE = 24  # that are saved together; with more, the user waits for the nearest ones
 
 log = logging.getLogger("workbench")
 
@@ -42,13 +44,13 @@ class Correction:
     scheme: Scheme
     path: Path
 
-    def carried(self, model: Model, progress: Progress) -> Edits:
-        """The edits to the individual's neighbouring frames. Frames that were right are not among them."""
+    def carried(self, model: Model, progress: Progress) -> Iterator[Edits]:
+        """Yield the edits to the individual's neighbouring frames, the nearest first. Right frames get none."""
         key = self.after.key
         anchor = anchors_of([self.after], self.scheme, model).get(key.frame, {}).get(key.object)
         frames = self._reach()
         if anchor is None or len(frames) == 1:
-            return {}
+            return
 
         def read(frame: int) -> np.ndarray:
             progress(0, f"Correcting frame {frame}")
@@ -66,8 +68,12 @@ class Correction:
                 like = old or replace(blank_beside(self.after, key.object), key=key._replace(frame=frame))
                 new = Proposal.of(fit, model, self.scheme).given_to(like)
                 # Its new place says nothing of whether it is the right individual, so that flag stays.
-                edits[new.key] = (old, replace(new, flag=like.flag if like.flag == Flag.SWAP else ""))
-        return edits
+                flag = like.flag if like.flag == Flag.SWAP else ""
+                edits[new.key] = (old, replace(new, status=str(fit.status), flag=flag))
+            if len(edits) == _FRAMES_AT_ONCE:
+                yield edits
+                edits = {}
+        yield edits
 
     def _reach(self) -> range:
         """The frames around it that have been tracked, as far as a person's nearest other ones of this individual."""
@@ -153,14 +159,20 @@ class Corrector:
         )
 
         def land(edits: Edits) -> None:
-            self._waiting.pop(key, None)
             now = project.examples
             unchanged = {each: pair for each, pair in edits.items() if now.get(each) == pair[0]}
             self._land(Change("Correct nearby frames", unchanged), HistoryEntry.JOINED)
+
+        def work(progress: Progress, hand_over: HandOver) -> None:
+            for edits in correction.carried(model, progress):
+                hand_over(partial(land, edits))
+
+        def end(_: None) -> None:
+            self._waiting.pop(key, None)
             self._go_on()
 
         def fail(error: Exception) -> None:
             self._waiting.pop(key, None)
             log.error("%s", error)
 
-        self._jobs.start(CORRECTING, partial(correction.carried, model), land, fail)
+        self._jobs.stream(CORRECTING, work, end, fail)

@@ -69,7 +69,7 @@ class Answer(NamedTuple):
 _ANSWER_LIST = TypeAdapter(list[Answer])
 
 
-class _Part(NamedTuple):
+class _TrackPart(NamedTuple):
     """One individual in some frames, whose flags are worked out together."""
 
     name: str
@@ -77,7 +77,7 @@ class _Part(NamedTuple):
 
 
 def _flags_of(
-    examples: ExampleStore, scheme: Scheme, video: str, part: _Part, answers: Sequence[Answer]
+    examples: ExampleStore, scheme: Scheme, video: str, part: _TrackPart, answers: Sequence[Answer]
 ) -> list[Flagged]:
     """A part's flags, less those that are answered. An answer holds for as long as its frame is finished."""
     name = part.name
@@ -131,16 +131,16 @@ class FlagList:
         """Forget all flags, and take up those of this video; with no name, of none."""
         self._jobs.cancel(FLAGGING)
         self._video = video
-        self._outdated: set[_Part] = set()  # whose flags are still to be worked out
+        self._outdated: set[_TrackPart] = set()  # whose flags are still to be worked out
         self._visited: list[Flagged] = []
-        self._parts: dict[_Part, list[Flagged]] = {}
+        self._parts: dict[_TrackPart, list[Flagged]] = {}
         self._take({})
         if video:
             self.outdate(
                 ["", *self._session.catalogue.individuals(video)], range(self._session.frames[-1] + 1)
             )
 
-    def _take(self, parts: dict[_Part, list[Flagged]]) -> None:
+    def _take(self, parts: dict[_TrackPart, list[Flagged]]) -> None:
         self._parts |= parts
         self.all = sorted(chain(*self._parts.values()), key=attrgetter("weight"), reverse=True)
         self.spans = np.array([(each.frames.start, each.frames.stop) for each in self.all], int).reshape(
@@ -170,7 +170,7 @@ class FlagList:
     def outdate(self, names: Collection[str], frames: range) -> None:
         """Work out these individuals' flags again, in and around these frames."""
         firsts = range(frames.start // _PART_FRAMES * _PART_FRAMES, frames.stop + 1, _PART_FRAMES)
-        self._outdated.update(_Part(name, first) for name in names for first in firsts)
+        self._outdated.update(_TrackPart(name, first) for name in names for first in firsts)
         self._go_on()
 
     def _go_on(self) -> None:
@@ -182,14 +182,14 @@ class FlagList:
         video = self._video
         answers = self._answers
 
-        def find(progress: Progress) -> dict[_Part, list[Flagged]]:
+        def find(progress: Progress) -> dict[_TrackPart, list[Flagged]]:
             flags = {}
             for number, part in enumerate(sorted(parts)):
                 progress(number / len(parts), part.name)
                 flags[part] = _flags_of(examples, scheme, video, part, answers)
             return flags
 
-        def land(flags: dict[_Part, list[Flagged]]) -> None:
+        def land(flags: dict[_TrackPart, list[Flagged]]) -> None:
             is_new = any(own != self._parts.get(part, []) for part, own in flags.items())
             self._go_on()
             if is_new:

@@ -28,7 +28,6 @@ from workbench.gui.widgets.controls import (
     beside,
     drop_down,
     fill,
-    labelled,
     menu_button,
     push,
     sentence,
@@ -43,7 +42,7 @@ from workbench.parallel import Progress
 _SLIDER = -3  # its place among napari's axes, whatever other layers there are
 _SETTLING = 200  # milliseconds on one frame, after which the user has stopped there
 _CHOICE_WIDTH = 140  # screen pixels
-_MOST_COUNTED = 20  # individuals, in the list of choices
+_COUNTS = {"As annotated": AS_ANNOTATED, "Any number": None, **{str(count): count for count in range(1, 21)}}
 TRACK_FORMATS = {"DeepLabCut predictions": ("dlc-predictions", ".csv"), "A SLEAP project": ("slp", ".slp")}
 _EXPORTING = "Exporting tracks"
 
@@ -58,14 +57,6 @@ class VideoPanel(Panel):
         self.view = TimelineView(workspace)
         self.status = sentence()
         self.status.native.setWordWrap(False)
-        counts = [("As annotated", AS_ANNOTATED), ("Any number", None)]
-        counts += [(str(count), count) for count in range(1, _MOST_COUNTED + 1)]
-        self.count = drop_down(
-            lambda: counts,
-            lambda: setattr(tracking, "count", self.count.value),
-            tooltip="How many individuals to track",
-        )
-        self.count.value = AS_ANNOTATED
         self.plotted = drop_down(
             self._plot_choices,
             self._plot,
@@ -73,9 +64,6 @@ class VideoPanel(Panel):
         )
         self.plotted.native.setFixedWidth(_CHOICE_WIDTH)
         self._track = push("Track", tracking.track, "Follow every individual both ways from your frames")
-        self._span = push(
-            "All frames", self._ask_for_span, "Which frames to track. Or Shift-drag over the timeline."
-        )
         self.zones = ZoneTool(self, canvas)
         exports: dict[str, Action] = {
             **{f"{kind}…": partial(self.export_tracks, kind) for kind in TRACK_FORMATS},
@@ -83,9 +71,8 @@ class VideoPanel(Panel):
         }
         commands = beside(
             push("Suggest", tracking.suggest, "Go to the next of the most different frames, to annotate it"),
-            labelled("Individuals", self.count),
-            self._span,
             self._track,
+            push("Options…", self._ask_for_options, "How many individuals to track, and in which frames"),
             push("◀ Flag", partial(timeline.go_to_flag, -1), "Go back to the flag before"),
             push("Flag ▶", partial(timeline.go_to_flag, 1), "Go to the worst flag that you have not seen"),
             push("Swap", self.swap, "Exchange two identities from this frame on"),
@@ -193,19 +180,25 @@ class VideoPanel(Panel):
             self.timeline.plot(chosen)
         self.canvas.redraw()
 
-    def _ask_for_span(self) -> None:
+    def _ask_for_options(self) -> None:
         count = self.session.frames[-1] + 1
         span = self.tracking.span or range(count)
+        chosen = next(name for name, value in _COUNTS.items() if value == self.tracking.count)
 
-        def choose(first: str = str(span.start), last: str = str(span[-1])) -> None:
-            """The frames to track, counted from 0. Leave both empty for the whole video."""
+        def choose(
+            individuals: Annotated[str, {"choices": list(_COUNTS)}] = chosen,
+            first_frame: str = str(span.start),
+            last_frame: str = str(span[-1]),
+        ) -> None:
+            """Choose any number if animals come and go. Frames count from 0; leave both empty for the whole video."""
             try:
-                frames = range(int(first.strip() or 0), int(last.strip() or count - 1) + 1)
+                frames = range(int(first_frame.strip() or 0), int(last_frame.strip() or count - 1) + 1)
             except ValueError as error:
                 raise WorkbenchError("A frame is a whole number, such as 1500.") from error
             self.tracking.choose_span(None if frames == range(count) else frames)
+            self.tracking.count = _COUNTS[individuals]
 
-        Question(self, "Frames to track", choose).open()
+        Question(self, "What to track", choose).open()
 
     def _refresh(self) -> None:
         timeline = self.timeline
@@ -215,7 +208,7 @@ class VideoPanel(Panel):
         if len(self.session.scheme):
             self.plotted.value = timeline.measurement or timeline.landmark
         span = self.tracking.span
-        self._span.text = f"Frames {span.start}–{span[-1]}" if span else "All frames"
+        self._track.text = "Track range" if span else "Track"
         self.view.outdate()
         self._show_status()
 

@@ -1,10 +1,13 @@
 """The project's one model: what it has learned when it is used, and how it is kept and loaded."""
 
+import re
+import shutil
 from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import workbench
 from tests.annotating.test_loop import drag, visit
@@ -12,7 +15,7 @@ from workbench.annotating import details, schemes
 from workbench.annotating.assistant import status, trainer
 from workbench.annotating.assistant.storage import model_bytes
 from workbench.annotating.workspace import Workspace
-from workbench.api import Key, Scheme, State, WorkbenchError
+from workbench.api import Key, Scheme, State, WorkbenchError, object_size
 from workbench.io.projects import open_project
 from workbench.testing import harness
 
@@ -23,6 +26,12 @@ QUICK = workbench.Recipe.preset("paper").set({"search.size": 40})
 def saved(spots):
     """A model of ten images, as from another project."""
     return workbench.train(spots, QUICK)
+
+
+def load(workspace, model, name, examples=None):
+    model.save(path := workspace.project.root.parent / name, examples)
+    workspace.load_model(path)
+    path.unlink()  # the project has its own copy
 
 
 def finish(workspace, seed):
@@ -105,7 +114,7 @@ def test_a_damaged_kept_model_is_learned_again(opened):
 def test_a_loaded_model_brings_its_scheme_and_proposes_at_once(spot_folder, opened, saved):
     (spot_folder / "landmarks.csv").unlink()
     workspace = opened()
-    workspace.load_model(saved, "spots.aam")
+    load(workspace, saved, "spots.aam")
     workspace.jobs.finish()
     assert (workspace.session.scheme.names, workspace.tools.defining) == (saved.scheme.names, False)
     assert np.abs(workspace.session.saved.points - harness.draw(0)[1]).mean() < 1
@@ -120,8 +129,8 @@ def test_a_loaded_model_matches_by_name_and_one_of_something_else_is_refused(ope
     model = workbench.train(fewer, QUICK)
     workspace = opened()
     with pytest.raises(WorkbenchError, match="too few landmark names"):
-        workspace.load_model(replace(model, scheme=Scheme.numbered(5)), "other.aam")
-    workspace.load_model(model, "five.aam")
+        load(workspace, replace(model, scheme=Scheme.numbered(5)), "other.aam")
+    load(workspace, model, "five.aam")
     truth = visit(workspace, 6)
     assert np.abs(workspace.session.saved.points - truth)[order].mean() < 1
     assert workspace.session.active == 2  # which that model lacks
@@ -136,6 +145,97 @@ def test_a_model_that_an_older_project_chose_still_proposes(spot_folder, opened,
     workspace.learner.set_learning(True)
     workspace.jobs.finish()
     assert workspace.learner.own.example_count == 5
+
+
+def test_a_model_with_its_pictures_goes_on_learning(spot_folder, opened, spots):
+    (spot_folder / "landmarks.csv").unlink()
+    earlier = spots.subset(spots.examples[8:])
+    workspace = opened()
+    load(workspace, workbench.train(earlier, QUICK), "may.aam", earlier)
+    workspace.close()
+    workspace = opened()
+    assert workspace.learner.trainer.begun == 0
+    finish(workspace, 3)
+    workspace.jobs.finish()
+    assert "from 3 images of this project and may.aam." in status.which_model(workspace.learner)
+    workspace.learner.forget_other_work()
+    workspace.jobs.finish()
+    assert workspace.model.example_count == 1
+
+
+def test_a_new_project_learns_from_another_for_as_long_as_it_is_there(spot_folder, opened, tmp_path, caplog):
+    opened().close()
+    (folder := tmp_path / "june").mkdir()
+    Image.fromarray(harness.draw(20)[0]).save(folder / "new.png")
+    with closing(Workspace(open_project(folder)[0])) as workspace:
+        workspace.learn_also_from(spot_folder / "landmarks.aamproj")
+        workspace.jobs.finish()
+        assert np.abs(workspace.session.saved.points - harness.draw(20)[1]).mean() < 1
+    shutil.rmtree(spot_folder)
+    with closing(Workspace(open_project(folder)[0])) as workspace:
+        assert workspace.model.example_count == 5
+        workspace.tools.accept()
+        workspace.jobs.finish()
+        assert workspace.model.example_count == 1
+        assert "learns without spots" in caplog.text
+
+
+def test_a_loaded_model_gives_way_only_to_a_better_one(spot_folder, opened):
+    def model_of(shift):
+        pictures, points = zip(*map(harness.draw, range(20, 30)), strict=True)
+        images = workbench.ImageSet.from_arrays(
+            pictures, np.array(points) + shift, names=harness.SCHEME.names
+        )
+        return workbench.train(images, QUICK)
+
+    rows = (spot_folder / "landmarks.csv").read_text().splitlines()
+    (spot_folder / "landmarks.csv").write_text("\n".join(rows[:9]))
+    workspace = opened()
+    learner = workspace.learner
+    load(workspace, model_of(0), "good.aam")
+    workspace.jobs.finish()
+    assert learner.model is learner.loaded
+    assert re.fullmatch(
+        r"On 1 image of yours, its points are 0\.\d+ px off on average.", status.how_good(learner)
+    )
+    workspace.session.edit("Scale", replace(workspace.session.saved, scale=100.0, unit="µm"))
+    assert re.search(r"are \d\d?(\.\d)? µm off", status.how_good(learner))
+    load(workspace, model_of(np.array([9, 0])), "askew.aam")  # whose landmarks mean other places
+    workspace.jobs.finish()
+    assert learner.model is learner.own
+
+
+def test_untouched_proposals_are_offered_for_renewal_by_a_better_model(spot_folder, opened):
+    rows = (spot_folder / "landmarks.csv").read_text().splitlines()
+    (spot_folder / "landmarks.csv").write_text("\n".join(rows[:9]))
+    workspace = opened()
+    workspace.bulk.propose_all()
+    workspace.jobs.finish()
+    assert workspace.renewal.offered() == []
+    finish(workspace, 1)
+    drag(workspace.tools, 0, visit(workspace, 7)[0])
+    workspace.jobs.finish()
+    workspace.close()
+    workspace = opened()
+    before = dict(workspace.project.examples)
+    assert [key.image for key in workspace.renewal.offered()] == [f"s{seed}.png" for seed in range(2, 7)]
+    workspace.renewal.renew()
+    workspace.jobs.finish()
+    changed = [key.image for key, each in workspace.project.examples.items() if each != before[key]]
+    assert (changed, workspace.renewal.offered()) == ([f"s{seed}.png" for seed in range(2, 7)], [])
+
+
+@pytest.mark.parametrize(
+    ("earlier", "said"),
+    [({3: 9.0}, "with 3. More images still help."), ({3: 1e-6}, "too soon to tell"), ({4: 9.0}, "too soon")],
+)
+def test_the_error_is_said_in_pixels_with_its_trend(opened, earlier, said):
+    learner = opened().learner
+    error = learner.model.held_out_error
+    learner.choices.errors |= earlier
+    size = np.median([object_size(harness.draw(seed)[1]) for seed in (0, 0, 1, 2, 3, 4)])
+    assert f"about {error * size:.2g} px off" in status.how_good(learner)
+    assert said in status.how_good(learner)
 
 
 def test_a_curve_that_is_hidden_for_tracing_is_not_accepted(opened, saved):

@@ -54,7 +54,8 @@ def test_a_drag_pins_refits_and_is_one_step_of_undo(opened):
     before = session.saved
     drag(tools, 0, truth[0] + 2, truth[0] + 6)
     assert np.allclose(session.saved.points[0], truth[0] + 6)
-    assert np.abs(session.saved.points - before.points)[1:].max() > 0.05
+    assert np.allclose(workspace.assistant.proposal.points[0], truth[0] + 6)  # it was a pin of the refit
+    assert np.abs(session.saved.points - truth)[1:].max() < 1  # and the points that were right stay so
     tools.release()
     assert np.abs(session.saved.points[0] - truth[0]).max() < 1
     visit(workspace, 7)

@@ -13,9 +13,7 @@ def trained_once(monkeypatch):
     train = trainer.train
 
     def remembered(images, recipe, *rest, **options):
-        examples = [
-            (each.key, annotation_digest(each), images.path(each.key).read_bytes()) for each in images
-        ]
+        examples = [(each.key, annotation_digest(each), images.pixels(each).tobytes()) for each in images]
         key = (images.scheme.model_dump_json(), repr((recipe.to_dict(), options)), *examples)
         if key not in _MODELS:
             _MODELS[key] = train(images, recipe, *rest, **options)

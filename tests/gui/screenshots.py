@@ -18,7 +18,6 @@ import workbench_samples
 from tests.gui.conftest import keep_settings_in
 from tests.gui.user import User
 from workbench.annotating.assistant.learner import Learner
-from workbench.api import State
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
 
@@ -29,15 +28,12 @@ def capture(me, name):
     path.unlink()
 
 
-def annotate(me, truths, images):
-    """Drag the worst point of each of so many proposals to its place, and accept all but the last."""
-    for number in range(images):
-        if number:
-            me.key("Return")
-        me.wait(600)
-        points, truth = me.session.example.points, truths[me.session.key.image]
-        worst = np.linalg.norm(points - truth, axis=1).argmax()
-        me.drag(points[worst], truth[worst])
+def correct_worst(me, truths):
+    """Drag the worst point of the proposal to its place."""
+    me.wait(600)
+    points, truth = me.session.example.points, truths[me.session.key.image]
+    worst = np.linalg.norm(points - truth, axis=1).argmax()
+    me.drag(points[worst], truth[worst])
 
 
 def main(review):
@@ -59,12 +55,13 @@ def main(review):
         )
         me, truths = User(napari.Viewer(), folder), workbench_samples.truth("leaves")
         me.key("Return")
-        annotate(me, truths, 2)
+        correct_worst(me, truths)
         capture(me, "annotate")
+        me.key("Ctrl+Z")
         me.press("Propose for all", me.tab("Review"))
         me.wait(600)
         capture(me, "review")
-        look_over("Annotate", "Review", "Scheme", "Measure")
+        look_over("Annotate", "Review", "Scheme", "Check")
 
         Learner.learn = lambda *_: None  # the other pictures need no proposals, and they take a while
         me.workbench.files.open(workbench_samples.copy("leaves", Path(scratch, "study", "leaves")))
@@ -79,6 +76,7 @@ def main(review):
         me.tab("Measure")
         me.wait()
         capture(me, "outlines")
+        look_over("Measure")
 
         me.workbench.files.open(workbench_samples.copy("faces", Path(scratch, "faces")))
         me.wait()
@@ -91,7 +89,7 @@ def main(review):
         me.press("Run")
         me.wait(600)
         capture(me, "compare")
-        me.press("Make it the working model")
+        me.press("Train the model this way")
         me.wait()
         me.tab("Explore").sliders[0].value = 2
         capture(me, "explore")
@@ -103,16 +101,7 @@ def main(review):
         capture(me, "fit")
         look_over("Fit", "Explore", "Compare")
 
-        first, second = me.session.project.image_set().annotated().examples[:2]
-        me.session.edit(
-            "Two mistakes",
-            first.with_points([3, 12], first.points[[12, 3]], State.PLACED),
-            second.with_points(7, second.points[7] + 25, State.PLACED),
-        )
-        me.press("Check", me.tab("Check"))
-        me.wait(600)
-        me.click_row(me.workbench.panels["Check"].table, 0)
-        look_over("Check", "Train")
+        look_over("Train")
         me.viewer.close()
 
 

@@ -261,7 +261,7 @@ def test_sweep_compare_and_open_the_worst_fit(user, spot_folder, tmp_path, monke
 
     me.tab("Compare")
     assert not me.workbench.canvas.layers.overlay.visible
-    me.press("Make it the working model")
+    me.press("Train the model this way")
     me.wait()
     me.choose(me.tab("Fit").figure, "Held-out errors")
     me.wait()

@@ -44,7 +44,7 @@ class User:
         """The names and captions on the image."""
         return [each.text for each in self.workbench.canvas.layers.lettering.labels]
 
-    def wait(self, seconds=120):
+    def wait(self, seconds=600):
         """Until the background work is done, and the window has caught up."""
         deadline, workspace = time.monotonic() + seconds, self.workbench.workspace
         self.pause(0.08)

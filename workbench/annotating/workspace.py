@@ -1,6 +1,7 @@
 """All that is open in one window: the session, its tools, and the model."""
 
 import logging
+from pathlib import Path
 from uuid import uuid4
 
 from psygnal import Signal
@@ -9,8 +10,10 @@ from workbench.annotating import schemes
 from workbench.annotating.assistant.assistant import Assistant
 from workbench.annotating.assistant.bulk import BulkProposer
 from workbench.annotating.assistant.learner import Learner
+from workbench.annotating.assistant.other_work import name_of
 from workbench.annotating.assistant.proposals import check_shared
 from workbench.annotating.assistant.renewal import Renewal
+from workbench.annotating.assistant.storage import Loaded
 from workbench.annotating.jobs import Jobs
 from workbench.annotating.passes import NO_HELP, NoLearner
 from workbench.annotating.read_ahead import ReadAhead
@@ -21,10 +24,13 @@ from workbench.annotating.video.tracking import Tracking
 from workbench.data.image_set import ImageSet
 from workbench.data.passes import PassProject
 from workbench.data.project import Project
+from workbench.data.scheme import Scheme
 from workbench.errors import WorkbenchError
 from workbench.evaluation.results import Evaluation
+from workbench.io.read.sources import open_set
 from workbench.model.model import Model
 
+READING_OTHER = "Reading other work"
 _EVALUATION = "evaluation/"
 
 log = logging.getLogger("workbench")
@@ -66,17 +72,41 @@ class Workspace:
         """Whether `model` learned from points of this project that have since been changed or removed."""
         return self.learner.is_outdated()
 
-    def load_model(self, model: Model, name: str) -> None:
-        """Propose at once with a model from the file `name`. A project with no landmarks yet takes the model's."""
+    def load_model(self, path: Path) -> None:
+        """Propose at once with a saved model. A project with no landmarks yet takes the model's."""
+        try:
+            data = path.read_bytes()
+        except OSError as error:
+            raise WorkbenchError(f"{path} cannot be read: {error.strerror}.") from error
+        loaded = Loaded.from_bytes(data, path.name)
+        self._take_scheme(loaded.model.scheme)
+        check_shared(loaded.model, self.session.scheme)
+        self.learner.load(loaded, data, path.name)
+        self.assistant.propose()
+
+    def learn_also_from(self, source: Path) -> None:
+        """Have the model learn from another project as well, once that has been read and its landmarks match."""
+        own = self.project.image_set().subset([])
+
+        def read(_: object) -> ImageSet:
+            other = open_set(source).annotated()
+            own.joined_with(other)  # which refuses a set that cannot be learned from
+            return other
+
+        def take(other: ImageSet) -> None:
+            self._take_scheme(other.scheme)
+            self.learner.learn_also_from(source)
+            log.info("The model now learns also from the %d examples of %s.", len(other), name_of(source))
+
+        self.jobs.start(READING_OTHER, read, take)
+
+    def _take_scheme(self, scheme: Scheme) -> None:
+        """Give a project that has no landmarks these ones."""
         if self.pass_name:
             raise WorkbenchError(NO_HELP)
-        session = self.session
-        if not len(session.scheme):
-            schemes.adopt(session, model.scheme)
-            session.go_to(session.key)
-        check_shared(model, session.scheme)
-        self.learner.load(model, name)
-        self.assistant.propose()
+        if not len(self.session.scheme):
+            schemes.adopt(self.session, scheme)
+            self.session.go_to(self.session.key)
 
     def keep(self, evaluation: Evaluation) -> None:
         """Add an evaluation to those that the project stores."""

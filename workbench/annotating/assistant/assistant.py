@@ -206,6 +206,8 @@ class Assistant:
         image = self.session.prepared_image()
         if not (self.refits and model and image and (example.states == State.PROPOSED).any()):
             return example
+        if example.status and not example.lost:
+            return example  # its other points come from tracking, which is better than one frame's fit
         try:
             hand = self._hands.get(example.key)
             self.proposal = Proposal.make(model, self.session.scheme, example, image, start, mirrored=hand)

@@ -3,15 +3,19 @@
 import logging
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from psygnal import Signal
 
-from workbench.annotating.assistant.quality import Audition, does_better, held_out_error
-from workbench.annotating.assistant.storage import Learned, ModelStore, Standing
+from workbench.annotating.assistant.other_work import OtherWork
+from workbench.annotating.assistant.quality import Audition, does_better
+from workbench.annotating.assistant.storage import Learned, Loaded, ModelStore, Standing
 from workbench.annotating.assistant.trainer import FETCHING, LEARNING, Trainer
 from workbench.annotating.jobs import Jobs
 from workbench.annotating.session import Session
+from workbench.data.files import relative_path
 from workbench.data.history import Change
+from workbench.data.image_set import ImageSet
 from workbench.errors import WorkbenchError
 from workbench.model.model import Model
 from workbench.model.recipe import Recipe
@@ -36,17 +40,19 @@ class Learner:
         self._store = ModelStore(session.project)
         self.choices = self._store.choices()
         self.learns = self._store.learns()
-        self.loaded = self._store.loaded()
+        loaded = self._store.loaded(self.choices.loaded_name)
+        self.loaded = loaded.model if loaded else None
         self._kept = self._store.learned()
         self.trainer = Trainer(session, jobs, self._stored_recipe(), self._kept)
         self.trainer.held_out = self.choices.held_out
+        self._set_other_work(loaded.examples if loaded else None)
         self.model = self._chosen_model()
         self.generation = 0  # goes up whenever `model` is another one
         self._audition: Audition | None = None
         self._earlier: list[Model] = []
         self.trainer.trained.connect(self._on_trained)
-        self.trainer.weights_settled.connect(self._on_weights_settled)
-        self.trainer.state_changed.connect(self.state_changed.emit)
+        self.trainer.stopped_waiting.connect(self._on_stopped_waiting)
+        self.trainer.began.connect(self.state_changed.emit)
         session.opened.connect(self._on_opened)
         session.edited.connect(self._on_edited)
         self.learn()
@@ -84,7 +90,7 @@ class Learner:
         if not self.model:
             return None
         error = self.choices.loaded_error if self.model is self.loaded else None
-        return Standing(self.model.example_count, error or held_out_error(self.model))
+        return Standing(self.model.example_count, error or self.model.held_out_error)
 
     def note_proposed(self) -> None:
         """Remember that the proposals which wait for review are of the model as it now stands."""
@@ -102,6 +108,12 @@ class Learner:
         learned = self.trainer.learned
         return bool(
             learned and self.model is learned.model and self.trainer.examples.has_changed(learned.digests)
+        )
+
+    def _set_other_work(self, kept: ImageSet | None) -> None:
+        root = self.session.project.root
+        self.trainer.other_work = OtherWork(
+            tuple((root / each).resolve() for each in self.choices.sources), kept
         )
 
     def _chosen_model(self) -> Model | None:
@@ -135,15 +147,24 @@ class Learner:
         if self.learns:
             self.trainer.train_if_due(self.loaded is not None, thoroughly)
 
-    def _on_weights_settled(self) -> None:
+    def _on_stopped_waiting(self) -> None:
         self.learn()
         self.state_changed.emit()
 
     def _on_trained(self) -> None:
         own = self.own
-        if own and not self.trainer.is_stand_in and (error := held_out_error(own)):
+        is_final = not (self.trainer.is_stand_in and self.trainer.may_get_network)
+        if own and is_final and (error := own.held_out_error):
             fewer = {count: each for count, each in self.choices.errors.items() if count < own.example_count}
             self._choose(errors=fewer | {own.example_count: error})
+        knows_all = (
+            own
+            and self.loaded
+            and self.trainer.other_work.kept
+            and own.example_count >= self.loaded.example_count
+        )
+        if knows_all:  # it has learned from the loaded model's examples too
+            self._choose(prefers_loaded=False, loaded_error=None)
         self._try_loaded()
         self._go_on()
 
@@ -225,12 +246,38 @@ class Learner:
 
         self.trainer.train_with(job, recipe, held_out, adopt)
 
-    def load(self, model: Model, name: str) -> None:
-        """Propose with a model from the file `name`, until the project's own does better."""
-        self._store.keep_loaded(model)
-        self.loaded = model
+    def load(self, loaded: Loaded, data: bytes, name: str) -> None:
+        """Propose with the model in the file `name`, until the project's own does better. `data` is that file."""
+        self._store.keep_loaded(data)
+        self.loaded = loaded.model
         self._choose(loaded_name=name, prefers_loaded=True, loaded_error=None, loaded_tried=0)
+        self._change_other_work(loaded.examples)
         self._try_loaded()
+
+    def learn_also_from(self, source: Path) -> None:
+        """Learn from another project or annotation file as well, for as long as it stays where it is."""
+        way = relative_path(source, self.session.project.root)
+        self._choose(sources=tuple(dict.fromkeys([*self.choices.sources, way])))
+        self._change_other_work(self.trainer.other_work.kept)
+
+    def forget_other_work(self) -> None:
+        """Drop the loaded model and the other projects, and learn from this project alone."""
+        self._store.keep_loaded(None)
+        self.jobs.cancel(AUDITIONING)
+        self.loaded = None
+        self._choose(sources=(), loaded_error=None, loaded_tried=0)
+        if not self.trainer.examples.digests():
+            self.trainer.forget()  # all that it knew was from elsewhere
+            self._store.keep_learned(b"")
+        self._change_other_work(None)
+
+    def _change_other_work(self, kept: ImageSet | None) -> None:
+        before = self.trainer.other_work.digest()
+        self._set_other_work(kept)
+        if self.trainer.other_work.digest() != before:
+            self.jobs.cancel(LEARNING)
+            self._choose(errors={})  # they were measured on other images
+        self.learn()
         self._announce()
 
     def use(self, model: Model) -> None:

@@ -13,7 +13,7 @@ from workbench.geometry.pose import object_size
 from workbench.model.model import Model
 from workbench.model.training.crops import overlaps
 
-_FAR = 0.2  # of the object's size: a pin moved this far says that the proposal is no use as a start
+_FAR = 0.2  # of the object's size: if most pins are this far from a proposal, it is no use as a start
 
 
 class Proposal(SchemeFit):
@@ -47,7 +47,7 @@ class Proposal(SchemeFit):
 def _usable_start(
     model: Model, start: np.ndarray, pins: Pins, mirrored: bool, shape: tuple[int, ...]
 ) -> np.ndarray | None:
-    """`start`, or one through the pins if they are far from it; None if that is no place to search from."""
+    """`start`, or one through the pins if most are far from it; None if that is no place to search from."""
 
     def usable(points: np.ndarray) -> bool:
         return object_size(points) >= 1 and overlaps(points, shape)
@@ -55,7 +55,7 @@ def _usable_start(
     if not usable(start):
         return None
     gaps = np.linalg.norm(start[pins.indices] - pins.positions, axis=1)
-    if len(pins) > 1 and object_size(pins.positions) > 1 and (gaps > _FAR * object_size(start)).any():
+    if len(pins) > 1 and object_size(pins.positions) > 1 and np.median(gaps) > _FAR * object_size(start):
         start = model.start_from(dict(zip(pins.indices.tolist(), pins.positions, strict=True)), mirrored)
     return start if usable(start) else None
 

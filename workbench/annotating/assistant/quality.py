@@ -17,11 +17,6 @@ MISS = 0.1  # an error beyond which a point is not on its landmark at all
 _MOST_TRIED = 12  # finished examples on which a loaded model is tried; each costs a fit
 
 
-def held_out_error(model: Model) -> float | None:
-    """A model's error on the images that its training held out; None if it had too few."""
-    return getattr(model, "held_out_error", None)
-
-
 class Audition:
     """Tries a loaded model on the images that a person has finished here. Each image is fitted only once."""
 
@@ -62,13 +57,13 @@ class Audition:
         errors = np.linalg.norm(points - example.points, axis=1) / max(object_size(example.truth), 1)
         errors = np.nan_to_num(errors, nan=MISS)  # a landmark that the model lacks
         # An accepted point may be this model's own proposal. That shows it to be close, and not that it is exact.
-        least = np.where(example.states == State.ACCEPTED, held_out_error(self.model) or 0, 0)
+        least = np.where(example.states == State.ACCEPTED, self.model.held_out_error or 0, 0)
         return float(np.maximum(errors, least)[example.confirmed].mean())
 
 
 def does_better(own: Model, loaded: Model, loaded_error: float | None) -> bool:
     """Whether a project's own model should take over from a loaded one, which has this error on its images."""
-    own_error = held_out_error(own)
+    own_error = own.held_out_error
     if loaded_error is None:  # it learned from these very images
         return own.example_count >= loaded.example_count
     return loaded_error > (MISS if own_error is None else own_error)

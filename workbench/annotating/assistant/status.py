@@ -3,6 +3,7 @@
 import numpy as np
 
 from workbench.annotating.assistant.learner import Learner
+from workbench.annotating.assistant.other_work import name_of
 from workbench.annotating.assistant.trainer import FETCHING, LEARNING
 from workbench.annotating.tools.objects import has_shape
 from workbench.data.example import State
@@ -27,7 +28,7 @@ def which_model(learner: Learner) -> str:
     is_busy = bool(learner.jobs.running.keys() & {LEARNING, FETCHING})
     if not model:
         if is_busy:
-            return f"No model yet. It is learning from {_images(trainer.unlearned_count)}…"
+            return "No model yet. It is learning from the finished images…"
         if trainer.failure:
             return f"No model yet. {trainer.failure}"
         if not learner.learns:
@@ -41,7 +42,10 @@ def which_model(learner: Learner) -> str:
     if learner.choices.recipe:
         name += f" ({learner.recipe.title()})"
     held_out = f", with {trainer.held_out:.0%} held out" if trainer.held_out else ""
-    return f"Proposing with {name}, from {count}{held_out}. {_state(learner, is_busy)}"
+    work = trainer.other_work
+    others = [name_of(each) for each in (*work.sources, work.kept) if each]
+    origin = f" of this project and {', '.join(others)}" if others else ""
+    return f"Proposing with {name}, from {count}{origin}{held_out}. {_state(learner, is_busy)}"
 
 
 def _state(learner: Learner, is_busy: bool) -> str:
@@ -107,7 +111,7 @@ def next_step(learner: Learner) -> str:
     following = session.next_unfinished()
     if not following and session.saved.finished:
         return "Every image is done. Look for mistakes in Check, then export or analyse."
-    if finished < ENOUGH_TO_BEGIN and not learner.loaded:
+    if finished < ENOUGH_TO_BEGIN and not (learner.loaded or learner.choices.sources):
         return f"Finish about five images, and the model does the rest. You have {finished}."
     if (
         learner.choices.proposed_by

@@ -5,12 +5,14 @@ import json
 import logging
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel, ValidationError
 
 from workbench.annotating.assistant.examples import Digests
 from workbench.data.example import Key
+from workbench.data.image_set import ImageSet
+from workbench.data.kept_examples import read_examples
 from workbench.data.project import Project
 from workbench.errors import WorkbenchError
 from workbench.model.file.loading import read_model, write_model
@@ -59,6 +61,19 @@ class Learned:
         )
 
 
+@dataclass(frozen=True)
+class Loaded:
+    """A model that the user gave."""
+
+    model: Model
+    examples: ImageSet | None  # if it was saved with its pictures
+
+    @classmethod
+    def from_bytes(cls, data: bytes, name: str) -> Self:
+        """From a model's file, which messages call `name`."""
+        return cls(read_model(io.BytesIO(data), name), read_examples(io.BytesIO(data), name))
+
+
 class Standing(NamedTuple):
     """How good a model is."""
 
@@ -71,6 +86,7 @@ class ModelChoices(BaseModel):
 
     recipe: dict[str, dict[str, Any]] = {}  # empty for the default preset, whatever that becomes
     held_out: float = 0.0  # the share of the images that is kept out of training
+    sources: tuple[str, ...] = ()  # that it also learns from, by their paths from the project's images
     loaded_name: str = "the model that this project kept"
     prefers_loaded: bool = True  # until the project's own model does better
     loaded_error: float | None = (
@@ -94,19 +110,19 @@ class ModelStore:
     def __init__(self, project: Project) -> None:
         self._project = project
 
-    def loaded(self) -> Model | None:
+    def loaded(self, name: str) -> Loaded | None:
         """The model that the user gave, if any."""
         data = self._project.fetch(_LOADED)
         try:
-            return read_model(io.BytesIO(data), "The project's model") if data else None
+            return Loaded.from_bytes(data, name) if data else None
         except WorkbenchError as error:
             log.error("%s", error)
             return None
 
-    def keep_loaded(self, model: Model | None) -> None:
-        """Keep the model that the user gave, or with None forget it."""
-        if model:
-            self._project.store(_LOADED, model_bytes(model))
+    def keep_loaded(self, data: bytes | None) -> None:
+        """Keep a copy of the file that the user gave, or with None forget it."""
+        if data:
+            self._project.store(_LOADED, data)
         else:
             self._project.discard(_LOADED)
 

@@ -10,11 +10,13 @@ from functools import partial
 from psygnal import Signal
 
 from workbench.annotating.assistant.examples import Digests, TrainableExamples, count_differences
+from workbench.annotating.assistant.other_work import OtherWork
 from workbench.annotating.assistant.storage import Learned
 from workbench.annotating.jobs import Jobs
 from workbench.annotating.session import Session
 from workbench.contracts.encoder import NoEncoder
 from workbench.data.example import in_order
+from workbench.data.image_set import ImageSet
 from workbench.errors import WorkbenchError
 from workbench.evaluation.crossvalidation import hold_out
 from workbench.model.networks import fetch
@@ -40,8 +42,9 @@ class Trainer:
     """
 
     trained = Signal()  # `learned` is another model
-    state_changed = Signal()  # a training has begun or failed
-    weights_settled = Signal()  # the network's weights have come, or cannot be had
+    began = Signal()
+    # A training has failed, or the wait for the network's weights is over. Another training may be due.
+    stopped_waiting = Signal()
 
     def __init__(self, session: Session, jobs: Jobs, recipe: Recipe, learned: Learned | None) -> None:
         self._session = session
@@ -49,6 +52,7 @@ class Trainer:
         self.examples = TrainableExamples(session)
         self.recipe = recipe
         self.held_out = 0.0  # the share of the images that is kept out of training
+        self.other_work = OtherWork()
         self.learned = learned
         self.begun = 0  # how many background trainings have begun
         self.ended = 0  # which of those gave `learned`
@@ -60,13 +64,25 @@ class Trainer:
     def _method(self, recipe: Recipe, held_out: float) -> str:
         """A digest of all that decides a model, apart from its examples."""
         scheme = self._session.scheme
-        parts = scheme.names, scheme.paths, scheme.mirror_pairs, recipe.to_dict(), float(held_out)
+        parts = (
+            scheme.names,
+            scheme.paths,
+            scheme.mirror_pairs,
+            recipe.to_dict(),
+            float(held_out),
+            self.other_work.digest(),
+        )
         return hashlib.blake2b(repr(parts).encode(), digest_size=8).hexdigest()
 
     @property
     def is_stand_in(self) -> bool:
         """Whether `learned` lacks the network that the recipe asks for."""
         return bool(self.learned and self.learned.model.recipe.encoder != self.recipe.encoder)
+
+    @property
+    def may_get_network(self) -> bool:
+        """False once it is known that the weights of the recipe's network cannot be had."""
+        return self._has_weights.get(self.recipe.encoder.weights, True)
 
     @property
     def unlearned_count(self) -> int:
@@ -84,7 +100,10 @@ class Trainer:
         With `has_other_model`, something proposes already, so no stand-in is needed. `thoroughly` learns every
         change, and from every example of a large set.
         """
-        if LEARNING in self._jobs.running or not (digests := self.examples.digests()):
+        if LEARNING in self._jobs.running:
+            return
+        digests = self.examples.digests()
+        if not (digests or self.other_work.sources):
             return
         self._fetch_weights()
         has_weights = self._has_weights.get(self.recipe.encoder.weights)  # None while they are on their way
@@ -102,7 +121,7 @@ class Trainer:
             self.begun += 1
             done = partial(self._on_trained, recipe)
             self._jobs.start(LEARNING, work, done, partial(self._on_failed, attempt))
-            self.state_changed.emit()
+            self.began.emit()
 
     def _is_due(self, digests: Digests, method: str, thoroughly: bool) -> bool:
         learned = self.learned
@@ -112,6 +131,10 @@ class Trainer:
         if thoroughly:
             return changes > 0 or learned.is_sampled
         return changes > len(digests) // _RETRAIN_EVERY
+
+    def whole_set(self) -> Callable[[], ImageSet]:
+        """A function, for another thread, that gives all that there now is to learn from."""
+        return partial(self.other_work.joined_to, self._session.project.image_set().annotated())
 
     def train_with(self, job: str, recipe: Recipe, held_out: float, done: Callable[[], object]) -> None:
         """Train on every example by another recipe, as a job of this name. If that succeeds, it is the recipe."""
@@ -133,18 +156,25 @@ class Trainer:
     ) -> Callable[[Progress], Learned]:
         """The work of one training, which reads nothing that the main thread may change."""
         project = self._session.project
-        stride = 1 if thoroughly else math.ceil(len(digests) / _MOST_EXAMPLES)
+        stride = 1 if thoroughly else max(math.ceil(len(digests) / _MOST_EXAMPLES), 1)
         examples = in_order(project.examples[key] for key in list(digests)[::stride])
         images = hold_out(project.image_set().subset(examples), held_out)
         current = {(each.key, annotation_digest(each)) for each in examples}
-        self._cache = cache = {key: crops for key, crops in self._cache.copy().items() if key[:2] in current}
+        other_work = self.other_work
+        # The crops of other work's images stay, as do those of this project's unchanged examples.
+        self._cache = cache = {
+            key: crops
+            for key, crops in self._cache.copy().items()
+            if key[:2] in current or key[0] not in project.examples
+        }
         methods = {
             each.encoder.name: self._method(each, held_out)
             for each in (recipe, replace(recipe, encoder=NoEncoder()))
         }
 
         def work(progress: Progress) -> Learned:
-            model = train(images, recipe, progress, cache, skip_bad=True)
+            everything = other_work.joined_to(images, None if thoroughly else _MOST_EXAMPLES)
+            model = train(everything, recipe, progress, cache, skip_bad=True)
             # Training leaves the network out if its weights cannot be had.
             return Learned(
                 model, digests, methods[model.recipe.encoder.name], images.scheme.names, stride > 1
@@ -167,7 +197,7 @@ class Trainer:
         self._failed = attempt
         self.failure = error
         log.error("%s", error)
-        self.state_changed.emit()
+        self.stopped_waiting.emit()
 
     def _fetch_weights(self) -> None:
         weights = self.recipe.encoder.weights
@@ -176,7 +206,7 @@ class Trainer:
 
         def ended(has_come: bool) -> None:
             self._has_weights[weights] = has_come
-            self.weights_settled.emit()
+            self.stopped_waiting.emit()
 
         def failed(error: WorkbenchError) -> None:
             log.warning("Proposals will be less accurate, without the network. %s", error)

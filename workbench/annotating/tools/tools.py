@@ -114,7 +114,7 @@ class Tools:
                 return "The model is unsure here. Drag the worst point, or press R and click two points to restart."
             if len(session.objects()) > 1:
                 return "Drag any wrong point. Enter accepts this object, and Shift+Enter all. X deletes a false one."
-            return "Drag any wrong point, and the others follow. D goes to the most doubtful. Enter accepts."
+            return "Drag any point that is wrong. D goes to the most doubtful, and Enter accepts."
         if example.finished and not example.confirmed.any():
             return "No object is here. If there is one, click it, or press A."
         if example.finished and session.frames:

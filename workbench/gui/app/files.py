@@ -13,11 +13,12 @@ from workbench.contracts.read_options import OptionNeeded, ReadOptions
 from workbench.data.database import ReadOnlyError
 from workbench.data.example import Key
 from workbench.data.files import relative_path
+from workbench.data.kept_examples import MODEL_SUFFIX
 from workbench.data.project import FILE_NAME, SUFFIX, Project
 from workbench.errors import WorkbenchError
 from workbench.gui.app import exchanges, napari_layers, team
 from workbench.gui.messages import Action, log
-from workbench.gui.panels.sections.model import MODEL_SUFFIX, choose_model, offer_model, save_model
+from workbench.gui.panels.sections.model import choose_model, offer_model, save_model
 from workbench.gui.widgets.questions import ask, ask_for_name, ask_to_open, confirm
 from workbench.io.outputs import OverwriteError, SourceError, output_format
 from workbench.io.parsing import formats, recognises

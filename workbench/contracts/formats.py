@@ -14,45 +14,13 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from workbench.contracts.annotation_file import AnnotationFile, Point, UnrelatedFile
+from workbench.contracts.annotation_file import AnnotationFile, Point
 from workbench.contracts.component import Component
-from workbench.contracts.read_options import OptionNeeded, ReadOptions
-from workbench.data.decoders.sleap_package import packed_frames
 from workbench.data.example import LIKELY, State
-from workbench.data.hdf5 import checked_array, checked_member
-from workbench.data.images import as_8_bit, has_steady_rate, is_image, load_image, natural_order
-from workbench.data.names import distinct, file_names
-from workbench.data.numbers import BadRecord
 from workbench.data.scheme import Contour, Scheme
-from workbench.data.tables import Row, write_rows
 from workbench.errors import WorkbenchError
 from workbench.geometry.likelihood import chance_of_being_near
 from workbench.geometry.pose import object_size
-
-__all__ = [
-    "AnnotationFile",
-    "BadRecord",
-    "Format",
-    "Holds",
-    "OptionNeeded",
-    "Point",
-    "ReadOptions",
-    "Record",
-    "RecordRun",
-    "Row",
-    "UnrelatedFile",
-    "as_8_bit",
-    "checked_array",
-    "checked_member",
-    "distinct",
-    "file_names",
-    "has_steady_rate",
-    "is_image",
-    "load_image",
-    "natural_order",
-    "packed_frames",
-    "write_rows",
-]
 
 
 class Holds(Flag):

@@ -3,7 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.contracts.formats import AnnotationFile, Format, ReadOptions, Record
+from workbench.contracts.annotation_file import AnnotationFile
+from workbench.contracts.formats import Format, Record
+from workbench.contracts.read_options import ReadOptions
 from workbench.data.decoders import Header
 from workbench.data.images import upright_points, upright_size
 from workbench.data.numbers import BadRecord

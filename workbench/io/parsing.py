@@ -11,8 +11,10 @@ from typing import cast
 
 from pydantic import ValidationError
 
+from workbench.contracts.annotation_file import AnnotationFile
 from workbench.contracts.component import errors_attributed_to
-from workbench.contracts.formats import AnnotationFile, Format, ReadOptions, Record
+from workbench.contracts.formats import Format, Record
+from workbench.contracts.read_options import ReadOptions
 from workbench.data.files import replacing
 from workbench.data.images import natural_order
 from workbench.data.numbers import BadRecord

@@ -5,7 +5,7 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 import workbench_samples
-from workbench.contracts.formats import OptionNeeded, ReadOptions
+from workbench.contracts.read_options import OptionNeeded, ReadOptions
 from workbench.data.database import ReadOnlyError
 from workbench.data.files import relative_path
 from workbench.data.image_set import ImageSet

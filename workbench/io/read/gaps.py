@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.contracts.formats import AnnotationFile, Format, Record
+from workbench.contracts.annotation_file import AnnotationFile
+from workbench.contracts.formats import Format, Record
 from workbench.data.example import State
 from workbench.data.numbers import MAX_COORDINATE, BadRecord, marker_value
 

@@ -5,8 +5,8 @@ from itertools import count
 
 import numpy as np
 
-from workbench.contracts.annotation_file import Unplaceable
-from workbench.contracts.formats import AnnotationFile, Format, Record
+from workbench.contracts.annotation_file import AnnotationFile, Unplaceable
+from workbench.contracts.formats import Format, Record
 from workbench.data.decoders.video import frame_rate
 from workbench.data.example import Key
 from workbench.data.images import frame_times, has_steady_rate, is_video

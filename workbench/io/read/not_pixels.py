@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from workbench.contracts.annotation_file import Unplaceable
-from workbench.contracts.formats import AnnotationFile, Format, Record
+from workbench.contracts.annotation_file import AnnotationFile, Unplaceable
+from workbench.contracts.formats import Format, Record
 from workbench.data.example import State
 from workbench.io.read.gaps import Markers
 from workbench.io.read.keys import Keyed

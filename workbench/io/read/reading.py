@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench.contracts.formats import AnnotationFile, Format, Record, RecordRun
+from workbench.contracts.annotation_file import AnnotationFile
+from workbench.contracts.formats import Format, Record, RecordRun
 from workbench.data.blocks import Block
 from workbench.data.decoders import Header
 from workbench.data.example import Example, Key, State

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from workbench.contracts.formats import AnnotationFile, ReadOptions
+from workbench.contracts.annotation_file import AnnotationFile
+from workbench.contracts.read_options import ReadOptions
 from workbench.data.example import Example, Key
 from workbench.data.files import relative_path
 from workbench.data.image_set import ImageSet

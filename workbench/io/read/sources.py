@@ -13,7 +13,9 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from workbench.contracts.formats import AnnotationFile, Format, OptionNeeded, ReadOptions, UnrelatedFile
+from workbench.contracts.annotation_file import AnnotationFile, UnrelatedFile
+from workbench.contracts.formats import Format
+from workbench.contracts.read_options import OptionNeeded, ReadOptions
 from workbench.data.blocks import Block
 from workbench.data.example import Example, Key
 from workbench.data.files import relative_path

@@ -12,8 +12,10 @@ from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
+from workbench.contracts.annotation_file import AnnotationFile
 from workbench.contracts.component import errors_attributed_to
-from workbench.contracts.formats import AnnotationFile, Format, ReadOptions, Record
+from workbench.contracts.formats import Format, Record
+from workbench.contracts.read_options import ReadOptions
 from workbench.data.example import Key, State
 from workbench.errors import WorkbenchError
 from workbench.io.outputs import OverwriteError

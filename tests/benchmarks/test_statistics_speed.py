@@ -1,6 +1,7 @@
 """Run with `pytest -s tests/benchmarks/test_statistics_speed.py`."""
 
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -51,7 +52,22 @@ def test_the_other_analyses(large, tmp_path):
     )
     hold(
         timed("PCA", 0.2, large, "pca"),
-        timed("PCA with 98 points sliding", 2.9, large, "pca", sliders=sliders),
+        timed("PCA with 98 points sliding", 1.7, large, "pca", sliders=sliders),
         timed("four groups", 0.5, large, "groups", label="site"),
         timed("repeatability", 0.5, large, "repeatability", against=large),
+    )
+
+
+def test_the_tests_of_hypotheses(large, tmp_path):
+    wings = large.subset(
+        replace(each, labels={**each.labels, "individual": str(index // 4), "side": "lr"[index % 2]})
+        for index, each in enumerate(large)
+    )
+    tips = ",".join(f"s{index}:{1 + index % 7}" for index in range(SPECIMENS))
+    (tree := tmp_path / "tree.nwk").write_text(f"({tips});")
+    hold(
+        timed("symmetry", 1.2, wings, "symmetry", side="side"),
+        timed("partial least squares", 0.3, large, "pls", block="size"),
+        timed("modularity", 2.0, large, "modularity", modules="1-50"),
+        timed("phylogenetic signal", 6.5, large, "phylogeny", tree=tree),
     )

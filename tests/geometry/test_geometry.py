@@ -11,17 +11,17 @@ from workbench.api import (
     ShapePrior,
     WorkbenchError,
     align,
-    as_image,
     crop,
     invert,
     make_pose,
     principal_subspace,
-    procrustes_mean,
     similarity,
     similarity_modes,
     to_tangent,
     transform,
 )
+from workbench.geometry.procrustes import procrustes_mean
+from workbench.geometry.sampling import as_image
 
 BASE = np.random.default_rng(0).normal(size=(9, 2))
 

@@ -31,21 +31,6 @@ if TYPE_CHECKING:
     from matplotlib.collections import PathCollection
     from matplotlib.figure import Figure
 
-__all__ = [
-    "Analysis",
-    "Chart",
-    "FileName",
-    "Findings",
-    "LabelName",
-    "LandmarkName",
-    "Marks",
-    "ShapeAnalysis",
-    "SourceName",
-    "Study",
-    "Table",
-    "VariableName",
-]
-
 
 class Refers(Enum):
     """What an option's text names, so that a panel can offer choices and a command can guard its inputs."""

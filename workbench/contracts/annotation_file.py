@@ -25,6 +25,7 @@ from workbench.data.tables import (
 from workbench.errors import WorkbenchError
 
 Point = Sequence[float]
+"""A point as a file has it: (x, y), with NaN where there is none."""
 
 
 class UnrelatedFile(WorkbenchError):

@@ -13,6 +13,7 @@ from workbench.errors import Cancelled, PluginError, WorkbenchError
 API_VERSION = 1
 
 hookimpl = pluggy.HookimplMarker("aam_workbench")
+"""Decorator for a plugin's `workbench_components` function, which returns its component classes."""
 
 Arrays = Mapping[str, np.ndarray]
 """Trained state. It is saved as plain `.npy` files, so it holds numbers only."""

@@ -17,7 +17,7 @@ _EXACT = 1e-12  # a share of the total sum of squares that is only rounding
 
 
 @dataclass(frozen=True)
-class Sides:
+class PairedSides:
     """Rows of variables, each from one side of one individual. Every individual has both sides."""
 
     values: np.ndarray  # (rows, variables)

@@ -34,7 +34,7 @@ from workbench_builtins.analyses.common import answer
 from workbench_builtins.analyses.figures import Illustrated, Illustrator, Scores, component_axes
 from workbench_builtins.analyses.methods import methods_of
 from workbench_builtins.analyses.repeats import IndividualsTest
-from workbench_builtins.analyses.sides import Sides
+from workbench_builtins.analyses.sides import PairedSides
 
 FEWEST_INDIVIDUALS = 3
 LOPSIDED = (
@@ -99,7 +99,7 @@ class Symmetry(Illustrated, IndividualsTest):
             **methods_of(alignment.specimens.census, alignment, *self._methods(sample, bool(error))),
         )
 
-    def _paired_structures(self, specimens: Specimens) -> "_Sample":
+    def _paired_structures(self, specimens: Specimens) -> "_SymmetrySample":
         """Matching symmetry: each side is a specimen of its own."""
         label = label_named(specimens, self.side)
         specimens = Variable(label, "C").known_in(specimens)
@@ -121,8 +121,8 @@ class Symmetry(Illustrated, IndividualsTest):
         alignment = self._align_sides(specimens.without(~kept, "with only one side"), second)
         alignment.require_variation()
         notes = [f"Sides were paired by {individuals.source}.", *Variable(label, "C").notes(specimens, False)]
-        return _Sample(
-            alignment, individuals, Sides(alignment.variables, individuals.codes, second), names, notes
+        return _SymmetrySample(
+            alignment, individuals, PairedSides(alignment.variables, individuals.codes, second), names, notes
         )
 
     def _align_sides(self, specimens: Specimens, second: np.ndarray) -> Alignment:
@@ -141,7 +141,7 @@ class Symmetry(Illustrated, IndividualsTest):
         )
         return self.model_copy(update={"reflect": "marked"}).align(replace(specimens, examples=examples))
 
-    def _symmetric_objects(self, specimens: Specimens) -> "_Sample":
+    def _symmetric_objects(self, specimens: Specimens) -> "_SymmetrySample":
         """Object symmetry: the sides are each specimen and its mirror image, with left and right names exchanged."""
         order = specimens.scheme.mirror_order()
         if order is None:
@@ -169,7 +169,7 @@ class Symmetry(Illustrated, IndividualsTest):
         turn = similarity(both.mean, alignment.mean)[:2, :2]
         shapes = both.shapes @ turn.T / np.linalg.norm(turn[0])
         second = np.arange(len(shapes)) >= len(specimens)
-        sides = Sides(
+        sides = PairedSides(
             shapes.reshape(len(shapes), -1), np.tile(individuals.codes, 2), second, is_one_object=True
         )
         notes = [f"Replicates were told by {individuals.source}."] if individuals.source else []
@@ -178,9 +178,9 @@ class Symmetry(Illustrated, IndividualsTest):
                 "The mean shape is far from symmetric. Check the scheme's mirror pairs: each landmark that is in no"
                 " pair must lie on the midline."
             )
-        return _Sample(alignment, individuals, sides, ["as it is", "its mirror image"], notes)
+        return _SymmetrySample(alignment, individuals, sides, ["as it is", "its mirror image"], notes)
 
-    def _methods(self, sample: "_Sample", has_error: bool) -> list[str]:
+    def _methods(self, sample: "_SymmetrySample", has_error: bool) -> list[str]:
         count = sample.individuals.count
         design = (
             f"The two sides of {count} individuals were compared as matching symmetry"
@@ -202,12 +202,12 @@ class Symmetry(Illustrated, IndividualsTest):
 
 
 @dataclass(frozen=True)
-class _Sample:
+class _SymmetrySample:
     """Aligned sides, and the tables and figures of them."""
 
     alignment: Alignment
     individuals: Individuals
-    sides: Sides
+    sides: PairedSides
     side_names: list[str]
     notes: list[str]
 

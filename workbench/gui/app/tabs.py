@@ -3,7 +3,7 @@
 from qtpy.QtCore import QSignalBlocker, Qt, Signal
 from qtpy.QtWidgets import QHBoxLayout, QTabBar, QWidget
 
-from workbench.gui.app.room import NARROW
+from workbench.gui.widgets.room import NARROW
 
 # For each group, its tabs: the title of the panel, the word on its tab, and a tip.
 # A panel is `panels/<title>.py:<Title>Panel`, which is imported and built when it is first shown.

@@ -27,7 +27,6 @@ from workbench.gui.app.files import Files
 from workbench.gui.app.image_list import ImageList
 from workbench.gui.app.keys_dialog import KeysDialog
 from workbench.gui.app.menus import Menus, key_list
-from workbench.gui.app.room import NARROW, WIDE, Room
 from workbench.gui.app.tabs import Tabs
 from workbench.gui.app.welcome import welcome_page
 from workbench.gui.canvas.canvas import Canvas
@@ -37,6 +36,7 @@ from workbench.gui.panels.panel import Panel
 from workbench.gui.video.dock import VideoPanel
 from workbench.gui.widgets.controls import beside, fill, push, sentence, stack
 from workbench.gui.widgets.questions import TITLE
+from workbench.gui.widgets.room import NARROW, WIDE, Room
 from workbench.parallel import one_blas_thread
 
 _COLUMNS_IN_SIGHT = 2  # of measurements, in the list beside the Measure tab

@@ -20,7 +20,6 @@ from workbench.contracts.analysis import Analysis, Chart, Findings, Marks, Refer
 from workbench.contracts.component import errors_attributed_to
 from workbench.errors import WorkbenchError
 from workbench.evaluation.figures.style import say
-from workbench.gui.app.room import WIDE
 from workbench.gui.canvas.canvas import Canvas
 from workbench.gui.messages import attempt, in_window_words, log
 from workbench.gui.panels.panel import Panel
@@ -40,6 +39,7 @@ from workbench.gui.widgets.controls import (
 )
 from workbench.gui.widgets.plot import Plot
 from workbench.gui.widgets.questions import ask_to_save
+from workbench.gui.widgets.room import WIDE
 from workbench.gui.widgets.rows_view import RowsView
 from workbench.plotting.shapes import Deformation
 from workbench.registry import installed, summary

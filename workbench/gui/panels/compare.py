@@ -24,7 +24,6 @@ from workbench.evaluation.outcome import Outcome
 from workbench.evaluation.protocol import Protocol
 from workbench.evaluation.results import Evaluation
 from workbench.evaluation.sweeps import Run
-from workbench.gui.app.room import WIDE
 from workbench.gui.canvas.canvas import Canvas
 from workbench.gui.messages import attempt, log
 from workbench.gui.panels.panel import Host, Panel
@@ -43,6 +42,7 @@ from workbench.gui.widgets.forms import OptionsForm, RecipeEditor
 from workbench.gui.widgets.gallery import Gallery
 from workbench.gui.widgets.plot import Plot
 from workbench.gui.widgets.questions import ask_to_save
+from workbench.gui.widgets.room import WIDE
 from workbench.gui.widgets.tables import TextTable
 from workbench.model.recipe import Recipe
 from workbench.model.training.crops import CropCache

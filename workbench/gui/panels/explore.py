@@ -19,7 +19,6 @@ from workbench.evaluation import tables
 from workbench.evaluation.figures import models
 from workbench.evaluation.figures.models import Interpreted
 from workbench.evaluation.figures.style import RESULT, Drawing
-from workbench.gui.app.room import WIDE
 from workbench.gui.canvas.canvas import Canvas
 from workbench.gui.messages import log
 from workbench.gui.panels.panel import NO_MODEL, Panel
@@ -37,6 +36,7 @@ from workbench.gui.widgets.controls import (
 )
 from workbench.gui.widgets.plot import Plot
 from workbench.gui.widgets.questions import ask_to_save
+from workbench.gui.widgets.room import WIDE
 from workbench.model.model import Model
 from workbench.model.training.train import train
 from workbench.parallel import Progress

@@ -82,7 +82,7 @@ def test_200_proposals_with_five_failures(imm, tmp_path, user):  # noqa: F811
 
 
 def test_scrolling_over_5000_images(imm, tmp_path, user, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(Learner, "learn", lambda self: None)
+    monkeypatch.setattr(Learner, "learn", lambda *_: None)
     examples = []
     for number in range(5000):
         source = imm[number % len(imm)]

@@ -7,7 +7,8 @@ import numpy as np
 
 from workbench.geometry.likelihood import chance_of_being_near
 from workbench.geometry.pins import Pins
-from workbench.geometry.pose import object_size
+from workbench.geometry.pose import make_pose, object_size
+from workbench.geometry.sampling import crop
 from workbench.model.fit import Fit, Status
 from workbench.model.model import Model
 from workbench.tracking.anchors import Anchor
@@ -21,13 +22,15 @@ from workbench.tracking.motion import Snapshot
 Stored = Callable[[int], Fit | None]
 """Gives an individual's fit in a frame, as it was before the correction; None where it has none."""
 
-_SAME_MISTAKE = (
-    0.5  # of a correction's length: a stored point that strays so far from the old one is half mended
-)
-_CAUTION = (
-    3.0  # times the flow's own variance. With less, a point that has slipped spoils frames that were right.
-)
-_LEAST_GAIN = 0.15  # a point that would move less of the way than this is left alone from there on
+# A stored point moves a share of the way to the carried correction. These make that share fall from frame to frame.
+# With a slower fall, a foot that has stepped is held where it stood, which spoils frames that were right.
+_DECAY = 0.85  # in each frame in which something moves
+_ALIKE = (0.5, 0.9)  # correlations with the corrected frame's patch, over which the share may rise from 0 to 1
+_SAME_MISTAKE = 0.5  # of the correction's length: a stored point this far from the wrong one has half the share
+_CAUTION = 3.0  # times the flow's own variance, which is held asharest the correction's squared length
+_LEAST_SHARE = 0.15  # under this, the point is left alone from there on
+
+_PATCH_PIXEL = 0.01  # object sizes; a patch is 11 of these across
 _BATCH = 25  # frames that are followed afresh before their fits are given
 
 
@@ -75,11 +78,12 @@ def _carried(
     wrong = old.points[moved]
     mistakes = np.square(right - wrong).sum(axis=1) + 1e-12
     variances = np.full(len(moved), (PLACED * size) ** 2)
-    gains = np.ones(len(moved))
+    shares = np.ones(len(moved))
     if (image := images[0]) is None or not len(moved):
         return
     snapshot = Snapshot(image.pixels, np.vstack([old.points, right]))
     before = old
+    patches = _patches(image.pixels, right, size)
     for index in range(1, len(numbers)):
         fit = stored(numbers[index])
         if fit is None or fit.lost or (image := images[index]) is None:
@@ -89,20 +93,30 @@ def _carried(
             right, added = flow.at(right)
             wrong, _ = flow.at(wrong)
             variances = variances + added + flow.creep
-            snapshot = Snapshot(image.pixels, np.vstack([fit.points, right[gains > 0]]))
+            likeness = (patches * _patches(image.pixels, right, size)).sum(axis=1)
+            shares = np.minimum(shares * _DECAY, np.interp(likeness, _ALIKE, (0, 1)))
+            snapshot = Snapshot(image.pixels, np.vstack([fit.points, right[shares > 0]]))
         before = fit
         strays = np.square(fit.points[moved] - wrong).sum(axis=1)
         persisting = 0.5 ** (strays / (_SAME_MISTAKE**2 * mistakes))
-        gains = np.minimum(gains, persisting * mistakes / (mistakes + 2 * _CAUTION * variances))
-        gains[(gains < _LEAST_GAIN) | (fit.radius90[moved] == 0)] = 0
-        if not gains.any():
+        shares = np.minimum(shares, persisting * mistakes / (mistakes + 2 * _CAUTION * variances))
+        shares[(shares < _LEAST_SHARE) | (fit.radius90[moved] == 0)] = 0
+        if not shares.any():
             return
         points, radii, likelihood = fit.points.copy(), fit.radius90.copy(), fit.likelihood.copy()
-        points[moved] += gains[:, None] * (right - points[moved])
+        points[moved] += shares[:, None] * (right - points[moved])
         carried = np.minimum(RADIUS90 * np.sqrt(_CAUTION * variances), radii[moved])
-        radii[moved] += gains * (carried - radii[moved])
-        likelihood[moved] += gains * np.maximum(chance_of_being_near(carried, size) - likelihood[moved], 0)
+        radii[moved] += shares * (carried - radii[moved])
+        likelihood[moved] += shares * np.maximum(chance_of_being_near(carried, size) - likelihood[moved], 0)
         yield numbers[index], stored_fit(points, radii, likelihood, fit.status, fit.mirrored)
+
+
+def _patches(image: np.ndarray, points: np.ndarray, size: float) -> np.ndarray:
+    """The picture around each of `points` (k, 2), as rows whose products are correlations."""
+    scale = max(_PATCH_PIXEL * size, 1)
+    rows = np.array([crop(image, make_pose(scale, shift=each - 5 * scale), (11, 11)).ravel() for each in points])
+    rows -= rows.mean(axis=1, keepdims=True)
+    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9)
 
 
 def _followed(

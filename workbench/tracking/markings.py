@@ -58,18 +58,18 @@ class Markings:
         return Markings(self.mean + share * change, variance, count)
 
 
-def unlikeness(seen: Sequence[Markings], known: Sequence[Markings]) -> np.ndarray:
-    """How surprising it would be (seen, known), in nats, for each that is seen to be each known individual.
+def unlikeness(seen: Markings, known: Sequence[Markings]) -> np.ndarray:
+    """How surprising it would be (known,), in nats, for one that is seen to be each known individual.
 
     A sample counts as far as the known individuals differ in it, so that one small tag is enough.
     """
     means = np.array([each.mean for each in known])
     least = np.full(means.shape[1], _LEAST_COLOUR_CHANGE * means[:, 1:].std() + 1e-6)
     least[0] = _LEAST_SIZE_CHANGE
-    everyone = [*seen, *known]
+    everyone = [seen, *known]
     variances = (
         np.average([each.variance for each in everyone], 0, [each.count for each in everyone]) + least**2
     )
     weights = means.var(axis=0) / variances + 1e-9
-    squares = np.square(np.array([each.mean for each in seen])[:, None] - means) / variances
+    squares = np.square(seen.mean - means) / variances
     return _CUES / 2 * np.log1p(squares @ weights / weights.sum())

@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 
 from workbench.model.fit import Fit
 from workbench.tracking.fits import unseen_fit
-from workbench.tracking.following import gap
+from workbench.tracking.following import gap, same_pose
 from workbench.tracking.markings import Markings, unlikeness
 from workbench.tracking.stretch import Sighting, StretchResult
 
@@ -102,10 +102,15 @@ class Namer:
         """Whether a later anchor could change who was who."""
         return any(each.doubted_at is not None for each in self.individuals.values())
 
+    def remember(self, others: Mapping[int, Individual]) -> None:
+        """Learn of individuals that only the other pass has seen, which may be anywhere by now."""
+        unplaced = {number: replace(each, seen_at=-_FORGOTTEN, doubted_at=None) for number, each in others.items()}
+        self.individuals = unplaced | self.individuals
+
     def numbered(self, result: StretchResult) -> Iterator[Numbered]:
         """Each frame of the next stretch, of which the first is the last of the stretch before."""
         numbers: dict[int, int] = {}  # by leg
-        if result.guess and not self._roster.count and not any(result.sightings):
+        if result.guess and not self._roster.count and not result.sightings[0]:
             unseen = unseen_fit(result.guess.points, result.guess.mirrored)
             self.individuals[self._roster.new_number()] = Individual(unseen, 0)
         for frame, sightings in zip(result.frames, result.sightings, strict=True):
@@ -147,13 +152,11 @@ class Namer:
         """Give each new leg the number of an individual that is not `busy`, or a new one. Returns those in doubt."""
         roster = self._roster
         free = [number for number in self.individuals if number not in busy]
-        # While as many have been seen as are expected, one that appears is one of them, from however far.
-        room = (
-            len(new)
-            if roster.count > roster.expected
-            else max(roster.expected - len(self.individuals), len(new) - len(free))
-        )
-        costs = np.hstack([self._costs(new, free, result, at), np.full((len(new), max(room, 0)), _NEWCOMER)])
+        room = len(new)  # for newcomers
+        if roster.count <= roster.expected:
+            # Once as many have been seen as are expected, one that appears is one of them, from however far.
+            room = max(roster.expected - len(self.individuals), len(new) - len(free), 0)
+        costs = np.array([[*self._costs(each, free, result, at), *[_NEWCOMER] * room] for each in new])
         rows, columns = linear_sum_assignment(costs)
         doubted = set()
         for row, column in zip(rows, columns, strict=True):
@@ -179,29 +182,25 @@ class Namer:
             numbers[sighting.leg] = number
         return doubted
 
-    def _costs(
-        self, new: Sequence[Sighting], free: Sequence[int], result: StretchResult, at: int
-    ) -> np.ndarray:
-        """What it costs (new, free) for each sighting to be of each individual."""
-        costs = np.zeros((len(new), len(free)))
+    def _costs(self, sighting: Sighting, free: Sequence[int], result: StretchResult, at: int) -> np.ndarray:
+        """What it costs (free,) for a sighting to be of each individual."""
+        known = [self.individuals[number] for number in free]
+        points = sighting.fit.points
+        # Where two stretches share a frame, one that is at the same place in both is the same.
+        is_continued = np.array([each.seen_at == at and same_pose(points, each.fit.points) for each in known])
+        if is_continued.any():
+            return np.where(is_continued, 0, 2 * _FAR)
+        reaches = np.array([_REACH[0] + _REACH[1] * (at - each.seen_at) for each in known])
+        gaps = np.array([gap(points, each.fit.points) for each in known])
+        costs = np.minimum(3 * np.log1p(np.square(gaps / reaches)), _FAR)  # by Student's t, with 4 degrees of freedom
+        if sighting.leg in result.parted and free:
+            # It was followed through the contact, from whoever was at its place a frame ago.
+            costs = np.where(gaps > gaps.min(), _CROSSED, 0)
         marked = {number: each.markings for number, each in self.individuals.items() if each.markings}
-        for row, sighting in enumerate(new):
-            for column, number in enumerate(free):
-                known = self.individuals[number]
-                reach = _REACH[0] + _REACH[1] * (at - known.seen_at)
-                distance = gap(sighting.fit.points, known.fit.points)
-                costs[row, column] = min(3 * np.log1p((distance / reach) ** 2), _FAR)
-            if sighting.leg in result.parted:
-                # It was followed through the contact, from whoever was at its place a frame ago.
-                costs[row] = np.where(costs[row] > costs[row].min(initial=np.inf), _CROSSED, 0)
-            markings = result.markings.get(sighting.leg)
-            is_continued = any(self.individuals[number].seen_at == at for number in free)
-            if markings and len(marked) > 1 and not is_continued:
-                unlike = dict(zip(marked, unlikeness([markings], list(marked.values()))[0], strict=True))
-                least = min(unlike.values())
-                costs[row] += [unlike.get(number, least) - least for number in free]
-            elif is_continued:
-                costs[row] = np.where(costs[row] > costs[row].min(), _FAR + costs[row], costs[row])
+        if sighting.leg in result.markings and len(marked) > 1:
+            unlike = unlikeness(result.markings[sighting.leg], list(marked.values()))
+            excess = dict(zip(marked, unlike - unlike.min(), strict=True))
+            costs = costs + [excess.get(number, 0) for number in free]
         return costs
 
     def _name(self, sighting: Sighting, numbers: dict[int, int], at: int) -> set[int]:
@@ -217,12 +216,11 @@ class Namer:
             owner = roster.new_number() if owner is None else owner
         roster.names[owner] = sighting.name
         own = self.individuals[number]
-        self.individuals[owner] = (
-            replace(own, doubted_at=None) if owner == number else self.individuals.get(owner, own)
-        )
         if owner == number:
+            self.individuals[number] = replace(own, doubted_at=None)
             return set()
-        other = self.individuals[owner]
+        # The two exchange their places, and each keeps the markings that it had before they were confused.
+        other = self.individuals.get(owner, own)
         self.individuals[owner] = replace(own, markings=other.markings, doubted_at=None)
         self.individuals[number] = replace(other, markings=own.markings)
         for leg, each in numbers.items():

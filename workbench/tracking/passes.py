@@ -133,6 +133,7 @@ class _Passes:
                 for stretch in self._pass(frames[first::-1], back, carried):
                     for each in stretch[1:]:
                         earlier.append(each)
+                namer.remember(back.individuals)
             waiting: Iterable[Numbered] = reversed(earlier)
             given = 0  # of those that were held
             for stretch in self._pass(frames[first:], namer, carried):

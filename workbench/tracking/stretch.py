@@ -17,8 +17,10 @@ from workbench.tracking.joining import Joined, join, pinned
 from workbench.tracking.markings import Markings
 from workbench.tracking.sweep import Sweep
 
-# Overlaps of two individuals' footprints. A contact begins over the first, and lasts until it is under the second.
-_CONTACT = (0.5, 0.35)
+# Overlaps of two individuals' footprints. A contact begins over the first and ends under the second. With lower ones,
+# animals that only touch are flagged; with higher ones, the flow can change animals unnoticed.
+_TOUCHING = 0.6
+_PARTED = 0.4
 
 
 @dataclass(frozen=True)
@@ -83,17 +85,18 @@ def _cut_into_legs(fits: list[dict[Tracklet, Fit]], result: StretchResult) -> No
     numbers = count()
     legs: dict[Tracklet, int] = {}
     samples: dict[int, list[np.ndarray]] = {}
-    touching: set[Tracklet] = set()
+    contacts: set[tuple[Tracklet, Tracklet]] = set()
     for index, own in enumerate(fits):
-        before = touching
-        touching = _touching(own, before)
+        before = contacts
+        contacts = _contacts({tracklet: fit for tracklet, fit in own.items() if not fit.lost}, before)
+        touching = {one for one, _ in contacts}
+        parting = {one for one, _ in before - contacts}
         sightings = []
         for tracklet, fit in own.items():
             moment = tracklet.moments[index]
-            has_parted = tracklet in before - touching
-            if has_parted or tracklet not in legs:
+            if tracklet in parting or tracklet not in legs:
                 legs[tracklet] = next(numbers)
-            if has_parted:
+            if tracklet in parting:
                 result.parted.add(legs[tracklet])
             if moment.look and not moment.look.fit.lost and tracklet not in touching:
                 samples.setdefault(legs[tracklet], []).append(moment.look.markings)
@@ -102,10 +105,12 @@ def _cut_into_legs(fits: list[dict[Tracklet, Fit]], result: StretchResult) -> No
     result.markings.update({leg: Markings.of(own) for leg, own in samples.items()})
 
 
-def _touching(fits: Mapping[Tracklet, Fit], before: set[Tracklet]) -> set[Tracklet]:
-    """Those that lie on another, given those that did in the frame before."""
+def _contacts(fits: Mapping[Tracklet, Fit], before: set[tuple[Tracklet, Tracklet]]) -> set[tuple[Tracklet, Tracklet]]:
+    """The pairs, in both orders, that lie on one another, given those that did in the frame before."""
     if len(fits) < 2:
         return set()
+    tracklets = list(fits)
     footprints = Footprints.of([each.points for each in fits.values()])
-    overlaps = (footprints.overlaps(footprints) - np.eye(len(fits))).max(axis=1)
-    return {each for each, overlap in zip(fits, overlaps, strict=True) if overlap > _CONTACT[each in before]}
+    overlaps = footprints.overlaps(footprints) - np.eye(len(fits))
+    near = {(tracklets[one], tracklets[other]): overlaps[one, other] for one, other in np.argwhere(overlaps > _PARTED)}
+    return {pair for pair, overlap in near.items() if overlap > _TOUCHING or pair in before}

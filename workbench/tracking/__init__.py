@@ -16,7 +16,7 @@ from workbench.tracking.choosing import most_different
 from workbench.tracking.concerns import Concern, concerns
 from workbench.tracking.correcting import correct
 from workbench.tracking.fits import stored_fit
-from workbench.tracking.flags import Flag, flags_of
+from workbench.tracking.flags import Flag
 from workbench.tracking.passes import Tracked, track
 
 __all__ = [
@@ -27,7 +27,6 @@ __all__ = [
     "anchors_of",
     "concerns",
     "correct",
-    "flags_of",
     "most_different",
     "stored_fit",
     "track",

@@ -1,20 +1,17 @@
 """What may have gone wrong with a whole individual in a frame."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
 
-from workbench.data.example import Example, Key, State
 from workbench.geometry.pose import as_complex
 
 _JUMP = 0.8  # radii from where the last move would have led. With less, a dash is flagged.
 _FLIP = np.deg2rad(100)  # of turn from one frame to the next
 _HEADING = 5.0  # radii that a track must have gone one way, relative to its body, for that way to be forward
 _BACKWARDS = 2.0  # radii that it may then go the other way
-_LOST_DOUBT = 25.0
 
 
 class Flag(StrEnum):
@@ -74,32 +71,6 @@ class Flagger:
         flags = {name: Flag.LOST for name in self._courses if name not in shapes}
         self._courses = {name: self._courses.get(name) or _Course(shape) for name, shape in shapes.items()}
         return flags | {name: flag for name in shapes if (flag := self._courses[name].go_to(shapes[name]))}
-
-
-def flags_of(examples: Iterable[Example]) -> dict[Key, Flag]:
-    """The flags of stored points, for any videos. A key may be of an object that its frame lacks, if that is lost.
-
-    A person's own points are never flagged, so accepting a frame clears its flag.
-    """
-    videos: dict[str, dict[int, list[Example]]] = defaultdict(lambda: defaultdict(list))
-    for example in examples:
-        videos[example.key.image][example.key.frame].append(example)
-    flags = {}
-    for image, frames in videos.items():
-        for frame in sorted(frames):
-            if frame - 1 not in frames:
-                flagger = Flagger()
-            settled = {each.key.object for each in frames[frame] if each.finished}
-            shapes = {each.key.object: each.points for each in frames[frame] if not is_lost(each)}
-            for name, flag in flagger.flags(shapes).items():
-                if name not in settled:
-                    flags[Key(image, frame, name)] = flag
-    return flags
-
-
-def is_lost(example: Example) -> bool:
-    """Whether a stored proposal is from a fit that had lost its object."""
-    return example.count(State.PROPOSED) > 0 and (example.doubt or 0) >= _LOST_DOUBT - 1e-6
 
 
 def moves_of(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -52,5 +52,7 @@ def test_concerns_are_stretches_with_the_worst_first():
         (Flag.UNSURE, 1, 2, range(50, 60)),
         (Flag.UNSURE, 0, 3, range(10, 20)),
     ]
+    likelihood = np.where(radii == 6, 0.05, 1)  # far less than its radius says, so it is hidden
+    assert [each.landmark for each in concerns(points, radii, codes, likelihood)] == [None, None, 3]
     assert all(each.worst in each.frames and radii[each.worst, each.individual].all() for each in found)
     assert [each.flag for each in concerns(points, radii * np.nan, 0 * codes)] == [Flag.FLIP]

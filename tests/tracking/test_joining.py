@@ -31,13 +31,15 @@ def looked_at(monkeypatch):
         return replace(found, points=best, estimate=estimate)
 
     monkeypatch.setattr(Model, "fit", looking)
-    monkeypatch.setattr(following, "has_network", lambda _: True)
     return frames
 
 
 def tracked(frames):
     start = {0: {"": Anchor(TRUTH[frames[0], 0])}}
-    return [each.fits[""] for each in track(beetles.model(), lambda at: beetles.pixels(frames[at]), range(len(frames)), start)]
+    return [
+        each.fits[""]
+        for each in track(beetles.model(), lambda at: beetles.pixels(frames[at]), range(len(frames)), start)
+    ]
 
 
 def test_the_frames_around_overrule_one_that_prefers_the_wrong_peak(looked_at, monkeypatch):

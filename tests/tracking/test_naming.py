@@ -40,7 +40,9 @@ def sides(results, name):
 
 
 def tracked(scenes, anchors, objects=2):
-    return list(track(beetles.model(), lambda frame: scene(*scenes[frame]), range(len(scenes)), anchors, objects))
+    return list(
+        track(beetles.model(), lambda frame: scene(*scenes[frame]), range(len(scenes)), anchors, objects)
+    )
 
 
 def swaps(results):

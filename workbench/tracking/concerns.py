@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from workbench.geometry.likelihood import NEAR
-from workbench.tracking.fits import UNSEEN_RADIUS
+from workbench.geometry.likelihood import NEAR, chance_of_being_near
+from workbench.tracking.fits import TAIL, UNSEEN_RADIUS
 from workbench.tracking.flags import Flag, jumps_and_flips, moves_of
 
 # A landmark is unsure where its radius is over `NEAR`, or is both over the first of these, in object sizes, and
@@ -30,7 +30,9 @@ class Concern(NamedTuple):
     )
 
 
-def concerns(points: np.ndarray, radius90: np.ndarray, codes: np.ndarray) -> list[Concern]:
+def concerns(
+    points: np.ndarray, radius90: np.ndarray, codes: np.ndarray, likelihood: np.ndarray | None = None
+) -> list[Concern]:
     """What to look at in some tracks, worst first.
 
     Parameters
@@ -42,6 +44,8 @@ def concerns(points: np.ndarray, radius90: np.ndarray, codes: np.ndarray) -> lis
     codes : array (frames, individuals) of int
         The tracker's flags, each as 1 more than its place in `Flag`, or 0 for none. Jumps and flips are also found
         from the points, so that tracks from elsewhere have them.
+    likelihood : array (frames, individuals, n), optional
+        With it, points that are probably hidden are passed over, since no one can correct them.
     """
     found = []
     for individual in range(points.shape[1] if len(points) else 0):
@@ -51,6 +55,9 @@ def concerns(points: np.ndarray, radius90: np.ndarray, codes: np.ndarray) -> lis
         is_lost = shares.min(axis=0) > 0.99 * UNSEEN_RADIUS
         found += _of_whole(individual, points[:, individual], codes[:, individual], is_lost)
         shares = np.where(is_lost, 0, np.minimum(shares, UNSEEN_RADIUS))
+        if likelihood is not None:
+            # A likelihood is the chance of showing times the chance of being near, which the radius gives.
+            shares[chance_of_being_near(shares, 1, TAIL) / 2 > likelihood[:, individual].T] = 0
         for landmark, row in enumerate(shares):
             found += _of_landmark(individual, landmark, row)
     return sorted(found, key=lambda each: -each.weight)

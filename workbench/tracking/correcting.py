@@ -12,7 +12,7 @@ from workbench.geometry.sampling import crop
 from workbench.model.fit import Fit, Status
 from workbench.model.model import Model
 from workbench.tracking.anchors import Anchor
-from workbench.tracking.fits import stored_fit
+from workbench.tracking.fits import TAIL, stored_fit
 from workbench.tracking.following import Follower, Moment, Tracklet, same_pose
 from workbench.tracking.frames import Frames, Read
 from workbench.tracking.joining import join
@@ -25,8 +25,13 @@ Stored = Callable[[int], Fit | None]
 # A stored point moves a share of the way to the carried correction. These make that share fall from frame to frame.
 # With a slower fall, a foot that has stepped is held where it stood, which spoils frames that were right.
 _DECAY = 0.85  # in each frame in which something moves
-_ALIKE = (0.5, 0.9)  # correlations with the corrected frame's patch, over which the share may rise from 0 to 1
-_SAME_MISTAKE = 0.5  # of the correction's length: a stored point this far from the wrong one has half the share
+_ALIKE = (
+    0.5,
+    0.9,
+)  # correlations with the corrected frame's patch, over which the share may rise from 0 to 1
+_SAME_MISTAKE = (
+    0.5  # of the correction's length: a stored point this far from the wrong one has half the share
+)
 _CAUTION = 3.0  # times the flow's own variance, which is held asharest the correction's squared length
 _LEAST_SHARE = 0.15  # under this, the point is left alone from there on
 
@@ -107,14 +112,18 @@ def _carried(
         points[moved] += shares[:, None] * (right - points[moved])
         carried = np.minimum(RADIUS90 * np.sqrt(_CAUTION * variances), radii[moved])
         radii[moved] += shares * (carried - radii[moved])
-        likelihood[moved] += shares * np.maximum(chance_of_being_near(carried, size) - likelihood[moved], 0)
+        likelihood[moved] += shares * np.maximum(
+            chance_of_being_near(carried, size, TAIL) - likelihood[moved], 0
+        )
         yield numbers[index], stored_fit(points, radii, likelihood, fit.status, fit.mirrored)
 
 
 def _patches(image: np.ndarray, points: np.ndarray, size: float) -> np.ndarray:
     """The picture around each of `points` (k, 2), as rows whose products are correlations."""
     scale = max(_PATCH_PIXEL * size, 1)
-    rows = np.array([crop(image, make_pose(scale, shift=each - 5 * scale), (11, 11)).ravel() for each in points])
+    rows = np.array(
+        [crop(image, make_pose(scale, shift=each - 5 * scale), (11, 11)).ravel() for each in points]
+    )
     rows -= rows.mean(axis=1, keepdims=True)
     return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9)
 
@@ -126,7 +135,7 @@ def _followed(
     if (image := images[0]) is None:
         return
     fit = model.fit(image, anchor.start, anchor.pins, anchor.mirrored)
-    look = ModelLook.of(model, image, replace(fit, status=Status.OK), anchor.pins)
+    look = ModelLook.of(image, replace(fit, status=Status.OK), anchor.pins)
     tracklet = Tracklet(fit.mirrored, True, {0: Moment(fit.points, look=look)})
     follower = Follower(model, tracklet, image)
     for index in range(1, len(numbers)):
@@ -146,7 +155,7 @@ def _followed(
         if has_met or follower.unseen or is_due:
             first = min(tracklet.moments)
             for joined in reversed(list(join(model, tracklet))):
-                new = joined.fit(model, None, fit.mirrored)
+                new = joined.fit()
                 yield from ((numbers[each], new) for each in joined.indices if each > first)
             if has_met or follower.unseen:
                 return

@@ -15,13 +15,16 @@ from workbench.model.model import Model
 from workbench.model.training.crops import overlaps
 from workbench.tracking.beliefs import Belief
 from workbench.tracking.fits import unseen_fit
-from workbench.tracking.looks import ModelLook, has_network
+from workbench.tracking.looks import ModelLook
 from workbench.tracking.motion import Motion, Snapshot
 
-# The network looks again once the flow may have drifted by both of these. They trade speed for accuracy.
-_DRIFT_PIXELS = 2.0
-_DRIFT_SHARE = 0.004  # of the object's size
-_MOST_UNCHECKED = 40  # frames of movement without a look, since a slow drift raises no alarm
+# A frame calls for a look at once if the flow's deviation in it reaches both of these. They trade speed for accuracy.
+_DRIFT_PIXELS = 1.1
+_DRIFT_SHARE = 0.0046  # of the object's size
+_DRIFT_POWER = (
+    4  # a frame with half that deviation counts a sixteenth, as the flow seldom slips in easy frames
+)
+_MOST_UNCHECKED = 60  # frames of movement without a look, since a slow drift raises no alarm
 _SHAPE_SHARE = 0.2  # of a point's variance by which it gives way to the shape; more, and limbs are held back
 _SAME_POSE = 0.5  # radii between the landmarks of two fits; a quarter turn makes about three times this
 
@@ -69,7 +72,7 @@ class Follower:
         self._belief = self.last_look.evidence
         self._snapshot = Snapshot(image.pixels, self.moment.points)
         self._velocity = np.zeros(2)
-        self._drift = 0.0  # square pixels, since the last look
+        self._drift = 0.0  # since the last look; the next is due at 1
         self._unchecked = 0
 
     @property
@@ -97,7 +100,8 @@ class Follower:
             before.motion = motion.reversed()
         moved, variances = motion.there.at(before.points)
         self._velocity = np.median(moved - before.points, axis=0)
-        self._drift += float(np.sqrt(variances).mean()) ** 2
+        allowed = max(_DRIFT_PIXELS, _DRIFT_SHARE * motion.there.size)
+        self._drift += (float(np.sqrt(variances).mean()) / allowed) ** _DRIFT_POWER
         self._unchecked += 1
         self._belief = motion.there.carry(self._belief)
         self._settle(image, self._belief.mean())
@@ -110,10 +114,9 @@ class Follower:
     @property
     def needs_look(self) -> bool:
         """Whether the flow alone can no longer be trusted."""
-        if not has_network(self._model) or self.last_look.fit.lost:
+        if not self.last_look.is_costly or self.last_look.fit.lost:
             return self.has_moved
-        allowed = max(_DRIFT_PIXELS, _DRIFT_SHARE * object_size(self.moment.points))
-        return self._drift > allowed**2 or self._unchecked >= _MOST_UNCHECKED
+        return self._drift >= 1 or self._unchecked >= _MOST_UNCHECKED
 
     def look(self, image: PreparedImage, others: Sequence[np.ndarray] = ()) -> None:
         """Have the model look where it is expected. It is lost if that is outside, or shows one of the `others`."""
@@ -122,7 +125,7 @@ class Follower:
         if overlaps(start, image.shape) and object_size(start) >= 1:
             fit = self._model.fit(image, start, mirrored=mirrored)
             if not coincides(fit.points, others):
-                self.take(image, ModelLook.of(self._model, image, fit))
+                self.take(image, ModelLook.of(image, fit))
                 return
         self.take(image, replace(self.last_look, fit=unseen_fit(start, mirrored)))
 
@@ -152,6 +155,8 @@ class Follower:
 def held_to_shape(model: Model, belief: Belief, shape: np.ndarray, mirrored: bool) -> np.ndarray:
     """The points (n, 2) that a belief gives, where those that are unsure keep to a `shape` in any pose."""
     points = belief.mean()
+    if model.is_scene:
+        return points  # its parts have no shape in common
     variances = _SHAPE_SHARE * belief.variance_about(points, object_size(points))
     pins = Pins(np.arange(len(points)), points, variances[:, None, None] * np.eye(2))
     return model.prior.pull(transform(similarity(shape, points), shape), pins, mirrored)

@@ -5,18 +5,19 @@ from typing import Self
 
 import numpy as np
 
-from workbench.contracts.encoder import NoEncoder
 from workbench.contracts.estimate import Estimate
 from workbench.contracts.image import PreparedImage
 from workbench.geometry.pins import Pins
 from workbench.geometry.pose import object_size
 from workbench.model.fit import Fit
-from workbench.model.model import Model
 from workbench.tracking.beliefs import Belief
 from workbench.tracking.markings import markings_of
 
 RADIUS90 = 2.146
 """Deviations of a round Gaussian that hold nine tenths of it."""
+
+POOR_MATCH = 0.4
+"""The mismatch past which a look is in doubt. With less, time goes on trying other poses of animals that are right."""
 
 PLACED = 0.003
 """The deviation of a person's point, in object sizes."""
@@ -25,7 +26,6 @@ _VOTE = 0.27  # cells: the deviation of a heat map's sharp peak from the truth
 _SAME_PEAK = 0.7  # cells: a peak this near the fitted point is the one that the fit chose
 _CHOSEN = 0.5  # of the weight goes to the point that the fit chose by shape, and the rest by the heat alone
 _MISSED = 0.1  # the chance that a landmark which shows is at none of its candidates
-_REFINED = 0.0
 
 
 @dataclass(frozen=True)
@@ -34,39 +34,40 @@ class ModelLook:
 
     fit: Fit
     evidence: Belief
-    shows: np.ndarray  # (n,): the chance that each landmark shows
-    refinement: np.ndarray  # (n,): half the squared move by which the fitter refined each point, in pixels
+    refinement: (
+        np.ndarray | None
+    )  # (n,): the variance of the fitter's moves from the estimate; None with no estimate
     markings: np.ndarray  # see `markings_of`
 
     @classmethod
-    def of(cls, model: Model, image: PreparedImage, fit: Fit, pins: Pins | None = None) -> Self:
-        """From a fit that has just been made of `image`, with these `pins`. The network does not run again."""
+    def of(cls, image: PreparedImage, fit: Fit, pins: Pins | None = None) -> Self:
+        """From a fit of `image` that was made with these `pins`."""
         size = max(object_size(fit.points), 1)
-        if has_network(model):
-            estimate = model.estimate(image, fit.points, fit.mirrored)
-            evidence = _candidates(estimate, estimate.points + _REFINED * (fit.points - estimate.points))
-            shows = estimate.shows
+        refinement = None
+        if estimate := fit.estimate:
+            # The fit's own points are not used: on large animals, joining is more exact without their refinement.
+            evidence = _candidates(estimate)
             refinement = np.square(fit.points - estimate.points).sum(axis=1) / 2
+            if pins:
+                refinement[:] = np.nan  # the pins have moved the points too
         else:
-            evidence = Belief.at(
-                fit.points, np.square(fit.radius90 / RADIUS90) + (PLACED * size) ** 2, _MISSED
-            )
-            shows = np.ones(len(fit.points))
-            refinement = np.zeros(len(fit.points))
+            variances = np.square(fit.radius90 / RADIUS90) + (PLACED * size) ** 2
+            evidence = Belief.at(fit.points, variances, 1 - (1 - _MISSED) * fit.shows)
         if pins:
             evidence = evidence.times(_pinned(pins, fit.points, size), size)
-            shows = np.where(np.isin(np.arange(len(shows)), pins.indices), 1, shows)
-        markings = markings_of(image.pixels, fit.points)
-        return cls(replace(fit, steps=()), evidence, shows, refinement, markings)
+        return cls(
+            replace(fit, steps=(), estimate=None), evidence, refinement, markings_of(image.pixels, fit.points)
+        )
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether it took a network, so that such looks are worth saving."""
+        return self.refinement is not None
 
 
-def has_network(model: Model) -> bool:
-    """Whether a model's looks are costly, and so are worth saving."""
-    return not isinstance(model.recipe.encoder, NoEncoder)
-
-
-def _candidates(estimate: Estimate, chosen: np.ndarray) -> Belief:
-    """The peaks of each landmark's heat map, with more weight on the one at the `chosen` point (n, 2)."""
+def _candidates(estimate: Estimate) -> Belief:
+    """The peaks of each landmark's heat map, with more weight on the one that the shape prior chose."""
+    chosen = estimate.points
     variances = np.full(estimate.weights.shape, (_VOTE * estimate.cell) ** 2)
     peaks = Belief.of(estimate.candidates, 2 * variances, estimate.weights, np.zeros(len(chosen)))
     spreads = peaks.variances - variances[:, :1]

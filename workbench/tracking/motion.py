@@ -26,7 +26,7 @@ _STILL = (
 # How wrong the flow may be at a place, as a variance. Too little, and a point that has slipped is trusted over
 # the model; too much, and neighbouring frames do not help each other.
 _ROUND_TRIP = 1.5  # times the squared gap that is left by going to the other frame and back
-_CHANGE = 0.02  # object sizes of deviation, where the moved patch differs by the picture's whole contrast
+_CHANGE = 0.03  # object sizes of deviation, where the moved patch differs by the picture's whole contrast
 _CREEP = 0.003  # object sizes of deviation in any frame in which something moves
 _SLIP = 0.03  # the chance, in any such frame, that a landmark does not go with the flow at all
 

@@ -104,7 +104,9 @@ class Namer:
 
     def remember(self, others: Mapping[int, Individual]) -> None:
         """Learn of individuals that only the other pass has seen, which may be anywhere by now."""
-        unplaced = {number: replace(each, seen_at=-_FORGOTTEN, doubted_at=None) for number, each in others.items()}
+        unplaced = {
+            number: replace(each, seen_at=-_FORGOTTEN, doubted_at=None) for number, each in others.items()
+        }
         self.individuals = unplaced | self.individuals
 
     def numbered(self, result: StretchResult) -> Iterator[Numbered]:
@@ -192,7 +194,9 @@ class Namer:
             return np.where(is_continued, 0, 2 * _FAR)
         reaches = np.array([_REACH[0] + _REACH[1] * (at - each.seen_at) for each in known])
         gaps = np.array([gap(points, each.fit.points) for each in known])
-        costs = np.minimum(3 * np.log1p(np.square(gaps / reaches)), _FAR)  # by Student's t, with 4 degrees of freedom
+        costs = np.minimum(
+            3 * np.log1p(np.square(gaps / reaches)), _FAR
+        )  # by Student's t, with 4 degrees of freedom
         if sighting.leg in result.parted and free:
             # It was followed through the contact, from whoever was at its place a frame ago.
             costs = np.where(gaps > gaps.min(), _CROSSED, 0)

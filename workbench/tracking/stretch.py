@@ -72,9 +72,12 @@ def _fits(model: Model, frames: Frames, tracklets: list[Tracklet]) -> list[dict[
         for joined in join(model, tracklet):
             beginning[joined.indices[0]].append((tracklet, joined))
     fits: list[dict[Tracklet, Fit]] = [{} for _ in range(len(frames))]
+    refinements: dict[Tracklet, np.ndarray | float] = dict.fromkeys(tracklets, 0.0)
     for first, pauses in enumerate(beginning):
         for tracklet, joined in pauses:
-            fit = joined.fit(model, frames[first] if joined.gains.any() else None, tracklet.mirrored)
+            image = frames[first] if joined.gains.any() and not joined.nearest.lost else None
+            refinements[tracklet] = joined.refinement(model, image, refinements[tracklet]) if image else 0.0
+            fit = joined.fit(refinements[tracklet])
             for index in joined.indices:
                 fits[index][tracklet] = pinned(fit, tracklet.moments[index].pins)
     return fits
@@ -105,12 +108,17 @@ def _cut_into_legs(fits: list[dict[Tracklet, Fit]], result: StretchResult) -> No
     result.markings.update({leg: Markings.of(own) for leg, own in samples.items()})
 
 
-def _contacts(fits: Mapping[Tracklet, Fit], before: set[tuple[Tracklet, Tracklet]]) -> set[tuple[Tracklet, Tracklet]]:
+def _contacts(
+    fits: Mapping[Tracklet, Fit], before: set[tuple[Tracklet, Tracklet]]
+) -> set[tuple[Tracklet, Tracklet]]:
     """The pairs, in both orders, that lie on one another, given those that did in the frame before."""
     if len(fits) < 2:
         return set()
     tracklets = list(fits)
     footprints = Footprints.of([each.points for each in fits.values()])
     overlaps = footprints.overlaps(footprints) - np.eye(len(fits))
-    near = {(tracklets[one], tracklets[other]): overlaps[one, other] for one, other in np.argwhere(overlaps > _PARTED)}
+    near = {
+        (tracklets[one], tracklets[other]): overlaps[one, other]
+        for one, other in np.argwhere(overlaps > _PARTED)
+    }
     return {pair for pair, overlap in near.items() if overlap > _TOUCHING or pair in before}

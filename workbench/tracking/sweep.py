@@ -17,7 +17,7 @@ from workbench.model.networks import NoWeightsError
 from workbench.tracking.anchors import Anchor
 from workbench.tracking.following import Follower, Moment, Tracklet, gap, same_pose
 from workbench.tracking.frames import Frames
-from workbench.tracking.looks import ModelLook
+from workbench.tracking.looks import POOR_MATCH, ModelLook
 from workbench.tracking.searches import Backoff, Scene
 
 _PATIENCE = 12  # frames for which one that is lost is still followed, in case it shows again
@@ -86,7 +86,7 @@ class Sweep:
                 return
         if fit.lost:
             fit = replace(fit, status=Status.DOUBTFUL)
-        look = ModelLook.of(self._model, image, fit, pins)
+        look = ModelLook.of(image, fit, pins)
         self._admit(index, image, Moment(fit.points, look=look, pins=pins, name=name), is_given=True)
 
     def _check(self, follower: Follower, image: PreparedImage) -> None:
@@ -97,10 +97,7 @@ class Sweep:
         others = self._visible(but=follower)
         follower.look(image, others)
         fit = follower.last_look.fit
-        if (
-            fit.mismatch <= fit.convincing
-            or not self._doubts.setdefault(follower.tracklet, Backoff()).is_due()
-        ):
+        if fit.mismatch <= POOR_MATCH or not self._doubts.setdefault(follower.tracklet, Backoff()).is_due():
             return
         place = _centre_in(image, fit.points)
         usual = self._model.hands
@@ -140,9 +137,7 @@ class Sweep:
         self._scene.searched(image.pixels, self._visible(), is_fruitful=bool(found))
 
     def _found(self, index: int, image: PreparedImage, fit: Fit) -> None:
-        self._admit(
-            index, image, Moment(fit.points, look=ModelLook.of(self._model, image, fit)), is_given=False
-        )
+        self._admit(index, image, Moment(fit.points, look=ModelLook.of(image, fit)), is_given=False)
 
     def _admit(self, index: int, image: PreparedImage, moment: Moment, is_given: bool) -> None:
         """Give a moment with a look to whoever was followed to that pose, or else begin a tracklet with it."""

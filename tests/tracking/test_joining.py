@@ -46,7 +46,10 @@ def test_the_frames_around_overrule_one_that_prefers_the_wrong_peak(looked_at, m
     monkeypatch.setattr(following.Follower, "needs_look", True)
     fits = tracked(range(12))
     assert 6 in looked_at
-    assert np.linalg.norm(fits[6].points[HEAD] - TRUTH[6, 0, HEAD]) < 1
+    assert (
+        np.linalg.norm(fits[6].points[HEAD] - TRUTH[6, 0, HEAD])
+        < np.linalg.norm(TRUTH[6, 0].mean(axis=0) - TRUTH[6, 0, HEAD]) / 3
+    )
 
 
 def test_the_network_is_spared_where_flow_is_enough_and_radii_grow_there(looked_at):

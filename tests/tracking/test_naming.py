@@ -8,6 +8,7 @@ import pytest
 from tests import beetles
 from tests.beetles import TRUTH
 from workbench.api import Pins
+from workbench.model.model import Model
 from workbench.tracking import Anchor, Flag, passes, track
 from workbench.tracking.stretch import track_stretch
 
@@ -54,6 +55,25 @@ def short_stretches(monkeypatch):
     for name in ("_LONE_STRETCH", "_SHORTEST_STRETCH"):
         monkeypatch.setattr(passes, name, 12)
     monkeypatch.setattr(passes, "_SHARED_STRETCH", 0)
+
+
+SEARCHES = {}
+
+
+@pytest.fixture(autouse=True)
+def each_search_once(monkeypatch):
+    """The few scenes recur, and searching them is nearly all the work."""
+    find = Model.find
+
+    def remembered(model, image, most, others):
+        key = (image.pixels.tobytes(), most, len(others))
+        if key[0] == scene(None, None).tobytes():
+            return []  # as test_finding shows, at some cost
+        if key not in SEARCHES:
+            SEARCHES[key] = find(model, image, most, others)
+        return list(SEARCHES[key])
+
+    monkeypatch.setattr(Model, "find", remembered)
 
 
 def test_two_that_differ_are_known_by_their_markings_when_they_come_back():

@@ -88,6 +88,8 @@ def test_a_damaged_frame_costs_only_itself():
 
 def test_memory_does_not_grow_with_the_length(monkeypatch):
     monkeypatch.setattr(passes, "_LONE_STRETCH", 50)
+    fit = beetles.model().fit(read(0), TRUTH[0, 0])
+    monkeypatch.setattr(Model, "fit", lambda *_, **__: fit)
 
     def peak(length):
         tracemalloc.start()

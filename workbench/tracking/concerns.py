@@ -14,6 +14,7 @@ from workbench.tracking.flags import Flag, jumps_and_flips, moves_of
 _NOTICEABLE = 0.03
 _UNUSUAL = 1.5
 _REACH = 9  # frames that one correction improves. Unsure frames nearer than this are one stretch.
+_LONGEST = 100  # frames of a stretch. A longer one is cut, since no one correction would mend it.
 _USUAL_FRAMES = 1000  # evenly spaced ones are enough to find a usual radius
 
 
@@ -25,9 +26,7 @@ class Concern(NamedTuple):
     frames: range
     worst: int  # the frame that it is best to correct
     flag: Flag
-    weight: (
-        float  # over 1 for a whole individual; else the mean radius around the worst frame, in object sizes
-    )
+    weight: float  # the mean radius around the worst frame, in object sizes; far more for a whole individual
 
 
 def concerns(
@@ -54,7 +53,7 @@ def concerns(
         shares = np.nan_to_num(radius90[:, individual].T / np.maximum(sizes, 1))
         is_lost = shares.min(axis=0) > 0.99 * UNSEEN_RADIUS
         found += _of_whole(individual, points[:, individual], codes[:, individual], is_lost)
-        shares = np.where(is_lost, 0, np.minimum(shares, UNSEEN_RADIUS))
+        shares = np.where(is_lost, 0, shares)
         if likelihood is not None:
             # A likelihood is the chance of showing times the chance of being near, which the radius gives.
             shares[chance_of_being_near(shares, 1, TAIL) / 2 > likelihood[:, individual].T] = 0
@@ -76,10 +75,10 @@ def _of_whole(individual: int, points: np.ndarray, codes: np.ndarray, is_lost: n
     for frame in np.flatnonzero(codes).tolist():
         flag = flags[codes[frame] - 1]
         stop = max(int(seen[np.searchsorted(seen, frame)]), frame + 1)
+        # Animals do back up and sidle, so that ranks only as a landmark that has just become unsure.
+        weight = NEAR if flag is Flag.BACKWARDS else 100 - flags.index(flag)
         if flag is not Flag.UNSURE:  # its landmarks say more
-            found.append(
-                Concern(individual, None, range(frame, stop), frame, flag, len(flags) - flags.index(flag))
-            )
+            found.append(Concern(individual, None, range(frame, stop), frame, flag, weight))
     return found
 
 
@@ -93,7 +92,9 @@ def _of_landmark(individual: int, landmark: int, shares: np.ndarray) -> list[Con
     if not len(unsure):
         return []
     around = uniform_filter1d(shares, _REACH, mode="constant")[unsure]
-    starts = np.flatnonzero(np.diff(unsure, prepend=-_REACH) >= _REACH).tolist()
+    is_first = np.diff(unsure, prepend=-_REACH) >= _REACH
+    since_first = unsure - np.maximum.accumulate(np.where(is_first, unsure, 0))
+    starts = np.flatnonzero(is_first | (np.diff(since_first // _LONGEST, prepend=0) > 0)).tolist()
     found = []
     for start, stop in zip(starts, [*starts[1:], len(unsure)], strict=True):
         worst = start + int(around[start:stop].argmax())

@@ -16,7 +16,7 @@ from workbench.model.training.crops import overlaps
 from workbench.tracking.beliefs import Belief
 from workbench.tracking.fits import unseen_fit
 from workbench.tracking.looks import ModelLook
-from workbench.tracking.motion import Motion, Snapshot
+from workbench.tracking.motion import Snapshot, TwoWayFlow
 
 # A frame calls for a look at once if the flow's deviation in it reaches both of these. They trade speed for accuracy.
 _DRIFT_PIXELS = 1.1
@@ -24,7 +24,9 @@ _DRIFT_SHARE = 0.0046  # of the object's size
 _DRIFT_POWER = (
     4  # a frame with half that deviation counts a sixteenth, as the flow seldom slips in easy frames
 )
-_MOST_UNCHECKED = 60  # frames of movement without a look, since a slow drift raises no alarm
+# On a smooth body the flow slides and does not know it, so these call for a look too.
+_MOST_TRAVEL = 0.25  # object sizes, of the landmarks on average
+_MOST_UNCHECKED = 60  # frames in which anything moves
 _SHAPE_SHARE = 0.2  # of a point's variance by which it gives way to the shape; more, and limbs are held back
 _SAME_POSE = 0.5  # radii between the landmarks of two fits; a quarter turn makes about three times this
 
@@ -34,7 +36,7 @@ class Moment:
     """What is known of an individual in one frame."""
 
     points: np.ndarray  # (n, 2): where it was followed to, before the later frames were weighed
-    motion: Motion | None = None  # from the frame before; None if nothing moved
+    motion: TwoWayFlow | None = None  # from the frame before; None if nothing moved
     look: ModelLook | None = None
     pins: Pins | None = None  # a person's points
     name: str | None = None  # that a person has given it here
@@ -72,6 +74,7 @@ class Follower:
         self._belief = self.last_look.evidence
         self._snapshot = Snapshot(image.pixels, self.moment.points)
         self._velocity = np.zeros(2)
+        self._looked_at = self.moment.points
         self._drift = 0.0  # since the last look; the next is due at 1
         self._unchecked = 0
 
@@ -116,7 +119,9 @@ class Follower:
         """Whether the flow alone can no longer be trusted."""
         if not self.last_look.is_costly or self.last_look.fit.lost:
             return self.has_moved
-        return self._drift >= 1 or self._unchecked >= _MOST_UNCHECKED
+        travel = np.linalg.norm(self.moment.points - self._looked_at, axis=1).mean()
+        is_far = travel > _MOST_TRAVEL * object_size(self._looked_at)
+        return is_far or self._drift >= 1 or self._unchecked >= _MOST_UNCHECKED
 
     def look(self, image: PreparedImage, others: Sequence[np.ndarray] = ()) -> None:
         """Have the model look where it is expected. It is lost if that is outside, or shows one of the `others`."""
@@ -124,7 +129,9 @@ class Follower:
         mirrored = self.tracklet.mirrored
         if overlaps(start, image.shape) and object_size(start) >= 1:
             fit = self._model.fit(image, start, mirrored=mirrored)
-            if not coincides(fit.points, others):
+            # Neighbours may cover much the same ground. A fit is another's if it has leapt there, or has its pose.
+            has_leapt = not same_pose(fit.points, start) and coincides(fit.points, others)
+            if not (has_leapt or any(same_pose(fit.points, each) for each in others)):
                 self.take(image, ModelLook.of(image, fit))
                 return
         self.take(image, replace(self.last_look, fit=unseen_fit(start, mirrored)))
@@ -138,6 +145,7 @@ class Follower:
             self.seen_at = self.index
             self._belief = self._belief.times(look.evidence, object_size(look.fit.points))
             self._settle(image, self._held_to_shape())
+        self._looked_at = self.moment.points
 
     def end(self, last: int) -> None:
         """Cut off the moments that it has reached beyond `last`."""

@@ -15,7 +15,7 @@ from workbench.tracking.beliefs import Belief
 from workbench.tracking.fits import TAIL, doubt_of, stored_fit, unseen_fit
 from workbench.tracking.following import Tracklet, held_to_shape
 from workbench.tracking.looks import POOR_MATCH, RADIUS90, ModelLook
-from workbench.tracking.motion import Motion
+from workbench.tracking.motion import TwoWayFlow
 
 _WIDENING = (
     1.3  # of a radius, since neighbouring looks repeat each other's mistakes. With less, wrong points pass.
@@ -31,7 +31,7 @@ class _Pause:
     """Frames of a tracklet between which nothing moves, and which so have one fit. Often it is a single frame."""
 
     indices: list[int]
-    motion: Motion | None  # from the pause before
+    motion: TwoWayFlow | None  # from the pause before
     evidence: Belief | None = None  # of its own looks
 
 
@@ -48,7 +48,8 @@ class Joined:
 
     def refinement(self, model: Model, image: PreparedImage, last: np.ndarray | float) -> np.ndarray:
         """The moves (n, 2) by which the fitter improves the points, given the `last` frame's."""
-        refined = model.follow(image, self.points + _KEPT_REFINEMENT * last, self.nearest.mirrored).points
+        start = self.points + _KEPT_REFINEMENT * last
+        refined = model.follow(image, start, self.nearest.mirrored).points
         return self.gains[:, None] * (refined - self.points)
 
     def fit(self, refinement: np.ndarray | float = 0.0) -> Fit:
@@ -82,7 +83,7 @@ def join(model: Model, tracklet: Tracklet) -> Iterator[Joined]:
         # the error follows the geometric mean of their two radii.
         own_radii = RADIUS90 * np.sqrt(variances)
         radii = _WIDENING * np.sqrt(own_radii * np.where(usual_radii > 0, usual_radii, own_radii))
-        gains = np.zeros(len(points)) if pause.evidence else np.clip(1 - least_refined / variances, 0, 1)
+        gains = np.clip(1 - least_refined / variances, 0, 1)
         nearest = looks[int(looked_at[np.abs(looked_at - middle).argmin()])].fit
         yield Joined(pause.indices, points, radii, shows, gains, nearest)
 

@@ -50,7 +50,7 @@ class Snapshot:
         changes = cv2.blur(np.square(self._crop(image, self._corner) - self._picture), _PATCH)
         return bool(sample_points(changes[..., None], self._inside).max() < _STILL**2 * self._variance)
 
-    def motion_to(self, image: np.ndarray, expected: np.ndarray) -> "Motion":
+    def motion_to(self, image: np.ndarray, expected: np.ndarray) -> "TwoWayFlow":
         """The motion to another frame, in which the object is `expected` to have moved by (2,) pixels."""
         shift = np.round(expected / self._scale) * self._scale
         pictures = (self._picture, self._crop(image, self._corner + shift))
@@ -59,7 +59,7 @@ class Snapshot:
         first, second = (np.clip((each - low) * gain, 0, 255).astype(np.uint8) for each in pictures)
         there = _optical_flow(first, second)
         back = _optical_flow(second, first)
-        return Motion(
+        return TwoWayFlow(
             self._flow(there, back, *pictures, self._corner, shift),
             self._flow(back, there, *pictures[::-1], self._corner + shift, -shift),
         )
@@ -122,7 +122,7 @@ class Flow:
 
 
 @dataclass(frozen=True)
-class Motion:
+class TwoWayFlow:
     """The flow between two frames, both ways."""
 
     there: Flow

@@ -28,7 +28,7 @@ _FORGOTTEN = 150  # frames: where individuals come and go, a nameless one that i
 
 
 @dataclass(frozen=True)
-class Individual:
+class Remembered:
     """What is remembered of one."""
 
     fit: Fit  # in the frame where it was last seen,
@@ -91,7 +91,7 @@ class Roster:
 class Namer:
     """Numbers the sightings of one pass, stretch by stretch. `frames` are those of the pass, in its order."""
 
-    def __init__(self, roster: Roster, frames: range, individuals: Mapping[int, Individual]) -> None:
+    def __init__(self, roster: Roster, frames: range, individuals: Mapping[int, Remembered]) -> None:
         self.individuals = dict(individuals)
         self.exchanges: list[Exchange] = []  # to be made in frames that have been given already
         self._roster = roster
@@ -102,7 +102,7 @@ class Namer:
         """Whether a later anchor could change who was who."""
         return any(each.doubted_at is not None for each in self.individuals.values())
 
-    def remember(self, others: Mapping[int, Individual]) -> None:
+    def remember(self, others: Mapping[int, Remembered]) -> None:
         """Learn of individuals that only the other pass has seen, which may be anywhere by now."""
         unplaced = {
             number: replace(each, seen_at=-_FORGOTTEN, doubted_at=None) for number, each in others.items()
@@ -114,7 +114,7 @@ class Namer:
         numbers: dict[int, int] = {}  # by leg
         if result.guess and not self._roster.count and not result.sightings[0]:
             unseen = unseen_fit(result.guess.points, result.guess.mirrored)
-            self.individuals[self._roster.new_number()] = Individual(unseen, 0)
+            self.individuals[self._roster.new_number()] = Remembered(unseen, 0)
         for frame, sightings in zip(result.frames, result.sightings, strict=True):
             at = self._frames.index(frame)
             doubted = set()
@@ -128,7 +128,7 @@ class Namer:
             fits = {numbers[each.leg]: each.fit for each in sightings if each.leg in numbers}
             for number, known in list(self.individuals.items()):
                 if number in fits and not fits[number].lost:
-                    self.individuals[number] = Individual(fits[number], at, known.markings, known.doubted_at)
+                    self.individuals[number] = Remembered(fits[number], at, known.markings, known.doubted_at)
                 elif self._roster.objects:
                     fits.setdefault(number, unseen_fit(known.fit.points, known.fit.mirrored))
                 else:
@@ -166,7 +166,7 @@ class Namer:
             markings = result.markings.get(sighting.leg)
             if column >= len(free):
                 number = roster.new_number()
-                self.individuals[number] = Individual(sighting.fit, at, markings, at if at else None)
+                self.individuals[number] = Remembered(sighting.fit, at, markings, at if at else None)
             else:
                 number = free[column]
                 known = self.individuals[number]

@@ -27,6 +27,7 @@ from workbench.tracking.stretch import Stretch, StretchResult, track_stretch
 _LONE_STRETCH = 200  # frames
 _SHARED_STRETCH = 1500  # frames, divided by the number of individuals
 _SHORTEST_STRETCH = 60
+_ONE_EVENT = 10  # frames within which an individual is not given the same flag again
 
 
 class Tracked(NamedTuple):
@@ -92,7 +93,8 @@ def track_in_stretches(
     roster = Roster(given, objects, objects or max(model.most_objects, len(given)))
     flagger = Flagger()
     doubtful: set[str] = set()
-    for each in _Passes(submit, ahead, roster, anchors, preview).in_order(frames) if frames else ():
+    flagged: dict[tuple[str, Flag], int] = {}  # the frame of each individual's recent flags
+    for each in _BothWays(submit, ahead, roster, anchors, preview).in_order(frames) if frames else ():
         fits = {roster.name_of(number): fit for number, fit in sorted(each.fits.items())}
         flags = {}
         if not each.fault:
@@ -100,10 +102,13 @@ def track_in_stretches(
             flags = dict.fromkeys(doubtful - before, Flag.UNSURE)
             flags |= flagger.flags({name: fit.points for name, fit in fits.items() if not fit.lost})
             flags |= {roster.name_of(number): Flag.SWAP for number in each.doubted}
+        flagged = {key: frame for key, frame in flagged.items() if each.frame - frame < _ONE_EVENT}
+        flags = {name: flag for name, flag in flags.items() if (name, flag) not in flagged}
+        flagged |= dict.fromkeys(flags.items(), each.frame)
         yield Tracked(each.frame, fits, flags, each.fault)
 
 
-class _Passes:
+class _BothWays:
     """Backwards from the first anchor and then forwards from it, so that a person's names reach every frame."""
 
     def __init__(

@@ -36,7 +36,7 @@ class Backoff:
         return True
 
 
-class Scene:
+class Lookout:
     """The frame as it was when it was last searched. Where nothing has changed, nothing new can be found."""
 
     def __init__(self) -> None:

@@ -18,7 +18,7 @@ from workbench.tracking.anchors import Anchor
 from workbench.tracking.following import Follower, Moment, Tracklet, gap, same_pose
 from workbench.tracking.frames import Frames
 from workbench.tracking.looks import POOR_MATCH, ModelLook
-from workbench.tracking.searches import Backoff, Scene
+from workbench.tracking.searches import Backoff, Lookout
 
 _PATIENCE = 12  # frames for which one that is lost is still followed, in case it shows again
 _CLEARLY_BETTER = 0.15  # of mismatch: what another pose or hand must gain to replace the one that is followed
@@ -35,7 +35,7 @@ class Sweep:
         self._tracklets: list[Tracklet] = []
         self._followers: list[Follower] = []
         self._doubts: dict[Tracklet, Backoff] = {}  # when next to try other poses of each that fits badly
-        self._scene = Scene()
+        self._lookout = Lookout()
 
     def step(self, index: int, anchors: Mapping[str, Anchor], carried: Sequence[Anchor]) -> None:
         """Go on to the next frame, with what a person and the stretch before say of it."""
@@ -112,9 +112,11 @@ class Sweep:
         visible = self._visible()
         missing = (self._most or self._model.most_objects) - len(visible)
         if self._most and missing <= 0:
-            self._scene = Scene()
+            self._lookout = Lookout()
             return
-        if not self._scene.is_worth_searching(image.pixels, visible, missing, index == len(self._frames) - 1):
+        if not self._lookout.is_worth_searching(
+            image.pixels, visible, missing, index == len(self._frames) - 1
+        ):
             return
         if self._most == 1:
             fits = [self._model.fit(image)]
@@ -134,7 +136,7 @@ class Sweep:
         ]
         for fit in found:
             self._found(index, image, fit)
-        self._scene.searched(image.pixels, self._visible(), is_fruitful=bool(found))
+        self._lookout.searched(image.pixels, self._visible(), is_fruitful=bool(found))
 
     def _found(self, index: int, image: PreparedImage, fit: Fit) -> None:
         self._admit(index, image, Moment(fit.points, look=ModelLook.of(image, fit)), is_given=False)

@@ -89,9 +89,11 @@ def _flags_of(
     rows = track.frames - first
     points = np.full((rows[-1] + 1, 1, *track.points.shape[1:]), np.nan, np.float32)
     radii = np.full(points.shape[:3], np.nan, np.float32)
+    likelihood = np.full_like(radii, np.nan)
     codes = np.zeros(points.shape[:2], np.uint8)
     points[rows, 0] = track.points
     radii[rows, 0] = track.radius90
+    likelihood[rows, 0] = track.likelihood
     codes[rows, 0] = np.array([_CODES.get(each.flag, 0) for each in track.templates])[track.template]
     finished = {
         key.frame
@@ -100,7 +102,7 @@ def _flags_of(
     }
     flags = (
         Flagged(name, landmark, range(frames.start + first, frames.stop + first), worst + first, flag, weight)
-        for _, landmark, frames, worst, flag, weight in concerns(points, radii, codes)
+        for _, landmark, frames, worst, flag, weight in concerns(points, radii, codes, likelihood)
     )
     own = [each for each in answers if (each.video, each.name) == (video, name) and each.frame in finished]
 

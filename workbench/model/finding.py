@@ -18,7 +18,9 @@ _GOOD_ENOUGH = (0.5, 1.5)
 
 # Differences in mismatch.
 NEAR_TIE = 0.05  # between two searches of one object; a smaller one decides nothing
-_TELLING = 0.15  # a pose that is worse by this is a third as likely, and by twice this, next to never right
+# A pose that is worse by this is a third as likely, and by twice this, next to never right. The second is for the other
+# hand, since the two sides of a symmetric object differ by chance as two specimens do.
+_TELLING = (0.06, 0.15)
 # Between two specimens; a fit elsewhere that is within this of the best is a second object.
 _EQUALLY_GOOD = 0.2
 
@@ -73,7 +75,8 @@ def best_fit(
     best = replace(best, second_object=any(_is_second_object(fits[index], best) for index in others))
     for index in others:
         if _is_rival(fits[index], best):
-            odds = np.exp(-np.square((costs[index] - costs[winner]) / _TELLING))
+            telling = _TELLING[fits[index].mirrored != best.mirrored]
+            odds = np.exp(-np.square((costs[index] - costs[winner]) / telling))
             return best.rivalled_by(fits[index], float(odds / (1 + odds)))
     return best
 

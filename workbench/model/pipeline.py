@@ -20,7 +20,7 @@ from workbench.model.leaders import Leaders
 from workbench.model.patches import patch_correlations
 from workbench.model.recipe import Recipe
 from workbench.model.search import Search, TrainedEstimator, TrainedFitter
-from workbench.model.sides import Sides
+from workbench.model.sides import BodySides
 
 _WILD_SCALING = 2  # a search that grows or shrinks the shape by this factor has left the object
 
@@ -56,7 +56,7 @@ class Pipeline:
     finish: Finish
     calibration: Calibration
     scene: Scene | None = None
-    sides: Sides | None = None
+    sides: BodySides | None = None
     leaders: Leaders | None = None
 
     @property
@@ -156,11 +156,11 @@ class Pipeline:
             Finish(**sections["finish"]),
             Calibration.from_arrays(sections["calibration"]),
             Scene(tuple(scene["frame"].tolist()), float(scene["size"])) if scene else None,
-            Sides(**sides) if sides else None,
+            BodySides(**sides) if sides else None,
             Leaders(**leaders) if leaders else None,
         )
 
-    def _subsets(self) -> list[Sides | Leaders]:
+    def _subsets(self) -> list[BodySides | Leaders]:
         """What narrows the scheme's landmarks to the m, in turn."""
         return [each for each in (self.sides, self.leaders) if each]
 

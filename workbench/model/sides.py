@@ -26,7 +26,7 @@ _TURNS = np.linspace(0, 2 * np.pi, 12, endpoint=False)  # from which two shapes 
 _IN_ORDER = 1.5
 
 
-class Sides(NamedTuple):
+class BodySides(NamedTuple):
     """Which of n landmarks are each other's twins. A model file uses these names."""
 
     twins: np.ndarray  # (n,): each landmark's name in the mirror image; its own if it has no twin
@@ -67,7 +67,7 @@ class Sides(NamedTuple):
         return replace(found, certainty=replace(found.certainty, shows=shows), estimate=estimate)
 
 
-def find_sides(scheme: Scheme, shapes: np.ndarray, marked: np.ndarray) -> tuple[Sides, np.ndarray] | None:
+def find_sides(scheme: Scheme, shapes: np.ndarray, marked: np.ndarray) -> tuple[BodySides, np.ndarray] | None:
     """The sides of `shapes` (count, n, 2), which are NaN where unknown, and which shapes (count,) are mirrored.
 
     It is None unless the shapes fall into two groups that show different landmarks, and are then mirror images.
@@ -85,7 +85,7 @@ def find_sides(scheme: Scheme, shapes: np.ndarray, marked: np.ndarray) -> tuple[
             and (twins := _twins(scheme, shapes[~mirrored], shapes[mirrored])) is not None
         ):
             seen = known[~mirrored].any(axis=0) | known[mirrored].any(axis=0)[twins]
-            return Sides(twins, np.flatnonzero(seen)), mirrored
+            return BodySides(twins, np.flatnonzero(seen)), mirrored
     return None
 
 

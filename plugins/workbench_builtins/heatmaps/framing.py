@@ -47,7 +47,7 @@ class TrainingView(NamedTuple):
     is_trial: bool  # whether a new image would be seen like this
 
 
-class Framing(NamedTuple):
+class TrainingViews(NamedTuple):
     """What heat maps and links learn from."""
 
     window: Window
@@ -55,7 +55,7 @@ class Framing(NamedTuple):
     views: list[TrainingView]
 
 
-def frame_object(examples: TrainingSet, cells: int, effort: float) -> Framing:
+def frame_object(examples: TrainingSet, cells: int, effort: float) -> TrainingViews:
     """Views of about so many `cells`, each posed by the landmarks that move least."""
     network = examples.network
     assert network
@@ -87,10 +87,10 @@ def frame_object(examples: TrainingSet, cells: int, effort: float) -> Framing:
         TrainingView(index, example_in(index, number), view, not in_mirror(number))
         for index, number, view in zip(*drawn, strict=True)
     ]
-    return Framing(window, shapes, views)
+    return TrainingViews(window, shapes, views)
 
 
-def frame_scene(examples: TrainingSet, cells: int, effort: float) -> Framing:
+def frame_scene(examples: TrainingSet, cells: int, effort: float) -> TrainingViews:
     """Whole frames of about so many `cells`, and turned pieces of them around the landmarks."""
     network = examples.network
     scene = examples.scene
@@ -134,7 +134,7 @@ def frame_scene(examples: TrainingSet, cells: int, effort: float) -> Framing:
     ]
     each = np.arange(shapes.shape[1])
     window = Window(np.zeros(2, int), examples.prior.mean * size, np.ones(len(each)), each, each, STRETCH)
-    return Framing(window, shapes, views)
+    return TrainingViews(window, shapes, views)
 
 
 def _total(examples: TrainingSet, effort: float) -> int:

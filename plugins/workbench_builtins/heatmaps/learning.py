@@ -14,7 +14,7 @@ from workbench.api import (
     transform,
 )
 from workbench_builtins.heatmaps.decoding import Decoding, Peaks
-from workbench_builtins.heatmaps.framing import Framing, TrainingView
+from workbench_builtins.heatmaps.framing import TrainingView, TrainingViews
 from workbench_builtins.heatmaps.guide import Guide, Window
 from workbench_builtins.heatmaps.heads import learn_heads
 from workbench_builtins.heatmaps.links import Links
@@ -29,7 +29,7 @@ _FULL_HEAD_GAIN = 0.6  # over the root of the number of images: a head that has 
 _ONE_IMAGE_PEAK = 0.75  # of the height of one image's own peaks, that another image is expected to reach
 
 
-def learn_guide(examples: TrainingSet, framing: Framing) -> tuple[Guide, list[Trial]]:
+def learn_guide(examples: TrainingSet, framing: TrainingViews) -> tuple[Guide, list[Trial]]:
     """A guide from all the images, and trials by guides that each leave out one fold."""
     window, shapes, views = framing
     count = len(examples.images)

@@ -24,7 +24,7 @@ from workbench.model.hands import find_mirrored, with_mirror_pairs
 from workbench.model.model import LazyAppearance, Model
 from workbench.model.networks import NoWeightsError, fetch, network_of
 from workbench.model.recipe import Recipe
-from workbench.model.sides import Sides, find_sides
+from workbench.model.sides import BodySides, find_sides
 from workbench.model.training.crops import CropCache, Crops, Needs, load_crops
 from workbench.model.training.layout import centred_mean, find_scene
 from workbench.model.training.other_hand import learn_hands
@@ -130,7 +130,7 @@ def train(
 
 def _layout(
     images: ImageSet, crops: list[Crops], marked: np.ndarray
-) -> tuple[np.ndarray, Sides | None, Scene | None]:
+) -> tuple[np.ndarray, BodySides | None, Scene | None]:
     """Which examples (count,) are mirror images, and the sides or the scene that they show, if either.
 
     Examples that are already `marked` as mirror images have had their crops turned over.
@@ -154,7 +154,7 @@ def _whole_frames(images: ImageSet, recipe: Recipe, cache: CropCache) -> list[Cr
 
 
 def _completed(
-    crops: list[Crops], sides: Sides | None, scene: Scene | None
+    crops: list[Crops], sides: BodySides | None, scene: Scene | None
 ) -> tuple[ShapePrior, list[Annotated], list[Annotated]]:
     """The shape prior, and each kind of crop with a guess for every unknown point."""
 
@@ -193,7 +193,7 @@ def _with_weights(recipe: Recipe, progress: Progress) -> tuple[Recipe, list[str]
 
 
 def _layout_notes(
-    images: ImageSet, turned: np.ndarray, sides: Sides | None, scene: Scene | None
+    images: ImageSet, turned: np.ndarray, sides: BodySides | None, scene: Scene | None
 ) -> list[str]:
     """What training worked out that a person might not expect."""
     notes = []

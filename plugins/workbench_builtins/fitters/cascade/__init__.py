@@ -32,7 +32,7 @@ from workbench.api import (
 )
 from workbench_builtins.fitters.cascade.features import FeatureMap
 from workbench_builtins.fitters.cascade.following import Following
-from workbench_builtins.fitters.cascade.learning import STAGE_SIZES, Learner
+from workbench_builtins.fitters.cascade.learning import STAGE_SIZES, CascadeLearner
 from workbench_builtins.fitters.cascade.stage import MATCH, Stage, signs_of
 from workbench_builtins.fitters.cascade.trials import Trials
 
@@ -61,7 +61,7 @@ class Cascade(Refiner):
         trials = (
             Trials.of(examples, starts) if starts else Trials.near_truth(examples, self.reach, self.effort)
         )
-        stages, following, tried = Learner(examples, trials, self.effort).run(guided=bool(starts))
+        stages, following, tried = CascadeLearner(examples, trials, self.effort).run(guided=bool(starts))
         stored = join_arrays([stage.to_arrays() for stage in stages])
         return join_arrays({"stages": stored, "following": following._asdict()}), tried
 

@@ -54,7 +54,7 @@ _POOLED_RESIDUAL = 0.3  # the share of a landmark's usual residual that is the m
 _RESIDUAL_FLOOR = 0.3  # pixels added to it, over the number of images, since few trials understate it
 
 
-class Learner:
+class CascadeLearner:
     """Learns the stages in turn, and moves `trials` through each."""
 
     def __init__(self, examples: TrainingSet, trials: Trials, effort: float) -> None:

@@ -10,7 +10,7 @@ from workbench_builtins.fitters.cascade.statistics import solve_positive
 
 _FACTOR = 3  # by which a weight is tried higher and lower; errors are too flat in it for finer steps
 _MOST_FACTORS = 3  # that are tried in one direction
-_CAUTION = 0.03  # the share of error that leaving the usual weights must save, over the number of images
+_CAUTION = 0.15  # the share of error that leaving the usual weights must save, over the number of images
 
 
 class EvidenceWeights(NamedTuple):

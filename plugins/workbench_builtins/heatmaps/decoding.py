@@ -28,6 +28,13 @@ class Decoding(NamedTuple):
     anywhere: float = 3.0  # the deviation of such a peak from the truth
     swing: float = 0.03  # how likely a link is at any other angle, beside 1 at its usual one
 
+    @classmethod
+    def for_images(cls, count: int) -> Self:
+        """The defaults are for five images. More leave less unseen, so the links' tails grow lighter."""
+        usual = cls()
+        more = max(count / 5, 1)
+        return usual._replace(freedom=usual.freedom * more**0.5, swing=usual.swing / more**2)
+
 
 class Peaks(NamedTuple):
     """The hottest cells of each of m landmarks, hottest first."""

@@ -54,7 +54,7 @@ def learn_guide(examples: TrainingSet, framing: TrainingViews) -> tuple[Guide, l
     vectors, cells = _cells_near(views, points, examples.seed)
     heads = learn_heads(examples, vectors, cells, np.where(known[..., None], points, np.nan), weights)
 
-    decoding = Decoding()
+    decoding = Decoding.for_images(count)
     tested = [index for index, each in enumerate(views) if each.is_trial]
 
     def read(index: int) -> tuple[Peaks, np.ndarray]:

@@ -41,7 +41,11 @@ def shapes_of(draw):
 
 @pytest.mark.parametrize(
     ("draw", "parts"),
-    [(scenes.pair, [[0, 1, 2, 3], [4, 5, 6]]), (scenes.pupil, [list(range(12))]), (scenes.strip, None)],
+    [
+        (scenes.pair, [[0, 1, 2, 3], [4, 5, 6]]),
+        (scenes.pupil, [[0, 1, 2, 3], list(range(4, 12))]),
+        (scenes.strip, None),
+    ],
 )
 def test_the_points_tell_a_scene_from_an_object_and_show_its_parts(draw, parts):
     shapes, frames = shapes_of(draw)

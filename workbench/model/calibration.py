@@ -91,6 +91,7 @@ class Calibration:
         }
         overall = min((shown.sum() + 1) / (shown.sum() + hidden.sum() + 1), _USUALLY_SHOWN)
         rates = (shown + _POOLED_IMAGES * overall) / (shown + hidden + _POOLED_IMAGES)
+        rates = np.minimum(rates, _USUALLY_SHOWN)
         broad = cls(gauges, np.full(len(shown), _BROAD_RADIUS), rates, _ABSENT, 0.0, _CONVINCING[1], 0.0)
         if not (honest and known.any()):
             return broad

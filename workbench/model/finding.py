@@ -74,7 +74,9 @@ def best_fit(
         return best
     best = replace(best, second_object=any(_is_second_object(fits[index], best) for index in others))
     for index in others:
-        if _is_rival(fits[index], best):
+        # A hand that training seldom saw casts no doubt on the usual one.
+        is_unusual = hands.handicap(fits[index].mirrored) > hands.handicap(best.mirrored)
+        if not is_unusual and _is_rival(fits[index], best):
             telling = _TELLING[fits[index].mirrored != best.mirrored]
             odds = np.exp(-np.square((costs[index] - costs[winner]) / telling))
             return best.rivalled_by(fits[index], float(odds / (1 + odds)))

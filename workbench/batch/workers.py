@@ -30,7 +30,7 @@ Result = TypeVar("Result")
 
 # Threads start at once, but share one interpreter. A process takes seconds to start, which only a long batch repays.
 _LONG_BATCH = 30.0  # seconds of CPU time after which processes may take over
-_BUSY = 0.75  # a share of the cores; threads that use less than this are waiting for the interpreter
+_BUSY = 0.9  # a share of the cores; threads that use less than this are waiting for the interpreter
 _BYTES_A_PROCESS = 2**30  # of free memory that each process needs; with less, the computer would swap
 _CONNECT_SECONDS = 10  # that a scheduler has to answer in
 _WATCH_SECONDS = 2  # between looks at a cluster while a job is waited for

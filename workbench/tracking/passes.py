@@ -170,7 +170,9 @@ class _BothWays:
             result = wait()
             # A stretch finds its own individuals. If it missed one that the last had, it is told of them all.
             seen = [each.fit.points for each in result.sightings[0] if not each.fit.lost]
-            if not stretch.carried and not all(coincides(each.start, seen) for each in carried if each.start is not None):
+            if not stretch.carried and not all(
+                coincides(each.start, seen) for each in carried if each.start is not None
+            ):
                 result = self._submit(replace(stretch, carried=carried))()
             carried = _carried(result)
             numbered = list(namer.numbered(result))

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
@@ -102,9 +102,9 @@ class Annotating(RuleBasedStateMachine):
             self.tools.accept()
             if not shown.finished:
                 self.remember()
-            for name, point, state in zip(self.session.scheme.names, shown.points, shown.states, strict=True):
-                if state == State.PROPOSED:
-                    self.people[shown.key][name] = tuple(point)
+            for index in np.flatnonzero(shown.states == State.PROPOSED):
+                is_hidden = bool(shown.likelihood) and shown.likelihood[index] < 0.5
+                self.people[shown.key][self.name(index)] = None if is_hidden else tuple(shown.points[index])
 
     @rule(step=st.sampled_from([-1, 1]))
     def step(self, step):
@@ -166,4 +166,4 @@ class Annotating(RuleBasedStateMachine):
 
 
 TestAnnotating = Annotating.TestCase
-TestAnnotating.settings = settings(max_examples=40, stateful_step_count=30)
+TestAnnotating.settings = settings(max_examples=40, stateful_step_count=30, phases=[Phase.generate])

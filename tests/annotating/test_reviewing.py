@@ -39,7 +39,7 @@ def test_a_proposed_curve_is_evenly_spaced():
     names = tuple("abcde")
     scheme = Scheme(names=names, paths=(Contour(name="vein", landmarks=names, semilandmarks=names[1:4]),))
     slid = np.array([(0, 0), (0, 4), (0, 26), (0, 33), (0, 40)], float)
-    proposal = Proposal(slid, np.ones(5), 1.0, Status.OK, False, False, scheme)
+    proposal = Proposal(slid, np.ones(5), np.ones(5), 1.0, Status.OK, False, False, scheme)
     assert np.allclose(
         proposal.given_to(Example.blank(Key("a.png"), 5)).points[:, 1], [0, 10, 20, 30, 40], atol=0.1
     )

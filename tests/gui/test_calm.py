@@ -31,6 +31,14 @@ def test_a_new_users_window(user, spot_folder, monkeypatch):
     entries = [each.text() for each in me.viewer.window.file_menu.actions()]
     assert [each for each in entries if "folder" in each.lower()] == ["Open a folder of images…"]
 
+    state = me.workbench.panels["Annotate"].landmarks.item(0, 1)
+    lightness = []
+    for theme in ("light", "dark"):
+        me.viewer.theme = theme
+        me.pause(0.1)
+        lightness.append(state.foreground().color().lightness())
+    assert lightness[0] < 0.7 * lightness[1]
+
     me.press("Auto")
     me.key("N")
     assert layers.colour.contrast_limits == pytest.approx(np.percentile(harness.draw(1)[0], (0.5, 99.5)))

@@ -13,7 +13,7 @@ from workbench.geometry.pose import object_size
 from workbench.model.model import Model
 from workbench.model.training.crops import overlaps
 
-_FAR = 0.2  # of the object's size: if most pins are this far from a proposal, it is no use as a start
+_FAR = 0.2  # of the object's size: if most pins are moved this far, the proposal is no use as a start
 
 
 class Proposal(SchemeFit):
@@ -55,7 +55,8 @@ def _usable_start(
     if not usable(start):
         return None
     gaps = np.linalg.norm(start[pins.indices] - pins.positions, axis=1)
-    if len(pins) > 1 and object_size(pins.positions) > 1 and np.median(gaps) > _FAR * object_size(start):
+    # One far pin is one wrong point, such as the other paw, and no reason to move the rest.
+    if len(pins) > 1 and object_size(pins.positions) > 1 and np.mean(gaps > _FAR * object_size(start)) > 0.5:
         start = model.start_from(dict(zip(pins.indices.tolist(), pins.positions, strict=True)), mirrored)
     return start if usable(start) else None
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from magicgui.widgets import Container
-from qtpy.QtCore import QEvent, QPointF, QRectF, Qt
+from qtpy.QtCore import QEvent, QPointF, QRectF, Qt, QTimer
 from qtpy.QtGui import QColor, QPainter, QPaintEvent, QPen, QPixmap
 from qtpy.QtWidgets import QDialog, QSizePolicy, QWidget
 
@@ -190,8 +190,12 @@ class AnnotatePanel(Panel):
     def changeEvent(self, event: QEvent) -> None:
         """The states' colours follow the theme."""
         super().changeEvent(event)
-        if event.type() == QEvent.Type.PaletteChange and self.isVisible():
-            self._looks = [None] * len(self._rows)
+        if event.type() in (QEvent.Type.PaletteChange, QEvent.Type.StyleChange):
+            QTimer.singleShot(0, self, self._colour_again)  # once the new colours have been applied
+
+    def _colour_again(self) -> None:
+        self._looks = [None] * len(self._rows)
+        if self.isEnabled():  # it is not, once the project is closed
             self.touch()
 
     def _on_changed(self) -> None:

@@ -258,3 +258,15 @@ def test_a_curve_that_is_hidden_for_tracing_is_not_accepted(opened, saved):
     accepted = session.project.examples[proposed.key]
     assert accepted.finished
     assert np.allclose(accepted.points[7], proposed.points[7] + 3)
+
+
+def test_proposals_that_change_nothing_leave_a_drag_alone(opened, saved):
+    workspace = opened()
+    workspace.learner.use(saved)
+    workspace.bulk.propose_again([Key("s0.png")])  # which is finished
+    origin = workspace.session.saved.points[0]
+    workspace.tools.begin_drag(0, origin)
+    workspace.jobs.finish()
+    workspace.tools.drag(origin + 5)
+    workspace.tools.end_drag()
+    assert np.allclose(workspace.session.saved.points[0], origin + 5)

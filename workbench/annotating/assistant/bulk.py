@@ -67,7 +67,8 @@ class BulkProposer:
             is_untouched = np.array_equal(session.example.confirmed, shown.confirmed) and not session.draft
             is_waiting = session.key[:2] == shown.key[:2] and is_untouched
             change = Change(title, landed(session, found))
-            session.apply(change)
+            if not change.empty:  # an empty change would end a drag that is under way
+                session.apply(change)
             if videos:
                 self._tracking.track_videos(
                     videos, model, HistoryEntry.OWN if change.empty else HistoryEntry.JOINED

@@ -13,6 +13,7 @@ import workbench_samples
 from tests import beetles
 from tests.conftest import real_weights
 from workbench import ImageSet, WorkbenchError
+from workbench.registry import installed
 from workbench.testing import harness
 
 
@@ -115,6 +116,7 @@ def test_a_notebook_shows_a_set_and_tracks_with_pictures(arrays, model, spot_fol
 @pytest.mark.parametrize("name", workbench.__all__)
 def test_the_examples_in_docstrings_run(name, leaves, leaf_model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(installed(), "_entries", dict(installed()._entries))  # one example registers a preset
     known = {"np": np, "workbench": workbench, "workbench_samples": workbench_samples}
     known |= {"images": leaves, "model": leaf_model}
     runner = doctest.DocTestRunner()

@@ -80,9 +80,10 @@ class Registry:
             answers = self._manager.subset_hook_caller("workbench_components", others)()
             if not answers:
                 raise PluginError("It has no `workbench_components` hook that returns components.")
+            origin = _origin(plugin)  # once, since it parses the package's metadata
             for component in answers[0]:
                 with self._reporting(plugin):
-                    self.add(component, *_origin(plugin))
+                    self.add(component, *origin)
 
     @contextmanager
     def _reporting(self, plugin: EntryPoint) -> Iterator[None]:
@@ -159,7 +160,30 @@ def installed() -> Registry:
 
 
 def register(component: ComponentType) -> ComponentType:
-    """Add a component from a script or notebook. Also works as a class decorator."""
+    """Add a component from a script or notebook, with no packaging. Also works as a class decorator.
+
+    Parameters
+    ----------
+    component : type
+        A subclass of one of `workbench.api`'s kinds, such as `Fitter`, `Format` or `Preset`, with a `name`.
+        Registering the name again, as a notebook's cell does, replaces the earlier class.
+
+    Returns
+    -------
+    type
+        The same class. Recipes and commands of this process can now choose it by its name.
+
+    Examples
+    --------
+    >>> from workbench.api import Preset
+    >>> @workbench.register
+    ... class Hasty(Preset):
+    ...     "The cascade with no network, at half its effort."
+    ...     name = "hasty"
+    ...     recipe = workbench.Recipe.preset("light").set({"fitter.effort": 0.5}).to_dict()
+    >>> workbench.Recipe.preset("hasty").fitter.effort
+    0.5
+    """
     installed().add(component)
     return component
 

@@ -5,7 +5,8 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 from scipy.spatial import KDTree
 
-from workbench.api import Example, ImageSet, Key, Scheme, flip_columns, make_pose, transform
+from workbench.api import Example, ImageSet, Key, Scheme, make_pose, transform
+from workbench.geometry.pose import flip_columns
 
 
 class Canvas:

@@ -63,7 +63,6 @@ from workbench.errors import WorkbenchError
 from workbench.geometry.contours import Outline, find_outlines, spread_out
 from workbench.geometry.pins import Pins
 from workbench.geometry.pose import (
-    flip_columns,
     invert,
     is_mirrored,
     make_pose,
@@ -78,7 +77,6 @@ from workbench.geometry.pose import (
 )
 from workbench.geometry.procrustes import (
     align,
-    procrustes_mean,
     similarity_modes,
     steadiness,
     thinness,
@@ -87,7 +85,6 @@ from workbench.geometry.procrustes import (
 from workbench.geometry.sampling import (
     COLOUR,
     GREY,
-    as_image,
     bilinear_cell,
     crop,
     kernel,
@@ -169,7 +166,6 @@ __all__ = [  # noqa: RUF022 (they are grouped by purpose, and the manual lists t
     "find_outlines",
     "spread_out",
     "Pins",
-    "flip_columns",
     "invert",
     "is_mirrored",
     "make_pose",
@@ -182,14 +178,12 @@ __all__ = [  # noqa: RUF022 (they are grouped by purpose, and the manual lists t
     "transform",
     "weighted_similarity",
     "align",
-    "procrustes_mean",
     "similarity_modes",
     "steadiness",
     "thinness",
     "to_tangent",
     "COLOUR",
     "GREY",
-    "as_image",
     "bilinear_cell",
     "crop",
     "kernel",

@@ -8,9 +8,10 @@ from PIL import Image
 from workbench.annotating import details, schemes
 from workbench.annotating.jobs import Jobs
 from workbench.annotating.tools import objects
-from workbench.api import Key, Scheme, State, WorkbenchError, flip_columns
+from workbench.api import Key, Scheme, State, WorkbenchError
 from workbench.contracts.image import PreparedImage
 from workbench.data.project import ConflictError
+from workbench.geometry.pose import flip_columns
 from workbench.model.model import Model
 from workbench.testing import harness
 

@@ -8,7 +8,8 @@ import pytest
 from tests.benchmarks.aims import Measured, hold
 from tests.benchmarks.protocol import distances, pixels, split, train
 from workbench import Recipe
-from workbench.api import COLOUR, as_image, crop, make_pose
+from workbench.api import COLOUR, crop, make_pose
+from workbench.geometry.sampling import as_image
 from workbench.model.networks import network_of
 
 RECIPES = [Recipe.preset().set({"encoder.precision": each}) for each in ("int8", "float32")]

@@ -10,18 +10,9 @@ from skimage import data
 import workbench
 import workbench_samples
 from tests.conftest import real_weights
-from workbench.api import (
-    Example,
-    Key,
-    Scheme,
-    crop,
-    flip_columns,
-    invert,
-    make_pose,
-    object_size,
-    transform,
-)
+from workbench.api import Example, Key, Scheme, crop, invert, make_pose, object_size, transform
 from workbench.contracts.image import PreparedImage
+from workbench.geometry.pose import flip_columns
 from workbench.geometry.sampling import COLOUR, as_image
 from workbench.model.hands import with_mirror_pairs
 from workbench.model.networks import network_of

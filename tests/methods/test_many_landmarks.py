@@ -5,8 +5,9 @@ import pytest
 
 import workbench
 from tests.outlines import draw, outline_set
-from workbench.api import Pins, Scheme, ShapePrior, align, flip_columns
+from workbench.api import Pins, Scheme, ShapePrior, align
 from workbench.geometry.polylines import joined, nearest_on
+from workbench.geometry.pose import flip_columns
 from workbench.model.leaders import choose_leaders
 
 LANDMARKS = 400

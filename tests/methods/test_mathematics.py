@@ -8,7 +8,8 @@ from scipy.ndimage import convolve, gaussian_filter, map_coordinates
 from skimage.transform import PiecewiseAffineTransform, ThinPlateSplineTransform, warp
 
 import workbench
-from workbench.api import Frame, Pins, make_pose, procrustes_mean, transform
+from workbench.api import Frame, Pins, make_pose, transform
+from workbench.geometry.procrustes import procrustes_mean
 from workbench.testing import harness
 from workbench_builtins.histograms import (
     describe,

@@ -7,7 +7,8 @@ import pytest
 
 import workbench
 from tests.outlines import draw, outline_set
-from workbench.api import Frame, align, object_size, perturb_pose, procrustes_mean, transform
+from workbench.api import Frame, align, object_size, perturb_pose, transform
+from workbench.geometry.procrustes import procrustes_mean
 from workbench.model.search import TrainedFitter
 from workbench.testing import harness
 from workbench_builtins.warps import PiecewiseAffine, ThinPlateSpline

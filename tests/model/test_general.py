@@ -25,13 +25,13 @@ from workbench.api import (
     Scheme,
     Step,
     align,
-    flip_columns,
     object_size,
     perturb_pose,
     similarity,
 )
 from workbench.appearance.learning import LevelLearner
 from workbench.appearance.model import NoAppearanceError
+from workbench.geometry.pose import flip_columns
 from workbench.parallel import set_blas_threads
 from workbench.testing import harness
 

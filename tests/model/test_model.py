@@ -8,9 +8,10 @@ from PIL import Image
 
 import workbench
 from workbench import Recipe, WorkbenchError
-from workbench.api import Example, Key, Scheme, State, flip_columns
+from workbench.api import Example, Key, Scheme, State
 from workbench.appearance.identity import Identity
 from workbench.errors import Cancelled
+from workbench.geometry.pose import flip_columns
 from workbench.testing import harness
 
 PAPER = Recipe.preset("paper")

@@ -12,7 +12,7 @@ ProposalTest = Callable[[np.ndarray, list[str]], np.ndarray]
 """Given objects (m, rows, columns) and the table's words, as in a chunk: which (m,) hold nothing but proposals."""
 
 
-class Repeats(NamedTuple):
+class AlikeObjects(NamedTuple):
     """The objects that are like one that is kept as text, but for their frames and numbers. It is among them."""
 
     frames: np.ndarray  # (m,)
@@ -27,7 +27,7 @@ def condensed(
     is_proposal: ProposalTest,
     landmark: int | None = None,
     ignored: Sequence[int] = (),
-) -> tuple[list[Row], dict[int, Repeats]]:
+) -> tuple[list[Row], dict[int, AlikeObjects]]:
     """A table's rows, less the proposals that repeat an earlier one's text; and those, by that one's first line.
 
     `frame`, `numbers`, `landmark` and `ignored` are columns. An object has a row for each landmark, or one row if
@@ -52,7 +52,7 @@ def condensed(
             for own in filter(len, by_kind):
                 kept.append(int(own[0]))
                 values = {column: objects[own, :, column] for column in numbers}
-                repeats[line + size * int(own[0])] = Repeats(frames[own].astype(int), values)
+                repeats[line + size * int(own[0])] = AlikeObjects(frames[own].astype(int), values)
             for index in sorted(kept):
                 rows += (
                     _row(line + size * index + n, row, texts, words) for n, row in enumerate(objects[index])

@@ -32,7 +32,7 @@ from workbench_builtins.formats.columns import (
     is_number,
     score_in,
 )
-from workbench_builtins.formats.long_tables import Repeats, condensed
+from workbench_builtins.formats.long_tables import AlikeObjects, condensed
 from workbench_builtins.formats.sleap_table import is_sleap_header
 
 LANDMARK_COLUMNS = ("landmark", "landmark_id", "coord_id", "point", "keypoint", "bodypart", "lm", "node")
@@ -139,7 +139,7 @@ class NativeTable(Format):
 
 def _rows(
     file: AnnotationFile, header: Row, at: dict[str, int], own: dict[str, int]
-) -> tuple[list[Row], dict[int, Repeats]]:
+) -> tuple[list[Row], dict[int, AlikeObjects]]:
     """The table's rows. Of a video's proposals only a few may come, with the rest as their repeats."""
     if "frame" not in at or not ("state" in at or "likelihood" in at):
         return list(file.rows(header)), {}
@@ -157,7 +157,7 @@ def _rows(
     return condensed(file, header, at["frame"], numbers, is_proposal, own["landmark"], ignored)
 
 
-def _run(alike: Repeats, at: dict[str, int]) -> RecordRun:
+def _run(alike: AlikeObjects, at: dict[str, int]) -> RecordRun:
     points = np.stack([alike.numbers[at[axis]] for axis in "xy"], axis=-1)
     columns = {name: alike.numbers[at[name]] for name in KEPT_COLUMNS if name in at}
     return RecordRun(

@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench.api import AnnotationFile, BadRecord, Format, Record, RecordRun, Row, State
 from workbench_builtins.formats.columns import NO_SCORE, TABLES, VIDEO_COLUMNS, check_not_summary, score_in
-from workbench_builtins.formats.long_tables import Repeats, condensed
+from workbench_builtins.formats.long_tables import AlikeObjects, condensed
 
 _INSTANCE = re.compile(r"(inst[0-9]+|track_[0-9]+)\.(?=.+\.[xy]$)")
 _ANALYSIS = re.compile(r"\.[0-9]{3}_(.+)\.analysis$")  # labels.000_VIDEO.analysis.csv
@@ -86,7 +86,7 @@ class _SleapLayout:
             (self.at[name] for name in (*VIDEO_COLUMNS, "image", "filename") if name in self.at), None
         )
         self._own_video = video_in_name(file)
-        self._repeats: dict[int, Repeats] = {}
+        self._repeats: dict[int, AlikeObjects] = {}
         self._nodes = defaultdict(list)  # by the prefix of each instance that a row has
         for cell in header.cells:
             if cell.casefold().endswith(".x"):

@@ -1,4 +1,5 @@
 import csv
+import gc
 import json
 import os
 import shutil
@@ -172,11 +173,15 @@ def test_fit_gives_a_calibrated_image_its_scale(run, model, tmp_path):
 
 
 def test_the_fits_of_a_long_video_are_not_held_in_memory(tmp_path):
+    def fits(frames):
+        for frame in range(frames):
+            if frame % 100 == 99:
+                gc.collect()  # Python keeps up to 2,000 freed tuples for reuse, which would count as held
+            yield WrittenFit(Example.blank(Key("a.mp4", frame), 8).with_proposal(np.ones((8, 2))), "ok")
+
     def peak(frames):
-        blanks = (Example.blank(Key("a.mp4", frame), 8) for frame in range(frames))
-        proposals = (WrittenFit(each.with_proposal(np.ones((8, 2))), "ok") for each in blanks)
         tracemalloc.start()
-        ProposalFile(tmp_path / f"{frames}.csv").write(harness.SCHEME, proposals)
+        ProposalFile(tmp_path / f"{frames}.csv").write(harness.SCHEME, fits(frames))
         ProposalFile(tmp_path / f"{frames}.csv")  # as a second run checks it
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()

@@ -83,8 +83,6 @@ def how_good(learner: Learner) -> str:
         return f"{said}, down from {before} with {max(earlier)}. More images still help."
     if earlier and standing.images >= _FEW:
         return f"{said}, much as with {max(earlier)}. More images now help little."
-    if choices.loaded_error and standing.error < choices.loaded_error:
-        return f"{said}, down from {_length(learner, choices.loaded_error)} with {choices.loaded_name}."
     return f"{said}. It is too soon to tell if more images help."
 
 

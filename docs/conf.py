@@ -22,6 +22,7 @@ myst_heading_anchors = 4
 default_role = "literal"  # docstrings put code between single backticks
 highlight_language = "none"
 
+suppress_warnings = ["ref.python"]  # a class that both references list has each field twice
 add_module_names = False
 
 # This theme and Sphinx's search load nothing from the internet, and work from a folder with no server.

@@ -159,3 +159,11 @@ def test_names_overlap_neither_each_other_nor_a_point():
     assert len(shown) >= 12
     assert (np.abs(shown[:, None] - shown) < sizes[0] - 1e-6).all(axis=2).sum() == len(shown)
     assert not (np.abs(shown[:, None] - places) < sizes[0] / 2).all(axis=2).any()
+
+
+def test_the_slider_has_the_length_of_each_video_in_turn(user, spot_folder):
+    me = user(spot_folder)
+    for count in (120, 16, 200):
+        me.workbench.canvas.layers.show_frames(count)
+        assert me.viewer.dims.nsteps[0] == count
+    me.workbench.canvas.layers.show_frames(0)

@@ -12,7 +12,7 @@ import tifffile
 from threadpoolctl import threadpool_info
 
 import workbench
-from workbench import Recipe
+from workbench import Recipe, parallel
 from workbench.api import (
     Certainty,
     Detection,
@@ -242,7 +242,7 @@ def test_float_images_in_their_own_units_are_rebuilt_and_synthesised(spots, mode
     assert found.error < 1e-3
 
 
-def test_overlapping_trainings_restore_the_blas_threads(spots, request):
+def test_overlapping_trainings_restore_the_blas_threads(spots, request, monkeypatch):
     """The first to begin is the first to end, which is the order that a plain nested limit gets wrong."""
     inside = [threading.Event(), threading.Event()]
     first_ended = threading.Event()
@@ -258,6 +258,9 @@ def test_overlapping_trainings_restore_the_blas_threads(spots, request):
         workbench.train(spots.subset(spots.examples[:2]), STILL, progress)
         first_ended.set()
 
+    # Start with no holder: the window that the tests of the window share is one.
+    monkeypatch.setattr(parallel.one_blas_thread.__self__, "_holders", 0)
+    monkeypatch.setattr(parallel.one_blas_thread.__self__, "_restore", None)
     request.addfinalizer(set_blas_threads(2))
     with ThreadPoolExecutor(2) as pool:
         first = pool.submit(run, 0)

@@ -96,7 +96,7 @@ def _averaged(
 def crop(image: np.ndarray, pose: np.ndarray, shape: tuple[int, int], mix: np.ndarray = GREY) -> np.ndarray:
     """Resample an `as_image` array without aliasing; `pose` (3, 3) takes the crop's pixels to the image's.
 
-    Returns (*shape, channels) of intensities from 0 to 1, with a channel for each row of `mix`.
+    Returns (rows, columns, channels) of intensities from 0 to 1, with a channel for each row of `mix`.
     Edges repeat beyond the image.
     """
     # The comparison is false for NaN, which then takes the safe branch.

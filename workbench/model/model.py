@@ -462,7 +462,10 @@ class Model:
         if not (is_far or fit.lost or fit.mismatch > fit.convincing):
             return fit
         steered = self._fit_from(image, start, pins, Status.DIVERGED, _FAR)
-        margin = NEAR_TIE if is_far else -NEAR_TIE
+        # A tie means that the image cannot decide, as where the object is covered. A fitter then goes by the shape,
+        # which the pins know better. The estimate's points stand each by itself, so there the pins must do better.
+        led = any(self.pipeline.fitter_leads(part.landmarks) for part in self.pipeline.parts)
+        margin = NEAR_TIE if is_far or (led and not self.is_scene) else -NEAR_TIE
         return steered if (steered.lost, steered.mismatch - margin) < (fit.lost, fit.mismatch) else fit
 
     def _find(self, image: PreparedImage, pins: Pins, hands: Hands) -> Fit:

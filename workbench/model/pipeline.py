@@ -108,6 +108,10 @@ class Pipeline:
 
         return replace(self._led(run, start, Pins.at({})), estimate=estimate)
 
+    def fitter_leads(self, landmarks: np.ndarray) -> bool:
+        """Whether the fitter has more say than the estimate, on average, in where these landmarks end."""
+        return bool(self.finish.shares[landmarks].mean() < 0.5)
+
     def size_of(self, points: np.ndarray, shape: tuple[int, ...], mirrored: bool = False) -> float:
         """The length that errors are measured in: the size of the object at `points` (m, 2) when it is upright."""
         if self.scene:
@@ -247,7 +251,7 @@ class Pipeline:
         points[pins.indices] = pins.positions
         for landmarks, fitter in self.parts:
             # Where the fitter has little say in the result, it does not know how the errors go together.
-            if len(own := _pins_on(landmarks, pins)) and self.finish.shares[landmarks].mean() < 0.5:
+            if len(own := _pins_on(landmarks, pins)) and self.fitter_leads(landmarks):
                 moved = fitter.follow_pins(search.points[landmarks], radii[landmarks], own, mirrored)
                 points[landmarks], radii[landmarks] = moved
         exact = pins.exact()

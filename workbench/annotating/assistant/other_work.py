@@ -32,7 +32,9 @@ class OtherWork:
         What cannot be used, such as a project on a disk that is away, is left out with a warning.
         """
         joined = own
-        for source in (*self.sources, *([self.kept] if self.kept else [])):
+        kept = [self.kept] if self.kept else []
+        sources: list[Path | ImageSet] = [*self.sources, *kept]
+        for source in sources:
             try:
                 other = (open_set(source) if isinstance(source, Path) else source).annotated()
                 stride = math.ceil(len(other) / most) if most and len(other) else 1

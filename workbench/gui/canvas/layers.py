@@ -161,7 +161,10 @@ class Layers(QObject):
             self.all.append(self.frames)  # last, as napari's list warns if rows move while it adds an axis
             self._use(self.frames)
         elif self.frames is not None and self.frames.data.shape != shape:
+            # While a layer is hidden, napari keeps its old extent, and so the slider's old length.
+            self.frames.visible = True
             self.frames.data = np.zeros(shape, np.uint8)
+            self.frames.visible = False
 
     def show_aspect(self, aspect: float) -> None:
         """Draw pixels this many times as high as they are wide."""

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 from pydantic import Field
-from scipy.cluster.vq import kmeans, vq
 from scipy.special import logsumexp
 
 from workbench.api import ShapeModel, Subspace, SubspaceModel, TextureModel, principal_subspace
@@ -48,6 +47,8 @@ class _Mixture(_Pca):
 
     def cluster(self, samples: np.ndarray, seed: int) -> np.ndarray:
         """Memberships (count, K) of samples (count, dimensions), by EM from a k-means start."""
+        from scipy.cluster.vq import kmeans, vq  # slow to import
+
         components = min(self.components, len(samples) // _LEAST_MEMBERS)
         if components <= 1:
             return super().cluster(samples, seed)

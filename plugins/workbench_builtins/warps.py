@@ -7,7 +7,6 @@ scikit-image's transforms give the same warps, but must be estimated afresh for 
 import numpy as np
 from pydantic import Field
 from scipy import sparse
-from scipy.interpolate import RBFInterpolator
 from scipy.spatial import Delaunay, KDTree
 
 from workbench.api import Warp
@@ -49,6 +48,8 @@ class ThinPlateSpline(Warp):
 
     def weights(self, mesh: Delaunay, pixels: np.ndarray) -> np.ndarray:
         """Dense weights (pixels, landmarks) of pixels (count, 2) (Bookstein, 1989)."""
+        from scipy.interpolate import RBFInterpolator  # slow to import
+
         # A landmark's weights are the spline that is 1 there and 0 at all the others.
         splines = RBFInterpolator(
             mesh.points, np.eye(mesh.npoints), kernel="thin_plate_spline", smoothing=self.smoothing

@@ -117,12 +117,12 @@ def test_only_safetensors_are_loaded(encoder):
         fetch(replace(encoder.weights, file="pytorch_model.bin"))
 
 
-def test_with_no_way_to_the_hub_training_goes_on_and_says_so(spots, monkeypatch):
+def test_with_no_way_to_the_hub_training_goes_on_and_says_so(spots, tmp_path, monkeypatch):
     def refuse(*_, **__):
         raise ConnectionError
 
     monkeypatch.delenv(FOLDER_SETTING)
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", refuse)
     model = workbench.train(spots)
     assert model.recipe.encoder.name == "none"
@@ -133,10 +133,16 @@ def test_with_no_way_to_the_hub_training_goes_on_and_says_so(spots, monkeypatch)
 
 
 @pytest.fixture
-def hub(folder, encoder, monkeypatch):
+def hub(folder, encoder, tmp_path, monkeypatch):
     """The file in the hub's cache. A download writes `hub.served` there, or fails if that is None."""
-    state = SimpleNamespace(file=folder / "model.safetensors", downloads=0)
-    state.served = state.file.read_bytes()
+    weights = encoder.weights
+    cache = tmp_path / "hub"
+    repository = huggingface_hub.file_download.repo_folder_name(repo_id=weights.repository, repo_type="model")
+    file = cache / repository / "snapshots" / weights.revision / weights.file
+    state = SimpleNamespace(file=file, served=(folder / weights.file).read_bytes(), downloads=0)
+    file.parent.mkdir(parents=True)
+    file.write_bytes(state.served)
+    assert huggingface_hub.try_to_load_from_cache(weights.repository, file.name, cache, weights.revision)
 
     def download(*_, force_download, **__):
         if state.served is None:
@@ -147,7 +153,7 @@ def hub(folder, encoder, monkeypatch):
         return str(state.file)
 
     monkeypatch.delenv(FOLDER_SETTING)
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: str(state.file))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(cache))
     monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", lambda *_, **__: None)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
     return state

@@ -11,7 +11,8 @@ from workbench.errors import WorkbenchError
 class Options(BaseModel):
     """Typed options. The panel, `--set`, the recipe file and the reference all come from the fields."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    # A command uses few of the components, so each one's validator is built when it is first needed.
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
 OptionsType = TypeVar("OptionsType", bound=Options)

@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 import numpy as np
-import tifffile
 from PIL import Image
 from pydantic import BaseModel
 
@@ -44,6 +43,8 @@ class EncodedPicture(NamedTuple):
     @classmethod
     def of(cls, pixels: np.ndarray) -> "EncodedPicture":
         """From (rows, columns) or (rows, columns, 3)."""
+        import tifffile  # slow to import
+
         file = io.BytesIO()
         if pixels.dtype != np.uint8:
             suffix = ".tif"
@@ -60,6 +61,8 @@ class EncodedPicture(NamedTuple):
 
     def pixels(self) -> np.ndarray:
         """Decode it."""
+        import tifffile  # slow to import
+
         file = io.BytesIO(self.data)
         try:
             if self.suffix != ".tif":

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.ndimage import gaussian_filter, gaussian_gradient_magnitude
-from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from workbench.contracts.training import Annotated
@@ -71,6 +70,8 @@ def with_mirror_pairs(scheme: Scheme, examples: Sequence[Annotated], mean_shape:
 
 def _partners(shape: np.ndarray, mirror: np.ndarray) -> tuple[float, np.ndarray]:
     """How far (at most) a shape's landmarks are from their partners' mirror images, and those partners (n,)."""
+    from scipy.optimize import linear_sum_assignment  # slow to import
+
     flipped = transform(mirror, shape)
     moved = flipped
     for _ in range(_MATCHING_ROUNDS):

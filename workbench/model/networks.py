@@ -2,9 +2,13 @@
 
 import hashlib
 import os
+from collections.abc import Iterator, Mapping
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+from safetensors import safe_open
 
 from workbench.contracts.component import Arrays
 from workbench.contracts.encoder import Encoder, Network, NoEncoder, Weights
@@ -35,23 +39,46 @@ def fetch(weights: Weights, progress: Progress = silent) -> Path:
     if folder := os.environ.get(FOLDER_SETTING):
         return _from_folder(weights, Path(folder).expanduser())
 
-    from huggingface_hub import try_to_load_from_cache
-
-    cached = try_to_load_from_cache(weights.repository, weights.file, revision=weights.revision)
-    if not isinstance(cached, str):
+    cached = _in_hub_cache(weights)
+    if not cached.is_file():
         return _download(weights, progress)
-    if _is_whole(Path(cached), weights):
-        return Path(cached)
+    if _is_whole(cached, weights):
+        return cached
     try:
         return _download(weights, progress, again=True)
     except NoWeightsError as error:
         raise NoWeightsError(f"{cached} is damaged. {error}") from error
 
 
-def _tensors(weights: Weights | None) -> Arrays:
-    from safetensors.numpy import load_file
+def _in_hub_cache(weights: Weights) -> Path:
+    """Where the hub's documented layout puts the file. Its own look-up imports a whole HTTP client."""
+    from huggingface_hub.constants import HF_HUB_CACHE
 
-    return load_file(fetch(weights)) if weights else {}
+    repository = f"models--{weights.repository.replace('/', '--')}"
+    return Path(HF_HUB_CACHE, repository, "snapshots", weights.revision, weights.file)
+
+
+def _tensors(weights: Weights | None) -> Arrays:
+    return _TensorFile(fetch(weights)) if weights else {}
+
+
+class _TensorFile(Mapping[str, np.ndarray]):
+    """A safetensors file's arrays by name. Each is read when it is asked for, as an encoder may need only a few."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = safe_open(path, framework="numpy")
+        self._names = self._file.keys()
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self._names:
+            raise KeyError(name)
+        return self._file.get_tensor(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
 
 
 def _from_folder(weights: Weights, folder: Path) -> Path:

@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from workbench.contracts.search import Start
 from workbench.contracts.training import TrainingSet
@@ -91,6 +90,8 @@ def find_sides(scheme: Scheme, shapes: np.ndarray, marked: np.ndarray) -> tuple[
 
 def _twins(scheme: Scheme, own: np.ndarray, others: np.ndarray) -> np.ndarray | None:
     """Each landmark's twin (n,), if the shapes `others` are the mirror images of `own` under other names."""
+    from scipy.optimize import linear_sum_assignment  # slow to import
+
     own_rates, other_rates = (np.isfinite(each[..., 0]).mean(axis=0) for each in (own, others))
     left = np.flatnonzero(own_rates - other_rates >= 0.5)
     right = np.flatnonzero(other_rates - own_rates >= 0.5)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-import cv2
 import numpy as np
 
 from workbench.geometry.footprint import radius
@@ -24,6 +23,8 @@ _CUES = 8  # independent cues that all the samples are worth
 
 def markings_of(image: np.ndarray, points: np.ndarray) -> np.ndarray:
     """The logarithm of an object's radius, and then colours from over its body, in an `as_image` array."""
+    import cv2  # slow to import
+
     size = max(radius(points), 1)
     scale = size / _RADIUS
     corner = points.min(axis=0) - 2 * scale

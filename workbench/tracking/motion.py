@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Self
 
-import cv2
 import numpy as np
 
 from workbench.geometry.pose import make_pose, object_size
@@ -47,6 +46,8 @@ class Snapshot:
 
     def is_still_in(self, image: np.ndarray) -> bool:
         """Whether another frame shows the same around every landmark."""
+        import cv2  # slow to import
+
         changes = cv2.blur(np.square(self._crop(image, self._corner) - self._picture), _PATCH)
         return bool(sample_points(changes[..., None], self._inside).max() < _STILL**2 * self._variance)
 
@@ -77,6 +78,8 @@ class Snapshot:
         shift: np.ndarray,
     ) -> "Flow":
         """The flow `there` from the `source` picture to the `target`, with how wrong it may be at each place."""
+        import cv2  # slow to import
+
         rows, columns = np.indices(self._shape, np.float32)
         ends = (columns + there[..., 0], rows + there[..., 1])
         gaps = there + cv2.remap(back, *ends, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
@@ -135,6 +138,8 @@ class TwoWayFlow:
 
 def _optical_flow(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     """Each pixel's move (rows, columns, 2) as (across, down), by dense inverse search (Kroeger and others, 2016)."""
+    import cv2  # slow to import
+
     cv2.setNumThreads(1)  # the workbench's own threads share the cores
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     search.setFinestScale(0)

@@ -6,7 +6,6 @@ from itertools import count
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from workbench.model.fit import Fit
 from workbench.tracking.fits import unseen_fit
@@ -152,6 +151,8 @@ class Namer:
         at: int,
     ) -> set[int]:
         """Give each new leg the number of an individual that is not `busy`, or a new one. Returns those in doubt."""
+        from scipy.optimize import linear_sum_assignment  # slow to import
+
         roster = self._roster
         free = [number for number in self.individuals if number not in busy]
         room = len(new)  # for newcomers

@@ -3,7 +3,7 @@
 import os
 from functools import lru_cache
 from math import isqrt
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -23,7 +23,7 @@ class Dinov2Small(Encoder):
 
     name = "dinov2-small"
     stride = 14
-    weights = Weights(
+    weights: ClassVar[Weights] = Weights(
         repository="facebook/dinov2-small",
         revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
         sha256="ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
@@ -45,7 +45,8 @@ class Dinov2Small(Encoder):
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # the workbench's own threads share the cores
         providers = [os.environ.get(PROVIDER_SETTING) or "CPUExecutionProvider"]
-        graph = cached_graph(tensors, (self.early_block, self.late_block), self.precision == "int8")
+        taps = (self.early_block, self.late_block)
+        graph = cached_graph(tensors, self.weights.sha256, taps, self.precision == "int8")
         session = onnxruntime.InferenceSession(graph, options, providers)
         filters = tensors["embeddings.patch_embeddings.projection.weight"]
         projection = filters.transpose(2, 3, 1, 0).reshape(-1, len(filters))

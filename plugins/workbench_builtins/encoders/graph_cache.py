@@ -10,11 +10,12 @@ from platformdirs import user_cache_path
 from workbench.api import Arrays
 
 
-def cached_graph(tensors: Arrays, taps: Sequence[int], quantised: bool) -> bytes:
-    """The serialised graph of `graph.Transformer`. One that is damaged, or of other weights or code, is made anew."""
-    inputs = zlib.crc32(Path(__file__).with_name("graph.py").read_bytes() + repr(taps).encode())
-    for name in sorted(tensors):
-        inputs = zlib.crc32(tensors[name].ravel().data, inputs)
+def cached_graph(tensors: Arrays, sha256: str, taps: Sequence[int], quantised: bool) -> bytes:
+    """The serialised graph of `graph.Transformer`, for the `tensors` of the file that has this checksum.
+
+    One that is damaged, or of other weights or code, is made anew.
+    """
+    inputs = zlib.crc32(Path(__file__).with_name("graph.py").read_bytes() + repr((sha256, taps)).encode())
     path = user_cache_path("aam-workbench", appauthor=False) / f"graph-{'int8' if quantised else 'float32'}"
     with suppress(OSError), path.open("rb") as file:
         check = file.read(4)

@@ -5,7 +5,6 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from scipy.interpolate import Akima1DInterpolator
 
 from workbench_builtins.motion.cleaning import centroid
 from workbench_builtins.motion.smoothing import resting_radius, smoothed, steps_without_jitter
@@ -106,6 +105,8 @@ def _around(steps: np.ndarray) -> np.ndarray:
 
 def _filled(places: np.ndarray, times: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """Places at further times, on a curve that carries on each turn but does not overshoot a stop."""
+    from scipy.interpolate import Akima1DInterpolator  # slow to import
+
     if len(wanted) == len(times):
         return places
     if len(times) == 2:

@@ -12,7 +12,6 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from workbench.data.example import Example, Key
 from workbench.data.files import relative_path
@@ -105,6 +104,8 @@ def _by_image(examples: Iterable[Example]) -> dict[str, list[Example]]:
 
 def _matched(theirs: Sequence[Example], ours: Sequence[Example]) -> list[Example]:
     """Their objects of one image: each under the key of ours that it lies on, or else under one that is free."""
+    from scipy.optimize import linear_sum_assignment  # slow to import
+
     overlaps = np.array([[_overlap(one, other) for other in ours] for one in theirs])
     pairs = zip(*linear_sum_assignment(overlaps, maximize=True), strict=True)
     keys = {row: ours[column].key for row, column in pairs if overlaps[row, column] > SAME_OBJECT}

@@ -5,7 +5,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import RBFInterpolator
 
 from workbench.api import COLOUR, Annotated, crop, make_pose, similarity, thinness
 from workbench_builtins.histograms import BINS, describe, describe_sites, mean_strength, smoothed_histograms
@@ -62,6 +61,8 @@ def main_hue(mean_shape: np.ndarray, images: Sequence[Annotated]) -> np.ndarray:
 
 def site_weights(mean_shape: np.ndarray) -> np.ndarray:
     """Complex weights (sites, n) of a grid over and around the object, which bends with the landmarks."""
+    from scipy.interpolate import RBFInterpolator  # slow to import
+
     low = mean_shape.min(axis=0) - _SITE_MARGIN
     high = mean_shape.max(axis=0) + _SITE_MARGIN
     spacing = np.sqrt(np.prod(high - low) / _SITES)

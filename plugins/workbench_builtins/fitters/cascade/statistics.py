@@ -4,7 +4,6 @@ from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import get_lapack_funcs
-from scipy.optimize import linear_sum_assignment
 
 from workbench.api import smooth_covariance
 
@@ -94,6 +93,8 @@ def both_sides(covariance: np.ndarray, mean_shape: np.ndarray) -> np.ndarray:
 
     Errors on one side then teach the other too. No point moves, so a real asymmetry is kept.
     """
+    from scipy.optimize import linear_sum_assignment  # slow to import
+
     points = mean_shape @ [1, 1j]
     # A mirror line is one of the shape's two principal axes.
     turn = np.exp(1j * np.angle(np.square(points).sum()))

@@ -15,7 +15,21 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class AnalysisResult(Findings):
-    """An analysis's `Findings`, with the ways to a data frame, a figure's file and a report."""
+    """What `workbench.analyse` found. `result["name"]` is one of its values, as `--json` gives it.
+
+    Attributes
+    ----------
+    headline : str
+        A sentence that answers the question.
+    tables, figures : dict
+        By name, with the main one first.
+    notes : sequence of str
+        What was assumed of the data, and what a reader must know.
+    census : Census
+        How many specimens were placed, accepted or left out.
+    methods : str
+        A paragraph for a paper, which says what was done.
+    """
 
     analysis: Analysis
     source: str  # the name of the annotations

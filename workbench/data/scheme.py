@@ -48,7 +48,19 @@ class Reference(BaseModel):
 
 
 class Scheme(BaseModel, frozen=True):
-    """Landmark names in order, the paths and curves through them, mirror pairs and measurements."""
+    """The landmarks of a project or a model, and how they belong together.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The landmarks, in the order of every array of points.
+    paths : tuple of Contour
+        The paths and curves through them.
+    mirror_pairs : tuple of (str, str)
+        The landmarks that are each other's mirror image.
+    measurements : tuple of Measurement
+        What is measured on every example.
+    """
 
     names: tuple[str, ...] = ()
     paths: tuple[Contour, ...] = ()

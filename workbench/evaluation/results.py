@@ -126,7 +126,7 @@ class Evaluation:
         return np.array([overlaps(self.scheme, each.points, each.truth) for each in self.outcomes])
 
     def summary(self, within: str | float = "") -> dict[str, Any]:
-        """The figures by name, as the manual's "Comparing methods" defines them. One is None where it does not apply.
+        """The figures by name, as "How models are evaluated" in the manual defines them, or None if they do not apply.
 
         `within` names distances, such as "2 mm" or "2, 4 px", for each of which the share of points that near is given.
         """

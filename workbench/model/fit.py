@@ -56,6 +56,12 @@ class Fit:
         "ok", "doubtful", "diverged" or "not found".
     mirrored : bool
         Whether the image shows the mirror image of the object that the model describes.
+    mismatch : float
+        0 for a usual image of the object, and 1 where the object is not there.
+    second_object : bool
+        Whether a search of the whole image met another object that fitted as well.
+    steps : sequence of Step
+        The `points` of each iteration of the search, with the fitter's own figures.
 
     Examples
     --------

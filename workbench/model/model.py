@@ -275,9 +275,25 @@ class Model:
         hands: Hands | None = None,
         unless: np.ndarray | None = None,
     ) -> Fit | None:
-        """The fit of the object at a (row, column), however poor; None if nothing but `others` could be there.
+        """Place the landmarks on the object that lies at a given place, such as a click.
 
-        It is None too, at little cost, if the locator's best pose there is that of the points `unless` (n, 2).
+        Parameters
+        ----------
+        pixels : array
+            The image, as (rows, columns) or (rows, columns, 3).
+        place : (row, column)
+            Any place on the object.
+        others : sequence of arrays (n, 2)
+            The points of objects that are known or unwanted, which are passed over.
+        hands : Hands, optional
+            Whether to look for the object, its mirror image or both. By default, as the model expects.
+        unless : array (n, 2), optional
+            Points that are there already. If the object seems to lie as they do, nothing is fitted.
+
+        Returns
+        -------
+        Fit or None
+            The best fit there, however poor. It is None if there is no new object to fit.
         """
         image = prepare(pixels)
         near = np.array(place, np.float64)
@@ -320,7 +336,24 @@ class Model:
         pins: PinsLike = None,
         mirrored: bool | None = None,
     ) -> Fit:
-        """Fit a frame from the points of the one before, and search afresh if that loses the object."""
+        """Fit one frame from the points of the one before, and search afresh if that loses the object.
+
+        This is for one object in frames that come one at a time, as from a camera. For a recording,
+        `workbench.track` is more accurate.
+
+        Parameters
+        ----------
+        pixels : array
+            The frame, as (rows, columns) or (rows, columns, 3).
+        previous : array (n, 2) or None
+            The points in the frame before, or None for the first frame.
+        pins, mirrored : optional
+            As for `fit`.
+
+        Returns
+        -------
+        Fit
+        """
         image = prepare(pixels)
         if previous is None or not overlaps(previous, image.shape):
             return self.fit(image, None, pins, mirrored)
@@ -333,7 +366,7 @@ class Model:
     def start_from(
         self, known: Mapping[int, Sequence[float] | np.ndarray], mirrored: bool = False
     ) -> np.ndarray:
-        """A start (n, 2) in closed form from two or more known points."""
+        """A start (n, 2) for `fit`, from two or more known points as {landmark index: (row, column)}."""
         pins = self._checked_pins(known)
         if not _gives_pose(pins):
             raise WorkbenchError("A start needs two known points or more, at different places.")
@@ -357,7 +390,7 @@ class Model:
         return self._fit_from(image, first, Pins.at({}), Status.NOT_FOUND)
 
     def classify(self, pixels: ImageLike, points: np.ndarray, mirrored: bool = False) -> str:
-        """The class of the object at `points`."""
+        """The class of the object at `points` (n, 2), for a model that was trained with an `identity` option."""
         if not self.identity:
             raise WorkbenchError(
                 "This model knows no classes; train it with identity.label or identity.pattern set."

@@ -65,7 +65,7 @@ class Recipe:
 
     @classmethod
     def preset(cls, name: str = "default") -> Self:
-        """The recipe of an installed preset."""
+        """The recipe of a preset: "default", "light", "paper", "cootes" or a plugin's."""
         return cls.from_dict(cast(type[Preset], installed().entry("preset", name).component).recipe)
 
     @classmethod

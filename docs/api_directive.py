@@ -1,31 +1,60 @@
-"""The directive `api:: MODULE`, which documents a module's public names from their docstrings.
+"""The directives that make the manual's reference pages from docstrings.
 
 Sphinx's own autodoc imports the code, but the manual is built with the wheel, before any dependency is installed.
 Griffe reads the source instead.
 """
 
+import re
 from functools import cache
 from pathlib import Path
 from textwrap import indent
 
 import griffe
+from docutils import nodes
 from sphinx.ext.napoleon import Config, GoogleDocstring, NumpyDocstring
 from sphinx.util.docutils import SphinxDirective
 
-_STYLE = Config(napoleon_use_rtype=False, napoleon_use_ivar=True)
+_STYLE = Config(
+    napoleon_use_rtype=False,
+    napoleon_use_param=False,  # it would link words in a type, such as "count", to any attribute of that name
+    napoleon_custom_sections=[("Attributes", "params_style")],
+)
 
 
 class Api(SphinxDirective):
-    """Every name in a module's `__all__`, in that order."""
+    """`api:: PATH [MEMBER ...]` documents a function, or a class with only the members that are named."""
+
+    required_arguments = 1
+    optional_arguments = 1
+    final_argument_whitespace = True
+
+    def run(self):
+        path, *members = " ".join(self.arguments).split()
+        module, _, name = path.rpartition(".")
+        item = _package().modules_collection[path]
+        # Users are given these objects, and never construct one, so no constructor is shown.
+        heading = f"class:: {name}" if item.is_class else _heading(name, item)
+        parts = [_docstring(item), *(_entry(member, item[member], in_class=True) for member in members)]
+        return self.parse_text_to_nodes(f".. py:currentmodule:: {module}\n\n{_directive(heading, parts)}")
+
+
+class ApiModule(SphinxDirective):
+    """`api-module:: MODULE` documents all that a module exports, in sections named by the comments in its `__all__`."""
 
     required_arguments = 1
 
     def run(self):
         module = _package().modules_collection[self.arguments[0]]
-        entries = [f".. py:currentmodule:: {module.path}"]
-        for name in module.exports:
-            entries.append(_entry(name, module[name]))
-        return self.parse_text_to_nodes("\n\n".join(entries))
+        sections = []
+        for group in module["__all__"].source.split("\n    # ")[1:]:
+            title, _, listed = group.partition("\n")
+            entries = [_entry(name, module[name]) for name in re.findall(r'"(\w+)"', listed)]
+            section = nodes.section("", nodes.title(text=title), ids=[nodes.make_id(title)])
+            section += self.parse_text_to_nodes(
+                "\n\n".join([f".. py:currentmodule:: {module.path}", *entries])
+            )
+            sections.append(section)
+        return sections
 
 
 @cache
@@ -41,18 +70,26 @@ def _package():
 
 def _entry(name: str, item, in_class: bool = False) -> str:
     """A name's directive in Sphinx's Python domain, with its docstring and its public members."""
+    parts = [_docstring(item) or _comment(item)]
     if item.is_class:
-        heading = f"class:: {name}{_signature(item.members.get('__init__'))}"
-    elif item.is_function:
-        heading = f"{'method' if in_class else 'function'}:: {name}{_signature(item)}"
-    else:
-        heading = f"{'attribute' if in_class else 'data'}:: {name}"
-    parts = [_description(item)]
-    if item.is_class:
-        parts += [
-            _entry(own, member, True) for own, member in item.members.items() if not own.startswith("_")
-        ]
+        members = {own: member for own, member in item.members.items() if not own.startswith("_")}
+        fields = [own for own, member in members.items() if member.is_attribute and not member.docstring]
+        if "Attributes\n---" not in (item.docstring.value if item.docstring else ""):
+            parts.append("\n".join(_field(own, members[own]) for own in fields))
+        parts += [_entry(own, member, in_class=True) for own, member in members.items() if own not in fields]
+    return _directive(_heading(name, item, in_class), parts)
+
+
+def _directive(heading: str, parts: list[str]) -> str:
     return f".. py:{heading}\n\n" + indent("\n\n".join(parts), "   ")
+
+
+def _heading(name: str, item, in_class: bool = False) -> str:
+    if item.is_class:
+        return f"class:: {name}{_signature(item.members.get('__init__'))}"
+    if item.is_function:
+        return f"{'method' if in_class else 'function'}:: {name}{_signature(item)}"
+    return f"{'attribute' if in_class else 'data'}:: {name}"
 
 
 def _signature(function) -> str:
@@ -76,13 +113,24 @@ def _signature(function) -> str:
     return f"({', '.join(words)})"
 
 
-def _description(item) -> str:
-    """Its docstring, or for a field that has none, the comment at the end of its line."""
-    if item.docstring:
-        return str(GoogleDocstring(NumpyDocstring(item.docstring.value, _STYLE).lines(), _STYLE))
+def _docstring(item) -> str:
+    if not item.docstring:
+        return ""
+    return str(GoogleDocstring(NumpyDocstring(item.docstring.value, _STYLE).lines(), _STYLE))
+
+
+def _comment(item) -> str:
+    """The comment at the end of a field's or a constant's line."""
     return item.source.partition("  # ")[2].partition("\n")[0] if item.is_attribute else ""
+
+
+def _field(name: str, item) -> str:
+    """A line of a class's list of fields, with its type (or else its value) and its comment."""
+    comment = f" -- {_comment(item)}" if _comment(item) else ""
+    return f"* **{name}** (``{item.annotation or item.value}``){comment}"
 
 
 def setup(app):
     app.add_directive("api", Api)
+    app.add_directive("api-module", ApiModule)
     return {"parallel_read_safe": True}

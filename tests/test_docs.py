@@ -10,12 +10,19 @@ import tomllib
 from pathlib import Path
 
 import pytest
+import typer
 
+import workbench
 import workbench_samples
 from scripts import option_tables
+from workbench import cli
+from workbench.registry import installed
 from workbench.testing import checks_for
 
 ROOT = Path(__file__).parents[1]
+PAGES = {
+    path.name: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))
+}
 
 
 def python(folder, *words, path=""):
@@ -84,6 +91,42 @@ def test_links_lead_somewhere():
     for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_the_index_lists_every_page():
+    listed = re.findall(r"^- \[.+?\]\((?:\.\./)?(.+?)\)", PAGES["index.md"], re.MULTILINE)
+    assert sorted(listed) == sorted({*PAGES, "CHANGELOG.md"} - {"index.md"})
+
+
+def test_the_reference_has_every_public_name():
+    assert set(workbench.__all__) <= set(re.findall(r"api:: workbench\.(\w+)", PAGES["api.md"]))
+
+
+def test_every_command_that_is_shown_has_its_flags_and_options():
+    shown = re.findall(r"^aam-workbench (\w.*)", "\n".join(PAGES.values()), re.MULTILINE)
+    assert len(shown) > 30
+    commands = typer.main.get_command(cli._app_for([line.split()[0] for line in shown])).commands
+    analyses = {entry.component.name: entry.component for entry in installed().entries("analysis")}
+    for line in shown:
+        name, *words = shlex.split(line, comments=True)
+        flags = {flag for parameter in commands[name].params for flag in parameter.opts}
+        assert {word for word in words if word.startswith("-")} <= flags, line
+        if name == "analyse":
+            assert set(re.findall(r'--set "?(\w+)=', line)) <= set(analyses[words[1]].model_fields), line
+
+
+def test_the_window_has_every_button_that_is_named():
+    """On the users' pages, bold type is kept for the words of the window."""
+    folders = ("workbench", "plugins/workbench_builtins")
+    source = "".join(
+        path.read_text(encoding="utf-8") for name in folders for path in (ROOT / name).rglob("*.py")
+    )
+    pages = re.findall(r"\]\(([\w-]+\.md)\)", PAGES["index.md"].partition("## How it works")[0])
+    assert len(pages) > 10
+    for page in pages:
+        for bold in re.findall(r"\*\*(.+?)\*\*", " ".join(PAGES[page].split())):
+            absent = [words for words in bold.split(" → ") if words not in source]
+            assert not absent, page
 
 
 def test_the_general_fitter_is_short_and_conforms():

@@ -195,7 +195,7 @@ def test_checks_catch_their_faults(fault, check):
 
 
 def test_the_manual_s_analysis_conforms(monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/statistics.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/analysis-plugins.md").read_text(encoding="utf-8")
     monkeypatch.setattr("workbench.register", lambda component: component, raising=False)
     exec(page.partition("```python")[2].partition("```")[0], names := {"__name__": "manual"})
     for check in checks_for(names["Elongation"]):

@@ -51,6 +51,12 @@ def add_navigation(app, page, source):
         source[0] += "\n".join(["", "```{toctree}", ":hidden:", f":caption: {caption}", *pages, "```", ""])
 
 
+def link_pictures(app, doctree):
+    """Make a click on a picture show it at its full size, which Sphinx does for any picture that has a width."""
+    for picture in doctree.findall(nodes.image):
+        picture["width"] = "100%"
+
+
 def add_search_text(app, page, template, context, doctree):
     """Give the search page the text of every section, from which search.js ranks results and quotes them."""
     if page != "search":
@@ -79,4 +85,5 @@ def describe(section):
 def setup(app):
     app.add_lexer("csv", TextLexer)  # the repository's viewer knows this language, and Pygments does not
     app.connect("source-read", add_navigation)
+    app.connect("doctree-read", link_pictures)
     app.connect("html-page-context", add_search_text)

@@ -126,7 +126,7 @@ def _comment(item) -> str:
 
 def _field(name: str, item) -> str:
     """A line of a class's list of fields, with its type (or else its value) and its comment."""
-    comment = f" -- {_comment(item)}" if _comment(item) else ""
+    comment = f": {_comment(item)}" if _comment(item) else ""
     return f"* **{name}** (``{item.annotation or item.value}``){comment}"
 
 

@@ -23,6 +23,7 @@ extensions = ["myst_parser", "api_directive"]
 myst_heading_anchors = 4
 default_role = "literal"  # docstrings put code between single backticks
 highlight_language = "none"
+smartquotes = False  # a value in quotes, such as "all", must be fit to copy
 add_module_names = False
 toc_object_entries_show_parents = "hide"
 

@@ -31,8 +31,8 @@ function quote(text) {
 Scorer.score = (result) => {
   const [page, , anchor, , score, , kind] = result;
   const { forUsers, sections } = PAGES[page];
-  const weight = forUsers ? 2 : 1;
-  if (kind === "object" || kind === "index") return (weight * Math.min(score, 16)) / 2;
+  const weight = forUsers ? 3 : 1;
+  if (kind === "object" || kind === "index") return weight * Math.min(score / 2, 8);
   const section =
     sections.find((each) => "#" + each.anchor === anchor) ??
     sections.reduce((best, each) => (relevance(each) > relevance(best) ? each : best));

@@ -86,6 +86,7 @@ from workbench.geometry.sampling import (
     COLOUR,
     GREY,
     bilinear_cell,
+    brief_kernel,
     crop,
     kernel,
     kernel_part,
@@ -94,6 +95,7 @@ from workbench.geometry.sampling import (
 )
 from workbench.geometry.shape_prior import ShapePrior, smooth_correlation, smooth_covariance
 from workbench.geometry.subspace import Subspace, principal_subspace
+from workbench.geometry.upright import stand_upright
 from workbench.morphometrics.alignment import Alignment
 from workbench.morphometrics.anova import Term, procrustes_anova
 from workbench.morphometrics.formulas import Formula
@@ -175,6 +177,7 @@ __all__ = [  # noqa: RUF022 (they are grouped by purpose, and the manual lists t
     "pose_angle",
     "pose_scale",
     "similarity",
+    "stand_upright",
     "transform",
     "weighted_similarity",
     "align",
@@ -187,6 +190,7 @@ __all__ = [  # noqa: RUF022 (they are grouped by purpose, and the manual lists t
     "bilinear_cell",
     "crop",
     "kernel",
+    "brief_kernel",
     "kernel_part",
     "sample_points",
     "standardise",

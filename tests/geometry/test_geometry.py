@@ -17,11 +17,12 @@ from workbench.api import (
     principal_subspace,
     similarity,
     similarity_modes,
+    stand_upright,
     to_tangent,
     transform,
 )
 from workbench.geometry.procrustes import procrustes_mean
-from workbench.geometry.sampling import as_image
+from workbench.geometry.sampling import as_image, shrink
 
 BASE = np.random.default_rng(0).normal(size=(9, 2))
 
@@ -35,6 +36,14 @@ def test_similarity_agrees_with_scikit_image():
     pose = similarity(BASE, target)
     assert np.allclose(pose, SimilarityTransform.from_estimate(BASE, target).params)
     assert np.allclose(invert(pose), np.linalg.inv(pose))
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_standing_upright_undoes_the_similarity(mirrored):
+    target = posed(BASE, np.random.default_rng(1)) + np.random.default_rng(2).normal(size=BASE.shape)
+    pose, upright = stand_upright(BASE, target, mirrored)
+    assert np.allclose(pose, similarity(BASE, target, mirrored))
+    assert np.allclose(transform(pose, upright), target)
 
 
 def test_procrustes_recovers_a_planted_mean_despite_missing_points():
@@ -106,6 +115,19 @@ def test_a_reducing_crop_keeps_positions_and_averages_noise(scale):
     assert np.allclose(ramp, places @ (1, 2), atol=0.8)
     noise = np.random.default_rng(0).normal(size=(400, 400))
     assert crop(as_image(noise), pose, (20, 20)).std() < 0.8 / min(round(scale), 4)
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3, 4])
+@pytest.mark.parametrize("factor", [1, 2, 3, 4])
+def test_shrinking_averages_blocks_repeats_edges_and_takes_nan_as_black(factor, depth):
+    image = np.random.default_rng(0).random((11, 13, depth), np.float32)
+    image[3, 4] = np.nan
+    colours = np.nan_to_num(image[1:, 2:, [0, 1, 2] if depth > 2 else [0, 0, 0]])
+    side = 12 // factor
+    blocks = np.pad(colours, ((0, 2), (0, 1), (0, 0)), "edge").reshape(side, factor, side, factor, 3)
+    for mix in (COLOUR, COLOUR[1:2]):
+        shrunk = shrink(as_image(image), np.array([1, 2]), np.array([side, side]), factor, mix)
+        assert np.allclose(shrunk, blocks.mean(axis=(1, 3)) @ mix.T, atol=1e-6)
 
 
 def test_every_kind_of_array_gives_the_same_crop():

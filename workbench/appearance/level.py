@@ -11,9 +11,10 @@ from workbench.appearance.shape_space import ShapeSpace
 from workbench.contracts.appearance import Feature
 from workbench.contracts.component import errors_attributed_to
 from workbench.geometry.pins import Pins
-from workbench.geometry.pose import invert, similarity, transform
+from workbench.geometry.pose import invert
 from workbench.geometry.sampling import COLOUR, GREY, crop, standardise
 from workbench.geometry.subspace import Subspace
+from workbench.geometry.upright import stand_upright
 
 
 class View:
@@ -33,9 +34,8 @@ class View:
         self.image = image
         self.frame = frame
         self.feature = feature
-        self.to_image = similarity(frame.landmarks, points, mirrored)
+        self.to_image, self.points = stand_upright(frame.landmarks, points, mirrored)
         self.from_image = invert(self.to_image)
-        self.points = transform(self.from_image, points)
 
     @cached_property
     def channels(self) -> np.ndarray:

@@ -20,9 +20,10 @@ from workbench.contracts.image import PreparedImage
 from workbench.contracts.search import Certainty, GeneralFitter, Start, Step
 from workbench.contracts.training import Detail, TrainingSet
 from workbench.geometry.pins import Pins
-from workbench.geometry.pose import pose_scale, similarity, transform
-from workbench.geometry.sampling import kernel
+from workbench.geometry.pose import pose_scale, transform
+from workbench.geometry.sampling import brief_kernel
 from workbench.geometry.shape_prior import ShapePrior
+from workbench.geometry.upright import stand_upright
 from workbench.parallel import map_on_cores
 
 _WORTH_THREADS = 0.005  # seconds for one component; on a shorter search, threads cost more than they save
@@ -189,7 +190,8 @@ class _Descent:
             settled = moved < tolerance
             if settled or drift > most_drift:
                 break
-        if not 1 / _WILD_SCALING < pose_scale(similarity(level.frame.landmarks, points)) < _WILD_SCALING:
+        pose, _ = stand_upright(level.frame.landmarks, points)
+        if not 1 / _WILD_SCALING < pose_scale(pose) < _WILD_SCALING:
             diverged = True
 
         # One product for all steps: a call for each would cost the quickest fitters nearly as much as a step.
@@ -211,7 +213,7 @@ def _unexplained(level: Level, texture: np.ndarray) -> float:
     return max(float(centred @ centred - explained @ explained), 0) / len(centred)
 
 
-@kernel
+@brief_kernel
 def _moves(first: np.ndarray, before: np.ndarray, after: np.ndarray) -> tuple[float, float]:
     """How far the points `after` (n, 2) have come.
 

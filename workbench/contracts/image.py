@@ -41,7 +41,9 @@ class PreparedImage:
         self._cache = Cache()
 
     def seen_by(self, network: Network | None) -> "PreparedImage":
-        """A copy that shares this image's pixels and cache, and whose `network` is that of the model at work."""
+        """This image, with the same pixels and cache, whose `network` is that of the model at work."""
+        if network is self.network:
+            return self
         image = copy.copy(self)
         image.network = network
         return image

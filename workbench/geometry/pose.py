@@ -101,7 +101,8 @@ def pose_angle(pose: np.ndarray) -> float:
 
 def object_size(points: np.ndarray) -> float:
     """The mean of the sides of the box around the points, leaving out NaN."""
-    height, width = (np.fmax.reduce(points) - np.fmin.reduce(points)).tolist()
+    by_axis = np.ascontiguousarray(np.transpose(points))  # numpy is slow to reduce across pairs
+    height, width = (np.fmax.reduce(by_axis, 1) - np.fmin.reduce(by_axis, 1)).tolist()
     return float(height + width) / 2
 
 

@@ -15,7 +15,6 @@ import numpy as np
 from numba.extending import register_jitable
 
 from workbench.errors import WorkbenchError
-from workbench.geometry.pose import pose_scale
 
 # The fast-math flags leave out "nnan" and "ninf", since the kernels must be able to test for both.
 _FLAGS: dict[str, Any] = {
@@ -30,6 +29,8 @@ kernel = numba.njit(cache=True, nogil=True, **_FLAGS)
 Keep to loops over single values: each array expression, method or assignment to a slice takes up to a second
 to compile.
 """
+brief_kernel = numba.njit(cache=True, **_FLAGS)
+"""As `kernel`, for one that takes microseconds. It keeps the GIL, as winning that back can take milliseconds."""
 kernel_part = register_jitable(**_FLAGS)
 """Decorator for a function that only kernels call. It is compiled once, however many of them do."""
 
@@ -80,16 +81,8 @@ def shrink(
     `corner` is the first block's top left pixel, and `blocks` how many there are down and across. `mix`
     (channels, 3) weighs red, green and blue. Returns (*blocks, channels) of intensities from 0 to 1.
     """
-    return _averaged(image, int(corner[0]), int(corner[1]), int(blocks[0]), int(blocks[1]), factor, mix)
-
-
-def _averaged(
-    image: np.ndarray, top: int, left: int, rows: int, columns: int, factor: int, mix: np.ndarray
-) -> np.ndarray:
-    if mix.shape[1:] != (3,):
-        raise ValueError("a mix has a red, a green and a blue weight for each channel")
-    out = np.empty((rows, columns, len(mix)), f32)
-    _shrink(image, top, left, factor, mix, 1 / _FULL_SCALE[image.dtype], out)
+    out = np.empty((int(blocks[0]), int(blocks[1]), len(mix)), f32)
+    _shrink(image, int(corner[0]), int(corner[1]), factor, mix, _gain(image, mix), out)
     return out
 
 
@@ -99,25 +92,42 @@ def crop(image: np.ndarray, pose: np.ndarray, shape: tuple[int, int], mix: np.nd
     Returns (rows, columns, channels) of intensities from 0 to 1, with a channel for each row of `mix`.
     Edges repeat beyond the image.
     """
-    # The comparison is false for NaN, which then takes the safe branch.
-    scale = pose_scale(pose)
-    factor = int(min(scale + _BLOCK_ROUNDING, _MAX_BLOCK)) if scale > 1 else 1
-    by_row, by_column, _ = pose.tolist()
-    top, rows = _covering_blocks(by_row, shape, factor, image.shape[0])
-    left, columns = _covering_blocks(by_column, shape, factor, image.shape[1])
+    if pose.shape != (3, 3):
+        raise ValueError(f"a pose is (3, 3), not {pose.shape}")
     out = np.empty((*shape, len(mix)), f32)
-    _resample(_averaged(image, top, left, rows, columns, factor, mix), pose, top, left, factor, out)
+    top, left, factor, rows, columns = _covering_blocks(pose, *shape, *image.shape[:2])
+    blocks = np.empty((rows, columns, len(mix)), f32)
+    _shrink(image, top, left, factor, mix, _gain(image, mix), blocks)
+    _resample(blocks, pose, top, left, factor, out)
     return out
 
 
-def _covering_blocks(place: list[float], shape: tuple[int, int], factor: int, length: int) -> tuple[int, int]:
+def _gain(image: np.ndarray, mix: np.ndarray) -> float:
+    """What takes the image's white to 1. The mix is checked here, as the kernels trust its shape."""
+    if mix.shape[1:] != (3,):
+        raise ValueError("a mix has a red, a green and a blue weight for each channel")
+    return 1 / _FULL_SCALE[image.dtype]
+
+
+@brief_kernel
+def _covering_blocks(
+    pose: np.ndarray, rows: int, columns: int, height: int, width: int
+) -> tuple[int, int, int, int, int]:
+    """The blocks of an image under a crop: their top left pixel, their side, and how many lie down and across."""
+    scale = np.sqrt(abs(pose[0, 0] * pose[1, 1] - pose[0, 1] * pose[1, 0]))
+    # The comparison is false for NaN, which then takes the safe branch.
+    factor = int(min(scale + _BLOCK_ROUNDING, _MAX_BLOCK)) if scale > 1 else 1
+    top, down = _covering_span(pose[0, 0] * rows, pose[0, 1] * columns, pose[0, 2], factor, height)
+    left, across = _covering_span(pose[1, 0] * rows, pose[1, 1] * columns, pose[1, 2], factor, width)
+    return top, left, factor, down, across
+
+
+@kernel_part
+def _covering_span(down: float, across: float, origin: float, factor: int, length: int) -> tuple[int, int]:
     """The first pixel and the number of the blocks under a crop, along an axis of the image of that `length`.
 
-    `place` is the pose's row for that axis.
+    On that axis, the crop's corner is at `origin`, and its two sides reach `down` and `across` from there.
     """
-    per_row, per_column, origin = place
-    down = per_row * shape[0]
-    across = per_column * shape[1]
     reach = (abs(down) + abs(across)) / (2 * factor) + 1  # with a block to spare, for interpolation
     middle = (origin + (down + across) / 2) / factor
     last_block = (length - 1) // factor
@@ -130,73 +140,96 @@ def _covering_blocks(place: list[float], shape: tuple[int, int], factor: int, le
 def _shrink(
     image: np.ndarray, top: int, left: int, factor: int, mix: np.ndarray, gain: float, out: np.ndarray
 ) -> None:
-    """Fill `out` a row of blocks at a time: sum its image rows, mix their channels, then sum across."""
+    """Fill `out` a row of blocks at a time: sum its image rows, and then sum across and mix the channels."""
     height, width, depth = image.shape
     rows, columns, channels = out.shape
     taps = min(factor, _MAX_TAPS)
+    offsets = np.empty(_MAX_TAPS, np.int64)  # the pixels of a block that are read, spread evenly
+    for tap in range(_MAX_TAPS):
+        offsets[tap] = (2 * min(tap, taps - 1) + 1) * factor // (2 * taps)
     weight = f32(gain / (taps * taps))
-    sums = np.empty(min(columns * factor, width - left) * depth, f32)
-    line = np.empty(columns * factor, f32)
+    sums = np.empty(columns * factor * depth, f32)
+    inside = u64(min(columns * factor, width - left) * depth)
+    starts = np.empty(_MAX_TAPS, np.uint64)
     flat = image.reshape(-1)
     flat_out = out.reshape(-1)
     for row in range(rows):
-        for tap in range(taps):
-            image_row = min(top + row * factor + _tap_offset(tap, taps, factor), height - 1)
-            first = u64((image_row * width + left) * depth)
-            for i in range(u64(len(sums))):
-                sums[i] = f32(flat[first + i]) + (sums[i] if tap > 0 else f32(0))
+        for tap in range(_MAX_TAPS):
+            starts[tap] = (min(top + row * factor + offsets[tap], height - 1) * width + left) * depth
+        _sum_down(flat, starts, taps, inside, sums)
+        for i in range(inside, u64(len(sums))):  # the last pixel repeats beyond the image
+            sums[i] = sums[i - u64(depth)]
         for channel in range(channels):
-            red = weight * mix[channel, 0]
-            green = weight * mix[channel, 1]
-            blue = weight * mix[channel, 2]
-            _mix_line(sums, depth, red, green, blue, line)
-            _pool_line(line, taps, factor, flat_out, row * columns * channels + channel, channels)
+            colour = (weight * mix[channel, 0], weight * mix[channel, 1], weight * mix[channel, 2])
+            first = u64(row * columns * channels + channel)
+            _sum_across(sums, depth, factor, offsets, colour, flat_out, first, u64(channels), u64(columns))
 
 
 @kernel_part
-def _tap_offset(tap: int, taps: int, factor: int) -> int:
-    """Which pixel of a block a tap reads. They are spread evenly."""
-    return (2 * tap + 1) * factor // (2 * taps)
-
-
-@kernel_part
-def _mix_line(pixels: np.ndarray, depth: int, red: f32, green: f32, blue: f32, out: np.ndarray) -> None:
-    """Mix a flat line of `depth` channels, leaving out alpha and NaN, and repeat its end to fill `out`."""
-    count = len(pixels) // depth
-    # The common depths have loops of their own, since a fixed stride vectorises.
-    if depth == 1:
+def _sum_down(pixels: np.ndarray, starts: np.ndarray, taps: int, count: np.uint64, out: np.ndarray) -> None:
+    """Sum runs of `count` flat `pixels`, from the first `taps` of the four `starts`, leaving out NaN."""
+    a, b, c, d = starts[0], starts[1], starts[2], starts[3]
+    if taps == 1:
         for i in range(count):
-            out[i] = (red + green + blue) * pixels[i]
-    elif depth == 3:
+            out[i] = _finite(pixels[a + i])
+    elif taps == 2:
         for i in range(count):
-            out[i] = red * pixels[u64(3 * i)] + green * pixels[u64(3 * i + 1)] + blue * pixels[u64(3 * i + 2)]
+            out[i] = _finite(pixels[a + i]) + _finite(pixels[b + i])
     else:
-        step = 1 if depth == 4 else 0  # grey with alpha reads its one grey as all three colours
+        fourth = f32(taps > 3)
         for i in range(count):
-            at = depth * i
-            out[i] = red * pixels[at] + green * pixels[at + step] + blue * pixels[at + 2 * step]
-    for i in range(count):
-        out[i] = out[i] if abs(out[i]) < f32(np.inf) else f32(0)
-    for i in range(count, len(out)):
-        out[i] = out[count - 1]
+            three = _finite(pixels[a + i]) + _finite(pixels[b + i]) + _finite(pixels[c + i])
+            out[i] = three + fourth * _finite(pixels[d + i])
 
 
 @kernel_part
-def _pool_line(line: np.ndarray, taps: int, factor: int, out: np.ndarray, first: int, stride: int) -> None:
-    """Sum the taps of each block of `line` into `out[first::stride]`."""
-    # Grey at full and at half size have loops of their own, since a fixed stride vectorises.
-    if factor == 1 and stride == 1:
-        for i in range(len(line)):
-            out[u64(first + i)] = line[i]
-    elif factor == 2 and stride == 1:
-        for i in range(len(line) // 2):
-            out[u64(first + i)] = line[u64(2 * i)] + line[u64(2 * i + 1)]
+def _finite(value: float) -> f32:
+    return f32(value) if abs(f32(value)) < f32(np.inf) else f32(0)
+
+
+@kernel_part
+def _sum_across(
+    line: np.ndarray,
+    depth: int,
+    factor: int,
+    offsets: np.ndarray,
+    colour: tuple[f32, f32, f32],
+    out: np.ndarray,
+    first: np.uint64,
+    stride: np.uint64,
+    count: np.uint64,
+) -> None:
+    """Sum the pixels at `offsets` of `count` blocks of a flat `line`, into `out[first::stride]`.
+
+    A pixel has `depth` channels. `colour` weighs its red, green and blue, and alpha is left out.
+    """
+    red, green, blue = colour
+    # One channel at full and at half size has loops of its own, since fixed strides vectorise.
+    if stride == 1 and depth == 1 and factor == 1:
+        for i in range(count):
+            out[first + i] = (red + green + blue) * line[i]
+    elif stride == 1 and depth == 1 and factor == 2:
+        for i in range(count):
+            out[first + i] = (red + green + blue) * (line[u64(2) * i] + line[u64(2) * i + u64(1)])
+    elif stride == 1 and depth == 3 and factor == 1:
+        for i in range(count):
+            out[first + i] = _mixed(line, u64(3) * i, u64(1), colour)
+    elif stride == 1 and depth == 3 and factor == 2:
+        for i in range(count):
+            at = u64(6) * i
+            out[first + i] = _mixed(line, at, u64(1), colour) + _mixed(line, at + u64(3), u64(1), colour)
     else:
-        for tap in range(taps):
-            offset = _tap_offset(tap, taps, factor)
-            for i in range(len(line) // factor):
-                at = u64(first + i * stride)
-                out[at] = line[u64(i * factor + offset)] + (out[at] if tap > 0 else f32(0))
+        step = u64(depth > 2)  # a grey pixel is read as all three colours
+        for tap in range(min(factor, _MAX_TAPS)):
+            offset = u64(offsets[tap] * depth)
+            for i in range(count):
+                value = _mixed(line, i * u64(factor * depth) + offset, step, colour)
+                out[first + i * stride] = value + (out[first + i * stride] if tap > 0 else f32(0))
+
+
+@kernel_part
+def _mixed(line: np.ndarray, at: np.uint64, step: np.uint64, colour: tuple[f32, f32, f32]) -> f32:
+    return colour[0] * line[at] + colour[1] * line[at + step] + colour[2] * line[at + step + step]
 
 
 @kernel_part
@@ -215,22 +248,36 @@ def bilinear_cell(row: np.float32, column: np.float32, height: int, width: int) 
 
 
 @kernel_part
-def _interpolate(image: np.ndarray, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
-    """Fill the flat `out` (positions × channels) with bilinear samples. `rows` and `columns` are overwritten."""
-    height, width, depth = image.shape
-    # Positions first and pixels second, so that the first loop vectorises.
-    cells = np.empty(len(rows), np.int32)
-    for i in range(len(rows)):
-        cells[i], rows[i], columns[i] = bilinear_cell(rows[i], columns[i], height, width)
+def _interpolate(
+    image: np.ndarray, cells: np.ndarray, downs: np.ndarray, acrosses: np.ndarray, out: np.ndarray, first: int
+) -> None:
+    """Write bilinear samples (positions × channels) into the flat `out`, from index `first` on.
+
+    The positions are as `bilinear_cell` gives them. It runs in an earlier loop, which then vectorises.
+    """
+    _, width, depth = image.shape
     flat = image.reshape(-1)
     channels = u64(depth)
     below = u64(width * depth)  # the flat step to the next row
-    for channel in range(channels):
+    if depth == 1:  # a loop of its own is a quarter quicker
         for i in range(u64(len(cells))):
-            at = u64(cells[i]) * channels + channel
-            upper = flat[at] + columns[i] * (flat[at + channels] - flat[at])
-            lower = flat[at + below] + columns[i] * (flat[at + below + channels] - flat[at + below])
-            out[i * channels + channel] = upper + rows[i] * (lower - upper)
+            out[u64(first) + i] = _between(flat, u64(cells[i]), below, u64(1), downs[i], acrosses[i])
+    else:
+        for channel in range(channels):
+            for i in range(u64(len(cells))):
+                at = u64(cells[i]) * channels + channel
+                value = _between(flat, at, below, channels, downs[i], acrosses[i])
+                out[u64(first) + i * channels + channel] = value
+
+
+@kernel_part
+def _between(
+    flat: np.ndarray, at: np.uint64, below: np.uint64, right: np.uint64, down: f32, across: f32
+) -> f32:
+    """The value a fraction of the way `down` and `across` from a pixel, given the flat steps to its neighbours."""
+    upper = flat[at] + across * (flat[at + right] - flat[at])
+    lower = flat[at + below] + across * (flat[at + below + right] - flat[at + below])
+    return upper + down * (lower - upper)
 
 
 @kernel
@@ -246,21 +293,28 @@ def _resample(
     x_per_row = f32(pose[1, 0] / factor)
     x_per_column = f32(pose[1, 1] / factor)
     x_origin = f32((pose[1, 2] - left - centre) / factor)
-    ys = np.empty(columns, f32)
-    xs = np.empty(columns, f32)
+    height, width, _ = blocks.shape
+    cells = np.empty(columns, np.uint32)
+    downs = np.empty(columns, f32)
+    acrosses = np.empty(columns, f32)
     flat_out = out.reshape(-1)
     for row in range(rows):
         for i in range(columns):
-            ys[i] = y_per_row * f32(row) + y_per_column * f32(np.int32(i)) + y_origin
-            xs[i] = x_per_row * f32(row) + x_per_column * f32(np.int32(i)) + x_origin
-        _interpolate(blocks, ys, xs, flat_out[row * columns * channels :])
+            y = y_per_row * f32(row) + y_per_column * f32(np.int32(i)) + y_origin
+            x = x_per_row * f32(row) + x_per_column * f32(np.int32(i)) + x_origin
+            cells[i], downs[i], acrosses[i] = bilinear_cell(y, x, height, width)
+        _interpolate(blocks, cells, downs, acrosses, flat_out, row * columns * channels)
 
 
 @kernel
 def _sample(image: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Flat bilinear samples (positions × channels) at `rows` and `columns` (positions,), which are overwritten."""
-    out = np.empty(len(rows) * image.shape[2], f32)
-    _interpolate(image, rows, columns, out)
+    height, width, depth = image.shape
+    cells = np.empty(len(rows), np.uint32)
+    for i in range(len(rows)):
+        cells[i], rows[i], columns[i] = bilinear_cell(rows[i], columns[i], height, width)
+    out = np.empty(len(rows) * depth, f32)
+    _interpolate(image, cells, rows, columns, out, 0)
     return out
 
 
@@ -311,9 +365,7 @@ def sample_warped(
         for i in range(count):
             rows[i] += weights[k, i] * point_rows[anchors[k, i]]
             columns[i] += weights[k, i] * point_columns[anchors[k, i]]
-    out = np.empty(count * channels.shape[2], f32)
-    _interpolate(channels, rows, columns, out)
-    return out
+    return _sample(channels, rows, columns)
 
 
 @kernel

@@ -151,7 +151,7 @@ class Calibration:
 
         A sign that is lacking, as when the network has not run, says nothing either way.
         """
-        effects = np.ravel([self.gauges[name].effects for name in self._read(signs)])
+        effects = np.array([self.gauges[name].effects for name in self._read(signs)]).ravel()
         radii = self.radii * np.exp(self._predictors(signs) @ effects) * size
         mismatches = [float(self.likeness_lost(signs)) / self.absent] if self.absent else []
         if self.absent_residual and UNEXPLAINED in signs:
@@ -188,17 +188,18 @@ class Calibration:
 
     def _predictors(self, signs: Signs) -> np.ndarray:
         """Logs (..., n, 2 × signs) that are 0 when usual and rise with trouble: at the landmark, and over the object."""
-        columns = []
-        for name in self._read(signs):
-            ratios = signs[name] / self.gauges[name].usual
-            if name in _LIKENESSES:
-                ratios = np.exp(1 - np.minimum(np.maximum(ratios, -0.5), 2))
-            ratios = _or(ratios, 1)
-            overall = ratios @ self.rates / self.rates.sum()
-            columns += [ratios, np.zeros_like(ratios) + overall[..., None]]
-        if not columns:
+        names = self._read(signs)
+        if not names:
             return np.zeros((len(self.radii), 0))
-        return np.log((np.stack(columns, axis=-1) + self.floor) / (1 + self.floor))
+        ratios = np.array([signs[name] / self.gauges[name].usual for name in names])
+        for own, name in zip(ratios, names, strict=True):
+            if name in _LIKENESSES:
+                np.exp(1 - np.minimum(np.maximum(own, -0.5), 2), out=own)
+        ratios = _or(ratios, 1)
+        columns = np.empty((2 * len(names), *ratios.shape[1:]))
+        columns[::2] = ratios
+        columns[1::2] = (ratios @ self.rates / self.rates.sum())[..., None]
+        return np.log((columns + self.floor) / (1 + self.floor)).transpose(*range(1, columns.ndim), 0)
 
 
 def _or(values: np.ndarray, otherwise: float) -> np.ndarray:

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.contracts.training import Annotated
-from workbench.geometry.pose import invert, make_pose, similarity, transform
 from workbench.geometry.sampling import crop, sample_points
+from workbench.geometry.upright import stand_upright
 
 _SIZE = 48  # pixels across the object, for templates: a patch is then about a quarter of it
 _TEMPLATE_IMAGES = 40  # are enough for a mean
 _RADIUS = 5  # pixels from a patch's centre to its side
-_OFFSETS = np.indices((2 * _RADIUS + 1,) * 2).reshape(2, -1).T - _RADIUS
+_OFFSETS = np.indices((2 * _RADIUS + 1,) * 2, np.float32).reshape(2, -1) - _RADIUS
 _MARGIN = 0.2  # of the object's size: room for a shape that is not the mean
 
 
@@ -23,12 +23,13 @@ def landmark_patches(
     `image` is an `as_image` array, and `points` (n, 2) has no NaN.
     """
     border = _MARGIN * size + _RADIUS
-    rows, columns = (np.ptp(mean_shape, axis=0) * size + 2 * border).astype(int)
-    to_mean = make_pose(1 / size, shift=mean_shape.min(axis=0) - border / size)
-    pose = similarity(mean_shape, points, mirrored) @ to_mean
-    centres = transform(invert(pose), points)
-    patches = sample_points(crop(image, pose, (rows, columns)), centres[:, None] + _OFFSETS)[..., 0]
-    return patches - patches.mean(axis=1, keepdims=True)
+    landmarks = (mean_shape - np.minimum.reduce(mean_shape)) * size + border
+    rows, columns = (np.maximum.reduce(landmarks) + border).tolist()
+    pose, centres = stand_upright(landmarks, points, mirrored)
+    # The long axis comes last, where numpy is several times quicker than over pairs.
+    places = centres.T.astype(np.float32)[:, :, None] + _OFFSETS[:, None]
+    patches = sample_points(crop(image, pose, (int(rows), int(columns))), places.transpose(1, 2, 0))[..., 0]
+    return patches - patches.sum(axis=1, keepdims=True) / patches.shape[1]
 
 
 def unit_length(patches: np.ndarray) -> np.ndarray:
@@ -36,9 +37,10 @@ def unit_length(patches: np.ndarray) -> np.ndarray:
 
     Each counts about equally, but one with little contrast counts less, as it is mostly noise.
     """
-    lengths = np.linalg.norm(patches, axis=-1, keepdims=True)
-    evened = patches / (lengths + 0.3 * lengths.mean(axis=-2, keepdims=True) + 1e-12)
-    return evened / (np.linalg.norm(evened, axis=(-2, -1), keepdims=True) + 1e-12)
+    lengths = np.sqrt(np.vecdot(patches, patches))
+    gains = 1 / (lengths + 0.3 / lengths.shape[-1] * lengths.sum(axis=-1, keepdims=True) + 1e-12)
+    evened = gains * lengths
+    return patches * (gains / (np.sqrt(np.vecdot(evened, evened))[..., None] + 1e-12))[..., None]
 
 
 def mean_patches(examples: Sequence[Annotated], mean_shape: np.ndarray) -> np.ndarray:
@@ -53,4 +55,4 @@ def patch_correlations(
 ) -> np.ndarray:
     """How well the patch at each of `points` (n, 2) matches its template. Their mean is the correlation of all."""
     patches = unit_length(landmark_patches(image, points, mean_shape, _SIZE, mirrored))
-    return len(points) * (patches * templates).sum(axis=1)
+    return len(points) * np.vecdot(patches, templates)

@@ -13,8 +13,9 @@ from workbench.contracts.image import PreparedImage
 from workbench.contracts.search import Start, Step
 from workbench.contracts.training import Scene
 from workbench.geometry.pins import Pins
-from workbench.geometry.pose import invert, make_pose, object_size, pose_scale, similarity, transform
+from workbench.geometry.pose import make_pose, object_size, pose_scale, transform
 from workbench.geometry.shape_prior import ShapePrior
+from workbench.geometry.upright import stand_upright
 from workbench.model.calibration import UNEXPLAINED, Calibration
 from workbench.model.leaders import Leaders
 from workbench.model.patches import patch_correlations
@@ -116,8 +117,8 @@ class Pipeline:
         """The length that errors are measured in: the size of the object at `points` (m, 2) when it is upright."""
         if self.scene:
             return self.scene.size_in(shape)
-        pose = similarity(self.prior.mean, points, mirrored)
-        return object_size(transform(invert(pose), points)) * pose_scale(pose)
+        pose, upright = stand_upright(self.prior.mean, points, mirrored)
+        return object_size(upright) * pose_scale(pose)
 
     def to_arrays(self) -> dict[str, Arrays]:
         """Its sections of a model file."""
@@ -229,7 +230,7 @@ class Pipeline:
         )
         diverged = last.diverged
         if self.refines and not self.scene:
-            pose = similarity(self.prior.mean, points, mirrored)
+            pose, _ = stand_upright(self.prior.mean, points, mirrored)
             points += self._expansion(points, pose, certainty.radius90)
             diverged |= not 1 / _WILD_SCALING < pose_scale(pose) / pose_scale(start.pose) < _WILD_SCALING
         steps.append(replace(last, points=points.copy(), signs=signs, diverged=diverged))

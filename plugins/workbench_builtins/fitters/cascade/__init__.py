@@ -28,6 +28,7 @@ from workbench.api import (
     join_arrays,
     numbered_arrays,
     similarity,
+    stand_upright,
     transform,
 )
 from workbench_builtins.fitters.cascade.features import FeatureMap
@@ -75,13 +76,12 @@ class Cascade(Refiner):
     ) -> Iterator[Step]:
         """One step for each stage. The last has the signs."""
         points = start.points
+        mirrored = start.mirrored
         diagnostics = []
         for stage in arrays.stages:
-            pose = similarity(stage.landmarks, points, start.mirrored)
-            undo = invert(pose)
-            upright = transform(undo, points)
+            pose, upright = stand_upright(stage.landmarks, points, mirrored)
             features = FeatureMap(image.pixels, pose, stage.landmarks, stage.descriptor, upright)
-            moved, diagnostic = stage.step(features, upright, pins.moved(undo))
+            moved, diagnostic = stage.step(features, upright, pins.moved(invert(pose)) if len(pins) else pins)
             points = transform(pose, moved)
             diagnostics.append(diagnostic)
             figures = {"Correlation with the training patches": float(diagnostic[MATCH].sum()) / len(points)}

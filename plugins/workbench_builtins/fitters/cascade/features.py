@@ -1,12 +1,12 @@
 """What the cascade sees of an image at one scale: gradient histograms, in grey and in the set's main hue."""
 
+import math
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from workbench.api import COLOUR, Annotated, crop, make_pose, similarity, thinness
+from workbench.api import COLOUR, Annotated, brief_kernel, crop, kernel_part, make_pose, similarity, thinness
 from workbench_builtins.histograms import BINS, describe, describe_sites, mean_strength, smoothed_histograms
 
 _SIDE = 4  # histograms across a patch, as in SIFT
@@ -47,9 +47,11 @@ def placed(mean_shape: np.ndarray, size: float) -> np.ndarray:
 def main_hue(mean_shape: np.ndarray, images: Sequence[Annotated]) -> np.ndarray:
     """The mix (1, 3) along which colour, apart from brightness, changes most; none (0, 3) for grey images."""
     landmarks = placed(mean_shape, _HUE_SIZE)
+    rows, _ = _span(landmarks, landmarks, 0)
+    columns, _ = _span(landmarks, landmarks, 1)
     changes = []
     for each in images[:: max(1, len(images) // _HUE_IMAGES)]:
-        picture = crop(each.image, similarity(landmarks, each.points), _extent(landmarks), COLOUR)
+        picture = crop(each.image, similarity(landmarks, each.points), (rows, columns), COLOUR)
         changes += [np.diff(picture, axis=axis).reshape(-1, 3) for axis in (0, 1)]
     colour = np.concatenate(changes)
     brightness = colour.mean(axis=1, keepdims=True)
@@ -77,16 +79,32 @@ def site_weights(mean_shape: np.ndarray) -> np.ndarray:
     return np.outer(grid @ [1, 1j], shape.conj()) / np.vdot(shape, shape) + 1 / len(shape)
 
 
-def _extent(landmarks: np.ndarray) -> tuple[int, int]:
-    """The rows and columns of the crop that has as much room after `landmarks` as before them."""
-    return _extent_of(landmarks.astype(np.float64, copy=False).tobytes())
+@brief_kernel
+def _span(landmarks: np.ndarray, points: np.ndarray, axis: int) -> tuple[int, int]:
+    """A crop's length along an axis, and how many of those pixels were added before its start.
+
+    It has as much room after `landmarks` (n, 2) as before them, and grows to hold the patches at `points` (n, 2).
+    """
+    first, last = _bounds(landmarks, axis)
+    low, high = _bounds(points, axis)
+    if not 2 * _PATCH_ROOM - 1 <= first + last < _LARGEST_CROP:
+        raise ValueError("a stage's crop is too small for a patch, or too large")
+    length = int(first + last) + 1
+    # It grows in whole cells of the histograms, and by no more than its own length.
+    before = 4 * math.ceil(min(max(_PATCH_ROOM - low, 0.0), length) / 4)
+    after = 4 * math.ceil(min(max(high + _PATCH_ROOM - length, 0.0), length) / 4)
+    return before + length + after, before
 
 
-@lru_cache(maxsize=64)  # every search asks again for the same few stages
-def _extent_of(coordinates: bytes) -> tuple[int, int]:
-    landmarks = np.frombuffer(coordinates).reshape(-1, 2)
-    rows, columns = (landmarks.max(axis=0) + landmarks.min(axis=0)).tolist()
-    return int(rows) + 1, int(columns) + 1
+@kernel_part
+def _bounds(points: np.ndarray, axis: int) -> tuple[float, float]:
+    """The least and the greatest coordinate along an axis, leaving out NaN."""
+    low = np.inf
+    high = -np.inf
+    for i in range(len(points)):
+        low = points[i, axis] if points[i, axis] < low else low
+        high = points[i, axis] if points[i, axis] > high else high
+    return low, high
 
 
 class FeatureMap:
@@ -104,15 +122,11 @@ class FeatureMap:
         points: np.ndarray,
         grey: bool = False,
     ) -> None:
-        extent = np.array(_extent(landmarks))
-        if not 2 * _PATCH_ROOM <= extent.min() <= extent.max() <= _LARGEST_CROP:
-            raise ValueError("a stage's crop is too small for a patch, or too large")
-        beyond = np.array([-points.min(axis=0), points.max(axis=0) - extent]) + _PATCH_ROOM
-        # In whole cells of the histograms, and by no more than the crop's own length.
-        self._before, after = 4 * np.ceil(np.minimum(np.maximum(beyond, 0), extent) / 4).astype(int)
-        rows, columns = (self._before + extent + after).tolist()
-        if self._before.any():
-            pose = pose @ make_pose(shift=-self._before)
+        rows, above = _span(landmarks, points, 0)
+        columns, beside = _span(landmarks, points, 1)
+        self._origin = (above, beside)  # where the pose's own origin lies in the grown crop
+        if above or beside:
+            pose = pose @ make_pose(shift=(-above, -beside))
 
         hue = descriptor.hue
         self._descriptor = descriptor
@@ -125,7 +139,7 @@ class FeatureMap:
 
     def patches(self, points: np.ndarray) -> np.ndarray:
         """Descriptors (..., length) at points (..., 2). The last entry is 1, for a regressor's offset."""
-        centres = points.reshape(-1, 2) + self._before
+        centres = self._in_crop(points).reshape(-1, 2)
         out = np.zeros((len(centres), GREY_LENGTH + self._hue_length + 1), np.float32)
         describe(self._cells, centres, _SIDE, self._floor, 1.0, out, 0)
         if self._hue_cells is not None:
@@ -138,4 +152,8 @@ class FeatureMap:
     def whole(self, shapes: np.ndarray, sites: np.ndarray) -> np.ndarray:
         """One descriptor (count, length) of the whole object for each of `shapes` (count, n, 2)."""
         places = (shapes.view(np.complex128)[..., 0] @ sites.T)[..., None].view(np.float64)
-        return describe_sites(self._cells, places + self._before)
+        return describe_sites(self._cells, self._in_crop(places))
+
+    def _in_crop(self, points: np.ndarray) -> np.ndarray:
+        """Where points (..., 2) lie once the crop has grown, which it seldom has."""
+        return points + self._origin if any(self._origin) else np.ascontiguousarray(points, np.float64)

@@ -8,6 +8,7 @@ import numpy as np
 
 from workbench.contracts.encoder import Network
 from workbench.contracts.image import Cache
+from workbench.contracts.lessons import Lesson, Lessons
 from workbench.data.scheme import Scheme
 from workbench.geometry.shape_prior import ShapePrior
 from workbench.parallel import map_on_cores
@@ -93,6 +94,7 @@ class TrainingSet:
     checkpoint: Callable[[], None]  # call it now and then: it raises if the user has cancelled
     network: Network | None = None  # the recipe's encoder, if it has one
     scene: Scene | None = None  # if the landmarks are one; the crops are then whole frames
+    lessons: Lessons = field(default_factory=Lessons, repr=False, compare=False)  # see `recall`
     _cache: Cache = field(default_factory=Cache, init=False, repr=False, compare=False)
 
     @property
@@ -120,3 +122,19 @@ class TrainingSet:
     def cached(self, key: Hashable, compute: Callable[[], Result]) -> Result:
         """The result of `compute`, which runs once for this set and `key`. A changed copy starts afresh."""
         return self._cache.get(key, compute)
+
+    def keep(self, key: Hashable, value: object) -> None:
+        """Leave something costly for a later training, once a few images have been added to these."""
+        self.lessons.keep((key, self.scheme.names), [each.memo for each in self.images], value)
+
+    def recall(self, key: Hashable) -> Lesson | None:
+        """What an earlier training by the same recipe kept, if it had most of these images and no others."""
+        return self.lessons.recall((key, self.scheme.names), [each.memo for each in self.images])
+
+    def remembered(self, key: Hashable, compute: Callable[[], Result]) -> Result:
+        """The result of `compute`, or that of an earlier training if `recall` has it."""
+        if lesson := self.recall(key):
+            return lesson.value
+        value = compute()
+        self.keep(key, value)
+        return value

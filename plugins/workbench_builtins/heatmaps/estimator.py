@@ -5,7 +5,7 @@ from pydantic import Field
 from workbench.api import Arrays, Estimate, Estimator, Pins, PreparedImage, Start, TrainingSet, Trial
 from workbench_builtins.heatmaps.framing import frame_object, frame_scene
 from workbench_builtins.heatmaps.guide import Guide
-from workbench_builtins.heatmaps.learning import learn_guide
+from workbench_builtins.heatmaps.learning import GuideLearner
 
 
 class HeatMaps(Estimator):
@@ -26,7 +26,7 @@ class HeatMaps(Estimator):
             framing = frame_scene(examples, self.scene_cells, effort)
         else:
             framing = frame_object(examples, self.cells, effort)
-        guide, trials = learn_guide(examples, framing)
+        guide, trials = GuideLearner(examples, framing).run()
         return guide.to_arrays(), trials
 
     def unpack(self, arrays: Arrays) -> Guide:

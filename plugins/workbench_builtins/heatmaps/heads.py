@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
-from scipy.optimize import minimize
 
 from workbench.api import TrainingSet
 
@@ -77,7 +76,7 @@ def learn_heads(
     landmarks, with NaN for those that do not show. Heads that leave some views out are learned along with the one
     that does not.
     """
-    whitening = Whitening.learn(vectors)
+    whitening = examples.remembered("whitening for heat maps", lambda: Whitening.learn(vectors))
     whitened = np.array(examples.map(whitening.apply, vectors))
     offsets = points[:, None].astype(np.float32) - cells[:, :, None]
     squares = np.nan_to_num(np.square(offsets).sum(axis=-1), nan=np.inf)
@@ -102,6 +101,8 @@ def _heat_maps(
 
     In a view that does not show the landmark, the softmax has one more choice, "nowhere", which is the right one.
     """
+    from scipy.optimize import minimize  # slow to import, and only training needs it
+
     heads, views, landmarks = weights.shape
     length = whitened.shape[2]
     peaks = np.exp(-squares / np.float32(2 * _TARGET_WIDTH**2))

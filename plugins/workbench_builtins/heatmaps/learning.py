@@ -16,7 +16,7 @@ from workbench.api import (
 from workbench_builtins.heatmaps.decoding import Decoding, Peaks
 from workbench_builtins.heatmaps.framing import TrainingView, TrainingViews
 from workbench_builtins.heatmaps.guide import Guide, Window
-from workbench_builtins.heatmaps.heads import learn_heads
+from workbench_builtins.heatmaps.heads import Head, learn_heads
 from workbench_builtins.heatmaps.links import Links
 
 _KEPT_CELLS = 320  # of a training view, nearest the landmarks first; more cost time
@@ -29,67 +29,116 @@ _FULL_HEAD_GAIN = 0.6  # over the root of the number of images: a head that has 
 _ONE_IMAGE_PEAK = 0.75  # of the height of one image's own peaks, that another image is expected to reach
 
 
-def learn_guide(examples: TrainingSet, framing: TrainingViews) -> tuple[Guide, list[Trial]]:
-    """A guide from all the images, and trials by guides that each leave out one fold."""
-    window, shapes, views = framing
-    count = len(examples.images)
-    folds = examples.folds
-    images = np.array([each.image for each in views])
-    # One image has no other to be tested on, so it is tested on itself.
-    subsets = [folds != fold for fold in np.unique(folds)] if count > 1 else []
-    subsets.append(np.ones(count, bool))
+class GuideLearner:
+    """Learns a guide from one set's views."""
 
-    shown = [each.example.of_landmarks(window.seen) for each in views]
-    points = np.array([transform(invert(a.view.pose), b.points) for a, b in zip(views, shown, strict=True)])
-    known = np.array([each.known for each in shown])
-    # A landmark that is seldom hidden is mostly hidden behind its like, so those views would teach little but doubt.
-    often_hidden = np.mean([each.missing for each in shown], axis=0)
-    counts = np.array(
-        [
-            np.where(each.accepted, _ACCEPTED_WEIGHT, each.known + each.missing * often_hidden)
-            for each in shown
-        ]
-    )
-    weights = np.array([counts * subset[images, None] for subset in subsets])
-    vectors, cells = _cells_near(views, points, examples.seed)
-    heads = learn_heads(examples, vectors, cells, np.where(known[..., None], points, np.nan), weights)
+    def __init__(self, examples: TrainingSet, framing: TrainingViews) -> None:
+        self._examples = examples
+        self._window, self._shapes, self._views = framing
+        self._count = len(examples.images)
+        self._images = np.array([each.image for each in self._views])
+        self._decoding = Decoding.for_images(self._count)
 
-    decoding = Decoding.for_images(count)
-    tested = [index for index, each in enumerate(views) if each.is_trial]
-
-    def read(index: int) -> tuple[Peaks, np.ndarray]:
-        view = views[index].view
-        logits, votes = heads[folds[images[index]]].read(view.vectors(), view.cells())
-        return Peaks.of(logits, votes, decoding.candidates), np.quantile(logits, _BACKGROUND, axis=1)
-
-    peaks, levels = zip(*examples.map(read, tested), strict=True)
-    background = np.median(levels, axis=0)
-    at_truth = np.array(
-        [each.logits_at(points[i], background) for each, i in zip(peaks, tested, strict=True)]
-    )
-    # A head that has never seen a landmark says nothing of how high its peaks are.
-    taught = (weights * known).any(axis=1)[folds[images[tested]]]
-    usual = background + _contrast(at_truth - background, known[tested] & taught, count)
-
-    guides = [
-        Guide(
-            window,
-            head,
-            Links.learn(shapes[subset][:, window.seen], window.landmarks[window.seen]),
-            decoding,
-            _covariance(examples, subset, window),
-            usual,
-            background,
+        shown = [each.example.of_landmarks(self._window.seen) for each in self._views]
+        to_cells = [invert(each.view.pose) for each in self._views]
+        self._points = np.array(
+            [transform(pose, each.points) for pose, each in zip(to_cells, shown, strict=True)]
         )
-        for subset, head in zip(subsets, heads, strict=True)
-    ]
+        self._known = np.array([each.known for each in shown])
+        # A landmark that is seldom hidden is mostly hidden behind its like, so those views would teach little but doubt.
+        often_hidden = np.mean([each.missing for each in shown], axis=0)
+        self._weights = np.array(
+            [
+                np.where(each.accepted, _ACCEPTED_WEIGHT, each.known + each.missing * often_hidden)
+                for each in shown
+            ]
+        )
+        # An image with few views counts as much as any other.
+        self._weights /= np.bincount(self._images)[self._images, None]
 
-    def trial(number: int) -> Trial:
-        tried = views[tested[number]]
-        estimate = guides[folds[tried.image]].decode(peaks[number], tried.view.pose, Pins.at({}))
+    def run(self) -> tuple[Guide, list[Trial]]:
+        """A guide from all the images, and trials by guides that have not seen the image that is tried."""
+        key = ("guide", *self._window.seen.tolist())
+        if lesson := self._examples.recall(key):
+            earlier, trials = lesson.value
+            return self._updated(earlier, trials, lesson.indices)
+        learned = self._learned()
+        self._examples.keep(key, learned)
+        return learned
+
+    def _learned(self) -> tuple[Guide, list[Trial]]:
+        """With a head for each fold, which leaves that fold out."""
+        folds = self._examples.folds
+        # One image has no other to be tested on, so it is tested on itself.
+        subsets = [folds != fold for fold in np.unique(folds)] if self._count > 1 else []
+        subsets.append(np.ones(self._count, bool))
+        heads = self._heads(subsets)
+
+        tested = [index for index, each in enumerate(self._views) if each.is_trial]
+        own_folds = folds[self._images[tested]]
+        readings = self._examples.map(
+            lambda index: self._read(index, heads[folds[self._images[index]]]), tested
+        )
+        peaks, levels = zip(*readings, strict=True)
+        background = np.median(levels, axis=0)
+        truths = self._points[tested]
+        at_truth = np.array(
+            [each.logits_at(truth, background) for each, truth in zip(peaks, truths, strict=True)]
+        )
+        # A head that has never seen a landmark says nothing of how high its peaks are.
+        taught = np.array([self._known[subset[self._images]].any(axis=0) for subset in subsets])[own_folds]
+        usual = background + _contrast(at_truth - background, self._known[tested] & taught, self._count)
+
+        guides = [
+            self._guide(head, subset, usual, background) for subset, head in zip(subsets, heads, strict=True)
+        ]
+        trials = self._examples.map(
+            lambda number: self._trial(tested[number], guides[own_folds[number]], peaks[number]),
+            range(len(tested)),
+        )
+        return guides[-1], trials
+
+    def _updated(self, earlier: Guide, trials: list[Trial], indices: np.ndarray) -> tuple[Guide, list[Trial]]:
+        """With one head, since the `earlier` guide's `trials` stand, and it has not seen the images that are new.
+
+        `indices` (count,) has each image's index in that guide's training, or -1.
+        """
+        is_old = indices >= 0
+        everything = np.ones(self._count, bool)
+        [head] = self._heads([everything])
+        without_new = self._guide(earlier.head, is_old, earlier.usual, earlier.background)
+        tested = [index for index, each in enumerate(self._views) if each.is_trial and not is_old[each.image]]
+        new = self._examples.map(
+            lambda index: self._trial(index, without_new, self._read(index, earlier.head)[0]), tested
+        )
+        old = [each._replace(image=indices.tolist().index(each.image)) for each in trials]
+        guide = self._guide(head, everything, earlier.usual, earlier.background)
+        return guide, sorted(old + new, key=lambda trial: trial.image)
+
+    def _heads(self, subsets: list[np.ndarray]) -> list[Head]:
+        """A head from each of the `subsets` (count,) of the images."""
+        weights = np.array([self._weights * subset[self._images, None] for subset in subsets])
+        vectors, cells = _cells_near(self._views, self._points, self._examples.seed)
+        points = np.where(self._known[..., None], self._points, np.nan)
+        return learn_heads(self._examples, vectors, cells, points, weights)
+
+    def _guide(self, head: Head, subset: np.ndarray, usual: np.ndarray, background: np.ndarray) -> Guide:
+        """The guide of a `head`, with the shapes of the images `subset` (count,) of bool."""
+        window = self._window
+        links = Links.learn(self._shapes[subset][:, window.seen], window.landmarks[window.seen])
+        covariance = _covariance(self._examples, subset, window)
+        return Guide(window, head, links, self._decoding, covariance, usual, background)
+
+    def _read(self, index: int, head: Head) -> tuple[Peaks, np.ndarray]:
+        """The peaks of the view of this index, and the logits (m,) of its background."""
+        view = self._views[index].view
+        logits, votes = head.read(view.vectors(), view.cells())
+        return Peaks.of(logits, votes, self._decoding.candidates), np.quantile(logits, _BACKGROUND, axis=1)
+
+    def _trial(self, index: int, guide: Guide, peaks: Peaks) -> Trial:
+        tried = self._views[index]
+        estimate = guide.decode(peaks, tried.view.pose, Pins.at({}))
         return Trial(int(tried.image), estimate.points, estimate.signs)
-
-    return guides[-1], examples.map(trial, range(len(tested)))
 
 
 def _cells_near(views: list[TrainingView], points: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:

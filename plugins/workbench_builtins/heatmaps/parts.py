@@ -68,7 +68,10 @@ class PartDetector(NamedTuple):
         grid = grid[spread_out(_blended(grid, mean), _OTHER_PARTS)]
         blends = np.vstack([np.eye(len(mean))[spread_out(mean, _LANDMARK_PARTS)], grid])
         images, views = _views(examples, network, size)
-        whitening = Whitening.learn(np.array([view.features for view in views]), _WHITENING_FLOOR)
+        whitening = examples.remembered(
+            "whitening for parts",
+            lambda: Whitening.learn(np.array([view.features for view in views]), _WHITENING_FLOOR),
+        )
 
         # The sum of each image's whitened features at each part, and how much went into it.
         sums = np.zeros((len(examples.images), len(blends), whitening.basis.shape[1]))

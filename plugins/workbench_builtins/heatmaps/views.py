@@ -14,6 +14,9 @@ _GAMMA = 0.2
 _GAIN = 0.1
 _TINT = 0.05
 _GREY_SHARE = 0.15  # of views lose their colour, so that a grey image still fits
+# The most views of an image that is added to a model. They are much of an update's time, and more gain next to
+# nothing. The next full training draws the rest.
+_NEW_IMAGE_VIEWS = 4
 
 
 class EncodedView(NamedTuple):
@@ -74,6 +77,10 @@ def training_views(
     seeds = [int(each.size * 1e6) for each in examples.images]
     order = np.argsort([np.random.default_rng(seed).random() for seed in seeds], kind="stable")
     shares = np.bincount(order[np.arange(total) % count], minlength=count)
+    if lesson := examples.recall(purpose):
+        shares = np.where(lesson.indices < 0, np.minimum(shares, _NEW_IMAGE_VIEWS), shares)
+    else:
+        examples.keep(purpose, None)
     key = (purpose, examples.network, examples.seed)
     wanted = [(index, number) for index in range(count) for number in range(shares[index])]
 

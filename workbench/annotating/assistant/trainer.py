@@ -15,6 +15,7 @@ from workbench.annotating.assistant.storage import Learned
 from workbench.annotating.jobs import Jobs
 from workbench.annotating.session import Session
 from workbench.contracts.encoder import NoEncoder
+from workbench.contracts.lessons import Lessons
 from workbench.data.example import in_order
 from workbench.data.image_set import ImageSet
 from workbench.errors import WorkbenchError
@@ -60,6 +61,7 @@ class Trainer:
         self._failed: tuple[Digests, str] | None = None  # its examples and method, which are not tried again
         self._has_weights: dict[object, bool] = {None: True}  # of each network that has been asked for
         self._cache = CropCache()
+        self._lessons = Lessons()
 
     def _method(self, recipe: Recipe, held_out: float) -> str:
         """A digest of all that decides a model, apart from its examples."""
@@ -167,6 +169,9 @@ class Trainer:
             for key, crops in self._cache.copy().items()
             if key[:2] in current or key[0] not in project.examples
         }
+        if thoroughly:
+            self._lessons = Lessons()
+        lessons = self._lessons
         methods = {
             each.encoder.name: self._method(each, held_out)
             for each in (recipe, replace(recipe, encoder=NoEncoder()))
@@ -174,7 +179,7 @@ class Trainer:
 
         def work(progress: Progress) -> Learned:
             everything = other_work.joined_to(images, None if thoroughly else _MOST_EXAMPLES)
-            model = train(everything, recipe, progress, cache, skip_bad=True)
+            model = train(everything, recipe, progress, cache, skip_bad=True, lessons=lessons)
             # Training leaves the network out if its weights cannot be had.
             return Learned(
                 model, digests, methods[model.recipe.encoder.name], images.scheme.names, stride > 1

@@ -5,8 +5,8 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from workbench.contracts.search import Hands
+from workbench.contracts.training import TrainingSet
 from workbench.data.image_set import ImageSet
-from workbench.data.scheme import Scheme
 from workbench.geometry.pose import object_size
 from workbench.model.hands import MOST_MATCHED
 from workbench.model.model import Model
@@ -26,7 +26,7 @@ _SAME_PLACES = 0.06
 _SAME_PLACES_CREDIT = 0.4
 
 
-def learn_hands(model: Model, images: ImageSet, mirrored: np.ndarray, scheme: Scheme) -> Hands:
+def learn_hands(model: Model, images: ImageSet, mirrored: np.ndarray, examples: TrainingSet) -> Hands:
     """The usual hand of the examples, and a margin that is wide if the object looks like its mirror image.
 
     Which fits a face better is chance, and the wrong one swaps its eyes. A wing needs no such protection.
@@ -40,7 +40,7 @@ def learn_hands(model: Model, images: ImageSet, mirrored: np.ndarray, scheme: Sc
     if unusual >= _BOTH_HANDS:
         # No picture tells the hand of a symmetric object, so the commoner one remains the better guess.
         margin = np.interp(unusual, (_BOTH_HANDS, _EVEN_HANDS), (max(_HAND_MARGINS), 0))
-        return Hands((usual, not usual), float(margin) if scheme.mirror_pairs else 0.0)
+        return Hands((usual, not usual), float(margin) if examples.scheme.mirror_pairs else 0.0)
     if model.scheme.mirror_pairs:  # a person has said that it is symmetric
         return Hands((usual, not usual), max(_HAND_MARGINS))
 
@@ -54,5 +54,6 @@ def learn_hands(model: Model, images: ImageSet, mirrored: np.ndarray, scheme: Sc
         same_places = gaps[linear_sum_assignment(gaps)].mean() < _SAME_PLACES * object_size(truth)
         return fit.mismatch / fit.convincing - (_SAME_PLACES_CREDIT if same_places else 0)
 
-    in_other_hand = min(map_on_cores(mismatch, {0, len(images) // 2, len(images) - 1}))
+    tried = {0, len(images) // 2, len(images) - 1}
+    in_other_hand = examples.remembered("other hand", lambda: min(map_on_cores(mismatch, tried)))
     return Hands((usual, not usual), float(np.interp(in_other_hand, _OTHER_HAND_MISMATCHES, _HAND_MARGINS)))

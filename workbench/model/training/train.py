@@ -11,6 +11,7 @@ from workbench.appearance.learning import LevelLearner
 from workbench.appearance.model import Appearance
 from workbench.contracts.component import Arrays, checked_arrays, errors_attributed_to
 from workbench.contracts.encoder import NoEncoder
+from workbench.contracts.lessons import Lessons
 from workbench.contracts.search import Hands
 from workbench.contracts.training import Annotated, Scene, TrainingSet
 from workbench.data.example import Example
@@ -44,6 +45,7 @@ def train(
     progress: Progress = silent,
     cache: CropCache | None = None,
     skip_bad: bool = False,
+    lessons: Lessons | None = None,
 ) -> Model:
     """Learn a model from the points that people placed or accepted. Proposals are never used.
 
@@ -59,6 +61,9 @@ def train(
         Give the same one to several trainings, and each image is decoded once.
     skip_bad : bool
         Whether to leave out an image that cannot be used, and name it in the model's `notes`, rather than raise.
+    lessons : workbench.contracts.lessons.Lessons, optional
+        Give the same one, and the same `cache`, to each training of a growing set. While a few images are added, the
+        model is then updated, in about a third of the time.
 
     Returns
     -------
@@ -77,7 +82,7 @@ def train(
         progress(share, text)
         weights = np.ones(len(examples))
         checkpoint = partial(progress, share, text)
-        return TrainingSet(scheme, prior, examples, weights, seed, checkpoint, network, scene)
+        return TrainingSet(scheme, prior, examples, weights, seed, checkpoint, network, scene, own_lessons)
 
     with one_blas_thread():
         cache = {} if cache is None else cache
@@ -94,9 +99,16 @@ def train(
         ]
         notes += encoder_notes + _layout_notes(images, mirrored & ~marked, sides, scene)
         prior, details, surroundings = _completed(crops, sides, scene)
-        scheme = images.scheme if sides or scene else with_mirror_pairs(images.scheme, details, prior.mean)
+        scheme = images.scheme
+        method = (recipe, scheme.paths, scheme.mirror_pairs, sides is None, scene is None)
+        own_lessons = (lessons or Lessons()).under(method)
 
         examples = phase(details, _READING_SHARE, "Training the fitter")
+        if not (sides or scene):
+            scheme = examples.remembered(
+                "symmetry", lambda: with_mirror_pairs(images.scheme, details, prior.mean)
+            )
+            examples = replace(examples, scheme=scheme)
         pipeline = learn_pipeline(recipe, sides.training_set(examples, mirrored) if sides else examples)
         appearance = _appearance(recipe, examples)
         locator: Arrays = {}
@@ -123,7 +135,7 @@ def train(
     )
     with one_blas_thread():
         progress(0.95, "Trying the other hand")
-        hands = learn_hands(model, images, mirrored, scheme)
+        hands = learn_hands(model, images, mirrored, examples)
     progress(1.0, "Done")
     return replace(model, hands=hands)
 

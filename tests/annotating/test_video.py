@@ -45,13 +45,29 @@ def unassisted(tmp_path, with_beetle_model):
     return open_video
 
 
+def test_tracking_that_changes_nothing_leaves_a_drag_alone(unassisted):
+    workspace = unassisted(8)
+    workspace.session.go_to(Key(VIDEO, 8, "1"))
+    workspace.tracking.choose_span(range(8, 9))  # which is finished
+    workspace.tracking.track()
+    origin = workspace.session.saved.points[0]
+    workspace.tools.begin_drag(0, origin)
+    workspace.tools.drag(origin + 2)
+    workspace.jobs.finish()
+    workspace.tools.drag(origin + 5)
+    workspace.tools.end_drag()
+    assert np.allclose(workspace.session.saved.points[0], origin + 5)
+
+
 def test_a_video_is_one_row_and_is_tracked_both_ways_as_one_step(unassisted):
     workspace = unassisted(8)
     session = workspace.session
     summaries = Summaries(session)
     before = dict(session.project.examples)
+    assert "then press Track" in workspace.timeline.next_step()
     workspace.tracking.track()
     workspace.jobs.finish()
+    assert "flag" in workspace.timeline.next_step()
     assert [track_of(session, name) for name in "123"] == [[beetle] * FRAMES for beetle in (1, 2, 3)]
     assert len(session.project.examples) == 3 * FRAMES
     assert [summaries.status(row) for row in session.order] == ["proposed"]

@@ -237,6 +237,8 @@ class Session:
                 change.examples[key] = (None, replace(example, key=key))
             elif example != before:
                 change.examples[example.key] = (before, example)
+        if change.empty and self.draft and step is HistoryEntry.OWN:
+            self.show_draft(None)  # a drag that ended where it began
         self.apply(change, step)
 
     def edit_details(
@@ -284,8 +286,6 @@ class Session:
     def apply(self, change: Change, step: HistoryEntry = HistoryEntry.OWN) -> None:
         """Save a change, then show it."""
         if change.empty:
-            if self.draft and step is HistoryEntry.OWN:
-                self.show_draft(None)
             return
         key = self.key
         self._save(change)

@@ -67,8 +67,7 @@ class BulkProposer:
             is_untouched = np.array_equal(session.example.confirmed, shown.confirmed) and not session.draft
             is_waiting = session.key[:2] == shown.key[:2] and is_untouched
             change = Change(title, landed(session, found))
-            if not change.empty:  # an empty change would end a drag that is under way
-                session.apply(change)
+            session.apply(change)
             if videos:
                 self._tracking.track_videos(
                     videos, model, HistoryEntry.OWN if change.empty else HistoryEntry.JOINED
@@ -84,10 +83,9 @@ class BulkProposer:
                 if is_untouched:
                     session.select(session.next_unplaced())
                 self.assistant.propose()
-            log.info(
-                "Proposed for %d images or frames. Review shows them all, and Undo takes them back.",
-                len(found),
-            )
+            noun = "frame" if session.frames else "image"
+            count = f"{len(found):,} {noun if len(found) == 1 else noun + 's'}"
+            log.info("Proposed for %s. Review shows them all, and Undo takes them back.", count)
 
         self.learner.once_ready(PROPOSING_ALL, begin)
 

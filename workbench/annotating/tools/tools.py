@@ -118,7 +118,7 @@ class Tools:
         if example.finished and not example.confirmed.any():
             return "No object is here. If there is one, click it, or press A."
         if example.finished and session.frames:
-            return "This one is done. A adds another, and Enter goes on. With about five frames done, press Track."
+            return "This one is done. A adds another, and Enter goes on."
         if example.finished:
             return "This image is done. Drag a point to correct it, or press Enter for the next unfinished image."
         return "Choose a landmark in the list, and click where it is."

@@ -11,6 +11,7 @@ from workbench.data.history import Change
 from workbench.morphometrics.measurements import measure, values_of
 
 _TRAIL = 25  # frames
+_TRACKED_RUN = 20  # frames in a row with points; a person seldom steps through more before tracking
 _PLOTTED_AT_ONCE = 8192  # frames; all their landmarks are copied meanwhile, so more would take memory
 
 
@@ -100,6 +101,20 @@ class Timeline:
         if self._series:
             name, values = self._series
             values[frames.start : frames.stop] = self._plotted(name, frames)
+
+    def next_step(self) -> str:
+        """What to do next with the video as a whole."""
+        is_filled = np.isfinite(self.doubt) | self.anchors
+        # Opening a frame proposes on it alone, so a video counts as tracked only when a long run of frames is filled.
+        run = min(_TRACKED_RUN, len(is_filled))
+        counts = np.concatenate([[0], np.cumsum(is_filled)])
+        if self.anchors.all():
+            return "Every frame has your points. Export the tracks, or see Analyse for distances and speeds."
+        if not (counts[run:] - counts[:-run] == run).any():
+            return "Annotate about five of the suggested frames, then press Track under the video."
+        if self.flags.all:
+            return "Press K to go to the worst flag. Correct what is wrong, and nearby frames follow."
+        return "No frame is flagged. Export the tracks, or see Analyse for distances and speeds."
 
     def go_to_flag(self, step: int) -> None:
         """Go to the next worst flag (1), or back to the one before (-1). The plot turns to its landmark."""

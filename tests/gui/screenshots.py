@@ -1,109 +1,216 @@
 """Takes the manual's screenshots, of the synthetic samples:
 
-    xvfb-run -s "-screen 0 1920x1080x24" .venv/bin/python -m tests.gui.screenshots [FOLDER]
+    xvfb-run -s "-screen 0 1920x1080x24" .venv/bin/python -m tests.gui.screenshots [SCENE ...] [--review FOLDER]
 
-With a folder, every tab also goes there at two sizes and in both themes, to be looked over.
+With --review, each scene's tabs also go to a folder at two sizes and in both themes, to be looked over.
 """
 
-import sys
+import argparse
 import tempfile
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
+from unittest.mock import Mock, patch
 
 import napari
 import numpy as np
 from PIL import Image
+from qtpy.QtTest import QTest
 
 import workbench_samples
 from tests.gui.conftest import keep_settings_in
 from tests.gui.user import User
+from workbench.annotating import schemes
 from workbench.annotating.assistant.learner import Learner
+from workbench.api import State
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
+SIZE = 1366, 768
 
 
-def capture(me, name):
-    me.screenshot(path := IMAGES / f"{name}.png")
-    Image.open(path).convert("RGB").save(path.with_suffix(".jpg"), quality=88, subsampling=0)
-    path.unlink()
+class Studio:
+    """One window, in which each scene opens its own copy of a sample."""
 
+    def __init__(self, scratch, review):
+        self.scratch = Path(scratch)
+        self.review = review
+        self.me = None
 
-def correct_worst(me, truths):
-    """Drag the worst point of the proposal to its place."""
-    me.wait(600)
-    points, truth = me.session.example.points, truths[me.session.key.image]
-    worst = np.linalg.norm(points - truth, axis=1).argmax()
-    me.drag(points[worst], truth[worst])
+    def open(self, sample, annotated=None):
+        """With `annotated`, only so many of the sample's images keep their points."""
+        folder = workbench_samples.copy(sample, Path(tempfile.mkdtemp(dir=self.scratch), sample))
+        if annotated:
+            count = annotated * len(next(iter(workbench_samples.truth(sample).values())))
+            rows = (folder / "landmarks.csv").read_text().splitlines()
+            (folder / "landmarks.csv").write_text("\n".join(rows[: 1 + count]))
+        if self.me:
+            self.me.open(folder)
+        else:
+            self.me = User(napari.Viewer(), folder, SIZE)
+        return self.me
 
+    def picture(self):
+        self.me.wait()
+        self.me.pause(1)  # for figures to be drawn, and the image to be fitted to its room
+        self.me.screenshot(path := self.scratch / "screen.png")
+        return Image.open(path).convert("RGB")
 
-def main(review):
-    def look_over(*titles):
-        for size, theme in product([(1366, 768), (1920, 1080)], ["light", "dark"]) if review else ():
+    def capture(self, name):
+        self.picture().save(IMAGES / f"{name}.jpg", quality=82, subsampling=0, optimize=True)
+
+    def look_over(self, *titles):
+        me = self.me
+        for size, theme in product([(1920, 1080), SIZE], ["light", "dark"]) if self.review else ():
             me.viewer.theme = theme
             me.window.resize(*size)
-            me.pause(0.3)
             for title in titles:
                 me.tab(title)
-                me.screenshot(Path(review, f"{title}-{size[0]}-{theme}.png"))
-        me.window.resize(1366, 768)
+                self.picture().save(Path(self.review, f"{title}-{size[0]}-{theme}.png"))
 
+
+def without_learning(scene):
+    """For a scene that needs no proposals, which take a while."""
+    return patch.object(Learner, "learn", lambda *_: None)(scene)
+
+
+def annotating(studio):
+    me = studio.open("leaves", annotated=5)
+    me.key("Return")
+    me.wait()
+    points, truth = me.session.example.points, workbench_samples.truth("leaves")[me.session.key.image]
+    worst = np.linalg.norm(points - truth, axis=1).argmax()
+    me.drag(points[worst], truth[worst])
+    studio.capture("annotate")
+    me.press("Propose for all", me.tab("Review"))
+    studio.capture("review")
+    studio.look_over("Annotate", "Review", "Scheme", "Check", "Train")
+
+
+@without_learning
+def states(studio):
+    """A leaf whose five tips are each in another state, and are named for it."""
+    me = studio.open("leaves", annotated=6)
+    session = me.session
+    session.go_to(session.order[5])
+    tips = [index for index, name in enumerate(session.scheme.names) if name.endswith("tip")]
+    schemes.remove_landmarks(session, [index for index in range(len(session.scheme)) if index not in tips])
+    while session.scheme.paths:
+        schemes.remove_path(session, 0)
+    for index, name in enumerate(["placed", "accepted", "proposed", "probably hidden", "missing"]):
+        schemes.rename_landmark(session, index, name)
+    points = session.saved.points
+    shown = replace(
+        session.saved,
+        points=np.vstack([points[:4], [np.nan, np.nan]]),
+        states=np.array([State.PLACED, State.ACCEPTED, State.PROPOSED, State.PROPOSED, State.MISSING]),
+        radius90=(np.nan, np.nan, 20.0, 20.0, np.nan),
+        likelihood=(1.0, 1.0, 0.9, 0.1, 0.0),
+    )
+    session.edit("Show each state", shown)
+    # A missing point is drawn where the model expects it.
+    proposal = Mock(points=points, radius90=shown.radii)
+    with patch.object(me.workbench.workspace.assistant, "proposal", proposal):
+        session.select(None)
+        me.workbench.canvas.redraw()
+        low, high = (
+            me.canvas.mapTo(me.window, me.on_screen(each)) for each in (points.min(0), points.max(0))
+        )
+        box = low.x() - 75, low.y() - 40, high.x() + 65, high.y() + 30
+        studio.picture().crop(box).save(IMAGES / "states.jpg", quality=90, subsampling=0, optimize=True)
+
+
+@without_learning
+def measuring(studio):
+    me = studio.open("leaves", annotated=6)
+    me.session.go_to(me.session.order[1])
+    section = me.tab("Measure").measurements
+    while me.session.scheme.paths:
+        schemes.remove_path(me.session, 0)
+    at = dict(zip(me.session.scheme.names, me.session.saved.points, strict=True))
+    me.press("New curve…")
+    me.answer(name="margin", start="tip", end="right upper tip", semilandmarks=12)
+    for name in ("tip", "right upper sinus", "right upper tip"):
+        me.click(at[name])
+    for kind, fields in (
+        ("distance", {"name": "length", "start": "base", "end": "tip"}),
+        ("angle", {"name": "spread", "start": "left lower tip", "vertex": "base", "end": "left upper tip"}),
+    ):
+        me.choose(section.kind, kind)
+        me.press("Add…")
+        assert not me.answer(**fields)
+    me.key("Esc")
+    studio.capture("measure")
+
+    me = studio.open("heart")
+    me.tab("Measure")
+    studio.capture("outlines")
+    studio.look_over("Measure")
+
+
+@without_learning
+def statistics(studio):
+    me = studio.open("leaves")
+    panel = me.tab("Analyse")
+    me.choose(panel.form.fields["colour"], "species")
+    me.wait()
+    me.click_plot(panel.plot, 0.1, 0.05)
+    studio.capture("analyse")
+    studio.look_over("Analyse")
+
+
+@without_learning
+def methods(studio):
+    me = studio.open("faces")
+    compare = me.tab("Compare")
+    me.choose(compare.editor.preset, "light")
+    compare.values.value = "1, 2, 5, 10, 20"
+    compare.protocol.fields["group_by"].value = "person"
+    compare.protocol.fields["folds"].value = 2
+    me.press("Queue the sweep")
+    me.press("Run")
+    studio.capture("compare")
+    me.press("Train the model this way")
+    me.wait()
+    me.tab("Explore").sliders[0].value = 2
+    studio.capture("explore")
+    me.click_row(me.tab("Compare").table, 0)
+    me.press("Open the worst fit")
+    me.wait()
+    me.press("Errors")
+    me.press("Start")
+    studio.capture("fit")
+    studio.look_over("Fit", "Explore", "Compare")
+
+
+def video(studio):
+    me = studio.open("beetles")
+    me.press("Track")
+    me.wait()
+    me.session.go_to_frame(84)
+    studio.capture("video")
+    studio.look_over("Annotate")
+    me.pick("Zones", "Draw an ellipse")
+    me.drag((50, 100), (140, 220))
+    me.answer(name="centre")
+    QTest.keyClicks(me.tab("Analyse").form.fields["fps"].native, "25")
+    studio.capture("motion")
+
+
+SCENES = {scene.__name__: scene for scene in (annotating, states, measuring, statistics, methods, video)}
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("scenes", nargs="*", help=f"Of {', '.join(SCENES)}; all if none is named.")
+    parser.add_argument("--review", metavar="FOLDER")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         keep_settings_in(scratch)
-        folder = workbench_samples.copy("leaves", Path(scratch, "leaves"))
-        (folder / "landmarks.csv").write_text(
-            "\n".join((folder / "landmarks.csv").read_text().splitlines()[: 1 + 5 * 15])
-        )
-        me, truths = User(napari.Viewer(), folder), workbench_samples.truth("leaves")
-        me.key("Return")
-        correct_worst(me, truths)
-        capture(me, "annotate")
-        me.key("Ctrl+Z")
-        me.press("Propose for all", me.tab("Review"))
-        me.wait(600)
-        capture(me, "review")
-        look_over("Annotate", "Review", "Scheme", "Check")
-
-        Learner.learn = lambda *_: None  # the other pictures need no proposals, and they take a while
-        me.workbench.files.open(workbench_samples.copy("leaves", Path(scratch, "study", "leaves")))
-        analyse = me.tab("Analyse")
-        me.choose(analyse.form.fields["colour"], "species")
-        me.wait()
-        me.click_plot(analyse.plot, 0.1, 0.05)
-        capture(me, "analyse")
-        look_over("Analyse")
-
-        me.workbench.files.open(workbench_samples.copy("heart", Path(scratch, "heart")))
-        me.tab("Measure")
-        me.wait()
-        capture(me, "outlines")
-        look_over("Measure")
-
-        me.workbench.files.open(workbench_samples.copy("faces", Path(scratch, "faces")))
-        me.wait()
-        compare = me.tab("Compare")
-        me.choose(compare.editor.preset, "light")
-        compare.values.value = "1, 2, 5, 10, 20"
-        compare.protocol.fields["group_by"].value = "person"
-        compare.protocol.fields["folds"].value = 3
-        me.press("Queue the sweep")
-        me.press("Run")
-        me.wait(600)
-        capture(me, "compare")
-        me.press("Train the model this way")
-        me.wait()
-        me.tab("Explore").sliders[0].value = 2
-        capture(me, "explore")
-        me.click_row(me.tab("Compare").table, 0)
-        me.press("Open the worst fit")
-        me.wait()
-        me.press("Errors")
-        me.pause(2)
-        capture(me, "fit")
-        look_over("Fit", "Explore", "Compare")
-
-        look_over("Train")
-        me.viewer.close()
+        studio = Studio(scratch, options.review)
+        for name in options.scenes or SCENES:
+            SCENES[name](studio)
+        studio.me.viewer.close()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1] if len(sys.argv) > 1 else None)
+    main()

@@ -61,7 +61,7 @@ def test_a_plot_opens_specimens_shows_shapes_and_follows_the_points(user, spot_f
     assert panel.result[1]["variances"] == pytest.approx(now)
     assert now[0] > 2 * before[0]
 
-    me.choose(panel.analysis.native, "anova")
+    me.choose(panel.analysis.native, "ANOVA and regression")
     panel.form.fields["formula"].value = "knid"
     me.wait()
     assert "knid" in panel.plot.figure.texts[0].get_text()

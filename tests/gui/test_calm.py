@@ -1,19 +1,26 @@
 """What a new user meets: the menus, the tabs, brightness, hidden points and labels from names."""
 
+import ast
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QLabel
 
+import workbench
+from workbench.annotating.naming import setting_in_words
 from workbench.api import Key, State
 from workbench.gui.app.keys_dialog import KeysDialog
 from workbench.gui.app.label_dialog import LabelsFromNames
 from workbench.gui.canvas.contrast import Adjustment
 from workbench.gui.messages import in_window_words
+from workbench.registry import installed
 from workbench.testing import harness
 
 
@@ -25,11 +32,19 @@ def test_a_new_users_window(user, spot_folder, monkeypatch):
     assert pages == ["index"]
     me.press("Keys…")
     keys = me.workbench.findChild(KeysDialog)
-    assert keys.table.item(0, 1).text() == "Accept and go on"
+    assert [each.text() for each in keys.findChildren(QLabel)][:3] == [
+        "Accepting",
+        "Enter",
+        "Accept and go on",
+    ]
     keys.close()
     me.viewer.window.file_menu.aboutToShow.emit()
     entries = [each.text() for each in me.viewer.window.file_menu.actions()]
     assert [each for each in entries if "folder" in each.lower()] == ["Open a folder of images…"]
+
+    me.viewer.window.help_menu.aboutToShow.emit()
+    entries = [each.text() for each in me.viewer.window.help_menu.actions() if each.text()]
+    assert not {"Take a tour", "Getting started ↗"} & set(entries)
 
     state = me.workbench.panels["Annotate"].landmarks.item(0, 1)
     lightness = []
@@ -77,8 +92,33 @@ def test_brightness_and_contrast():
 
 
 def test_options_are_named_as_the_forms_label_them():
-    said = in_window_words("a--b.csv, --x: choose one with --from; say --flip-y, or recentre=true.")
-    assert said == "a--b.csv, --x: choose one with “format”; set “flip y”, or “recentre” ticked."
+    said = in_window_words("a--b.csv, --x: choose one with --from; say --flip-y, or say --exif stored.")
+    assert (
+        said
+        == "a--b.csv, --x: choose one with “Format”; tick “Flip y”, or set “Rotated photographs” to stored."
+    )
+    motion = installed().entry("analysis", "motion").component
+    said = in_window_words("fps cannot be 0. The option 'fps', not the option 'x'.", motion)
+    assert said == "“Frames a second” cannot be 0. “Frames a second”, not the option 'x'."
+    assert (
+        setting_in_words("light, shape.modes=5, training_images=0.5")
+        == "light, shape modes 5, training images 0.5"
+    )
+
+
+def test_no_flag_of_the_command_line_is_left_in_a_message_of_reading():
+    root = Path(workbench.__file__).parent
+    sources = [*(root / "io" / "read").glob("*.py"), root / "contracts" / "annotation_file.py"]
+    texts = [
+        node.value
+        for path in sources
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.Constant)
+        and isinstance(node.value, str)
+        and re.search(" --[a-z]", node.value)
+    ]
+    assert len(texts) > 5
+    assert not [said for text in texts if " --" in (said := in_window_words(text))]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux takes its cache folder from this variable")

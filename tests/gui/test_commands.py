@@ -42,7 +42,7 @@ def test_commands_are_in_naparis_menus_palette_and_preferences(user, spot_folder
     me.key("N")
     me.key("Ctrl+J")
     assert me.session.key.image == "s3.png"
-    assert key_list()["Ctrl+J"] == "Next image"
+    assert key_list()["Going about"]["Ctrl+J"] == "Next image"
     assert preferences.recall("keys", dict) == {"next-image": ["Ctrl+J"]}
     assert not [name for name in get_settings().shortcuts.shortcuts if "workbench" in name]
     me.pick("Annotate", "Restore the usual keys")

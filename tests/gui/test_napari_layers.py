@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QFileDialog
 import workbench
 from workbench.api import Example, ImageSet, Key, Scheme, WorkbenchError
 from workbench.data.project import Project
+from workbench.gui import napari_hooks
 from workbench.gui.app import napari_layers
 from workbench.gui.app.window import Workbench
 from workbench.testing import harness
@@ -26,6 +27,12 @@ def test_the_plugin_opens_layers_annotates_one_and_writes(
     assert np.array_equal(image.data, harness.draw(0)[0])
     assert points.features["label"].tolist() == list(harness.SCHEME.names)
     [window] = [each for each in viewer.window.dock_widgets.values() if isinstance(each, Workbench)]
+    qtbot.waitUntil(lambda: window.images.view.visibleRegion().boundingRect().height() > 200)
+    window.show_tab("Review")  # which takes the room of napari's docks, and gives it back
+    docks = napari_hooks.layer_docks(viewer)
+    assert all(each.isHidden() for each in docks)
+    window.show_tab("Annotate")
+    assert not any(each.isHidden() for each in docks)
     qtbot.waitUntil(lambda: window.images.view.visibleRegion().boundingRect().height() > 200)
     points.save(str(spot_folder / "out.tps"), plugin="aam-workbench")
     assert np.allclose(workbench.open_set(spot_folder / "out.tps")[4].points, harness.draw(4)[1], atol=0.01)

@@ -1,4 +1,7 @@
-"""Giving one's name, and merging a colleague's project, with the mouse and keys."""
+"""Giving one's name, merging a colleague's project, and learning from other work, with the mouse and keys."""
+
+from PIL import Image
+from qtpy.QtWidgets import QFileDialog
 
 from workbench.data.example import Example, Key
 from workbench.data.image_set import ImageSet
@@ -35,3 +38,23 @@ def test_work_is_signed_and_a_colleagues_project_merges_in_one_go(user, spot_fol
     assert "Added 1 examples" in me.message
     me.key("Ctrl+Z")
     assert not any(each.passes or observer_of(each) == "Bob" for each in me.session.project.image_set())
+
+
+def test_a_model_is_saved_with_its_pictures_and_another_project_learns_from_it(
+    user, spot_folder, tmp_path, monkeypatch
+):
+    me = user(spot_folder)
+    for dialog in ("getSaveFileName", "getOpenFileName"):
+        monkeypatch.setattr(QFileDialog, dialog, lambda *_: (str(tmp_path / "may.aam"), ""))
+    me.pick("Model", "Save the model with its pictures…")
+    me.wait()
+    assert "from 5 images. It holds the annotated pictures" in me.message
+
+    (june := tmp_path / "june").mkdir()
+    pixels, truth = harness.draw(9)
+    Image.fromarray(pixels).save(june / "new.png")
+    me.open(june)
+    me.pick("Model", "Learn also from another project…")
+    me.wait()
+    assert "from 5 images of this project and may.aam" in me.workbench.panels["Annotate"].model.which.value
+    assert abs(me.session.saved.points - truth).max() < 2

@@ -141,8 +141,10 @@ def test_a_dropped_file_is_previewed_then_imported_and_can_be_undone(user, spot_
     )
     me.drop(spot_folder / "x.tps")
     dialog = me.workbench.findChild(ImportDialog)
-    dialog.form.fields["flip_y"].value = True
-    dialog.form.fields["one_based"].value = True
+    if not dialog.form.visible:
+        me.press("Change how the file is read", dialog)
+    me.press("Flip y", dialog)
+    me.press("The first pixel is 1", dialog)
     shown = dialog.plot.figure.axes[0].collections[1].get_offsets()[:, ::-1]
     assert np.allclose(shown, before.points - 1, atol=0.01)
     assert me.session.saved == before
@@ -214,7 +216,7 @@ def test_sweep_compare_and_open_the_worst_fit(user, spot_folder, tmp_path, monke
     me = user(spot_folder)
     panel = me.tab("Compare")
     me.choose(panel.editor.preset, "paper")
-    me.choose(panel.swept, "search.levels")
+    me.choose(panel.swept, "search levels")
     panel.values.value = "1, 2, 2"
     panel.protocol.fields["folds"].value = 2
     me.press("Queue the sweep")
@@ -284,14 +286,16 @@ def test_exploring_a_model(user, spot_folder, monkeypatch):
     monkeypatch.setattr("tests.annotating.trained_once._MODELS", {})
     me = user(spot_folder)
     dock = me.workbench.images.parentWidget()
-    QTest.mouseClick(dock.titleBarWidget().close_button, LEFT)
-    me.tab("Train")
-    assert not dock.isVisible()
     panel = me.tab("Explore")
+    assert not dock.isVisible()
     assert built_on and threading.main_thread() not in built_on
     space = panel.model.appearance.whole.shape
     panel.sliders[0].value = 2
     assert space.project(panel.view.points)[0] == pytest.approx(2 * np.sqrt(space.variances[0]))
+    for amount in (-3, 3):  # with every slider at its end, the shape is still whole
+        for slider in panel.sliders:
+            slider.value = amount
+        assert (panel.view.points > 0).all() and (panel.view.points < panel.view.picture.shape[:2]).all()
     assert list(panel.modes) == ["shape", "texture", "combined", "identity", "the rest"]
     for title in panel.figure.choices:
         me.choose(panel.figure, title)

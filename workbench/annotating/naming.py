@@ -67,3 +67,8 @@ def differing_parts(images: Collection[str]) -> dict[str, str]:
     end = len(_shared_beginning([name[start:][::-1] for name in names]).rstrip("0123456789"))
     short = {name: name[start : len(name) - end] for name in names}
     return short if all(short.values()) else {name: PurePosixPath(name).stem for name in names}
+
+
+def setting_in_words(title: str) -> str:
+    """A recipe's title or an option's path, without its code: "light, shape.modes=5" is "light, shape modes 5"."""
+    return re.sub(r"[_=]|(?<=[a-z])\.(?=[a-z])", " ", title)

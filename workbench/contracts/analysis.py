@@ -217,9 +217,13 @@ class Analysis(Component):
     """
 
     kind = "analysis"
+    display_name: ClassVar[str] = ""
+    """What the window calls it, if not its `name`."""
     needs_tracks: ClassVar[bool] = False
     """Whether it follows objects through the frames of a video. The window then offers it first for one."""
-    proposals: bool = Field(False, description="Also use a model's points that no one has reviewed.")
+    proposals: bool = Field(
+        False, title="Include proposals", description="Also use a model's points that no one has reviewed."
+    )
 
     @abstractmethod
     def run(self, study: Study) -> Findings:
@@ -252,16 +256,24 @@ class ShapeAnalysis(Analysis):
     """
 
     slide: Literal["bending", "procrustes", "none"] = Field(
-        "bending", description="What semilandmarks slide to lessen: bending energy or Procrustes distance."
+        "bending",
+        title="Slide to lessen",
+        description="What semilandmarks slide to lessen: bending energy or Procrustes distance.",
     )
     sliders: FileName = Field(
-        "", description="geomorph's table of the points that slide, in place of the scheme's curves."
+        "",
+        title="Sliders file",
+        description="geomorph's table of the points that slide, in place of the scheme's curves.",
     )
     recentre: bool = Field(
-        True, description="Centre and scale shapes again after sliding. Turn it off to match geomorph."
+        True,
+        title="Recentre after sliding",
+        description="Centre and scale shapes again after sliding. Turn it off to match geomorph.",
     )
     missing: Literal["estimate", "omit"] = Field(
-        "estimate", description="Whether to estimate missing points, or leave their specimens out."
+        "estimate",
+        title="Missing points",
+        description="Whether to estimate missing points, or leave their specimens out.",
     )
     reflect: Literal["auto", "marked"] = Field(
         "auto", description="Whether to reflect any plain mirror image, or only specimens marked as mirrored."

@@ -35,7 +35,9 @@ class Protocol(Options):
     start: Literal["perturbed", "auto"] = Field(
         "perturbed", description="Start near the true points, or let the locator find the object."
     )
-    seed: int = Field(0, ge=0, le=2**31 - 1, description="Fixes the folds and the starts.")
+    seed: int = Field(
+        0, ge=0, le=2**31 - 1, title="Random seed", description="Fixes the folds and the starts."
+    )
     training_images: int = Field(
         0, ge=0, le=2**31 - 1, description="Each fold's model learns from at most this many; 0 is all."
     )
@@ -43,6 +45,7 @@ class Protocol(Options):
         5.0,
         ge=0,
         le=50,
+        title="Displacement (%)",
         description="Of a perturbed start: up to this % of size and of scale, and as many degrees.",
     )
 

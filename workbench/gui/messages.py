@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from workbench.contracts.options import Options
 from workbench.contracts.read_options import ReadOptions
 from workbench.errors import WorkbenchError
 
@@ -13,22 +14,42 @@ log = logging.getLogger("workbench")
 Action = Callable[[], object]
 
 _FLAG = re.compile(r"(?:\b(say) )?(?<![\w-])--([a-z]+(?:-[a-z]+)*)")
-_SWITCH = re.compile(r"\b([a-z][a-z_]*)=(true|false)\b")
+_OPTION = re.compile(r"\b(?:[Tt]he )?option '(\w+)'")
+_REFUSED = re.compile(r"^(\w+)(?= cannot be )")  # as `parse_options` begins its errors
+# Advice for the command line that names no form's field, and what to do in the window instead.
+_ADVICE = {
+    "train it again with --keep-examples": "save it again with Model → Save the model with its pictures",
+    "--skip-bad leaves out": "Import leaves out",
+    "`analyse` takes them as they are; so does --units pixels": "to take them as they are, say --units pixels",
+}
 
 
-def in_window_words(message: str) -> str:
-    """A message that was written for the command line, with each option named as the window's forms label it."""
+def label_of(options: type[Options], name: str) -> str:
+    """What a form calls an option."""
+    return options.model_fields[name].title or name.replace("_", " ").capitalize()
+
+
+def in_window_words(message: str, options: type[Options] = ReadOptions) -> str:
+    """A message that was written for the command line, with each option named as its form labels it.
+
+    `options` are those of the form that the message is about.
+    """
 
     def flag(found: re.Match[str]) -> str:
         name = "format" if found[2] == "from" else found[2].replace("-", "_")
         if name not in ReadOptions.model_fields:
             return found[0]  # it is no option, but part of a user's own text
-        return f"{'set ' if found[1] else ''}“{name.replace('_', ' ')}”"
+        label = f"“{label_of(ReadOptions, name)}”"
+        if not found[1]:
+            return label
+        return f"tick {label}" if ReadOptions.model_fields[name].annotation is bool else f"set {label} to"
 
-    def switch(found: re.Match[str]) -> str:
-        return f"“{found[1].replace('_', ' ')}” {'ticked' if found[2] == 'true' else 'unticked'}"
+    def option(found: re.Match[str]) -> str:
+        return f"“{label_of(options, found[1])}”" if found[1] in options.model_fields else found[0]
 
-    return _SWITCH.sub(switch, _FLAG.sub(flag, message))
+    for advice, instead in _ADVICE.items():
+        message = message.replace(advice, instead)
+    return _REFUSED.sub(option, _OPTION.sub(option, _FLAG.sub(flag, message)))
 
 
 def attempt(action: Callable[..., object], *arguments: Any) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from workbench.api import (
+    NEUTRAL,
     Alignment,
     Chart,
     FileName,
@@ -46,11 +47,14 @@ class Anova(Illustrated, IndividualsTest):
     """Procrustes ANOVA and regression of shape or a measurement on labels and size, tested by permutation."""
 
     name = "anova"
+    display_name = "ANOVA and regression"
     formula: str = Field(
         "log(size)", description="The terms, as in R: species * log(size). The default is allometry."
     )
     tree: FileName = Field("", description="A tree in Newick, to allow for the relatedness of species.")
-    label: LabelName = Field("", description="With a tree, the label that names each specimen's tip.")
+    label: LabelName = Field(
+        "", title="Label of the tips", description="With a tree, the label that names each specimen's tip."
+    )
 
     def run(self, study: Study) -> Findings:
         """The table of terms, and the regression on the first term that is a number."""
@@ -282,10 +286,12 @@ class _MainEffects:
 def _draw_terms(terms: list[Term], figure: "Figure") -> None:
     axes = figure.add_subplot()
     shares = [100 * term.r2 for term in terms]
+    colours = [NEUTRAL if np.isnan(term.p) else group_colour(0) for term in terms]  # the residual is grey
+    thickness = min(0.1 * len(terms), 0.8)  # or two bars would fill the figure
     bars = axes.barh(
-        range(len(terms)), shares, tick_label=[term.term for term in terms], color=group_colour(0)
+        range(len(terms)), shares, thickness, tick_label=[term.term for term in terms], color=colours
     )
     axes.bar_label(bars, ["" if np.isnan(term.p) else f"p = {term.p:.3g}" for term in terms], padding=3)
-    axes.yaxis.set_inverted(True)
+    axes.set_ylim(len(terms) - 0.5, -0.5)
     axes.set_xlim(0, 100)
     axes.set_xlabel("Variance (%)")

@@ -14,7 +14,7 @@ class PermutationTest(ShapeAnalysis):
     """An analysis whose p-values come from permutations."""
 
     permutations: int = Field(999, ge=1, le=1_000_000, description="How many random arrangements to try.")
-    seed: int = Field(0, ge=0, description="Fixes the permutations.")
+    seed: int = Field(0, ge=0, title="Random seed", description="Fixes the permutations.")
 
     @property
     def counting(self) -> str:

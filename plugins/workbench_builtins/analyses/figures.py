@@ -47,13 +47,14 @@ class Illustrated(ShapeAnalysis):
 
     shapes: Literal["auto", "picture", "outline", "lollipop", "grid", "none"] = Field(
         "auto",
+        title="Draw shapes as",
         description="How a shape is drawn. Auto is a specimen's warped picture, or else the outline, or else a grid."
         " None leaves the scores alone in their figure.",
     )
     magnify: Annotated[float, Field(gt=0, le=100)] | Literal["auto"] = Field(
         "auto", description="How many times to magnify changes of shape. Auto makes them plain to see."
     )
-    names: bool = Field(False, description="Write each specimen's name beside its mark.")
+    names: bool = Field(False, title="Show names", description="Write each specimen's name beside its mark.")
 
 
 class IllustratedGroups(Illustrated):
@@ -61,6 +62,7 @@ class IllustratedGroups(Illustrated):
 
     enclose: Enclosure = Field(
         "hull",
+        title="Enclose groups",
         description="What to draw around each group: its convex hull, or the ellipse that holds 95% of it.",
     )
 

@@ -46,7 +46,12 @@ class Groups(IllustratedGroups, IndividualsTest):
     """Whether groups differ in mean shape and in disparity, and how well shape tells a specimen's group."""
 
     name = "groups"
-    label: LabelName = Field("", description="The label that names the groups; needed if there are several.")
+    display_name = "Differences between groups"
+    label: LabelName = Field(
+        "",
+        title="Label of the groups",
+        description="The label that names the groups; needed if there are several.",
+    )
 
     def run(self, study: Study) -> Findings:
         """The tests, the distances between means, and the cross-validated classification."""

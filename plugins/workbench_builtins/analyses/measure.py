@@ -40,6 +40,7 @@ class Measure(Analysis):
     """Distances, angles, offsets, lengths, areas and their ratios and differences, in real units."""
 
     name = "measure"
+    display_name = "Measurements"
 
     def run(self, study: Study) -> Findings:
         """A row a specimen and a column a measurement, and a summary of each column."""

@@ -35,11 +35,12 @@ class Pca(IllustratedGroups):
     """The principal components of shape: the ways in which the specimens differ most."""
 
     name = "pca"
+    display_name = "Principal components"
     colour: VariableName = Field(
-        "", description="A label, a measurement or size, to colour the specimens by."
+        "", title="Colour by", description="A label, a measurement or size, to colour the specimens by."
     )
-    x: int = Field(1, ge=1, description="The component along the plot.")
-    y: int = Field(2, ge=1, description="The component up the plot.")
+    x: int = Field(1, ge=1, title="Component on x", description="The component along the plot.")
+    y: int = Field(2, ge=1, title="Component on y", description="The component up the plot.")
 
     def run(self, study: Study) -> Findings:
         """Each component's variance, and each specimen's scores."""

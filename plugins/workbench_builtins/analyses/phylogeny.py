@@ -40,13 +40,17 @@ class Phylogeny(IllustratedGroups, PermutationTest):
     """Whether related species are alike in shape, with their tree drawn among their shapes."""
 
     name = "phylogeny"
+    display_name = "Phylogenetic signal"
     tree: FileName = Field("", description="A rooted tree with branch lengths, in Newick or NEXUS.")
     label: LabelName = Field(
         "",
+        title="Label of the tips",
         description="The label that names each specimen's tip. If none, whichever matches, or the file's name.",
     )
-    colour: VariableName = Field("", description="A label, a measurement or size, to colour the tips by.")
-    names: bool = Field(True, description="Write each tip's name beside its mark.")
+    colour: VariableName = Field(
+        "", title="Colour by", description="A label, a measurement or size, to colour the tips by."
+    )
+    names: bool = Field(True, title="Show names", description="Write each tip's name beside its mark.")
 
     @classmethod
     def options_for_checks(cls, images: ImageSet, folder: Path) -> dict[str, Any]:

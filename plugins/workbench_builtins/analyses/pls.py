@@ -91,6 +91,7 @@ class Pls(Illustrated, IndividualsTest):
     """Whether shape covaries with a block of other numbers, such as diet or climate, by partial least squares."""
 
     name = "pls"
+    display_name = "Covariation (PLS)"
     block: str = Field(
         "", description="The labels or measurements of the other block, with commas between them."
     )

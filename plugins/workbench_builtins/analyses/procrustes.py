@@ -20,6 +20,7 @@ class Procrustes(ShapeAnalysis):
     """Generalised Procrustes alignment, and each specimen's centroid size."""
 
     name = "procrustes"
+    display_name = "Procrustes alignment"
 
     def run(self, study: Study) -> Findings:
         """The aligned shapes, as annotations, with their sizes and distances from the mean."""

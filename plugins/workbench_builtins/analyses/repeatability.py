@@ -43,7 +43,9 @@ class Repeatability(PermutationTest):
 
     name = "repeatability"
     against: SourceName = Field(
-        "", description="The second pass: its name in the project, or a folder, project or file."
+        "",
+        title="Compare against",
+        description="The second pass: its name in the project, or a folder, project or file.",
     )
 
     def run(self, study: Study) -> Findings:

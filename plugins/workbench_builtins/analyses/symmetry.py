@@ -46,6 +46,7 @@ class Symmetry(Illustrated, IndividualsTest):
     """Directional and fluctuating asymmetry, with the symmetric and asymmetric parts of each individual's shape."""
 
     name = "symmetry"
+    display_name = "Symmetry and asymmetry"
     side: LabelName = Field(
         "",
         description="For paired structures, the label that says left or right. If none, the scheme's mirror pairs.",

@@ -74,8 +74,14 @@ class Motion(Analysis):
     zones: SourceName = Field(
         "", title="Zones from", description="A project whose zones to use, as for tracks that are in a table."
     )
-    video: str = Field("", description="Use only the videos whose names contain this.")
-    proposals: bool = Field(True, description="Use a model's points that no one has reviewed, as tracks are.")
+    video: str = Field(
+        "", title="Video name has", description="Use only the videos whose names contain this."
+    )
+    proposals: bool = Field(
+        True,
+        title="Include proposals",
+        description="Use a model's points that no one has reviewed, as tracks are.",
+    )
 
     @classmethod
     def options_for_checks(cls, images: ImageSet, folder: Path) -> dict[str, Any]:

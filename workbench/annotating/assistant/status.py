@@ -5,6 +5,7 @@ import numpy as np
 from workbench.annotating.assistant.learner import Learner
 from workbench.annotating.assistant.other_work import name_of
 from workbench.annotating.assistant.trainer import FETCHING, LEARNING
+from workbench.annotating.naming import setting_in_words
 from workbench.annotating.tools.objects import has_shape
 from workbench.data.example import State
 from workbench.geometry.pose import object_size
@@ -17,8 +18,11 @@ _STILL_FALLING = 0.93  # of that earlier error. A smaller fall is lost in the no
 _FEW = 10  # images. With fewer, an error that has not fallen says little about what more would do.
 
 
-def _images(count: int) -> str:
-    return f"{count:,} {'image' if count == 1 else 'images'}"
+def _images(learner: Learner, count: int) -> str:
+    """A count of examples. They are called images only where each is one."""
+    session = learner.session
+    noun = "example" if session.frames or session.key.object else "image"
+    return f"{count:,} {noun if count == 1 else noun + 's'}"
 
 
 def which_model(learner: Learner) -> str:
@@ -34,13 +38,13 @@ def which_model(learner: Learner) -> str:
         if not learner.learns:
             return "No model, and learning is off."
         return "No model yet. It learns from the first image that you finish."
-    count = _images(model.example_count)
+    count = _images(learner, model.example_count)
     if model is learner.loaded:
         state = "until this project's own does better" if learner.learns else "and learning is off"
         return f"Proposing with {learner.choices.loaded_name}, from {count}, {state}."
     name = "a quick model without the network" if trainer.is_stand_in else "this project's model"
     if learner.choices.recipe:
-        name += f" ({learner.recipe.title()})"
+        name += f" ({setting_in_words(learner.recipe.title())})"
     held_out = f", with {trainer.held_out:.0%} held out" if trainer.held_out else ""
     work = trainer.other_work
     others = [name_of(each) for each in (*work.sources, work.kept) if each]
@@ -74,7 +78,7 @@ def how_good(learner: Learner) -> str:
     error = _length(learner, standing.error)
     if learner.model is learner.loaded:
         if choices.loaded_error:
-            return f"On {_images(choices.loaded_tried)} of yours, its points are {error} off on average."
+            return f"On {_images(learner, choices.loaded_tried)} of yours, its points are {error} off on average."
         return f"On images like those that it learned from, its points are about {error} off."
     said = f"On images that it has not seen, its points are about {error} off"
     earlier = [count for count in choices.errors if count <= _EARLIER * standing.images]
@@ -89,7 +93,7 @@ def how_good(learner: Learner) -> str:
 def _length(learner: Learner, share: float) -> str:
     """A share of the objects' usual size, in the project's unit."""
     session = learner.session
-    keys = [*list(learner.trainer.examples.digests())[:_SIZED], session.key]
+    keys = list(learner.trainer.examples.digests())[:_SIZED] or [session.key]
     examples = [each for key in keys if has_shape(each := session.project.examples[key])]
     if not examples:
         return f"{share:.1%} of the object's size"
@@ -101,10 +105,8 @@ def _length(learner: Learner, share: float) -> str:
 
 
 def next_step(learner: Learner) -> str:
-    """What to do next with the set as a whole."""
+    """What to do next with a set of pictures as a whole."""
     session = learner.session
-    if session.frames:
-        return "Annotate about five of the suggested frames, then press Track under the video."
     finished = len(learner.trainer.examples.digests())
     following = session.next_unfinished()
     if not following and session.saved.finished:

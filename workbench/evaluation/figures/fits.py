@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 from PIL import ImageDraw
 
@@ -25,6 +26,7 @@ from workbench.evaluation.inspection import Inspection
 from workbench.geometry.pose import transform
 
 _PREVIEW_SIDE = 1000  # pixels; a larger image is thinned, since matplotlib draws it slowly
+_MOST_LETTERS = 120  # in all the names of a preview. With more they would overlap, and points are numbered.
 _MOST_NAMES = 25  # on one picture; more would hide it
 
 
@@ -91,17 +93,21 @@ def component_margins(figure: Figure, inspection: Inspection) -> None:
 
 
 def annotation(figure: Figure, pixels: np.ndarray, example: Example, scheme: Scheme) -> None:
-    """An example's numbered points on its image, wherever they fall."""
+    """An example's named or numbered points on its image, wherever they fall."""
     axes = figure.add_subplot()
     step = max(1, max(pixels.shape) // _PREVIEW_SIDE)
     small = stretched(pixels[::step, ::step], display_limits(pixels))
     extent = -0.5, pixels.shape[1] - 0.5, pixels.shape[0] - 0.5, -0.5
     axes.imshow(small, cmap="gray", vmin=0, vmax=1, extent=extent)
     show_shape(axes, example.points, scheme.edges(), RESULT, size=18)
-    for name, point in list(zip(scheme.names, example.points, strict=True))[
-        :: 1 + len(scheme) // _MOST_NAMES
-    ]:
-        axes.annotate(name, point[::-1], (4, 4), textcoords="offset points", color="#ff5fa2")
+    is_crowded = sum(map(len, scheme.names)) > _MOST_LETTERS
+    names = [str(number + 1) for number in range(len(scheme))] if is_crowded else scheme.names
+    outline = [withStroke(linewidth=2, foreground="#101010")]
+    for index in range(0, len(scheme), 1 + len(scheme) // _MOST_NAMES):
+        place = example.points[index, ::-1]
+        axes.annotate(
+            names[index], place, (4, 4), textcoords="offset points", color="white", path_effects=outline
+        )
     axes.set(title=str(example.key), xlabel="x (px)", ylabel="y (px)")
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import napari
 from napari.layers import Image
-from qtpy.QtCore import QRect, QSize
+from qtpy.QtCore import QSize
 from qtpy.QtWidgets import QApplication
 
 from workbench.annotating.session import Session
@@ -29,8 +29,13 @@ def add_workbench(viewer: napari.Viewer) -> "Workbench":
 
     _hide_layer_docks(viewer)
     workbench = Workbench(viewer)
-    workbench.menus.leave_out_layer_entries()
-    viewer.window.add_dock_widget(workbench, name="Workbench", area="right", add_vertical_stretch=False)
+    workbench.menus.leave_out_naparis_entries()
+    workbench.fixes_docks = True
+    workbench.add_dock(workbench, "Workbench", "right")
+    # The Layers menu acts on the layer list's selection, so it shows only with that list.
+    layers_menu = viewer.window.layers_menu.menuAction()
+    layers_menu.setVisible(False)
+    napari_hooks.layer_docks(viewer)[1].toggleViewAction().toggled.connect(layers_menu.setVisible)
     return workbench
 
 
@@ -58,7 +63,10 @@ def run(source: Path, options: ReadOptions, opened: tuple[Project, Path | None] 
     window = napari_hooks.main_window(viewer)
     screen = window.screen().availableGeometry()
     if window.width() < _LEAST_WIDTH:
-        window.setGeometry(QRect(screen.topLeft(), _USUAL_SIZE.boundedTo(screen.size())))
+        # `move` counts the title bar and borders. With `setGeometry`, Windows would put them off the screen.
+        borders = window.frameGeometry().size() - window.size()
+        window.resize(_USUAL_SIZE.boundedTo(screen.size() - borders))
+        window.move(screen.topLeft())
     preview = _preview(viewer, opened[0]) if opened else None
     workbench = add_workbench(viewer)
     if opened:

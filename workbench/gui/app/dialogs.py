@@ -5,23 +5,37 @@ from functools import partial
 from pathlib import Path
 
 import napari
-from magicgui.widgets import SpinBox
+from magicgui.widgets import ComboBox, SpinBox
 from qtpy.QtWidgets import QDialog, QWidget
 
+from workbench.annotating.naming import setting_in_words
 from workbench.contracts.options import parse_options
 from workbench.contracts.read_options import ReadOptions
 from workbench.data.image_set import ImageSet
 from workbench.errors import WorkbenchError
 from workbench.evaluation.figures.fits import annotation
 from workbench.gui.messages import in_window_words
-from workbench.gui.widgets.controls import beside, fill, push, scrolled, sentence, stack
+from workbench.gui.widgets.controls import (
+    beside,
+    dialog_buttons,
+    fill,
+    labelled,
+    push,
+    scrolled,
+    sentence,
+    stack,
+    tick,
+)
 from workbench.gui.widgets.forms import OptionsForm
 from workbench.gui.widgets.plot import Plot
 from workbench.gui.widgets.tables import TextTable
+from workbench.io.parsing import formats
 from workbench.io.read.sources import Reading, read_annotations
 from workbench.registry import describe_options, installed, summary
 
 _MOST_LINES = 20  # of notes, and of problems; a file can have thousands
+_SIDE_WIDTH = 360  # screen pixels
+_ABOUT = "Do the points lie where they should?"
 
 
 class ImportDialog(QDialog):
@@ -43,20 +57,31 @@ class ImportDialog(QDialog):
         self.reading: Reading | None = None
         # Bad records are listed and left out, and an open project's images are not a choice.
         fixed = ["skip_bad"] if images is None else ["skip_bad", "images"]
-        self.form = OptionsForm(options or ReadOptions(), self._read, without=fixed)
+        options = options or ReadOptions()
+        names = dict.fromkeys(["auto", *(each.name for each in formats()), options.format])
+        format_choice = ComboBox(choices=list(names), value=options.format)
+        self.form = OptionsForm(options, self._read, without=fixed, widgets={"format": format_choice})
+        self._unfold = tick("Change how the file is read", False, self._show_switches)
         self.plot = Plot(viewer)
         self.report = sentence()
-        self.example = SpinBox(min=1, value=1, label="Show example")
+        self.example = SpinBox(min=1, value=1)
         self.example.changed.connect(self._preview)
-        self.take = push("Import", self._accept)
-        switches = stack(self.form, scrolled(self.report), stretch=(0, 1))
-        buttons = beside(
-            stack(self.example, labels=True), stack(), push("Cancel", self.reject), self.take, stretch=(0, 1)
+        self.take = push("Import", self._accept, primary=True)
+        side = stack(
+            sentence(_ABOUT, bold=True), self._unfold, self.form, scrolled(self.report), stretch=(0, 0, 0, 1)
         )
-        fill(self, stack(beside(switches, self.plot, stretch=(2, 3)), buttons, stretch=(1,)), margin=10)
+        side.native.setFixedWidth(_SIDE_WIDTH)
+        buttons = dialog_buttons(self, self.take, labelled("Show example", self.example))
+        fill(self, stack(beside(side, self.plot), buttons, stretch=(1,)), margin=14)
         self.finished.connect(self.plot.release)
-        self.resize(900, 560)
+        self.resize(940, 580)
         self._read()
+        # A file that is read without a remark seldom needs a switch.
+        is_plain = self.reading and not (self.reading.notes or self.reading.problems)
+        self._show_switches(not is_plain or options != ReadOptions())
+
+    def _show_switches(self, shown: bool) -> None:
+        self._unfold.value = self.form.visible = shown
 
     def _read(self) -> None:
         try:
@@ -95,14 +120,14 @@ class PluginsDialog(QDialog):
     """Every component, and every plugin that failed to load."""
 
     def __init__(self, parent: QWidget) -> None:
-        super().__init__(parent, windowTitle="Plugins")
+        super().__init__(parent, windowTitle="Methods and plugins")
         rows = [
             ["failed", each.plugin, each.package, each.version, "", each.error]
             for each in installed().failures
         ]
         for entry in installed().entries():
             component = entry.component
-            options = ", ".join(f"{name}={default}" for name, default, _ in describe_options(component))
+            options = ", ".join(setting_in_words(name) for name, _, _ in describe_options(component))
             rows.append(
                 [component.kind, component.name, entry.package, entry.version, options, summary(component)]
             )

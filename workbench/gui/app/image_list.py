@@ -1,6 +1,7 @@
 """The list of images, with their status, measurements and labels."""
 
 import math
+from html import escape
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ from workbench.gui.widgets.controls import (
     beside,
     drop_down,
     fill,
+    labelled,
     menu_button,
     push,
     sentence,
@@ -33,6 +35,7 @@ from workbench.gui.widgets.controls import (
 )
 from workbench.gui.widgets.example_menu import example_menu
 from workbench.gui.widgets.questions import ask_to_open, confirm
+from workbench.gui.widgets.style import STYLE
 from workbench.gui.widgets.tables import as_list
 from workbench.io.read.side_tables import read_labels
 from workbench.morphometrics.measurements import measure, values_of
@@ -58,6 +61,10 @@ _STATUSES = {
     "Excluded": ("excluded",),
     "Unreadable": ("absent", "unreadable"),
 }
+# In screen pixels.
+_CELL_ROOM = 14  # that a column needs beyond its text
+_SPARE = 4  # for names that are a little wider than the first rows', which alone are measured
+_WIDEST_NAME = 160
 _ANY_LABEL = ("Any label", ("", ""))
 
 
@@ -84,8 +91,12 @@ class _ImageRows(QAbstractTableModel):
         return self.first_label + len(self.labels)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
-        horizontal = orientation == Qt.Orientation.Horizontal and role == Qt.ItemDataRole.DisplayRole
-        return [*_FIXED, *self.measurements, *self.labels][section] if horizontal else None
+        if orientation != Qt.Orientation.Horizontal:
+            return None
+        if role == Qt.ItemDataRole.ToolTipRole and section == _DOUBT:
+            return "How far off the proposed points may be, as a share of the object's size"
+        titles = [*_FIXED, *self.measurements, *self.labels]
+        return titles[section] if role == Qt.ItemDataRole.DisplayRole else None
 
     def cell(self, row: Key, place: int) -> str:
         example = self.summaries.example(row)
@@ -97,12 +108,14 @@ class _ImageRows(QAbstractTableModel):
             return self.summaries.status(row)
         if place == _DOUBT:
             doubt = self.summaries.doubt(row)
-            return "" if doubt is None else f"{doubt:.1f}"
+            return "" if doubt is None else f"{doubt:.1f}%"
         if place < self.first_label:
             return str(measure(self.session.scheme, example).get(self.measurements[place - len(_FIXED)], ""))
         return example.labels.get(self.labels[place - self.first_label], "")
 
     def data(self, index: QModelIndex, role: int = 0) -> Any:
+        if role == Qt.ItemDataRole.ToolTipRole and index.column() == _IMAGE:  # a long name is cut short
+            return f"<span>{escape(str(self.keys[index.row()]))}</span>"
         wanted = role in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.EditRole)
         measured = len(_FIXED) <= index.column() < self.first_label
         coloured = role == Qt.ItemDataRole.ForegroundRole and (measured or index.column() == _STATUS)
@@ -162,6 +175,7 @@ class ImageList(QWidget):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
+        self.setStyleSheet(STYLE)  # before any column is measured
         self.workspace = workspace
         self.session = session = workspace.session
         self._summaries = Summaries(session)
@@ -195,11 +209,8 @@ class ImageList(QWidget):
             push("Next ▶", lambda: session.step(1), "The next image (N)"),
             menu_button("Edit", actions),
         )
-        fill(
-            self,
-            stack(beside(self.status, self.label), self.view, self.tally, buttons, stretch=(0, 1)),
-            margin=4,
-        )
+        filters = beside(labelled("List", self.status), self.label, stretch=(5, 4))
+        fill(self, stack(filters, self.view, self.tally, buttons, stretch=(0, 1)), margin=6)
         self._add_columns(self._summaries.label_names)
         self._reset()
         self.view.selectionModel().currentRowChanged.connect(self._on_row)
@@ -246,15 +257,19 @@ class ImageList(QWidget):
         self._rows.keys = self.session.order
         self._rows.measurements = [each.name for each in self.session.scheme.measurements]
         self._rows.endResetModel()
-        self.view.horizontalHeader().setStretchLastSection(False)  # or the last column never narrows
-        self.view.resizeColumnsToContents()
-        self.view.setColumnWidth(0, min(self.view.columnWidth(0), 150))
-        self.view.setColumnWidth(1, self.view.fontMetrics().horizontalAdvance("proposed") + 14)
-        self.view.setColumnWidth(_DOUBT, self.view.fontMetrics().horizontalAdvance("Doubt") + 14)
-        self.view.horizontalHeader().setStretchLastSection(True)
+        self._size_columns()
         self._follow()
         if len(selected) > 1 and self.session.catalogue.row_of(self.session.key) in selected:
             self._select(selected)
+
+    def _size_columns(self) -> None:
+        view = self.view
+        view.horizontalHeader().setStretchLastSection(False)  # or the last column never narrows
+        view.resizeColumnsToContents()
+        view.setColumnWidth(_IMAGE, min(view.columnWidth(_IMAGE) + _SPARE, _WIDEST_NAME))
+        for column, widest in ((_STATUS, "proposed"), (_DOUBT, "Doubt")):
+            view.setColumnWidth(column, view.fontMetrics().horizontalAdvance(widest) + _CELL_ROOM)
+        view.horizontalHeader().setStretchLastSection(True)
 
     def _select(self, rows: set[Key]) -> None:
         selection = QItemSelection()

@@ -7,7 +7,7 @@ from workbench.annotating import details
 from workbench.annotating.naming import SEPARATORS, NameParts
 from workbench.annotating.session import Session
 from workbench.gui.messages import log
-from workbench.gui.widgets.controls import beside, fill, push, sentence, stack, tick
+from workbench.gui.widgets.controls import beside, dialog_buttons, fill, heading, push, sentence, stack, tick
 from workbench.gui.widgets.questions import confirm
 from workbench.gui.widgets.tables import TextTable
 
@@ -32,17 +32,18 @@ class LabelsFromNames(QDialog):
         self.warning = sentence()
         self.make = push("Make the labels", self._make, primary=True)
         body = stack(
+            sentence("File names and folders are cut into parts. Name each part that should become a label."),
             beside(stack(self.separators, labels=True), self.at_digits),
             self.parts,
-            sentence("Preview", bold=True),
+            heading("Preview"),
             self.preview,
             self.warning,
-            beside(stack(), push("Cancel", self.reject), self.make, stretch=(1,)),
-            stretch=(0, 2, 0, 3),
+            dialog_buttons(self, self.make),
+            stretch=(0, 0, 2, 0, 3),
         )
-        fill(self, body, margin=10)
+        fill(self, body, margin=14)
         self.finished.connect(self.deleteLater)
-        self.resize(700, 520)
+        self.resize(740, 540)
         self._cut()
 
     def _cut(self) -> None:

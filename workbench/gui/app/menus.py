@@ -24,12 +24,34 @@ _FILE_MENU = "napari/file"
 _NAPARIS_MENUS = {Scope.FILE: _FILE_MENU, Scope.HELP: "napari/help"}  # that hold commands of ours
 # The entries of napari's File menu that open or make layers, by how their names begin.
 _LAYER_ENTRIES = ("napari.window.file.open_", "napari.window.file._image_from_clipboard", "napari/file/")
+# The entries of its Help menu that teach napari itself, and would be taken for our manual.
+_LESSONS = tuple(
+    f"napari.window.help.{name}"
+    for name in (
+        *("viewer_tour", "getting_started", "tutorials", "tips", "layers_guide", "examples", "plugins"),
+        *("release_notes", "github_issue", "contribute"),
+    )
+)
 _RECENT_MENU = "aam-workbench/recent"
 _SAMPLE_MENU = "aam-workbench/samples"
 _PREFIX = "aam-workbench:"  # of a command's name in napari's editor of shortcuts
 _OWN_KEYS = "keys"
 _FIXED_KEYS = ("PgUp", "PgDown")  # napari's editor does not know these, and warns of them
-_MOUSE = {"Shift+drag": "Select points", "Ctrl+drag": "Move (Shift: turn)"}
+# The headings of the list of keys, each by the first command of its group.
+_KEY_HEADINGS = {
+    "accept": "Accepting",
+    "next-image": "Going about",
+    "missing": "Points",
+    "propose-all": "Proposals",
+    "add-object": "Several objects",
+    "play": "Video",
+    "names": "View",
+}
+_MOVING = {
+    "Arrows": "Nudge (Shift: ×5)",
+    "Shift+drag": "Select points",
+    "Ctrl+drag": "Move (Shift: turn)",
+}
 
 
 class _Listed(KeymapProvider):
@@ -166,14 +188,30 @@ def _sequences(name: str) -> list[QKeySequence]:
     return [QKeySequence(text) for text in texts]
 
 
-def key_list() -> dict[str, str]:
-    """The title of each command that has a key, by that key as it is now bound; then what the mouse does."""
+def key_list() -> dict[str, dict[str, str]]:
+    """Under each heading, the title of each command that has a key, by that key as it is now bound."""
     listed = {
-        _sequences(name)[0].toString(QKeySequence.SequenceFormat.NativeText): command.title
-        for name, command in COMMANDS.items()
-        if command.scope in (Scope.PROJECT, Scope.POINTS) and _registry().keys[name]
+        _KEY_HEADINGS[group[0].name]: {
+            _sequences(command.name)[0].toString(QKeySequence.SequenceFormat.NativeText): command.title
+            for command in group
+            if _registry().keys[command.name]
+        }
+        for group in GROUPS
+        if group[0].scope in (Scope.PROJECT, Scope.POINTS)
     }
-    return listed | {"Arrows": "Nudge (Shift: ×5)"} | _MOUSE
+    return listed | {"Moving points": _MOVING}
+
+
+def _leave_out(menu: QMenu, names: tuple[str, ...]) -> None:
+    """Keep the entries whose names begin so out of one of napari's menus."""
+
+    def remove() -> None:
+        for action in menu.actions():
+            if (action.menu() or action).objectName().startswith(names):
+                menu.removeAction(action)
+
+    menu.aboutToShow.connect(remove)  # napari builds the menu again whenever an entry is added
+    remove()
 
 
 class Menus:
@@ -199,17 +237,11 @@ class Menus:
             self.menu.addSeparator()
         Menus.open.append(self)
 
-    def leave_out_layer_entries(self) -> None:
-        """Keep napari's own ways to open files out of the File menu, where they would be taken for ours."""
-        menu = self.workbench.viewer.window.file_menu
-
-        def leave_out() -> None:
-            for action in menu.actions():
-                if (action.menu() or action).objectName().startswith(_LAYER_ENTRIES):
-                    menu.removeAction(action)
-
-        menu.aboutToShow.connect(leave_out)  # napari builds the menu again whenever an entry is added
-        leave_out()
+    def leave_out_naparis_entries(self) -> None:
+        """Keep napari's own ways to open files, and its lessons, out of the menus, where they would be taken for ours."""
+        window = self.workbench.viewer.window
+        _leave_out(window.file_menu, _LAYER_ENTRIES)
+        _leave_out(window.help_menu, _LESSONS)
 
     def follow_keys(self, name: str) -> None:
         """Give a command's entry the keys that it now has."""

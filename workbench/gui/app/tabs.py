@@ -34,6 +34,12 @@ QTabBar::tab { background: transparent; border: none; border-bottom: 3px solid t
 QTabBar::tab:selected { background: transparent; border-bottom: 3px solid #3d9be9 }
 QTabBar::tab:hover:!selected { background: transparent; border-bottom: 3px solid #803d9be9 }
 """
+_MEMBER_STYLE = """
+QTabBar { background: transparent; border: none; padding: 0px }
+QTabBar::tab { background: #28808080; border: none; border-radius: 3px; margin: 0px 1px; padding: 5px 6px }
+QTabBar::tab:selected:enabled { background: #703d9be9 }
+QTabBar::tab:hover:!selected { background: #50808080 }
+"""
 
 
 class Tabs(QWidget):
@@ -47,6 +53,7 @@ class Tabs(QWidget):
         self.groups.setStyleSheet(_GROUP_STYLE)
         self.groups.setUsesScrollButtons(False)
         self.members = QTabBar(drawBase=False, expanding=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        self.members.setStyleSheet(_MEMBER_STYLE)
         self.members.setFixedWidth(NARROW - 12)  # it then lies over the dock
         self.current = FIRST
         self._last: dict[str, str] = {}  # the tab that each group last showed

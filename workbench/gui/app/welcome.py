@@ -15,8 +15,9 @@ _RECENT = 4  # projects that get a button; the File menu has more
 
 def welcome_page(files: Files) -> QWidget:
     """How the work goes, and the ways to begin."""
+    # Two folders of each path are named, since many projects are in one called "images".
     recent = [
-        push(path.parent.name.replace("&", "&&"), partial(files.open, path))
+        push(" / ".join(path.parent.parts[1:][-2:]).replace("&", "&&"), partial(files.open, path))
         for path in preferences.recent_projects()[:_RECENT]
     ]
     return scrolled(

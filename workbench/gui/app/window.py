@@ -10,7 +10,7 @@ from typing import Any
 
 import napari
 from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
-from qtpy.QtWidgets import QApplication, QSizePolicy, QStackedWidget, QToolBar, QWidget
+from qtpy.QtWidgets import QApplication, QDockWidget, QSizePolicy, QStackedWidget, QToolBar, QWidget
 
 from workbench.annotating.session import Session
 from workbench.annotating.tools.tools import Tools
@@ -37,6 +37,7 @@ from workbench.gui.video.dock import VideoPanel
 from workbench.gui.widgets.controls import beside, fill, push, sentence, stack
 from workbench.gui.widgets.questions import TITLE
 from workbench.gui.widgets.room import NARROW, WIDE, Room
+from workbench.gui.widgets.style import STYLE
 from workbench.parallel import one_blas_thread
 
 _COLUMNS_IN_SIGHT = 2  # of measurements, in the list beside the Measure tab
@@ -83,6 +84,8 @@ class Workbench(QWidget):
         self._layers: Layers | None = None
         self._list_dock: Any = None
         self._closed = False
+        self.fixes_docks = False  # as the application does. Inside plain napari, docks behave as all others.
+        self.setStyleSheet(STYLE)
         compile_ahead()
         self._held = ExitStack()
         self._held.enter_context(one_blas_thread())  # our own threads share the cores
@@ -97,6 +100,7 @@ class Workbench(QWidget):
         self.tabs = Tabs()
         self.tabs.setEnabled(False)
         self.tabs.changed.connect(self._on_tab)
+        self.tabs.changed.connect(self._clear_message)
         self.toolbar = self._toolbar()
         self._pass_title = sentence()
         self._pass_bar = beside(self._pass_title, push("Leave the pass", self.enter_pass), stretch=(1,))
@@ -119,6 +123,7 @@ class Workbench(QWidget):
         """The tabs are in a bar across the window, where they stay put as the dock changes its width."""
         toolbar = QToolBar("Workbench", objectName="Workbench tabs", movable=False)
         toolbar.toggleViewAction().setVisible(False)
+        toolbar.setStyleSheet(STYLE)
         buttons = (
             push("Open a folder…", self.files.choose_folder),
             push("Import…", self.files.choose_import),
@@ -129,6 +134,13 @@ class Workbench(QWidget):
         toolbar.addWidget(bar.native)
         self._window.addToolBar(toolbar)
         return toolbar
+
+    def add_dock(self, widget: QWidget, name: str, area: str) -> QDockWidget:
+        """Dock a part of the window. A fixed dock has no title bar, whose buttons would close or float it by mishap."""
+        dock = self.viewer.window.add_dock_widget(widget, name=name, area=area, add_vertical_stretch=False)
+        if self.fixes_docks:
+            dock.setTitleBarWidget(QWidget())
+        return dock
 
     @property
     def opened(self) -> Workspace:
@@ -196,6 +208,7 @@ class Workbench(QWidget):
             if self._layers:
                 self._layers.release()
             self.menus.release()
+            self._room.bring_back()
             self.toolbar.deleteLater()
             self._centre.removeEventFilter(self)
             log.removeHandler(self._messages)
@@ -231,7 +244,7 @@ class Workbench(QWidget):
         self._pass_title.value = f"You are in the pass '{workspace.pass_name}'. No other points are shown."
         self._pass_bar.visible = bool(workspace.pass_name)
         workspace.session.edited.connect(self._on_edited)
-        workspace.session.opened.connect(self._on_opened)
+        workspace.session.opened.connect(self._clear_message)
         self._reset_tabs()
         self.tabs.setEnabled(not workspace.pass_name)
 
@@ -239,16 +252,15 @@ class Workbench(QWidget):
             old_list = self._list_dock.widget()
             self.viewer.window.remove_dock_widget(self._list_dock)
             old_list.deleteLater()  # or the garbage collector would, on any thread
-        self._list_dock = self.viewer.window.add_dock_widget(
-            self.images, name="Images", area="left", add_vertical_stretch=False
-        )
+        self._list_dock = self.add_dock(self.images, "Images", "left")
         napari_hooks.hide_on_close(self._list_dock)
+        self._room.bring_back()
         controls, layer_list = napari_hooks.layer_docks(self.viewer)
         if not controls.isHidden():  # inside plain napari, three docks would leave the list no height
             self._window.tabifyDockWidget(controls, self._list_dock)
             self._window.resizeDocks([self._list_dock, layer_list], [700, 250], Qt.Orientation.Vertical)
-            QTimer.singleShot(0, self._list_dock, self._list_dock.raise_)
-        self._video = VideoPanel(workspace, self.canvas) if workspace.session.catalogue.videos else None
+        if workspace.session.catalogue.videos:
+            self._video = VideoPanel(workspace, self.canvas, self.add_dock)
         self.viewer.title = f"{project.root.name} – {TITLE}"
         self._on_tab()
         if to_import:
@@ -269,7 +281,7 @@ class Workbench(QWidget):
         self.pages.addWidget(panel)
         return panel
 
-    def _on_opened(self) -> None:
+    def _clear_message(self) -> None:
         if self.workspace:
             self._say("")
 

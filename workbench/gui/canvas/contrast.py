@@ -52,7 +52,7 @@ class ContrastBar(QWidget):
         reset = QPushButton("Reset", focusPolicy=Qt.FocusPolicy.TabFocus)
         reset.clicked.connect(self._reset)
         layout = QHBoxLayout(self)
-        layout.setContentsMargins(4, 0, 4, 0)
+        layout.setContentsMargins(4, 4, 4, 0)
         layout.addStretch(1)
         for title, slider in (("Brightness", self.brightness), ("Contrast", self.contrast)):
             layout.addWidget(QLabel(title))

@@ -8,7 +8,7 @@ import numpy as np
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QWidget
 
-from workbench.annotating.tools.objects import known
+from workbench.annotating.tools.objects import has_shape, known
 from workbench.annotating.workspace import Workspace
 from workbench.data.example import Example, State
 from workbench.data.scheme import Scheme
@@ -52,6 +52,8 @@ _CHOSEN_NAME = "#ffb3d4"
 _CAPTION = "#ffe14d"
 _SMALL = 0.7  # of a point's usual size, for a semilandmark and for another object's point
 _LARGE = 1.8  # likewise for a ring, whose hole would otherwise not show
+_ROOMY = 24  # screen pixels between points, about, below which they are drawn smaller,
+_SMALLEST = 0.6  # down to this share of their size
 _RING = 9  # screen pixels, around a chosen point
 _DOUBTFUL_RATIO = 1.3  # a point is circled if its radius is this many times the median,
 _DOUBTFUL_SHARE = 0.06  # or this share of the object's size
@@ -148,6 +150,7 @@ class Drawing:
         count = len(example.states)
         looks = [look for each in everyone for look in looks_of(each)]
         is_small = np.append(session.scheme.is_semilandmark, np.ones(len(looks) - count, bool))
+        sizes = np.where(is_small, _SMALL, 1) * np.where([each is UNLIKELY for each in looks], _LARGE, 1)
         features = None
         if not (session.draft or session.passing):  # it would slow a drag, or a video that plays
             features = point_features(session.scheme, everyone) | {"current": np.arange(len(looks)) < count}
@@ -156,10 +159,18 @@ class Drawing:
             np.vstack([self._points, *(each.points for each in self._others)]),
             [each.colour for each in looks],
             [each.symbol for each in looks],
-            np.where(is_small, _SMALL, 1) * np.where([each is UNLIKELY for each in looks], _LARGE, 1),
+            self._point_scale() * sizes,
             [*self._object_names(), *self._landmark_names(all_names), *captions],
             features,
         )
+
+    def _point_scale(self) -> float:
+        """Less than 1 for an object that is so small on the screen that its points would hide it."""
+        saved = self._session.saved  # and not the draft, so that a drag changes no sizes
+        if saved.count(State.UNPLACED) or not has_shape(saved):
+            return 1.0
+        spacing = self._zoom * object_size(saved.points) / np.sqrt(len(saved.points))
+        return round(float(np.clip(spacing / _ROOMY, _SMALLEST, 1)), 1)
 
     def _rings(self, centres: np.ndarray, radius: float) -> np.ndarray:
         """Circles that are round on the screen, with a radius in its pixels."""

@@ -47,11 +47,17 @@ from workbench.registry import installed, summary
 ANALYSING = "Analysing"
 _FIRST = "pca"  # it needs no option, and shows the whole sample
 _SETTLING = 350  # milliseconds after a change, so that a formula is not run at every letter
-_OPTIONS_WIDTH = 270  # screen pixels
+_OPTIONS_WIDTH = 310  # screen pixels
 _MAGNIFIED = 1.15  # times the size of other plots' text, since these figures are the result
 _WIDE_SHAPE = 1.3  # width over height, past which a shape has more room under the plot than beside it
 _EXAGGERATIONS = (1, 2, 5, 10)
 _FIGURE_KINDS = {"SVG": ".svg", "PDF": ".pdf", "PNG": ".png"}
+
+
+def _analyses() -> dict[str, type[Analysis]]:
+    """Those that are installed, by name."""
+    entries = installed().entries("analysis")
+    return {entry.component.name: cast(type[Analysis], entry.component) for entry in entries}
 
 
 class AnalysePanel(Panel):
@@ -72,8 +78,8 @@ class AnalysePanel(Panel):
         self._print_size = PrintSize()  # as last saved
         self._settling = QTimer(self, singleShot=True, interval=_SETTLING, timeout=self._run)
 
-        names = installed().names("analysis")
-        self.analysis = drop_down(lambda: names, self._keep_choice, value=self._usual())
+        choices = [(kind.display_name or name.capitalize(), name) for name, kind in _analyses().items()]
+        self.analysis = drop_down(lambda: choices, self._keep_choice, value=self._usual())
         self.about = sentence()
         self._options = stack()
         self.headline = sentence(bold=True)
@@ -87,7 +93,7 @@ class AnalysePanel(Panel):
         self._grid_controls = beside(
             labelled("Exaggerate", self.exaggeration), push("Save the shape…", self._save_deformation)
         )
-        top = beside(
+        self._result_controls = beside(
             labelled("Show", self.view),
             push("Save…", self._save_view, "This figure as SVG, PDF or PNG, or this table as CSV"),
             push(
@@ -104,18 +110,22 @@ class AnalysePanel(Panel):
         self._split = QSplitter(childrenCollapsible=False)
         for widget in (self.plot, self.grid, self.table):
             self._split.addWidget(widget)
+        self._methods = push(
+            "Copy the methods", self._copy_methods, "A paragraph for a paper, with its references"
+        )
         left = scrolled(
             labelled("Analysis", self.analysis),
             self.about,
             self._options,
             self.census,
             self.notes,
-            push("Copy the methods", self._copy_methods, "A paragraph for a paper, with its references"),
+            self._methods,
             JobBar(self.jobs, ANALYSING),
         )
         left.setFixedWidth(_OPTIONS_WIDTH)
         bottom = beside(self.hint, self._grid_controls, stretch=(1,))
-        right = stack(self.headline, top, self._split, bottom, stretch=(0, 0, 1))
+        right = stack(self.headline, self._result_controls, self._split, bottom, stretch=(0, 0, 1))
+        right.margins = (8, 0, 0, 0)
         fill(self, beside(left, right, stretch=(0, 1)))
 
         self.plot.mpl_connect("button_press_event", lambda event: attempt(self._on_press, event))
@@ -130,8 +140,7 @@ class AnalysePanel(Panel):
         """The options of the chosen analysis."""
         name = self.analysis.value
         if name not in self.forms:
-            kind = cast(type[Analysis], installed().entry("analysis", name).component)
-            self.forms[name] = form = AnalysisForm(kind, self.session)
+            self.forms[name] = form = AnalysisForm(_analyses()[name], self.session)
             self._options.append(form.widget)
             for widget in form.fields.values():
                 widget.changed.connect(self.invalidate)
@@ -139,10 +148,7 @@ class AnalysePanel(Panel):
 
     def _usual(self) -> str:
         """The analysis to open on: one of tracks for a video, and otherwise the one that shows the whole sample."""
-        kinds = {
-            entry.component.name: cast(type[Analysis], entry.component)
-            for entry in installed().entries("analysis")
-        }
+        kinds = _analyses()
         of_tracks = [name for name, kind in kinds.items() if kind.needs_tracks and self.session.frames]
         return next(name for name in (*of_tracks, _FIRST, *kinds) if name in kinds)
 
@@ -181,7 +187,7 @@ class AnalysePanel(Panel):
         shown = self.form
         for form in self.forms.values():
             form.widget.visible = form is shown
-        self.about.value = summary(installed().entry("analysis", self.analysis.value).component)
+        self.about.value = summary(shown.kind)
         self.headline.value = "Working…"
         self._split.setEnabled(False)
         self._settling.start()
@@ -216,7 +222,9 @@ class AnalysePanel(Panel):
             label.value = ""
         self._marks = Marks()
         self._show_only(self.plot)
-        self.plot.say(in_window_words(reason))
+        self.plot.say(in_window_words(reason, self.form.kind))
+        self._result_controls.hide()
+        self._methods.hide()
 
     def _show_only(self, shown: Plot | RowsView) -> None:
         self.deformation = None
@@ -230,7 +238,9 @@ class AnalysePanel(Panel):
         self.result = analysis, findings
         self.headline.value = findings.headline
         self.census.value = str(findings.census)
-        self.notes.value = in_window_words("\n\n".join(findings.notes))
+        self.notes.value = in_window_words("\n\n".join(findings.notes), type(analysis))
+        self._result_controls.show()
+        self._methods.show()
         self._views = {
             **{f"Figure: {name}": chart for name, chart in findings.figures.items()},
             **{f"Table: {name}": table for name, table in findings.tables.items()},

@@ -122,6 +122,7 @@ class AnnotatePanel(Panel):
         self.session.opened.connect(self._on_opened)
         self.assistant.updated.connect(self._on_changed)
         workspace.learner.state_changed.connect(self._show_next_step)
+        workspace.timeline.changed.connect(self._show_next_step)
         self._on_opened()
 
     def join(self, workbench: Host) -> None:
@@ -168,7 +169,10 @@ class AnnotatePanel(Panel):
         self._show_next_step()
 
     def _show_next_step(self) -> None:
-        self.next_step.value = status.next_step(self.workspace.learner)
+        timeline = self.workspace.timeline
+        self.next_step.value = (
+            timeline.next_step() if timeline.video else status.next_step(self.workspace.learner)
+        )
 
     def _show_corrections(self) -> None:
         # Imported late, since matplotlib is slow to load.

@@ -2,8 +2,6 @@
 
 from functools import partial
 
-from qtpy.QtGui import QColor
-
 from workbench.annotating.review.suspects import Suspects
 from workbench.annotating.workspace import Workspace
 from workbench.data.image_set import ImageSet
@@ -12,7 +10,7 @@ from workbench.gui.canvas.canvas import Canvas
 from workbench.gui.messages import attempt, log
 from workbench.gui.panels.panel import Host, Panel
 from workbench.gui.panels.sections.passes import PassesSection
-from workbench.gui.widgets.controls import JobBar, beside, fill, push, sentence, stack
+from workbench.gui.widgets.controls import JobBar, beside, fill, heading, push, sentence, stack
 from workbench.gui.widgets.tables import TextTable
 
 CHECKING = "Checking"
@@ -20,7 +18,6 @@ _ABOUT = (
     "Check compares each annotated image with a model that was not trained on it, and ranks what looks wrong."
 )
 _FINDING, _SCORE, _REPAIR, _DISMISS = range(4)
-_LINK = "#3d9be9"  # the colour of a cell that acts when it is clicked
 
 
 class CheckPanel(Panel):
@@ -34,7 +31,10 @@ class CheckPanel(Panel):
         self._rows: list[Suspect] = []
         self.about = sentence(_ABOUT)
         self.restore = push("", self._restore, "Take back every dismissal")
-        self.table = TextTable(["Suspect", "SD", "Repair", ""])
+        self.table = TextTable(
+            ["Suspect", "SD", "Repair", ""], "Press Check, and anything odd is listed here."
+        )
+        self.table.explain({"SD": "How far it lies from what is usual, in standard deviations"})
         self.table.setWordWrap(True)
         self.table.verticalHeader().setDefaultSectionSize(2 * self.fontMetrics().lineSpacing() + 8)
         self.table.cellClicked.connect(partial(attempt, self._on_click))
@@ -42,10 +42,10 @@ class CheckPanel(Panel):
         content = stack(
             sentence("Mistakes", bold=True),
             self.about,
-            beside(push("Check", self._check), self.restore),
+            beside(push("Check", self._check, primary=True), self.restore),
             JobBar(self.jobs, CHECKING),
             self.table,
-            sentence("Repeatability", bold=True),
+            heading("Repeatability"),
             self.passes.widget,
         )
         fill(self, content)
@@ -75,12 +75,15 @@ class CheckPanel(Panel):
             ],
             wide=_FINDING,
         )
+        link = self.table.font()  # for the cells that act when they are clicked
+        link.setUnderline(True)
         for row in range(len(self._rows)):
             for column in (_REPAIR, _DISMISS):
-                self.table.item(row, column).setForeground(QColor(_LINK))
+                self.table.item(row, column).setFont(link)
         if self.suspects:
             found = f"{len(self._rows)} to look at. Click one to see it, or click its repair, or Dismiss if it is right."
             self.about.value = found if self._rows else "Nothing looks wrong."
+            self.table.absence = ""
 
     def _check(self) -> None:
         images = self.session.project.image_set()

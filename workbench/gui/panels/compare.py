@@ -10,6 +10,7 @@ from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QColor, QImage
 from qtpy.QtWidgets import QHeaderView
 
+from workbench.annotating.naming import setting_in_words
 from workbench.annotating.workspace import Workspace
 from workbench.contracts.options import parse_options
 from workbench.data.history import Change
@@ -32,6 +33,8 @@ from workbench.gui.widgets.controls import (
     beside,
     drop_down,
     fill,
+    heading,
+    labelled,
     menu_button,
     push,
     scrolled,
@@ -62,7 +65,18 @@ _FIGURES: dict[str, Callable[..., Targets]] = {
 _LEFT_WIDTH = 335
 _QUEUE_HEIGHT = 90
 _PICTURE = QSize(130, 130)
-_NOTE_LINES = 3
+_NOTE_LINES = 2
+_COLUMN_TIPS = {
+    "Failed": "The images whose error is over 5% of the object's size",
+    "Lost": "The fits that diverged, or found no object",
+    "Area": "The area under the cumulative error curve, up to 5% of size; 1 is perfect",
+    "Appear.": "The squared error of a pixel of the rebuilt picture, for intensities from 0 to 1",
+    "Fit": "The median time of one fit",
+    "Points": "How many placed points were scored",
+    "To curve": "The error when a point of an outline may lie anywhere along it",
+    "Dice": "How well fitted outlines overlap the placed ones; 1 is perfect",
+    "Less the first": "This row's mean error, less that of the first row",
+}
 
 
 def _draw_outcome(images: ImageSet, evaluation: Evaluation, outcome: Outcome, size: QSize) -> QImage:
@@ -88,12 +102,16 @@ class ComparePanel(Panel):
         self._offered: dict[str, list[str]] = {}
         self.editor = RecipeEditor(self._offer_sweeps)
         self.protocol = OptionsForm(Protocol())
-        self.swept = drop_down(lambda: list(self._offered), self._suggest_values, label="Sweep")
+        self.swept = drop_down(
+            lambda: [(setting_in_words(path), path) for path in self._offered],
+            self._suggest_values,
+            label="Sweep",
+        )
         self.values = LineEdit(label="over", tooltip="Values, with commas between")
-        self.queued = TextTable(["Queue"])
+        self.queued = TextTable(["Queue"], "With none queued, Run tests the recipe above.")
         self.queued.setFixedHeight(_QUEUE_HEIGHT)
         left = stack(
-            scrolled(self.editor, sentence("Cross-validation", bold=True), self.protocol),
+            scrolled(self.editor, heading("Cross-validation"), self.protocol),
             stack(self.swept, self.values, labels=True),
             beside(
                 push("Queue this recipe", lambda: self._enqueue([self._described()])),
@@ -102,23 +120,25 @@ class ComparePanel(Panel):
             self.queued,
             beside(
                 push("Clear", lambda: self._set_queue([])),
-                push("Run", self._run, "Run the queue; with an empty queue, the recipe above"),
+                push("Run", self._run, "Run the queue; with an empty queue, the recipe above", primary=True),
             ),
             stretch=(1,),
         )
         left.native.setFixedWidth(_LEFT_WIDTH)
 
-        self.table = TextTable()
+        self.table = TextTable(absence="Each recipe that is run gets a row of errors here.")
         self.table.setWordWrap(True)
-        self.table.setStyleSheet("* { font-size: 11px } QHeaderView::section { padding: 2px }")
+        self.table.setStyleSheet(
+            "* { font-size: 11px } QHeaderView::section { padding: 2px 3px } QTableView::item { padding: 0px }"
+        )
         self.table.itemSelectionChanged.connect(self._show_figure)
         self.table.cellDoubleClicked.connect(lambda: attempt(self._open_worst))
-        self.within = LineEdit(label="Share of points within", tooltip="Distances, such as 2 mm, or 2, 4 px")
-        self.within.native.setPlaceholderText("a distance, such as 2 mm")
+        self.within = LineEdit(tooltip="Distances, such as 2 mm, or 2, 4 px")
+        self.within.native.setPlaceholderText("such as 2 mm")
         self.within.native.editingFinished.connect(self.touch)
         self.notes = sentence()
         notes = scrolled(self.notes)
-        notes.setFixedHeight(_NOTE_LINES * (self.fontMetrics().lineSpacing() + 3))
+        notes.setFixedHeight(_NOTE_LINES * (self.fontMetrics().lineSpacing() + 5))
         self.figure = drop_down(lambda: [*_FIGURES, _SWEEP, _GALLERY], self._show_figure)
         self.plot = Plot(self.viewer, lambda target: self.opens_fit.emit(*target))
         self.gallery = Gallery(
@@ -131,7 +151,7 @@ class ComparePanel(Panel):
             "Results of each image…": self._export,
         }
         actions = beside(
-            self.figure,
+            stack(),
             push("Open the worst fit", self._open_worst),
             push(
                 "Train the model this way",
@@ -139,13 +159,15 @@ class ComparePanel(Panel):
             ),
             push("Remove", self._remove),
             menu_button("Save", saving),
+            stretch=(1,),
         )
         progress = JobBar(self.jobs, COMPARING)
         # The buttons come first and the progress last, so that no button moves under the pointer.
-        within = stack(self.within, labels=True)
+        choices = beside(labelled("Show", self.figure), labelled("Share of points within", self.within))
         right = stack(
-            actions, self.table, within, notes, self.plot, self.gallery, progress, stretch=(0, 2, 0, 0, 4, 4)
+            actions, self.table, notes, choices, self.plot, self.gallery, progress, stretch=(0, 2, 0, 0, 4, 4)
         )
+        right.margins = (8, 0, 0, 0)
         fill(self, beside(left, right, stretch=(0, 1)))
         workspace.evaluations_changed.connect(self.touch)
         self.session.edited.connect(self._on_edited)
@@ -198,7 +220,9 @@ class ComparePanel(Panel):
 
     def _set_queue(self, runs: list[Run]) -> None:
         self.queue = runs
-        self.queued.show_rows([[each.title()] for each in runs], [f"Queue: {len(runs)}"], wide=0)
+        self.queued.show_rows(
+            [[setting_in_words(each.title())] for each in runs], [f"Queue: {len(runs)}"], wide=0
+        )
 
     def _run(self) -> None:
         if COMPARING not in self.jobs.running:
@@ -217,7 +241,7 @@ class ComparePanel(Panel):
             self._set_queue([each for each in self.queue if each is not run])
             self._run_next(images, cache, finished + 1)
             if isinstance(result, WorkbenchError):
-                log.error("%s: %s", run.title(), result)
+                log.error("%s: %s", setting_in_words(run.title()), result)
             else:
                 self.workspace.keep(result)
 
@@ -236,23 +260,26 @@ class ComparePanel(Panel):
         images = self.session.project.image_set()
         self._rows = [each.with_scales(images) for each in self.workspace.evaluations.values()]
         self._unit = common_unit(self._rows)
-        self._series = errors.series_of(self._rows)
+        series = errors.series_of(self._rows)
+        self._series = [look._replace(name=setting_in_words(look.name)) for look in series]
         try:
             header, rows = comparison_table(self._rows, self.within.value)
         except WorkbenchError as error:
             log.error("%s", error)
             header, rows = comparison_table(self._rows)
-        names = [look.name for look in self._series]
+        names = [look.name for look in series]
         # A sweep's rows need only their values.
         if (
             len(names) > 1
             and len(paths := {name.rpartition("=")[0] for name in names}) == 1
             and "" not in paths
         ):
-            header[0] = paths.pop().replace(", ", ",\n")
+            header[0] = setting_in_words(paths.pop()).capitalize().replace(", ", ",\n")
             names = [name.rpartition("=")[2] for name in names]
-        rows = [[name, *cells[1:]] for name, cells in zip(names, rows, strict=True)]
+        rows = [[setting_in_words(name), *cells[1:]] for name, cells in zip(names, rows, strict=True)]
         self.table.show_rows(rows, [name.replace(" (", "\n(") for name in header], wide=0)
+        self.table.explain(_COLUMN_TIPS)
+        self.table.horizontalHeader().setVisible(bool(rows))
         self.table.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         for index, look in enumerate(self._series):
             self.table.item(index, 0).setData(Qt.ItemDataRole.DecorationRole, QColor(look.colour))
@@ -280,7 +307,7 @@ class ComparePanel(Panel):
             )
             return
         chosen = self._selected()
-        about = f"{chosen[0].title}: {chosen[0].describe()}."
+        about = f"{setting_in_words(chosen[0].title)}: {chosen[0].describe()}."
         self.notes.value = " ".join(dict.fromkeys([about, *(note for each in chosen for note in each.notes)]))
         if self.figure.value == _SWEEP:  # one row makes no curve
             self.plot.show_drawing(

@@ -27,6 +27,7 @@ from workbench.gui.widgets.controls import (
     beside,
     drop_down,
     fill,
+    labelled,
     menu_button,
     push,
     scrolled,
@@ -106,7 +107,7 @@ class ExplorePanel(Panel):
         self.view = SynthesisView()
         self.plot = Plot(self.viewer, self._open)
         self.family = drop_down(lambda: self._families, self._on_family, label="Modes")
-        self.label = drop_down(lambda: self._labels, self._find_modes, label="Label")
+        self.label = drop_down(lambda: self._labels, self._find_modes, label="Group by")
         self.landmarks = tick("Landmarks", True, lambda _: self._synthesise())
         self.sliders = [
             FloatSlider(
@@ -140,7 +141,16 @@ class ExplorePanel(Panel):
             beside(self.landmarks, push("Reset", self._reset), stretch=(1,)),
             stretch=(0, 3, 0, 2),
         )
-        top = beside(self.figure, self.first, self.second, self.again, menu_button("Save", saving))
+        self._first_mode = labelled("Mode", self.first)
+        self._second_mode = labelled("and", self.second)
+        top = beside(
+            labelled("Show", self.figure),
+            self._first_mode,
+            self._second_mode,
+            self.again,
+            menu_button("Save", saving),
+            stretch=(1,),
+        )
         fill(self, beside(left, stack(top, JobBar(self.jobs, MEASURING), self.plot), stretch=(2, 3)))
         workspace.model_changed.connect(self.touch)
         self.session.edited.connect(self._on_edited)
@@ -239,8 +249,8 @@ class ExplorePanel(Panel):
 
     def _show_figure(self) -> None:
         name = self.figure.value
-        self.first.visible = name in (_EXTREMES, _SCATTER)
-        self.second.visible = name == _SCATTER
+        self._first_mode.visible = name in (_EXTREMES, _SCATTER)
+        self._second_mode.visible = name == _SCATTER
         self.again.visible = name == _SAMPLES
         if not self.model:
             self.plot.say(self._absence)

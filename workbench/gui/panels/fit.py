@@ -9,6 +9,7 @@ from magicgui.widgets import Label, Slider
 from qtpy.QtCore import QTimer
 
 from workbench.annotating.assistant.proposals import Proposal
+from workbench.annotating.naming import setting_in_words
 from workbench.annotating.tools.tools import dragged_pose
 from workbench.annotating.workspace import Workspace
 from workbench.data.history import Change
@@ -23,7 +24,17 @@ from workbench.gui.canvas.canvas import Canvas, follow_drag, position
 from workbench.gui.canvas.fit_view import OTHER, OVERLAYS, ShownShape, show_fit
 from workbench.gui.messages import log
 from workbench.gui.panels.panel import NO_MODEL, Panel
-from workbench.gui.widgets.controls import JobBar, beside, drop_down, fill, push, sentence, stack, tick
+from workbench.gui.widgets.controls import (
+    JobBar,
+    beside,
+    drop_down,
+    fill,
+    labelled,
+    push,
+    sentence,
+    stack,
+    tick,
+)
 from workbench.gui.widgets.plot import Plot
 from workbench.model.model import Model
 from workbench.model.recipe import Recipe
@@ -75,7 +86,7 @@ class FitPanel(Panel):
                 f"QCheckBox {{ border-left: 4px solid {colour or 'transparent'}; padding-left: 3px }}"
             )
         boxes = list(self.shown.values())
-        self.second = drop_down(self._other_titles, self.fit, label="Beside it")
+        self.second = drop_down(self._other_titles, self.fit, label="Also fit with")
         self.figure = drop_down(lambda: [*_FIGURES, _HELD_OUT], self._show_figure)
         self.plot = Plot(self.viewer, self._open_held_out)
         controls = stack(
@@ -83,14 +94,18 @@ class FitPanel(Panel):
             beside(
                 push("Place a start", self.place_start, "Drag to move it; Shift+drag to turn and scale it"),
                 push("No start", self._clear_start, "Let the model find the object"),
-                push("Fit", self.fit, "From the start shown; with none, find the object"),
+                push("Fit", self.fit, "From the start shown; with none, find the object", primary=True),
             ),
             JobBar(self.jobs, REBUILDING, TESTING),
             beside(push("Play", self.play), self.slider, self.iteration, stretch=(0, 1)),
             beside(*(stack(*boxes[column::4]) for column in range(3)), stack(boxes[3], sentence())),
             beside(stack(self.second, labels=True), push("Use as proposal", self._propose), stretch=(1,)),
             self.verdict,
-            beside(self.figure, push("Save…", lambda: self.plot.save(self.session.project))),
+            beside(
+                labelled("Show", self.figure),
+                push("Save…", lambda: self.plot.save(self.session.project)),
+                stretch=(1,),
+            ),
         )
         fill(self, stack(controls, self.plot, stretch=(0, 1)))
         self.session.opened.connect(self._reset)
@@ -142,7 +157,7 @@ class FitPanel(Panel):
             self._forget_fit()
         self.canvas.panel_gesture = self._move_start
         origin = "The fold's model, which never saw this image" if self._fold_model else "Model"
-        self.about.value = f"{origin}: {model.recipe.title()}." if model else NO_MODEL
+        self.about.value = f"{origin}: {setting_in_words(model.recipe.title())}." if model else NO_MODEL
         self.second.reset_choices()
         self.slider.max = len(self.inspection.shapes) - 1 if self.inspection else 0
         hint = (
@@ -155,7 +170,10 @@ class FitPanel(Panel):
         self.redraw()
 
     def _other_titles(self) -> list[str]:
-        titles = (f"{index + 1}: {each.recipe.title()}" for index, each in enumerate(self._others()))
+        titles = (
+            f"{index + 1}: {setting_in_words(each.recipe.title())}"
+            for index, each in enumerate(self._others())
+        )
         return ["no other model", *titles]
 
     def _others(self) -> list[Model]:
@@ -335,4 +353,4 @@ class FitPanel(Panel):
         self.workspace.assistant.proposal = None
         proposal = Proposal.of(self.inspection.fit, self.inspection.model, session.scheme)
         session.edit("Use a fit", proposal.given_to(session.saved))
-        log.info("The fit is now this image's proposal; review it in Annotate.")
+        log.info("The fit is now this image's proposal; review it in Place.")

@@ -8,7 +8,7 @@ from workbench.gui.panels.panel import Panel
 from workbench.gui.panels.sections.curves import CurvesSection
 from workbench.gui.panels.sections.measurements import MeasurementsSection
 from workbench.gui.panels.sections.scale import ScaleSection
-from workbench.gui.widgets.controls import fill, sentence, stack
+from workbench.gui.widgets.controls import fill, heading, sentence, stack
 
 
 class MeasurePanel(Panel):
@@ -26,9 +26,9 @@ class MeasurePanel(Panel):
         content = stack(
             sentence("Curves and outlines", bold=True),
             self.curves.widget,
-            sentence("Measurements", bold=True),
+            heading("Measurements"),
             self.measurements.widget,
-            sentence("Scale", bold=True),
+            heading("Scale"),
             self.scale.widget,
             stretch=(0, 1, 0, 1),
         )

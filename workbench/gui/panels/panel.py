@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QWidget
 from workbench.annotating.workspace import Workspace
 from workbench.gui.canvas.canvas import Canvas
 
-NO_MODEL = "There is no model yet. Finish one image in Annotate, or load a saved model."
+NO_MODEL = "There is no model yet. Finish one image in Annotate → Place, or load a saved model."
 
 
 class Host(Protocol):

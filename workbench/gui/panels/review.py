@@ -198,7 +198,7 @@ class ReviewPanel(Panel):
             return "No image has such points yet."
         if all(each.finished for each in self.session.project.examples.one_of_each()):
             return "Every image is done. Check looks for mistakes, and Export writes the points."
-        return "No proposal is waiting. Finish a few images in Annotate, then press Propose for all."
+        return "No proposal is waiting. Finish a few images in Place, then press Propose for all."
 
     def _on_edited(self, change: Change) -> None:
         if not self.isVisible():

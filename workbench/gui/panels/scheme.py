@@ -25,7 +25,9 @@ class SchemePanel(Panel):
         super().__init__(workspace, canvas)
         session = self.session
         self.landmarks = TextTable(["Landmark (double-click to rename)"])
-        self.links = TextTable(["Paths and mirror pairs"])
+        self.links = TextTable(
+            ["Paths and mirror pairs"], "A path joins landmarks with lines. A pair is a left and a right."
+        )
         self.landmarks.itemChanged.connect(self._on_renamed)
         self.landmarks.itemSelectionChanged.connect(self._on_selected)
         self.adding = tick("A click on the image adds a landmark", False, self._set_adding)

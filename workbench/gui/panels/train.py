@@ -49,7 +49,9 @@ class TrainPanel(Panel):
             label="Hold out (%)",
             tooltip="Images kept out of the model, for the errors that Fit shows",
         )
-        start = push("Train", lambda: self.train(self.editor.recipe(), self.held_out.value / 100))
+        start = push(
+            "Train", lambda: self.train(self.editor.recipe(), self.held_out.value / 100), primary=True
+        )
         recipes = menu_button("Recipe", {"Load…": self._load_recipe, "Save…": self._save_recipe})
         content = stack(
             scrolled(sentence(_ABOUT), self.editor, self.hint),

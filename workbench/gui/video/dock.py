@@ -1,12 +1,13 @@
 """The dock under a video: its timeline and commands, and the tie between napari's slider and the session."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QSizePolicy
+from qtpy.QtWidgets import QDockWidget, QSizePolicy, QWidget
 
 from workbench.annotating.tools import objects
 from workbench.annotating.video.corrections import CORRECTING
@@ -34,6 +35,7 @@ from workbench.gui.widgets.controls import (
     stack,
 )
 from workbench.gui.widgets.questions import ask_for_name
+from workbench.gui.widgets.style import STYLE
 from workbench.gui.widgets.writing import Write, write_in_background
 from workbench.io.write.export import export_set
 from workbench.io.write.movie import SUFFIX, write_movie
@@ -50,8 +52,11 @@ _EXPORTING = "Exporting tracks"
 class VideoPanel(Panel):
     """It shows its dock only while a video or stack is open."""
 
-    def __init__(self, workspace: Workspace, canvas: Canvas) -> None:
+    def __init__(
+        self, workspace: Workspace, canvas: Canvas, add_dock: Callable[[QWidget, str, str], QDockWidget]
+    ) -> None:
         super().__init__(workspace, canvas)
+        self.setStyleSheet(STYLE)
         self.timeline = timeline = workspace.timeline
         self.tracking = tracking = workspace.tracking
         self.view = TimelineView(workspace)
@@ -63,7 +68,9 @@ class VideoPanel(Panel):
             tooltip="The landmark or measurement to plot. A landmark also leaves a trail.",
         )
         self.plotted.native.setFixedWidth(_CHOICE_WIDTH)
-        self._track = push("Track", tracking.track, "Follow every individual both ways from your frames")
+        self._track = push(
+            "Track", tracking.track, "Follow every individual both ways from your frames", primary=True
+        )
         self.zones = ZoneTool(self, canvas)
         exports: dict[str, Action] = {
             **{f"{kind}…": partial(self.export_tracks, kind) for kind in TRACK_FORMATS},
@@ -92,9 +99,7 @@ class VideoPanel(Panel):
         window = napari_hooks.main_window(self.viewer)
         window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
         window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
-        self.dock = self.viewer.window.add_dock_widget(
-            self, name="Timeline", area="bottom", add_vertical_stretch=False
-        )
+        self.dock = add_dock(self, "Timeline", "bottom")
         napari_hooks.hide_on_close(self.dock)
         self.view.scrubbed.connect(self._pass_through)
         self.viewer.dims.events.current_step.connect(self._on_slider)

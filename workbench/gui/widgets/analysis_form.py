@@ -52,7 +52,7 @@ class AnalysisForm:
     """An analysis's own options, with those of alignment folded away beneath them."""
 
     def __init__(self, kind: type[Analysis], session: Session) -> None:
-        self._kind = kind
+        self.kind = kind
         self._session = session
         self.fields = {name: self._widget(name) for name in kind.model_fields}
         self._defaults = self._values()
@@ -70,9 +70,9 @@ class AnalysisForm:
             alignment.hide()
 
     def _widget(self, name: str) -> Any:
-        field = self._kind.model_fields[name]
+        field = self.kind.model_fields[name]
         default = field.get_default(call_default_factory=True)
-        widget: Any
+        widget: Any = None
         if Refers.LABEL in field.metadata:
             widget = drop_down(lambda: self._labels(field), value=default)
         elif Refers.LANDMARK in field.metadata:
@@ -83,13 +83,7 @@ class AnalysisForm:
             )
         elif Refers.FILE in field.metadata:
             widget = _file_choice(self._session, list)
-        else:
-            widget = option_widget(name, field, default)
-        widget.label = field.title or name.replace("_", " ")
-        widget.tooltip = field.description
-        if isinstance(widget, CheckBox):
-            widget.text = widget.label
-        return widget
+        return option_widget(self.kind, name, default, widget)
 
     def _labels(self, field: FieldInfo) -> list[tuple[str, str]]:
         """The project's labels, and whatever else an option that names one accepts."""
@@ -105,4 +99,4 @@ class AnalysisForm:
     def analysis(self) -> Analysis:
         """The analysis that the form describes. Raises WorkbenchError if a value is not allowed."""
         edits = {name: value for name, value in self._values().items() if value != self._defaults[name]}
-        return parse_options(self._kind, edits)
+        return parse_options(self.kind, edits)

@@ -21,7 +21,10 @@ QPushButton:enabled { background: #1f6fb8; color: white; font-weight: bold }
 QPushButton:enabled:hover { background: #2b82d1 }
 """
 _LABEL_ROOM = 1.2  # times the width that magicgui measures for a label
-_QUESTION_WIDTH = 380  # screen pixels
+# In screen pixels.
+_ABOVE_HEADING = 10
+_QUESTION_WIDTH = 420
+_BUTTON_WIDTH = 80  # at least, in a dialog
 
 
 def push(title: str, action: Action, tip: str = "", primary: bool = False) -> PushButton:
@@ -38,7 +41,7 @@ def push(title: str, action: Action, tip: str = "", primary: bool = False) -> Pu
 def menu_button(title: str, actions: Mapping[str, Action]) -> PushButton:
     """A button that drops down a menu of {title: action}."""
     made = push(title, lambda: None)
-    made.native.setStyleSheet("padding-right: 16px")
+    made.native.setStyleSheet("QPushButton { padding-right: 18px }")
     made.native.setMenu(QMenu(made.native))
     for name, action in actions.items():
         made.native.menu().addAction(name, partial(attempt, action))
@@ -64,10 +67,10 @@ def sentence(content: str = "", bold: bool = False) -> Label:
     return made
 
 
-def heading(title: str) -> Label:
-    """The title of a part of a panel, with room above it."""
-    made = sentence(title)
-    made.native.setStyleSheet("font-weight: bold; padding-top: 10px")
+def heading(title: str, *controls: Widget) -> Container:
+    """The title of a part of a panel, with room above it, and any controls at the end of its line."""
+    made = beside(sentence(title, bold=True), *controls, stretch=(1,))
+    made.margins = (0, _ABOVE_HEADING, 0, 0)
     return made
 
 
@@ -140,7 +143,22 @@ def fill(widget: QWidget, content: Container, margin: int = 0) -> None:
 
 def form_of(function: Callable[..., object]) -> Container:
     """A labelled row for each argument of a typed function. `asdict` gives the arguments."""
-    return stack(*magic_signature(function).widgets().values(), labels=True)
+    widgets = list(magic_signature(function).widgets().values())
+    for widget in widgets:
+        caption = "text" if isinstance(widget, CheckBox) else "label"
+        words = getattr(widget, caption)
+        setattr(widget, caption, words[:1].upper() + words[1:])
+    return stack(*widgets, labels=True)
+
+
+def dialog_buttons(dialog: QDialog, agree: PushButton, *others: Widget) -> Container:
+    """The foot of a dialog: any other controls on the left, and Cancel and `agree` on the right."""
+    cancel = push("Cancel", dialog.reject)
+    for button in (cancel, agree):
+        button.native.setMinimumWidth(max(_BUTTON_WIDTH, button.native.minimumWidth()))
+    made = beside(*others, stack(), cancel, agree, stretch=(*(0 for _ in others), 1))
+    made.margins = (0, _ABOVE_HEADING, 0, 0)
+    return made
 
 
 class JobBar(Container):
@@ -193,14 +211,15 @@ class Question(QDialog):
         self._function = function
         self.form = form_of(function)
         self.refusal = sentence(bold=True)
-        agree = push("OK", self._answer)
+        agree = push("OK", self._answer, primary=True)
         body = stack(
             sentence(" ".join((getdoc(function) or "").split())),
             self.form,
             self.refusal,
-            beside(push("Cancel", self.reject), agree),
+            dialog_buttons(self, agree),
         )
-        fill(self, body, margin=10)
+        fill(self, body, margin=14)
+        self.refusal.hide()
         agree.native.setDefault(True)
         self.form[0].native.setFocus()
         self.finished.connect(self.deleteLater)
@@ -210,5 +229,6 @@ class Question(QDialog):
             self._function(**self.form.asdict())
         except WorkbenchError as error:
             self.refusal.value = in_window_words(str(error))
+            self.refusal.show()
         else:
             self.accept()

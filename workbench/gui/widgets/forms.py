@@ -1,6 +1,6 @@
 """Forms made from typed options, and the recipe editor that is made of them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, Literal, get_args, get_origin
@@ -11,19 +11,20 @@ from pydantic.fields import FieldInfo
 
 from workbench.contracts.options import Options
 from workbench.errors import WorkbenchError
-from workbench.gui.messages import Action, attempt
+from workbench.gui.messages import Action, attempt, label_of
 from workbench.gui.widgets.controls import beside, drop_down, pad_labels, push, sentence, stack
 from workbench.model.recipe import COMPONENT_KINDS, SETTINGS, Recipe
 from workbench.registry import installed, summary
 
 _INT32 = 2**31 - 1
-_NAME_WIDTH = 72  # screen pixels
+_NAME_WIDTH = 78  # screen pixels
 
 
-def option_widget(name: str, field: FieldInfo, value: Any) -> Any:
-    """A labelled magicgui widget that holds `value` exactly."""
-    widget = _box(field, value)
-    widget.label = name.replace("_", " ")
+def option_widget(options: type[Options], name: str, value: Any, widget: Any = None) -> Any:
+    """A labelled magicgui widget for an option: `widget` if it is given, or else one that holds `value` exactly."""
+    field = options.model_fields[name]
+    widget = _box(field, value) if widget is None else widget
+    widget.label = label_of(options, name)
     widget.tooltip = field.description
     widget.min_width = 60
     if isinstance(widget, CheckBox):
@@ -42,17 +43,24 @@ def _box(field: FieldInfo, value: Any) -> Any:
         return SpinBox(
             value=value, min=limits.get("minimum", -_INT32), max=min(limits.get("maximum", _INT32), _INT32)
         )
-    return LineEdit(value="none" if value is None else str(value))
+    return LineEdit(value="" if value is None else str(value))
 
 
 class OptionsForm(Container):
     """A row for each field of some options."""
 
-    def __init__(self, options: Options, changed: Action = lambda: None, without: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        options: Options,
+        changed: Action = lambda: None,
+        without: Sequence[str] = (),
+        widgets: Mapping[str, Any] | None = None,
+    ) -> None:
+        """`without` names the options to leave out, and `widgets` has any that are to replace the usual boxes."""
         super().__init__()
         self.fields = {
-            name: option_widget(name, field, getattr(options, name))
-            for name, field in type(options).model_fields.items()
+            name: option_widget(type(options), name, getattr(options, name), (widgets or {}).get(name))
+            for name in type(options).model_fields
             if name not in without
         }
         self.extend(self.fields.values())

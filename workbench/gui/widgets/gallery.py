@@ -12,6 +12,7 @@ from qtpy.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionV
 
 from workbench.errors import WorkbenchError
 from workbench.gui.messages import attempt, log
+from workbench.gui.widgets.tables import say_in_empty
 from workbench.parallel import CORES
 
 KEPT_BYTES = 64 * 2**20  # of pictures; those that were seen longest ago go first
@@ -166,9 +167,7 @@ class Gallery(QListView):
         """Paint what is drawn, and ask for what is missing: this page, then the next."""
         super().paintEvent(event)
         if not self.items:
-            with QPainter(self.viewport()) as painter:
-                flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
-                painter.drawText(self.viewport().rect().adjusted(30, 0, -30, 0), flags, self.absence)
+            say_in_empty(self, self.absence)
         height = self.viewport().height()
         page_bytes = 4 * self.viewport().width() * height * self.devicePixelRatioF() ** 2
         pages = 2 if 4 * page_bytes < KEPT_BYTES else 1  # the next page must not push this one out

@@ -1,8 +1,9 @@
 """Qt tables of plain text."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from qtpy.QtCore import Qt
+from qtpy.QtGui import QPainter, QPaintEvent
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView, QTableWidget, QTableWidgetItem
 
 
@@ -20,11 +21,20 @@ def as_list(view: QTableView) -> None:
     view.setWordWrap(False)
 
 
+def say_in_empty(view: QAbstractItemView, text: str) -> None:
+    """Paint a faint sentence in the middle of a view that has nothing to show. Call it in `paintEvent`."""
+    with QPainter(view.viewport()) as painter:
+        painter.setOpacity(0.7)
+        flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+        painter.drawText(view.viewport().rect().adjusted(30, 0, -30, 0), flags, text)
+
+
 class TextTable(QTableWidget):
     """Rows of plain text. A click on one leaves the keyboard with the image."""
 
-    def __init__(self, header: Sequence[str] = ()) -> None:
+    def __init__(self, header: Sequence[str] = (), absence: str = "") -> None:
         super().__init__()
+        self.absence = absence  # said while there are no rows
         as_list(self)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.show_rows([], header)
@@ -54,6 +64,17 @@ class TextTable(QTableWidget):
         else:
             self.horizontalHeader().setSectionResizeMode(wide, QHeaderView.ResizeMode.Stretch)
         self.blockSignals(blocked)
+
+    def explain(self, tips: Mapping[str, str]) -> None:
+        """Give each column whose title begins with a key of `tips` that key's tip."""
+        for item in map(self.horizontalHeaderItem, range(self.columnCount())):
+            item.setToolTip(next((tip for title, tip in tips.items() if item.text().startswith(title)), ""))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        """Paint the rows, or say why there are none."""
+        super().paintEvent(event)
+        if self.absence and not self.rowCount():
+            say_in_empty(self, self.absence)
 
     def chosen_rows(self) -> list[int]:
         """In the order that they were selected."""

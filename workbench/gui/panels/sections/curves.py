@@ -37,7 +37,9 @@ class CurvesSection:
         self._tools = workspace.tools
         self._canvas = canvas
         self._shown: tuple[Contour, ...] = ()
-        self.table = TextTable(["Name", "Has"])
+        self.table = TextTable(
+            ["Name", "Made of"], "A curve follows an edge or a vein with evenly spaced points."
+        )
         self.follow = drop_down(lambda: [(each.value, each) for each in Follow], label="A trace follows")
         self.follow.changed.connect(self._tools.tracer.set_follow)
         self.prompt = sentence(bold=True)

@@ -38,7 +38,10 @@ class MeasurementsSection:
             "ratio": self._ratio,
             "difference": self._difference,
         }
-        self.table = TextTable(["Name", "On this image", "Is"])
+        self.table = TextTable(
+            ["Name", "On this image", "Definition"],
+            "Add a distance, an angle or an area, and it is taken on every image.",
+        )
         self.kind = drop_down(lambda: list(self._kinds))
         self.widget = stack(
             self.table,

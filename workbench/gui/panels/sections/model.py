@@ -12,7 +12,7 @@ from workbench.annotating.assistant import status
 from workbench.annotating.workspace import READING_OTHER, Workspace
 from workbench.data.kept_examples import MODEL_SUFFIX
 from workbench.gui.messages import attempt, log
-from workbench.gui.widgets.controls import JobBar, beside, heading, menu_button, push, sentence, stack
+from workbench.gui.widgets.controls import JobBar, heading, menu_button, push, sentence, stack
 from workbench.gui.widgets.questions import ask_to_open, ask_to_save, confirm
 from workbench.model.model import Model
 
@@ -117,7 +117,7 @@ class ModelSection:
         self._learning = self.add_switch("Keep learning as I work", learner.learns, learner.set_learning)
         self.renew = RenewButton(workspace)
         self.widget = stack(
-            beside(heading("The model"), self.button, stretch=(1,)),
+            heading("The model", self.button),
             self.which,
             self.quality,
             self.renew.button,

@@ -11,7 +11,16 @@ from workbench.data.example import Example
 from workbench.data.passes import pass_names, with_blank_pass, with_pass, without_pass
 from workbench.errors import WorkbenchError
 from workbench.gui.messages import log
-from workbench.gui.widgets.controls import JobBar, Question, beside, drop_down, push, sentence, stack
+from workbench.gui.widgets.controls import (
+    JobBar,
+    Question,
+    beside,
+    drop_down,
+    labelled,
+    push,
+    sentence,
+    stack,
+)
 from workbench.gui.widgets.questions import confirm
 
 HOLDING_OUT = "Fitting held-out images"
@@ -28,7 +37,7 @@ class PassesSection:
         self.session = workspace.session
         self.passes = drop_down(lambda: pass_names(self.session.project.examples.singles.values()))
         self._existing = beside(
-            self.passes,
+            labelled("Pass", self.passes),
             push("Annotate it", lambda: self.wants_pass.emit(self.passes.value)),
             push("Compare", lambda: self.wants_comparison.emit(self.passes.value)),
             push("Remove", self._remove),
@@ -52,7 +61,7 @@ class PassesSection:
     def refresh(self) -> None:
         """List the passes that there are now."""
         self.passes.reset_choices()
-        self._existing.enabled = bool(self.passes.choices)
+        self._existing.visible = bool(self.passes.choices)
 
     def _new(self) -> None:
         def begin(

@@ -67,7 +67,8 @@ def window():
 
 
 def as_written(path):
-    return pd.read_csv(path, dtype={"object": str}, keep_default_na=False, float_precision="round_trip")
+    exact = dict.fromkeys(("x", "y", "doubt", "radius90", "likelihood"), float)
+    return pd.read_csv(path, dtype={"object": str}, keep_default_na=False, converters=exact)
 
 
 @pytest.mark.parametrize("kind", ["stills", "several objects", "a run of stills"])

@@ -1,6 +1,5 @@
 """The native table as a pandas DataFrame. It goes through the format's own writer, so the two cannot differ."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,20 +27,26 @@ def as_dataframe(scheme: Scheme, records: Sequence[Record]) -> "pd.DataFrame":
     """A row for each point. Names and labels stay text, even if they look like numbers or are called NA."""
     import pandas as pd
 
-    types: dict[str, object] = defaultdict(lambda: str, dict.fromkeys(_NUMBERS, float) | {"frame": int})
     with TemporaryDirectory() as folder:
         path = Path(folder) / "table.csv"
         write_records(native_format(), path, scheme, records)
+        columns = pd.read_csv(path, nrows=0).columns
+        numbers = columns.intersection(_NUMBERS)
+        texts = columns.difference([*_NUMBERS, "frame"])
         table = pd.read_csv(
             path,
-            dtype=types,
-            keep_default_na=False,
-            na_values={name: [""] for name in _NUMBERS},
-            float_precision="round_trip",
+            dtype=dict.fromkeys(texts, str) | {"frame": int},
+            converters=dict.fromkeys(numbers, _exact_number),
+            na_filter=False,
         )
-    for name in table.columns.difference([*_NUMBERS, "frame"]):
+    for name in texts:
         table[name] = table[name].str.replace(_GUARDED, "", regex=True)
-    return table
+    return table.astype(dict.fromkeys(numbers, float))  # which a table with no rows would not be
+
+
+def _exact_number(cell: str) -> float:
+    """A cell's number, or NaN. Before pandas 3.1, its own parser could be wrong in the last digit."""
+    return float(cell or "nan")
 
 
 def set_as_dataframe(images: ImageSet) -> "pd.DataFrame":

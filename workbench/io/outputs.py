@@ -4,13 +4,12 @@ The rule is that a file is a person's unless the workbench wrote it and it has n
 """
 
 import json
-import os
 import zipfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from workbench.contracts.formats import Format
-from workbench.data.files import read_bytes
+from workbench.data.files import check_creatable, check_replaceable, read_bytes
 from workbench.data.images import is_image_file
 from workbench.data.project import SUFFIX
 from workbench.data.written import is_as_written
@@ -82,10 +81,7 @@ def for_proposals(format: Format, path: Path) -> Format:
 
 def check_name(path: Path, figure: bool = False) -> None:
     """Refuse what no flag allows: an image, a project, a workbook, or anything but a plain file. A `figure` may be a PNG."""
-    if path.exists() and not path.is_file():
-        raise WorkbenchError(f"{path} cannot be written: it is a folder or a device, not a file.")
-    if path.exists() and not os.access(path, os.W_OK):  # renaming a draft over it would still succeed
-        raise WorkbenchError(f"{path} cannot be written: it is marked read-only.")
+    check_replaceable(path)
     if figure and path.suffix.lower() == ".png" and (not path.exists() or is_as_written(path)):
         return
     if is_image_file(path) or path.suffix.lower() in (SUFFIX, ".xlsx"):
@@ -105,11 +101,8 @@ def check_output(
     `is_earlier` says that it is of the same kind. `is_earlier` may raise an OverwriteError of its own.
     A `figure` may be a PNG, but never takes the place of a picture from elsewhere.
     """
-    if not path.absolute().parent.is_dir():
-        raise WorkbenchError(f"{path} cannot be written: it must be a file in a folder that exists.")
-    if not os.access(path.absolute().parent, os.W_OK):
-        raise WorkbenchError(f"{path} cannot be written: its folder is read-only.")
     check_name(path, figure)
+    check_creatable(path)
     if not path.exists():
         return
     if any(each.exists() and path.samefile(each) for each in inputs):

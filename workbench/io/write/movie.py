@@ -11,7 +11,7 @@ from workbench.data.colours import COLOURS
 from workbench.data.decoders.common import import_extra
 from workbench.data.decoders.video import close_videos, frame_rate
 from workbench.data.example import Example
-from workbench.data.files import replacing
+from workbench.data.files import check_replaceable, replacing
 from workbench.data.image_set import ImageSet
 from workbench.data.images import (
     as_8_bit,
@@ -108,11 +108,12 @@ def _chosen(images: ImageSet, video: str | None) -> str:
 def _check_output(images: ImageSet, path: Path, overwrite: bool) -> None:
     if path.suffix.lower() != SUFFIX:
         raise WorkbenchError(f"{path.name} must end in {SUFFIX}.")
+    check_replaceable(path)
     if not path.exists():
         return
     sources = {images.path(each.key) for each in images if each.states.any()}
-    if not path.is_file() or any(each.exists() and path.samefile(each) for each in sources):
-        raise WorkbenchError(f"{path} is a folder or an annotated video; choose another name.")
+    if any(each.exists() and path.samefile(each) for each in sources):
+        raise WorkbenchError(f"{path} is an annotated video; choose another name.")
     if not overwrite:
         check_unchanged(path)
 

@@ -5,6 +5,7 @@ import io
 import os
 import pickle
 import sqlite3
+import sys
 import threading
 import time
 import zlib
@@ -55,10 +56,24 @@ def versions_of(paths: Iterable[Path]) -> list[tuple[object, ...]]:
     for path in dict.fromkeys(paths):
         try:
             status = path.stat()
-            versions.append((str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+            versions.append((str(path), status.st_size, status.st_mtime_ns, _last_change(path)))
         except OSError:
             versions.append((str(path), None))
     return versions
+
+
+def _last_change(path: Path) -> int:
+    """When anything about a file last changed, in the system's own unit. Copying or dating it does not set this back."""
+    if sys.platform == "win32":  # where `st_ctime` is the time of creation
+        import ctypes
+        import msvcrt
+
+        facts = (ctypes.c_int64 * 5)()  # FILE_BASIC_INFO: created, read, written, changed, and attributes
+        with path.open("rb") as file:
+            handle = ctypes.c_void_p(msvcrt.get_osfhandle(file.fileno()))
+            ctypes.windll.kernel32.GetFileInformationByHandleEx(handle, 0, facts, ctypes.sizeof(facts))
+        return facts[3]  # or 0, on a disk that cannot tell
+    return path.stat().st_ctime_ns
 
 
 class Journal:

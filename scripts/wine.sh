@@ -11,6 +11,7 @@ shift
 
 export WINEPREFIX=$folder/prefix WINEDEBUG=-all WINEPATH="Z:$folder/python/Library/bin"
 export WINEDLLOVERRIDES="mscoree=;mshtml=;ucrtbase=n,b;vcruntime140,vcruntime140_1,msvcp140=n,b"
+export MPLBACKEND=agg  # on Windows, pyplot takes a display for granted
 export PYTHONPATH="Z:$root;Z:$root/plugins;Z:$root/sample_data"  # the checkout comes before the installed copy
 
 # Wheels that are built with Rust draw random numbers from a library that Wine 8 lacks. Its one function
@@ -44,6 +45,12 @@ if ! cmp -s "$root/pyproject.toml" "$folder/installed"; then
         --target "$folder/python/Lib/site-packages" "$root[dev]" PySide6-Essentials==6.8.3
     cp "$root/pyproject.toml" "$folder/installed"
 fi
+
+# Dask waits for the clock to give one time five times over, as Windows' does. Wine's is too fine, so it is rounded.
+cat >"$folder/python/Lib/site-packages/sitecustomize.py" <<'PYTHON'
+import functools, time
+time.time = functools.partial(lambda exact: round(exact(), 3), time.time)
+PYTHON
 
 cd "$root"
 [ $# -gt 0 ] || set -- -m pytest --quiet -rfEs --ignore tests/gui

@@ -9,6 +9,7 @@ import tifffile
 from PIL import Image, ImageOps
 
 from tests.files import draw, write
+from tests.systems import needs_links
 from workbench import WorkbenchError
 from workbench.api import Example, Key
 from workbench.data.decoders import Spacing
@@ -249,10 +250,16 @@ def test_too_many_pixels_are_refused_from_the_header(tmp_path):
 def test_finding_images(tmp_path):
     draw(tmp_path, "10.png", "2.PNG", "b/2.png", "._2.png", ".cache/1.png", "__MACOSX/1.png")
     write(tmp_path / "Thumbs.db", "")
+    assert find_images(tmp_path) == ["2.PNG", "10.png", "b/2.png"]
+    assert frame_count(tmp_path / "never opened.jpg") == 1
+
+
+@needs_links
+def test_a_link_keeps_its_name_and_a_loop_is_not_followed(tmp_path):
+    draw(tmp_path, "10.png", "b/2.png")
     (tmp_path / "link.png").symlink_to(tmp_path / "10.png")
     (tmp_path / "b/loop").symlink_to(tmp_path)
-    assert find_images(tmp_path) == ["2.PNG", "10.png", "b/2.png", "link.png"]
-    assert frame_count(tmp_path / "never opened.jpg") == 1
+    assert find_images(tmp_path) == ["10.png", "b/2.png", "link.png"]
 
 
 def stated(path):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from tests.files import HEADER, draw, leaves, table, write, xy
+from tests.systems import needs_links
 from workbench import WorkbenchError, open_set
 from workbench.api import Contour, Key, Scheme
 from workbench.io.parsing import load_scheme, save_scheme
@@ -103,9 +104,11 @@ def test_a_scheme_beside_the_table_is_read(tmp_path):
         load_scheme(write(tmp_path / "bad.json", "[1"))
 
 
-def test_starts_and_pins(tmp_path):
-    draw(tmp_path, "store/x.png", "images/b.png", "images/c.png")
-    (tmp_path / "images/a.png").symlink_to(tmp_path / "store/x.png")
+@pytest.mark.parametrize("is_linked", [False, pytest.param(True, marks=needs_links)])
+def test_starts_and_pins(tmp_path, is_linked):
+    draw(tmp_path, "store/x.png" if is_linked else "images/a.png", "images/b.png", "images/c.png")
+    if is_linked:
+        (tmp_path / "images/a.png").symlink_to(tmp_path / "store/x.png")
     write(tmp_path / "images/start.csv", table("a.png"))
     a, b, _ = paths = list_images([tmp_path / "images"])
     rows = "a.png,side,1,2,\nimages/b.png,base,3,4,p\nimages/b.png,tip,5,6,q\nother.png,tip,7,8,\n"

@@ -4,6 +4,7 @@ It uses the standard library alone, and no syntax that an older Python would ref
 """
 
 import os
+import signal
 import subprocess
 import sys
 import venv
@@ -41,6 +42,8 @@ def hand_over(arguments: "list[str]") -> None:
     if os.name != "nt":
         os.execv(PYTHON, command)
     # Windows cannot replace a process: its `exec` returns to the prompt while the program still runs.
+    # Ctrl-C reaches both processes. If this one heeded it, it would kill the other before that had tidied up.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     sys.exit(subprocess.call(command))
 
 

@@ -20,8 +20,9 @@ def started(monkeypatch, tmp_path):
 def test_it_is_started_until_it_has_succeeded(started, monkeypatch):
     assert compiling.compile_ahead.__wrapped__()
     assert started.call_args.args[0][1:] == ["-P", "-m", "workbench.compiling"]
-    monkeypatch.setattr("os.nice", Mock(), raising=False)
+    monkeypatch.setattr("psutil.Process.nice", lower_priority := Mock())
     compiling.main()
+    lower_priority.assert_called_once()
     assert compiling.compile_ahead.__wrapped__() is None
 
 

@@ -8,6 +8,7 @@ import lazy_loader
 from workbench import environment
 
 environment.stop_telemetry()
+environment.quieten_hub()
 environment.choose_kernel_folder()
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

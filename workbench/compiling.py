@@ -49,8 +49,10 @@ def compile_ahead() -> subprocess.Popen[bytes] | None:
 
 def main() -> None:
     """Rehearse, at a low priority, and leave the stamp."""
-    with suppress(AttributeError, OSError):  # Windows has no `nice`
-        os.nice(_NICENESS)
+    import psutil
+
+    with suppress(psutil.Error):
+        psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS if psutil.WINDOWS else _NICENESS)
 
     from workbench.testing.rehearsal import rehearse
 

@@ -16,6 +16,11 @@ def stop_telemetry() -> None:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 
+def quieten_hub() -> None:
+    """Keep the hub's client from advising Windows' users to run as administrator, so that it can make links."""
+    os.environ.setdefault("HF_HUB_DISABLE_SYMLINKS_WARNING", "1")
+
+
 def choose_kernel_folder() -> None:
     """Give numba a folder that it can write, for our compiled kernels and napari's. With none, importing them fails.
 

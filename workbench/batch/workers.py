@@ -32,6 +32,7 @@ Result = TypeVar("Result")
 _LONG_BATCH = 30.0  # seconds of CPU time after which processes may take over
 _BUSY = 0.9  # a share of the cores; threads that use less than this are waiting for the interpreter
 _BYTES_A_PROCESS = 2**30  # of free memory that each process needs; with less, the computer would swap
+_MOST_PROCESSES = 61 if os.name == "nt" else sys.maxsize  # Python refuses a larger pool on Windows
 _CONNECT_SECONDS = 10  # that a scheduler has to answer in
 _WATCH_SECONDS = 2  # between looks at a cluster while a job is waited for
 # How long a cluster that has lost its last worker may take to start another. A run that gives up can be resumed.
@@ -98,7 +99,7 @@ class _Cores(Workers):
     def _start_processes(self) -> ProcessPoolExecutor | None:
         import psutil
 
-        count = min(CORES, psutil.virtual_memory().available // _BYTES_A_PROCESS)
+        count = min(CORES, _MOST_PROCESSES, psutil.virtual_memory().available // _BYTES_A_PROCESS)
         if count < 2:
             return None
         context = multiprocessing.get_context("spawn")  # a fork would copy the locks that our threads hold

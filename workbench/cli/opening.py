@@ -37,9 +37,9 @@ def open_source(
     except OSError as error:  # napari writes its icons to the user's cache folder as it is imported
         if not error.filename:
             raise
+        remedy = " Set XDG_CACHE_HOME to a folder that can be." if sys.platform == "linux" else ""
         raise WorkbenchError(
-            f"The window cannot open, since {error.filename} cannot be written ({error.strerror}). "
-            "Set XDG_CACHE_HOME to a folder that can be."
+            f"The window cannot open, since {error.filename} cannot be written ({error.strerror}).{remedy}"
         ) from error
 
     run(source, options, opened)

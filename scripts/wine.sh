@@ -11,7 +11,6 @@ shift
 
 export WINEPREFIX=$folder/prefix WINEDEBUG=-all WINEPATH="Z:$folder/python/Library/bin"
 export WINEDLLOVERRIDES="mscoree=;mshtml=;ucrtbase=n,b;vcruntime140,vcruntime140_1,msvcp140=n,b"
-export MPLBACKEND=agg  # on Windows, pyplot takes a display for granted
 export PYTHONPATH="Z:$root;Z:$root/plugins;Z:$root/sample_data"  # the checkout comes before the installed copy
 
 # Wheels that are built with Rust draw random numbers from a library that Wine 8 lacks. Its one function

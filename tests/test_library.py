@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+import matplotlib
 import numpy as np
 import pytest
 
@@ -126,7 +127,7 @@ def test_the_examples_in_docstrings_run(name, leaves, leaf_model, tmp_path, monk
 
 def test_the_manuals_page_runs(leaf_model, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MPLBACKEND", "agg")
+    matplotlib.use("agg")  # so that it opens no window
     # For speed, the page is given models that other tests have trained.
     beetle_model = beetles.model()
     monkeypatch.setattr(workbench, "train", lambda images: leaf_model if images.arrays else beetle_model)

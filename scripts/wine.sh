@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs the tests that need no window on Windows' own Python and wheels, under Wine.
 #   scripts/wine.sh FOLDER                  sets Wine up in FOLDER, once, and runs those tests
+#   scripts/wine.sh FOLDER open DIR         opens the window, on the X display that DISPLAY names
 #   scripts/wine.sh FOLDER -m workbench …   runs that Python with any other arguments
 # It needs Debian's wine, wine64 and binutils-mingw-w64-x86-64, and micromamba and uv on the path.
 set -euo pipefail
@@ -53,5 +54,11 @@ PYTHON
 
 cd "$root"
 [ $# -gt 0 ] || set -- -m pytest --quiet -rfEs --ignore tests/gui
+if [ "$1" = open ]; then
+    # Qt's own theme and style ask Windows for the user's accent colour, and that call aborts under Wine 8.
+    export QT_STYLE_OVERRIDE=fusion
+    set -- -c 'from PySide6.QtGui import QGuiApplication; QGuiApplication.setDesktopSettingsAware(False)
+from workbench.cli import main; main()' "$@"
+fi
 # Under Wine, Python starts only if its standard streams are pipes.
 true | wine "$folder/python/python.exe" "$@" 2>&1 | cat

@@ -235,7 +235,7 @@ def test_evaluate_and_check_print_json(run, spot_folder, tmp_path):
     assert figures["point_error_mean"] < 2
     assert {"appearance_error_mean", "diverged_share"} <= figures.keys()
     assert figures["recipe"]["fitter"]["reach"] == 2
-    assert "s4.png" in (tmp_path / "r.html").read_text()
+    assert "s4.png" in (tmp_path / "r.html").read_text(encoding="utf-8")
     text = (spot_folder / "landmarks.csv").read_text()
     (spot_folder / "landmarks.csv").write_text(
         text.replace("s1.png,a", "s1.png,?").replace("s1.png,b", "s1.png,a").replace("?", "b")

@@ -10,6 +10,7 @@ UNNEEDED = [
     "pandas",
     "scipy.cluster",
     "scipy.interpolate",
+    "scipy.optimize",
     "tifffile",
 ]
 

@@ -20,6 +20,7 @@ from workbench.api import (
     stand_upright,
     to_tangent,
     transform,
+    weighted_similarity,
 )
 from workbench.geometry.procrustes import procrustes_mean
 from workbench.geometry.sampling import as_image, shrink
@@ -44,6 +45,15 @@ def test_standing_upright_undoes_the_similarity(mirrored):
     pose, upright = stand_upright(BASE, target, mirrored)
     assert np.allclose(pose, similarity(BASE, target, mirrored))
     assert np.allclose(transform(pose, upright), target)
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_weight_counts_as_so_many_copies_of_a_point(mirrored):
+    target = posed(BASE, np.random.default_rng(1)) + np.random.default_rng(2).normal(size=BASE.shape)
+    weights = np.arange(len(BASE), dtype=np.float32) % 4
+    copies = np.repeat(np.arange(len(BASE)), weights.astype(int))
+    expected = similarity(BASE[copies], target[copies], mirrored)
+    assert np.allclose(weighted_similarity(BASE, target, weights, mirrored), expected, rtol=1e-10)
 
 
 def test_procrustes_recovers_a_planted_mean_despite_missing_points():

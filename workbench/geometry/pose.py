@@ -56,15 +56,16 @@ def weighted_similarity(
     source: np.ndarray, target: np.ndarray, weights: np.ndarray, mirrored: bool = False
 ) -> np.ndarray:
     """As `similarity`, where each point counts by its weight (n,)."""
-    source_centre = weights @ source / weights.sum()
-    target_centre = weights @ target / weights.sum()
-    roots = np.sqrt(weights)[:, None]
-    # With their opposites the scaled points stay centred, so that only the turn and scaling are found.
-    sources = (source - source_centre) * roots
-    targets = (target - target_centre) * roots
-    pose = similarity(np.vstack([sources, -sources]), np.vstack([targets, -targets]), mirrored)
-    pose[:2, 2] = target_centre - pose[:2, :2] @ source_centre
-    return pose
+    if mirrored:
+        return weighted_similarity(reflected(source, True), target, weights) * (1, -1, 1)
+    sources = as_complex(source)
+    targets = as_complex(target)
+    shares = weights / weights.sum(dtype=np.float64)
+    source_centre = complex(shares @ sources)
+    centred = sources - source_centre
+    weighted = shares * centred
+    factor = complex(np.vdot(weighted, targets) / np.vdot(weighted, centred))
+    return _matrix(factor, complex(shares @ targets) - factor * source_centre)
 
 
 def invert(pose: np.ndarray) -> np.ndarray:

@@ -38,6 +38,9 @@ _COMMANDS: dict[str, Callable[..., None]] = {
 }
 # New objects between collections. Python's 700 has it sweep the libraries over and over as they load.
 _YOUNG_OBJECTS = 50_000
+_LOADED_OBJECTS = (
+    400_000  # before the first collection: a few more than a command's libraries make, which all live
+)
 
 
 def workbench(
@@ -78,7 +81,8 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit. What the user can put right becomes one sentence and exit status 1."""
     if arguments is None:  # the process is ours
         _write_utf8()
-        gc.set_threshold(_YOUNG_OBJECTS)
+        gc.set_threshold(_LOADED_OBJECTS)
+        gc.callbacks.append(lambda *_: gc.set_threshold(_YOUNG_OBJECTS))
         atexit.register(gc.freeze)  # nothing need be swept on the way out
     log = logging.getLogger("workbench")
     handler = logging.StreamHandler()

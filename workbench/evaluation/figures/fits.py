@@ -104,7 +104,7 @@ def annotation(figure: Figure, pixels: np.ndarray, example: Example, scheme: Sch
     names = [str(number + 1) for number in range(len(scheme))] if is_crowded else scheme.names
     outline = [withStroke(linewidth=2, foreground="#101010")]
     for index in range(0, len(scheme), 1 + len(scheme) // _MOST_NAMES):
-        place = example.points[index, ::-1]
+        place = tuple(example.points[index, ::-1])
         axes.annotate(
             names[index], place, (4, 4), textcoords="offset points", color="white", path_effects=outline
         )

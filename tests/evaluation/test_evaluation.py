@@ -115,7 +115,7 @@ def test_only_placed_points_are_scored_and_corrections_are_called_that(spots, tm
     header, [row] = comparison_table([result])
     assert row[header.index("Points (placed)")] == "28"
     report.write_report(tmp_path / "r.html", images, [result])
-    assert result.notes[1] in (tmp_path / "r.html").read_text()
+    assert result.notes[1] in (tmp_path / "r.html").read_text(encoding="utf-8")
     with pytest.raises(WorkbenchError, match="no placed point"):
         workbench.evaluate(spots.subset(unseen), PAPER)
 
@@ -306,7 +306,7 @@ def test_two_landmarks_are_evaluated_checked_and_reported(spots, tmp_path):
     assert result.summary()["point_error_mean"] < 2
     assert result.summary()["appearance_error_mean"] is None
     report.write_report(tmp_path / "r.html", images, [result])
-    assert "<td>none</td>" in (tmp_path / "r.html").read_text()
+    assert "<td>none</td>" in (tmp_path / "r.html").read_text(encoding="utf-8")
     planted = images[3].with_points(1, images[3].points[1] + 15, State.PLACED)
     [worst] = checks.check(images.subset([*images.examples[:3], planted, *images.examples[4:]]), recipe)
     assert (worst.key, worst.landmark) == (planted.key, scheme.names[1])
@@ -362,7 +362,7 @@ def test_the_report_is_whole_and_names_stay_text(spots, result, tmp_path):
         result, title="<script>", outcomes=[replace(result.outcomes[0], key=Key(name)), *result.outcomes[1:]]
     )
     report.write_report(tmp_path / "r.html", replace(spots, root=tmp_path, name="<i>"), [hostile, result])
-    page = (tmp_path / "r.html").read_text()
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "&lt;b onclick=x&gt;&amp;.png" in page
     assert not any(raw in page for raw in ("<script", "<b ", "<i>", 'src="http', str(tmp_path)))
     assert all(

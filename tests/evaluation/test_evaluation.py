@@ -13,6 +13,7 @@ from matplotlib.font_manager import fontManager
 from PIL import Image
 
 import workbench
+from tests.systems import ON_WINDOWS
 from workbench import Recipe, WorkbenchError
 from workbench.api import Example, Key, State, object_size
 from workbench.data.subjects import subject_pattern
@@ -356,14 +357,14 @@ def test_figures_save_and_a_name_is_not_mathematics(result, tmp_path, suffix, ma
 
 
 def test_the_report_is_whole_and_names_stay_text(spots, result, tmp_path):
-    name = "<b onclick=x>&.png"
+    name = "'&lt;b.png" if ON_WINDOWS else "<b onclick=x>&.png"  # Windows allows no < in a name
     shutil.copy(spots.path(spots[0].key), tmp_path / name)
     hostile = replace(
         result, title="<script>", outcomes=[replace(result.outcomes[0], key=Key(name)), *result.outcomes[1:]]
     )
     report.write_report(tmp_path / "r.html", replace(spots, root=tmp_path, name="<i>"), [hostile, result])
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
-    assert "&lt;b onclick=x&gt;&amp;.png" in page
+    assert ("&#x27;&amp;lt;b.png" if ON_WINDOWS else "&lt;b onclick=x&gt;&amp;.png") in page
     assert not any(raw in page for raw in ("<script", "<b ", "<i>", 'src="http', str(tmp_path)))
     assert all(
         part in page

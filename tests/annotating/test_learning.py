@@ -4,6 +4,7 @@ import re
 import shutil
 from contextlib import closing
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ import workbench
 from tests.annotating.test_loop import drag, visit
 from workbench.annotating import details, schemes
 from workbench.annotating.assistant import status, trainer
+from workbench.annotating.assistant.quality import does_better
 from workbench.annotating.assistant.storage import model_bytes
 from workbench.annotating.workspace import Workspace
 from workbench.api import Key, Scheme, State, WorkbenchError, object_size
@@ -203,6 +205,14 @@ def test_a_loaded_model_gives_way_only_to_a_better_one(spot_folder, opened):
     load(workspace, model_of(np.array([9, 0])), "askew.aam")  # whose landmarks mean other places
     workspace.jobs.finish()
     assert learner.model is learner.own
+
+
+@pytest.mark.parametrize(
+    ("count", "error", "wins"), [(2, 1.9, False), (2, 1.2, True), (4, 2.2, False), (5, 2.2, True)]
+)
+def test_a_model_of_fewer_images_must_be_clearly_better(count, error, wins):
+    own = SimpleNamespace(example_count=count, held_out_error=error / 400)
+    assert does_better(own, SimpleNamespace(example_count=5), 2.6 / 400) == wins
 
 
 def test_untouched_proposals_are_offered_for_renewal_by_a_better_model(spot_folder, opened):

@@ -66,4 +66,9 @@ def does_better(own: Model, loaded: Model, loaded_error: float | None) -> bool:
     own_error = own.held_out_error
     if loaded_error is None:  # it learned from these very images
         return own.example_count >= loaded.example_count
-    return loaded_error > (MISS if own_error is None else own_error)
+    if own_error is None:
+        return loaded_error > MISS
+    # An error that is measured on a few images is rough, and points that were accepted make it look smaller. So a
+    # model of fewer images must win by a margin, which is 70% with two images and 20% with 25.
+    margin = own.example_count**-0.5 if own.example_count < loaded.example_count else 0.0
+    return loaded_error > (1 + margin) * own_error

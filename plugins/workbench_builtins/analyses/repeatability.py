@@ -27,7 +27,7 @@ from workbench.api import (
     units_of,
 )
 from workbench_builtins.analyses.agreement import Agreement, LandmarkErrors, MeasurementAgreement
-from workbench_builtins.analyses.common import PermutationTest, answer
+from workbench_builtins.analyses.common import SIGNIFICANT, PermutationTest, answer
 from workbench_builtins.analyses.figures import WIDTH, component_axes, height_of, measurement_panels
 from workbench_builtins.analyses.methods import methods_of
 
@@ -91,6 +91,12 @@ class Repeatability(PermutationTest):
                 list(passes.measurements),
                 passes.draw_differences,
             )
+        notes = [f"The second pass is {other.name}. {second.census}", *alignment.notes, *errors.notes]
+        least_p = 2.0 ** (1 - len(first.examples))  # the passes can be exchanged in only so many ways
+        if least_p > SIGNIFICANT:
+            notes.append(
+                f"With so few specimens, p stays above {SIGNIFICANT} however much the passes differ."
+            )
         return Findings(
             first.census,
             f"The repeatability of shape is {agreement.repeatability:.3f}. "
@@ -112,7 +118,7 @@ class Repeatability(PermutationTest):
             },
             tables=tables,
             figures=figures,
-            notes=[f"The second pass is {other.name}. {second.census}", *alignment.notes, *errors.notes],
+            notes=notes,
             **methods_of(
                 first.census,
                 alignment,

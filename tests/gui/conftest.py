@@ -8,6 +8,7 @@ from qtpy.QtWidgets import QApplication, QDialog
 
 from tests.annotating.trained_once import trained_once  # noqa: F401
 from tests.gui.user import User
+from workbench.annotating.assistant.learner import Learner
 
 _SPARE = []  # the last test's user, whose window the next one goes on with, since a new one takes two seconds
 
@@ -28,6 +29,19 @@ def close_windows():
     _SPARE.clear()
     napari.Viewer.close_all()
     collect()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_collection():
+    """Keeps all that is imported by now out of `collect`, which would spend half a second on it after each test."""
+    collect()
+    gc.freeze()
+
+
+@pytest.fixture
+def no_learning(monkeypatch):
+    """For a test that needs no proposals. Each of its edits would have a model trained."""
+    monkeypatch.setattr(Learner, "learn", lambda *_, **__: None)
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ With --review, each scene's tabs also go to a folder at two sizes and in both th
 import argparse
 import tempfile
 from dataclasses import replace
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 from unittest.mock import Mock, patch
 
@@ -115,7 +115,7 @@ def states(studio):
         low, high = (
             me.canvas.mapTo(me.window, me.on_screen(each)) for each in (points.min(0), points.max(0))
         )
-        box = low.x() - 75, low.y() - 40, high.x() + 65, high.y() + 30
+        box = low.x() - 75, low.y() - 40, high.x() + 58, high.y() + 30
         studio.picture().crop(box).save(IMAGES / "states.jpg", quality=90, subsampling=0, optimize=True)
 
 
@@ -129,8 +129,11 @@ def measuring(studio):
     at = dict(zip(me.session.scheme.names, me.session.saved.points, strict=True))
     me.press("New curve…")
     me.answer(name="margin", start="tip", end="right upper tip", semilandmarks=12)
-    for name in ("tip", "right upper sinus", "right upper tip"):
-        me.click(at[name])
+    me.click(at["tip"])
+    for start, end in pairwise(at[name] for name in ("tip", "right upper sinus", "right upper tip")):
+        down, across = end - start
+        me.click((start + end) / 2 + 0.13 * np.array([-across, down]))  # the margin bulges
+        me.click(end)
     for kind, fields in (
         ("distance", {"name": "length", "start": "base", "end": "tip"}),
         ("angle", {"name": "spread", "start": "left lower tip", "vertex": "base", "end": "left upper tip"}),
@@ -139,6 +142,10 @@ def measuring(studio):
         me.press("Add…")
         assert not me.answer(**fields)
     me.key("Esc")
+    me.pause(0.5)
+    camera = me.viewer.scene.camera
+    camera.center = (0, *at["midrib fork"])
+    camera.zoom *= 1.6
     studio.capture("measure")
 
     me = studio.open("heart")

@@ -22,6 +22,7 @@ from workbench.testing import harness
 SHIFT, CONTROL = Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlModifier
 
 
+@pytest.mark.usefixtures("no_learning")
 def test_place_train_fit_close_and_reopen(user, spot_folder):
     (spot_folder / "landmarks.csv").unlink()
     me = user(spot_folder)
@@ -132,6 +133,7 @@ def test_naparis_own_menus_lose_nothing(user, spot_folder, tmp_path):
     assert len((tmp_path / "points.csv").read_text().splitlines()) == 9
 
 
+@pytest.mark.usefixtures("no_learning")
 def test_a_dropped_file_is_previewed_then_imported_and_can_be_undone(user, spot_folder):
     me = user(spot_folder)
     images, before = me.session.project.image_set().annotated(), me.session.saved
@@ -163,6 +165,7 @@ def test_a_dropped_file_is_previewed_then_imported_and_can_be_undone(user, spot_
         assert np.array_equal(me.session.saved.points, before.points)
 
 
+@pytest.mark.usefixtures("no_learning")
 def test_a_drop_changes_project_only_when_that_is_agreed(user, spot_folder, tmp_path):
     me, other = user(spot_folder), another_folder(tmp_path)
     me.drop(spot_folder / "s3.png")
@@ -177,6 +180,7 @@ def test_a_drop_changes_project_only_when_that_is_agreed(user, spot_folder, tmp_
     assert me.session.key.image == "a.png"
 
 
+@pytest.mark.usefixtures("no_learning")
 def test_what_is_saved_is_what_its_name_says_and_replaces_no_work(user, spot_folder, monkeypatch):
     me, source = user(spot_folder), (spot_folder / "landmarks.csv").read_bytes()
 
@@ -187,7 +191,7 @@ def test_what_is_saved_is_what_its_name_says_and_replaces_no_work(user, spot_fol
     me.press("Export…")
     first = (spot_folder / "out.tps").read_text()
     assert first.startswith("LM=8")
-    choose("many", "pts (*)")
+    choose("many", "iBUG .pts files (*)")
     me.press("Export…")
     assert len(list((spot_folder / "many").glob("*.pts"))) == 5
 
@@ -212,6 +216,7 @@ def test_what_is_saved_is_what_its_name_says_and_replaces_no_work(user, spot_fol
     )
 
 
+@pytest.mark.usefixtures("no_learning")
 def test_sweep_compare_and_open_the_worst_fit(user, spot_folder, tmp_path, monkeypatch):
     me = user(spot_folder)
     panel = me.tab("Compare")
@@ -308,6 +313,7 @@ def test_exploring_a_model(user, spot_folder, monkeypatch):
     assert dock.isVisible()
 
 
+@pytest.mark.usefixtures("no_learning")
 def test_explore_shows_the_points_as_they_are_now(user, spot_folder):
     me = user(spot_folder)
     me.session.edit("Plant", me.session.saved.with_points(6, me.session.saved.points[6] + 25, State.PLACED))
@@ -325,6 +331,7 @@ def test_explore_shows_the_points_as_they_are_now(user, spot_folder):
     assert shown[0] < spoiled / 2
 
 
+@pytest.mark.usefixtures("no_learning")
 def test_every_tab_works_with_two_landmarks(user, spot_folder):
     rows = (spot_folder / "landmarks.csv").read_text().splitlines()
     (spot_folder / "landmarks.csv").write_text("\n".join([rows[0], *rows[1::4]]))
@@ -347,6 +354,7 @@ def test_every_tab_works_with_two_landmarks(user, spot_folder):
     assert "no texture" in me.tab("Explore").plot.figure.texts[0].get_text()
 
 
+@pytest.mark.usefixtures("no_learning")
 def test_a_suspect_is_opened_repaired_or_dismissed(user, spot_folder):
     me = user(spot_folder)
     me.session.edit("Plant", me.session.saved.with_points(6, (110, 20), State.PLACED))
@@ -375,6 +383,7 @@ def test_a_suspect_is_opened_repaired_or_dismissed(user, spot_folder):
     assert panel.table.item(0, 0).text().startswith("s0.png")
 
 
+@pytest.mark.usefixtures("no_learning")
 def test_cancelling_and_closing_in_mid_run_leave_nothing_behind(user, spot_folder):
     me = user(spot_folder)
     panel = me.tab("Compare")

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import count
 
 import numpy as np
+from PIL import ImageOps
 
 from workbench.annotating.session import Session
 from workbench.data.example import State
@@ -168,6 +169,6 @@ def reference_picture(images: ImageSet) -> Reference | None:
     except WorkbenchError:
         return own
     file = io.BytesIO()
-    picture.save(file, "PNG", compress_level=1)
+    ImageOps.autocontrast(picture, preserve_tone=True).save(file, "PNG", compress_level=1)
     places = zip(images.scheme.names, transform(pose, best.points).tolist(), best.confirmed, strict=True)
     return Reference(png=file.getvalue(), points={name: place for name, place, known in places if known})

@@ -217,8 +217,6 @@ class Analysis(Component):
     """
 
     kind = "analysis"
-    display_name: ClassVar[str] = ""
-    """What the window calls it, if not its `name`."""
     needs_tracks: ClassVar[bool] = False
     """Whether it follows objects through the frames of a video. The window then offers it first for one."""
     proposals: bool = Field(

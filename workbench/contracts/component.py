@@ -24,6 +24,8 @@ class Component(Options):
 
     kind: ClassVar[str]
     name: ClassVar[str]
+    display_name: ClassVar[str] = ""
+    """What the window calls an analysis, or a format that it exports, if not by its `name`."""
     api_version: ClassVar[int] = API_VERSION
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from workbench.contracts.component import Component
 from workbench.contracts.options import Options
 from workbench.contracts.read_options import ReadOptions
 from workbench.errors import WorkbenchError
@@ -22,6 +23,11 @@ _ADVICE = {
     "--skip-bad leaves out": "Import leaves out",
     "`analyse` takes them as they are; so does --units pixels": "to take them as they are, say --units pixels",
 }
+
+
+def window_name(component: type[Component]) -> str:
+    """What a list calls a component. A display name is not inherited, or a plugin's subclass would share it."""
+    return str(vars(component).get("display_name") or component.name.capitalize())
 
 
 def label_of(options: type[Options], name: str) -> str:

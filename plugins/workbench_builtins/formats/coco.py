@@ -54,6 +54,7 @@ class Coco(Format):
     """COCO keypoints, with names and skeleton."""
 
     name = "coco"
+    display_name = "COCO keypoints"
     suffixes = (".json",)
     holds = Holds.NAMES | Holds.PATHS | Holds.MISSING | Holds.OBJECTS | Holds.OBJECT_NAMES | Holds.LABELS
     frame_folder = "frames"

@@ -44,6 +44,7 @@ class Cvat(Format):
     """CVAT's XML 1.1: skeletons and points, on images or in tracks. Lines and outlines come as curves."""
 
     name = "cvat"
+    display_name = "CVAT XML"
     suffixes = (".xml",)
     holds = Holds.NAMES | Holds.PATHS | Holds.MISSING | Holds.OBJECTS | Holds.LABELS | Holds.CURVES
     own_details = "CVAT's labels and marks of occlusion"

@@ -30,6 +30,7 @@ class DeepLabCut(Format):
     """DeepLabCut's table of labels or predictions, for one animal or several."""
 
     name = "dlc"
+    display_name = "DeepLabCut labels"
     suffixes: ClassVar[tuple[str, ...]] = TABLES
     holds = Holds.NAMES | Holds.MISSING | Holds.OBJECTS | Holds.OBJECT_NAMES
     folder_form = "dlc-project"
@@ -77,6 +78,7 @@ class DeepLabCutStore(DeepLabCut):
     """DeepLabCut's .h5 table of labels or predictions. Reading it runs no code."""
 
     name = "dlc-h5"
+    display_name = "DeepLabCut labels as HDF5"
     suffixes = (".h5",)
     folder_form = ""
 

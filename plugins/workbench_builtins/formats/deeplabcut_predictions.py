@@ -18,6 +18,7 @@ class DeepLabCutPredictions(DeepLabCut):
     """DeepLabCut's table of predictions, with a row for each frame of a video, or for each of some pictures."""
 
     name = "dlc-predictions"
+    display_name = "DeepLabCut predictions"
     holds = DeepLabCut.holds | Holds.STATES | Holds.FRAMES
     folder_form = ""
     frame_folder = ""
@@ -83,6 +84,7 @@ class DeepLabCutPredictionStore(DeepLabCutPredictions, DeepLabCutStore):
     """DeepLabCut's .h5 table of predictions, which movement and other tools of analysis read."""
 
     name = "dlc-predictions-h5"
+    display_name = "DeepLabCut predictions as HDF5"
     suffixes = DeepLabCutStore.suffixes
 
     def save_rows(

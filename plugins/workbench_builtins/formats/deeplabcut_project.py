@@ -65,6 +65,7 @@ class DeepLabCutProject(Format):
     """A DeepLabCut project, with its skeleton. It is written as a folder that has copies of the frames."""
 
     name = "dlc-project"
+    display_name = "DeepLabCut project folder"
     suffixes = (".yaml",)
     holds = Holds.NAMES | Holds.PATHS | Holds.MISSING | Holds.FRAMES | Holds.OBJECTS | Holds.OBJECT_NAMES
     bundle = True

@@ -16,6 +16,7 @@ class Dlib(Format):
     """dlib's imglab XML, as used to train shape predictors."""
 
     name = "dlib"
+    display_name = "dlib XML"
     suffixes = (".xml",)
     holds = Holds.NAMES | Holds.MISSING | Holds.OBJECTS
     own_labels = ("label",)

@@ -65,6 +65,7 @@ class Ljson(Format):
     """menpo's .ljson, with its connections and labels."""
 
     name = "ljson"
+    display_name = "menpo .ljson files"
     suffixes = (".ljson",)
     per_image = True
     holds = Holds.NAMES | Holds.PATHS | Holds.MISSING

@@ -27,6 +27,7 @@ class MorphoJ(Format):
     """MorphoJ's rows of a name and coordinates, with or without its headings."""
 
     name = "morphoj"
+    display_name = "MorphoJ"
     suffixes = (".txt", ".csv", ".tsv", ".xlsx")
 
     def sniff(self, file: AnnotationFile) -> bool:

@@ -61,6 +61,7 @@ class NativeTable(Format):
     """The native table, with the columns image, landmark, x and y."""
 
     name = "csv"
+    display_name = "Table with a row a point"
     suffixes = TABLES
     native = True
     streams = True

@@ -24,6 +24,7 @@ class Ntsys(Format):
     """An NTSYS matrix: a row a specimen, or one specimen with a row a landmark. y counts up, as in TPS."""
 
     name = "nts"
+    display_name = "NTSYS"
     suffixes = (".nts",)
     holds = Holds.MISSING
     y_up = True

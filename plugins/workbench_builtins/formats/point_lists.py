@@ -39,6 +39,7 @@ class Pts(Format):
     """iBUG and 300-W .pts files, which count pixels from 1."""
 
     name = "pts"
+    display_name = "iBUG .pts files"
     suffixes = (".pts",)
     per_image = True
     first_pixel = 1
@@ -67,6 +68,7 @@ class Asf(Format):
     """Shape files of the IMM faces and the AAM-API, with their paths."""
 
     name = "asf"
+    display_name = "IMM .asf files"
     suffixes = (".asf",)
     per_image = True
     relative = True

@@ -50,6 +50,7 @@ class Sleap(Format):
     """A SLEAP project, with its skeleton and tracks. Predictions are proposals."""
 
     name = "slp"
+    display_name = "SLEAP project"
     suffixes = (".slp",)
     holds = (
         Holds.NAMES

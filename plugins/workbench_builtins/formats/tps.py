@@ -17,6 +17,7 @@ class Tps(Format):
     """TPS files of geometric morphometrics, with curves and scales."""
 
     name = "tps"
+    display_name = "TPS"
     suffixes = (".tps",)
     holds = Holds.MISSING | Holds.OBJECTS | Holds.SCALE | Holds.CURVES
     own_labels = tuple(LABELS.values())

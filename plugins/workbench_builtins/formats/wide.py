@@ -87,6 +87,7 @@ class WideTable(Format):
     """A table with a row an object: x1, y1, x2 and so on, in any order."""
 
     name = "wide"
+    display_name = "Table with a row a specimen"
     suffixes = TABLES
     holds = ~(Holds.PATHS | Holds.MIRROR_PAIRS | Holds.CURVES | Holds.STATES)
 

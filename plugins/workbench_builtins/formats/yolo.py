@@ -68,6 +68,7 @@ class Yolo(Format):
     """YOLO pose. It is written as a folder that has copies of the images, split for training."""
 
     name = "yolo"
+    display_name = "YOLO pose folder"
     suffixes = (".yaml", ".yml", ".txt")
     holds = Holds.NAMES | Holds.PATHS | Holds.MIRROR_PAIRS | Holds.MISSING | Holds.FRAMES | Holds.OBJECTS
     own_labels = ("category",)

@@ -42,7 +42,7 @@ def which_model(learner: Learner) -> str:
     if model is learner.loaded:
         state = "until this project's own does better" if learner.learns else "and learning is off"
         return f"Proposing with {learner.choices.loaded_name}, from {count}, {state}."
-    name = "a quick model without the network" if trainer.is_stand_in else "this project's model"
+    name = "a quick, simpler model" if trainer.is_stand_in else "this project's model"
     if learner.choices.recipe:
         name += f" ({setting_in_words(learner.recipe.title())})"
     held_out = f", with {trainer.held_out:.0%} held out" if trainer.held_out else ""
@@ -112,7 +112,8 @@ def next_step(learner: Learner) -> str:
     if not following and session.saved.finished:
         return "Every image is done. Look for mistakes in Check, then export or analyse."
     if finished < ENOUGH_TO_BEGIN and not (learner.loaded or learner.choices.sources):
-        return f"Finish about five images, and the model does the rest. You have {finished}."
+        so_far = f" You have finished {finished}." if finished else ""
+        return f"Finish about five images, and the model does the rest.{so_far}"
     if (
         learner.choices.proposed_by
         and following

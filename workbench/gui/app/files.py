@@ -17,7 +17,7 @@ from workbench.data.kept_examples import MODEL_SUFFIX
 from workbench.data.project import FILE_NAME, SUFFIX, Project
 from workbench.errors import WorkbenchError
 from workbench.gui.app import exchanges, napari_layers, team
-from workbench.gui.messages import Action, log
+from workbench.gui.messages import Action, log, window_name
 from workbench.gui.panels.sections.model import choose_model, offer_model, save_model
 from workbench.gui.widgets.questions import ask, ask_for_name, ask_to_open, confirm
 from workbench.io.outputs import OverwriteError, SourceError, output_format
@@ -106,7 +106,11 @@ class Files:
         self._viewer.layers.selection.active = active  # or clicks would no longer reach the points
 
     def _offer_project(self, path: Path) -> None:
-        question = f"Close {self._required().project.root.name}, and open {path.name}?"
+        here = self._required().project.root.name
+        if path.is_dir():
+            question = f"Close {here}, and open {path.name}?"
+        else:
+            question = f"Open {team.name_of(path)} in place of {here}, or add its work to {here}?"
         if path.is_dir() and not (path / FILE_NAME).exists():
             question += f" This writes {FILE_NAME} in that folder."
         answer = ask(self._window, question, [_OPEN] if path.is_dir() else [_OPEN, _MERGE])
@@ -216,16 +220,15 @@ class Files:
 
     def choose_export(self) -> None:
         """Ask for a name and a format, and export the annotations."""
+        writers = {window_name(type(each)): each for each in formats() if each.can_write()}
         # A name with no suffix is a folder, for the formats that write several files.
         kinds = {
-            each.name: "" if each.per_image or each.bundle else each.suffixes[0]
-            for each in formats()
-            if each.can_write()
+            kind: "" if each.per_image or each.bundle else each.suffixes[0] for kind, each in writers.items()
         }
         suggestion = self._required().project.root / "export"
         if chosen := ask_for_name(self._window, "Export the annotations", suggestion, kinds):
             path, kind = chosen
-            self.export(path if path.suffix else path.with_suffix(kinds[kind]), kind)
+            self.export(path if path.suffix else path.with_suffix(kinds[kind]), writers[kind].name)
 
     def export(self, path: Path, preferred: str | None = None) -> bool:
         """Write the project in the format that the name says, or else `preferred`. False if the user declines."""

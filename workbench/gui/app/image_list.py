@@ -175,7 +175,7 @@ class ImageList(QWidget):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self.setStyleSheet(STYLE)  # before any column is measured
+        self.setStyleSheet(STYLE)
         self.workspace = workspace
         self.session = session = workspace.session
         self._summaries = Summaries(session)

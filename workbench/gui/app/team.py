@@ -39,14 +39,19 @@ def ask_for_user_name(window: QWidget, workspace: Workspace | None) -> None:
     Question(window, "Your name", take).open()
 
 
+def name_of(path: Path) -> str:
+    """What to call a file. Projects mostly have one name, and their folders tell them apart."""
+    return f"the project in {path.parent.name}" if path.name == FILE_NAME else path.name
+
+
 def import_annotations(window: QWidget, workspace: Workspace, path: Path, images: ImageSet) -> None:
     """Take in what was read from `path`, as one step of undo. Where both have points, the user says whose to keep."""
     plan = plan_import(workspace.project, images)
     answer: str | None = _REPLACE
     if plan.replaced:
         question = (
-            f"{path.name} would move or remove {plan.replaced} of the points that are in this project, "
-            f"on {len(plan.replaced_in)} of its images. Its other work is added in any case."
+            f"On {len(plan.replaced_in)} of your images, {name_of(path)} would move or remove {plan.replaced} of the "
+            "points. Whose shall be kept? Its other work is added in any case."
         )
         answer = ask(window, question, [_BOTH, _KEEP, _REPLACE])
     if answer is None:
@@ -57,21 +62,20 @@ def import_annotations(window: QWidget, workspace: Workspace, path: Path, images
         change = plan.replacing if answer == _REPLACE else plan.adding
         workspace.session.apply(change)
         count = len(change.examples)
-        said = "" if change.empty else f"Imported {count} examples from {path.name}. Undo takes it back."
+        said = "" if change.empty else f"Imported {count} examples from {name_of(path)}. Undo takes it back."
     mark_imported(workspace.project, images)
     workspace.session.go_to(workspace.session.key)
-    log.info("%s", said or f"{path.name} has nothing new.")
+    log.info("%s", said or f"There is nothing new in {name_of(path)}.")
 
 
 def _keep_both(workspace: Workspace, plan: ImportPlan, path: Path) -> str:
     """Merge, and return what to say of it."""
-    # Projects mostly have one name, and their folders tell them apart.
     source = path.parent.name if path.name == FILE_NAME else path.stem
     merge = keeping_both(workspace.project, plan, source)
     workspace.session.apply(merge.change)
     if merge.change.empty:
         return ""
-    said = f"Added {merge.added} examples from {path.name}."
+    said = f"Added {merge.added} examples from {name_of(path)}."
     if merge.repeated:
         said += f" The {merge.repeated} that you both did are now the pass '{merge.pass_name}'; compare it in Check."
     if merge.copied:

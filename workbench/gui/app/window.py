@@ -184,6 +184,7 @@ class Workbench(QWidget):
             if action:
                 # Later, since the program that the file came from waits for as long as a drop lasts.
                 QTimer.singleShot(0, partial(attempt, action))
+                self.viewer.status = "Ready"  # in place of napari's advice on opening it as a layer
             return action is not None
         # A click on a button gives the keyboard to napari's window, where none of our keys would act.
         if event.type() == QEvent.Type.FocusIn and watched is self._window and self.workspace:

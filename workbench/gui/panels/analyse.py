@@ -21,7 +21,7 @@ from workbench.contracts.component import errors_attributed_to
 from workbench.errors import WorkbenchError
 from workbench.evaluation.figures.style import say
 from workbench.gui.canvas.canvas import Canvas
-from workbench.gui.messages import attempt, in_window_words, log
+from workbench.gui.messages import attempt, in_window_words, log, window_name
 from workbench.gui.panels.panel import Panel
 from workbench.gui.widgets.analysis_form import AnalysisForm
 from workbench.gui.widgets.controls import (
@@ -78,7 +78,7 @@ class AnalysePanel(Panel):
         self._print_size = PrintSize()  # as last saved
         self._settling = QTimer(self, singleShot=True, interval=_SETTLING, timeout=self._run)
 
-        choices = [(kind.display_name or name.capitalize(), name) for name, kind in _analyses().items()]
+        choices = [(window_name(kind), name) for name, kind in _analyses().items()]
         self.analysis = drop_down(lambda: choices, self._keep_choice, value=self._usual())
         self.about = sentence()
         self._options = stack()
@@ -288,7 +288,7 @@ class AnalysePanel(Panel):
                 under = width > _WIDE_SHAPE * height
                 self._split.setOrientation(Qt.Orientation.Vertical if under else Qt.Orientation.Horizontal)
                 self.grid.show()
-                self._split.setSizes([self.width(), self.width(), 0])  # equal shares
+                self._split.setSizes([2 * self.width(), self.width(), 0])  # the plot keeps two thirds
                 self._grid_controls.show()
             self.deformation = deformation
             self._show_grid()

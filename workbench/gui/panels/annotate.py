@@ -53,8 +53,9 @@ class ReferenceView(QWidget):
         """Paint the picture as large as fits, with its points."""
         with QPainter(self) as painter:
             if not self.reference or self._picture.isNull():
+                painter.setOpacity(0.7)
                 painter.drawText(
-                    self.rect(),
+                    self.rect().adjusted(16, 0, -16, 0),
                     Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap,
                     "A picture of your first image will show which point is next.",
                 )

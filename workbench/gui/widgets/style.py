@@ -20,5 +20,6 @@ QScrollBar::left-arrow:horizontal, QScrollBar::right-arrow:horizontal { image: n
 QAbstractScrollArea::corner { background: transparent }
 QPushButton { padding: 4px 8px; border-radius: 3px }
 QPushButton:disabled { padding: 3px 7px }
+QDialogButtonBox { dialogbuttonbox-buttons-have-icons: 0 }
 QProgressBar::chunk { background: #903d9be9 }
 """

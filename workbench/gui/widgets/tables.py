@@ -6,9 +6,12 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QPainter, QPaintEvent
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView, QTableWidget, QTableWidgetItem
 
+from workbench.gui.widgets.style import STYLE
+
 
 def as_list(view: QTableView) -> None:
     """Make a table read as a compact list of rows."""
+    view.setStyleSheet(STYLE)  # at once, since columns may be measured before the table is in the window
     view.verticalHeader().hide()
     view.verticalHeader().setDefaultSectionSize(view.fontMetrics().height() + 6)
     view.horizontalHeader().setStretchLastSection(True)

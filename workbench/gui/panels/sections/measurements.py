@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
+from qtpy.QtWidgets import QHeaderView
+
 from workbench.annotating import schemes
 from workbench.annotating.session import Session
 from workbench.data.measurement import Measurement
@@ -11,6 +13,8 @@ from workbench.gui.canvas.canvas import Canvas
 from workbench.gui.widgets.controls import NOTHING, Question, beside, drop_down, labelled, push, stack, tick
 from workbench.gui.widgets.tables import TextTable
 from workbench.morphometrics.measurements import measure
+
+_DEFINITION = 2  # its column
 
 Definition = Callable[..., None]
 """A typed function whose arguments the user is asked for, and which adds the measurement."""
@@ -42,6 +46,8 @@ class MeasurementsSection:
             ["Name", "On this image", "Definition"],
             "Add a distance, an angle or an area, and it is taken on every image.",
         )
+        self.table.setWordWrap(True)
+        self.table.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.kind = drop_down(lambda: list(self._kinds))
         self.widget = stack(
             self.table,
@@ -55,7 +61,8 @@ class MeasurementsSection:
         scheme = self.session.scheme
         values = measure(scheme, self.session.example, with_errors=True)
         self.table.show_rows(
-            [(each.name, str(values[each.name]), each.definition) for each in scheme.measurements]
+            [(each.name, str(values[each.name]), each.definition) for each in scheme.measurements],
+            wide=_DEFINITION,
         )
 
     def _set_drawn(self, drawn: bool) -> None:

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
@@ -26,6 +27,20 @@ PLACE = st.tuples(st.integers(0, 127), st.integers(0, 143))
 @cache
 def model():
     return workbench.train(harness.images(), workbench.Recipe.preset("paper").set({"search.size": 40}))
+
+
+@pytest.fixture(autouse=True)
+def scanned_once(monkeypatch):
+    """The locator scans each image only once, or scanning would take most of the time."""
+    detect, rounds = workbench.Model._detect, {}
+
+    def remembered(model, image, *arguments, **keywords):
+        key = image.pixels.tobytes(), repr((arguments, keywords))
+        if key not in rounds:
+            rounds[key] = list(detect(model, image, *arguments, **keywords))
+        return iter(rounds[key])
+
+    monkeypatch.setattr(workbench.Model, "_detect", remembered)
 
 
 class Annotating(RuleBasedStateMachine):

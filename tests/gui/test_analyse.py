@@ -5,25 +5,11 @@ import pytest
 from qtpy.QtWidgets import QApplication, QFileDialog
 
 import workbench
-import workbench_samples
-from workbench.annotating.assistant.learner import Learner
 from workbench.api import State
 from workbench.gui.widgets.analysis_form import AnalysisForm
 from workbench.registry import installed
 
-
-@pytest.fixture(autouse=True)
-def no_training(monkeypatch):
-    """Statistics need no model, and proposals would change the counts."""
-    monkeypatch.setattr(Learner, "learn", lambda *_, **__: None)
-
-
-def test_a_video_opens_on_its_motion(user, tmp_path):
-    me = user(workbench_samples.copy("beetles", tmp_path / "beetles"))
-    panel = me.tab("Analyse")
-    assert panel.analysis.value == "motion"
-    landmarks = panel.form.fields["landmark"].choices
-    assert landmarks == ("", *me.session.scheme.names)
+pytestmark = pytest.mark.usefixtures("no_learning")  # proposals would change the counts
 
 
 def test_a_plot_opens_specimens_shows_shapes_and_follows_the_points(user, spot_folder, tmp_path, monkeypatch):
@@ -32,6 +18,9 @@ def test_a_plot_opens_specimens_shows_shapes_and_follows_the_points(user, spot_f
     panel = me.tab("Analyse")
     assert me.workbench.tabs.geometry() == tabs  # though the dock has grown
     assert "5 placed, 0 accepted, 3 left out" in panel.census.value
+    assert any(axes.images for axes in panel.plot.figure.axes)
+    me.choose(panel.form.fields["shapes"], "grid")  # pictures are slow to draw and save
+    me.wait()
     scores = panel.result[1].tables["scores"].rows
     me.click_plot(panel.plot, *scores[3][4:6])
     assert (me.session.key.image, panel.deformation) == ("s3.png", None)

@@ -2,9 +2,12 @@
 
 from dataclasses import replace
 
+import pytest
+
 import workbench
 
 
+@pytest.mark.usefixtures("no_learning")
 def test_a_result_follows_the_scale_and_counts_points_within_a_distance(user, spot_folder):
     me = user(spot_folder)
     images = me.session.project.image_set().annotated()

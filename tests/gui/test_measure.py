@@ -6,7 +6,6 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog
 
 from tests.gui.user import LEFT, PLAIN
-from workbench.annotating.assistant.learner import Learner
 from workbench.annotating.passes import MODEL_PASS
 from workbench.api import Key, State
 from workbench.data.passes import pass_names, pass_of
@@ -19,8 +18,7 @@ RADII = (50, 35, 60)
 
 
 @pytest.fixture
-def discs(tmp_path, monkeypatch):
-    monkeypatch.setattr(Learner, "learn", lambda *_: None)  # these are traced by hand, and training is slow
+def discs(tmp_path, no_learning):
     (folder := tmp_path / "discs").mkdir()
     distances = np.linalg.norm(np.moveaxis(np.indices((200, 220)), 0, -1) - CENTRE, axis=-1)
     for number, radius in enumerate(RADII):
@@ -132,6 +130,7 @@ def test_a_curve_runs_between_its_landmarks_and_bends_when_dragged(user, discs):
     assert me.tab("Annotate").landmarks.rowCount() == 3
 
 
+@pytest.mark.usefixtures("no_learning")
 def test_a_second_pass_is_blind_and_is_compared_with_the_first(user, spot_folder):
     me = user(spot_folder)
     first = {key: each.points for key, each in me.session.project.examples.items()}

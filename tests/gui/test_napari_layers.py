@@ -16,6 +16,7 @@ from workbench.gui.app.window import Workbench
 from workbench.testing import harness
 
 
+@pytest.mark.usefixtures("no_learning")
 def test_the_plugin_opens_layers_annotates_one_and_writes(
     new_viewer, spot_folder, tmp_path, monkeypatch, qtbot
 ):

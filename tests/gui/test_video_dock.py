@@ -6,7 +6,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
 from tests import beetles
-from tests.gui.user import LEFT, User
+from tests.gui.user import LEFT
 
 SHIFT = Qt.KeyboardModifier.ShiftModifier
 
@@ -26,8 +26,8 @@ def shift_drag(view, first, last):
     QTest.mouseRelease(view, LEFT, SHIFT, end)
 
 
-def test_from_a_range_of_frames_and_zones_to_the_time_in_each(new_viewer, tmp_path):
-    me = User(new_viewer(), beetles.video(tmp_path, 0), model=beetles.model())
+def test_from_a_range_of_frames_and_zones_to_the_time_in_each(user, tmp_path):
+    me = user(beetles.video(tmp_path, 0), model=beetles.model())
     workspace = me.workbench.workspace
     shift_drag(me.workbench.video.view, 11, 0)
     me.press("Track range")
@@ -53,6 +53,8 @@ def test_from_a_range_of_frames_and_zones_to_the_time_in_each(new_viewer, tmp_pa
 
     panel = me.tab("Analyse")
     assert panel.analysis.value == "motion"
+    assert panel.form.fields["landmark"].choices == ("", *me.session.scheme.names)
+    assert "give that as “Frames a second”" in panel.plot.figure.texts[0].get_text()
     panel.form.fields["fps"].native.selectAll()
     QTest.keyClicks(panel.form.fields["fps"].native, "4")
     me.wait()

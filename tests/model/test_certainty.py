@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from workbench.api import PRESENCE, Certainty, Pins, Start, Step
+from workbench.api import CORRELATION, PRESENCE, Certainty, Pins, Start, Step
+from workbench.data.example import LIKELY
 from workbench.model.calibration import Calibration, HeldOut
 from workbench.model.fit import Fit, Status
 from workbench.model.search import Search
@@ -59,3 +60,11 @@ def test_an_unlikely_rival_does_not_move_a_point_that_may_be_hidden():
     fit = judged(Certainty(np.full(4, 2.0), 0.0, shows=np.array([1, 1, 1, 0.3])))
     rival = judged(Certainty(np.full(4, 2.0), 0.0), SQUARE[[0, 3, 2, 1]])
     np.testing.assert_array_equal(fit.rivalled_by(rival, 0.02).points, SQUARE)
+
+
+def test_points_on_a_new_background_are_not_taken_for_hidden(leaves, leaf_model):
+    """This leaf is much lighter than the wood that it lies on, and the patches of its tips match poorly."""
+    leaf = next(each for each in leaves if each.key.image == "leaf-37.jpg")
+    fit = leaf_model.fit(leaves.pixels(leaf))
+    assert fit.steps[-1].signs[CORRELATION].min() < 0.3
+    assert fit.likelihood.min() > LIKELY

@@ -334,3 +334,15 @@ def test_the_next_large_picture_is_decoded_before_it_is_opened(opened, monkeypat
         visit(workspace, seed)
         assert np.array_equal(workspace.session.pixels, harness.draw(seed)[0])
     assert len(workspace.session.read_ahead) <= 3
+
+
+def test_work_that_is_undone_is_found_again_after_all_was_done(opened):
+    workspace = opened()
+    session = workspace.session
+    for seed in (5, 6, 7):
+        visit(workspace, seed)
+        workspace.tools.accept()
+    assert session.next_unfinished() is None
+    session.undo()
+    visit(workspace, 0)
+    assert session.next_unfinished() == Key("s7.png")

@@ -38,6 +38,10 @@ class HistoryEntry(Enum):
     )  # a proposal that nobody asked for; it can be undone only until the user edits or moves on
 
 
+def _is_done(example: Example) -> bool:
+    return example.finished or example.excluded
+
+
 class Session:
     """Every edit is saved before it is shown, except the draft of a drag that is under way."""
 
@@ -67,6 +71,8 @@ class Session:
         # Whether an edit or an undo led to this example. Undo then takes back that step, and not an offer.
         self._undo_is_taken = False
         self._unrecorded: set[Key] = set()  # objects that were added outside the history
+        # Whether every example is known to be done, which takes a look at each of them to find out.
+        self._all_done = False
         self._first_key = self.key
         self.go_to(self.key)
 
@@ -181,10 +187,13 @@ class Session:
 
     def next_unfinished(self, other_frame: bool = False) -> Key | None:
         """The next other example with work to do, going round the end of the list."""
+        if self._all_done:
+            return None
         for key in self.catalogue.onward(self.key):
-            example = self.project.examples[key]
-            if not (example.finished or example.excluded or (other_frame and key[:2] == self.key[:2])):
+            if not (_is_done(self.project.examples[key]) or (other_frame and key[:2] == self.key[:2])):
                 return key
+        is_filtered = len(self.order) < len(self.catalogue.rows)
+        self._all_done = not is_filtered and all(map(_is_done, self.objects()))
         return None
 
     def sort(self, by: Callable[[Example], Any] | None, reverse: bool = False) -> None:
@@ -368,6 +377,7 @@ class Session:
             self._undo = []
             self._redo = []  # their steps no longer fit the reloaded project
             self._offer = None
+            self._all_done = False
             self.catalogue.update(self.project.examples)
             self._announce(Change("Reload", scheme=(self.scheme, self.scheme)), reopen=self.key)
             raise
@@ -376,6 +386,8 @@ class Session:
             raise
         if change.scheme or self.key in change.examples:
             self.draft = None
+        if change.blocks or not all(after and _is_done(after) for _, after in change.examples.values()):
+            self._all_done = False
         if change.adds_or_removes:
             self.catalogue.update(self.project.examples)
 

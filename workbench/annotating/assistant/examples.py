@@ -41,7 +41,9 @@ class TrainableExamples:
     def digests(self) -> Digests:
         """Those that are ready to be learned from. The example on show waits until it is finished or left."""
         session = self._session
-        ready = {key: digest for key, digest in self._digests.items() if key.image not in session.faults}
+        ready = self._digests.copy()
+        if session.faults:
+            ready = {key: digest for key, digest in ready.items() if key.image not in session.faults}
         if not session.saved.finished:
             ready.pop(session.key, None)
         return ready

@@ -63,16 +63,24 @@ def _tensors(weights: Weights | None) -> Arrays:
 
 
 class _TensorFile(Mapping[str, np.ndarray]):
-    """A safetensors file's arrays by name. Each is read when it is asked for, as an encoder may need only a few."""
+    """A safetensors file's arrays by name. Each is read when it is first asked for, as an encoder may need only a few.
+
+    The file is not held open, or Windows could not replace it.
+    """
 
     def __init__(self, path: Path) -> None:
-        self._file = safe_open(path, framework="numpy")
-        self._names = self._file.keys()
+        self._path = path
+        self._read: dict[str, np.ndarray] = {}
+        with safe_open(path, framework="numpy") as file:
+            self._names = file.keys()
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self._names:
             raise KeyError(name)
-        return self._file.get_tensor(name)
+        if name not in self._read:
+            with safe_open(self._path, framework="numpy") as file:
+                self._read[name] = file.get_tensor(name)
+        return self._read[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)

@@ -1,9 +1,12 @@
 """What calibration makes of held-out trials, and what a rival pose does to a fit."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from workbench.api import CORRELATION, PRESENCE, Certainty, Pins, Start, Step
+import workbench
+from workbench.api import CORRELATION, PRESENCE, Certainty, Pins, Start, State, Step
 from workbench.data.example import LIKELY
 from workbench.model.calibration import Calibration, HeldOut
 from workbench.model.fit import Fit, Status
@@ -68,3 +71,24 @@ def test_points_on_a_new_background_are_not_taken_for_hidden(leaves, leaf_model)
     fit = leaf_model.fit(leaves.pixels(leaf))
     assert fit.steps[-1].signs[CORRELATION].min() < 0.3
     assert fit.likelihood.min() > LIKELY
+
+
+def test_accepting_proposals_untouched_does_not_shrink_the_radii(leaves):
+    light = workbench.Recipe.preset("light")
+    rng = np.random.default_rng(0)
+    clicked = leaves.subset(
+        replace(each, points=each.points + rng.normal(0, 2, each.points.shape)) for each in leaves[:36]
+    )
+    placed, accepted, unseen = clicked[:4], clicked[4:24], clicked[24:]
+    first = workbench.train(placed, light)
+    everything = np.arange(len(leaves.scheme))
+    echoes = [
+        each.with_points(everything, first.fit(leaves.pixels(each), each.points).points, State.ACCEPTED)
+        for each in accepted
+    ]
+    model = workbench.train(leaves.subset([*placed, *echoes]), light)
+    within = []
+    for each in unseen:
+        fit = model.fit(leaves.pixels(each), each.points)
+        within.append(np.linalg.norm(fit.points - each.points, axis=1) < fit.radius90)
+    assert np.mean(within) > 0.85

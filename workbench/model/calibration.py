@@ -21,9 +21,7 @@ UNEXPLAINED = "unexplained"
 # The signs that fall as a landmark looks less like itself, and the share of each that a hidden one usually keeps.
 _LIKENESSES = {PRESENCE: 0.3, CORRELATION: 0.4}
 _LEAST_SCATTER = 0.15  # of a likeness among landmarks that show: new specimens differ more than a few did
-# How often a landmark that shows correlates as poorly as a hidden one. A patch at an edge is half background, and so
-# a new background spoils that, though not what the network sees.
-_MISLEADING = 0.05
+_MATCH_ALONE = 1.5  # the log odds that a poor correlation can cost a landmark whose other signs are usual
 _USUALLY_SHOWN = 0.98  # the chance that a landmark shows, if no training image has any hidden
 
 _FLOOR = 0.25  # added to a ratio of signs before its log, so that one near 0 counts for little
@@ -169,10 +167,12 @@ class Calibration:
             if name in _LIKENESSES:
                 gauge = self.gauges[name]
                 slope, zero = gauge.shown
-                evidence = slope * _or(_likeness(signs[name], gauge.usual) - zero, 0)
-                if name == CORRELATION:
-                    evidence = np.maximum(evidence, np.log(_MISLEADING))
-                odds = odds + evidence
+                odds = odds + slope * _or(_likeness(signs[name], gauge.usual) - zero, 0)
+        if PRESENCE not in signs and (others := [name for name in self._read(signs) if name != CORRELATION]):
+            # A patch at an edge is half background, so a new background spoils its correlation as much as a cover
+            # does. With no network to ask, they are told apart by the fitter's being less sure under a cover.
+            trouble = sum(_or(signs[name] / self.gauges[name].usual, 1) for name in others) / len(others)
+            odds = np.maximum(odds, logit(self.rates) - _MATCH_ALONE * np.maximum(trouble, 1))
         return expit(odds)
 
     def likeness_lost(self, signs: Signs) -> np.ndarray:

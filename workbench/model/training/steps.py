@@ -28,6 +28,7 @@ _ESTIMATE_ERRORS = (0.75, 1.0, 1.35)
 _ESTIMATE_SHARES = (1.0, 0.45, 0.0)
 _FLATTERY = 1.2  # over the number of images: the share by which a refiner's own trials understate its errors
 _POOLED_IMAGES = 10  # each landmark's ratio of errors takes this many images' worth of that of all
+_FEWEST_PLACED = 3  # images with points that a person placed, for the calibration to rest on those alone
 _SMALLEST_PART = 32  # pixels: a scene's part that is smaller shows a refiner nothing but blur
 _EXPANSION = (
     0.14,
@@ -145,17 +146,30 @@ def _estimate_shares(examples: TrainingSet, starts: Sequence[Trial], refined: Se
 def _calibration(
     examples: TrainingSet, trials: Sequence[Trial], honest: bool, flattery: float = 0.5
 ) -> Calibration:
+    # Where a whole proposal was accepted, a trial shows only that the model agrees with itself.
+    images = examples.images
+    telling = [each for each in trials if _has_placed_points(images[each.image])]
+    understatement = 1.0
+    if len({each.image for each in telling}) >= _FEWEST_PLACED:
+        trials = telling
+        images = list(filter(_has_placed_points, images))
+        # The accepted images echo the others, so none of those is quite held out. The mean of k values is
+        # nearer to each of them, by (k - 1) / k, than the mean of the rest is.
+        understatement += (1 - len(images) / len(examples.images)) / (len(images) - 1)
     tried = [examples.images[each.image] for each in trials]
     held_out = HeldOut(
         {name: np.array([each.signs[name] for each in trials]) for name in trials[0].signs},
-        _errors(examples, trials),
+        understatement * _errors(examples, trials),
         np.array([each.missing for each in tried]),
         np.array([each.accepted for each in tried]),
     )
-    shown = np.sum([each.known for each in examples.images], axis=0)
-    return Calibration.learn(
-        held_out, shown, np.sum([each.missing for each in examples.images], axis=0), honest, flattery
-    )
+    shown = np.sum([each.known for each in images], axis=0)
+    hidden = np.sum([each.missing for each in images], axis=0)
+    return Calibration.learn(held_out, shown, hidden, honest, flattery)
+
+
+def _has_placed_points(example: Annotated) -> bool:
+    return bool((example.known & ~example.accepted).any())
 
 
 def _with_plain_fitter(recipe: Recipe, examples: TrainingSet) -> Pipeline:

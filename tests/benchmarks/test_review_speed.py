@@ -1,4 +1,4 @@
-"""Reviewing in the gallery, and the time to the window's first image."""
+"""Reviewing in the gallery, and the times to the window's first image and first proposal."""
 
 import shutil
 import subprocess
@@ -16,6 +16,7 @@ import workbench
 from tests.benchmarks.aims import NOISY, TIMED, Measured, hold
 from tests.gui.conftest import new_viewer, user  # noqa: F401
 from workbench.annotating.assistant.learner import Learner
+from workbench.annotating.workspace import Workspace
 from workbench.api import Example, ImageSet, Key, object_size
 from workbench.data.project import FILE_NAME, Project
 from workbench.geometry.pose import make_pose, transform
@@ -174,4 +175,55 @@ def test_the_first_image_beside_a_bare_napari(shared, tmp_path, qapp, monkeypatc
     hold(
         Measured("time to the first image, over napari's", ours[0] / bare[0], 1.3, 1.05, NOISY),
         Measured("time until it is ready, over napari's", ours[1] / bare[1], 1.5, 1.34, NOISY),
+    )
+
+
+# Prints the wall seconds from the first painted image to its proposal.
+REOPENING = """
+import os, sys, time, napari
+from qtpy.QtWidgets import QApplication
+from workbench.cli import main
+from workbench.gui.app import application
+add = application.add_workbench
+def add_and_wait(viewer):
+    began = time.monotonic()
+    workbench = add(viewer)
+    def wait():
+        assert not workbench.workspace.session.saved.states.any()
+        while not workbench.workspace.session.saved.states.all():
+            QApplication.processEvents()
+            time.sleep(0.005)
+        print(time.monotonic() - began, flush=True)
+        os._exit(0)
+    napari.run = wait
+    return workbench
+application.add_workbench = add_and_wait
+sys.argv[1:] = "open", sys.argv[1]
+main()
+"""
+
+
+def test_a_reopened_project_proposes_at_once(imm, tmp_path, qapp, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    monkeypatch.setenv("NAPARI_CONFIG", "")
+    (folder := tmp_path / "faces").mkdir()
+    faces = imm[:36:6]
+    for each in faces:
+        shutil.copyfile(imm.path(each.key), folder / each.key.image)
+    examples = (*faces[:5], Example.blank(faces[5].key, len(faces.scheme)))
+    workspace = Workspace(Project.create(folder / FILE_NAME, ImageSet(folder, faces.scheme, examples)))
+    workspace.jobs.finish()
+    assert workspace.model.recipe.encoder.name == "dinov2-small"
+    workspace.session.go_to(faces[5].key)
+    workspace.session.edit("Clear", examples[5])
+    workspace.close()
+
+    def seconds(number):
+        copy = shutil.copytree(folder, tmp_path / str(number))
+        return float(subprocess.check_output([sys.executable, "-c", REOPENING, copy], timeout=60))
+
+    hold(
+        Measured(
+            "seconds from the image to its proposal", np.median([*map(seconds, range(3))]), 2, 1.2, TIMED
+        )
     )

@@ -8,13 +8,14 @@ With --review, each scene's tabs also go to a folder at two sizes and in both th
 import argparse
 import tempfile
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise, product
 from pathlib import Path
 from unittest.mock import Mock, patch
 
 import napari
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 from qtpy.QtTest import QTest
 
 import workbench_samples
@@ -26,6 +27,10 @@ from workbench.api import State
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
 SIZE = 1366, 768
+FILM_SIZE = 880, 495  # of the window in the animation, which has a caption under it
+ARROW = np.array(
+    [(0, 0), (0, 17), (4, 13), (7, 20), (10, 19), (7, 12), (12, 12)]
+)  # screenshots have no pointer
 
 
 class Studio:
@@ -35,11 +40,15 @@ class Studio:
         self.scratch = Path(scratch)
         self.review = review
         self.me = None
+        self.scene = ""
 
     def open(self, sample, annotated=None):
         """With `annotated`, only so many of the sample's images keep their points."""
         folder = workbench_samples.copy(sample, Path(tempfile.mkdtemp(dir=self.scratch), sample))
-        if annotated:
+        if annotated == 0:
+            for path in folder.glob("landmarks.*"):
+                path.unlink()
+        elif annotated:
             count = annotated * len(next(iter(workbench_samples.truth(sample).values())))
             rows = (folder / "landmarks.csv").read_text().splitlines()
             (folder / "landmarks.csv").write_text("\n".join(rows[: 1 + count]))
@@ -52,6 +61,9 @@ class Studio:
     def picture(self):
         self.me.wait()
         self.me.pause(1)  # for figures to be drawn, and the image to be fitted to its room
+        return self.screen()
+
+    def screen(self):
         self.me.screenshot(path := self.scratch / "screen.png")
         return Image.open(path).convert("RGB")
 
@@ -65,12 +77,83 @@ class Studio:
             me.window.resize(*size)
             for title in titles:
                 me.tab(title)
-                self.picture().save(Path(self.review, f"{title}-{size[0]}-{theme}.png"))
+                self.picture().save(Path(self.review, f"{self.scene}-{title}-{size[0]}-{theme}.png"))
+
+
+class Film:
+    """An animation of the window, with a pointer and a caption."""
+
+    def __init__(self, studio):
+        self.studio = studio
+        self.caption = ""
+        self.frames = []
+        self.milliseconds = []
+
+    def shoot(self, seconds, pointer=None):
+        """Add a frame. `pointer` is a point of the image, or a button."""
+        me = self.studio.me
+        width, height = FILM_SIZE
+        frame = Image.new("RGB", (width, height + 34), "#111318")
+        frame.paste(self.studio.screen().resize(FILM_SIZE, Image.Resampling.LANCZOS))
+        draw = ImageDraw.Draw(frame)
+        draw.text((width / 2, height + 17), self.caption, font=ImageFont.load_default(18), anchor="mm")
+        if pointer is not None:
+            if isinstance(pointer, np.ndarray):
+                place = me.canvas.mapTo(me.window, me.on_screen(pointer))
+            else:
+                place = pointer.mapTo(me.window, pointer.rect().center())
+            tip = np.array([place.x(), place.y()]) * width / SIZE[0]
+            draw.polygon((tip + ARROW).ravel().tolist(), "white", "black")
+        self.frames.append(frame)
+        self.milliseconds.append(round(1000 * seconds))
+
+    def save(self, name):
+        """With one palette for all the frames, so that the file holds only what changes between them."""
+        strip = Image.fromarray(np.vstack(self.frames))
+        palette = strip.quantize(255, Image.Quantize.MAXCOVERAGE, kmeans=3)
+        first, *rest = (each.quantize(palette=palette, dither=Image.Dither.NONE) for each in self.frames)
+        first.save(IMAGES / name, save_all=True, append_images=rest, duration=self.milliseconds, loop=0)
 
 
 def without_learning(scene):
     """For a scene that needs no proposals, which take a while."""
     return patch.object(Learner, "learn", lambda *_: None)(scene)
+
+
+def loop(studio):
+    """From an empty folder to a page of accepted proposals."""
+    me = studio.open("leaves", annotated=0)
+    truth = workbench_samples.truth("leaves")
+    film = Film(studio)
+    film.caption = "Click the landmarks of one image (these leaves are synthetic)"
+    film.shoot(1.2)
+    for point in truth[me.session.key.image]:
+        me.click(point)
+        film.shoot(0.2, point)
+    film.caption = "The model proposes. Drag the worst points, and press Enter"
+    for number in range(4):
+        me.key("Return")
+        me.wait()
+        film.shoot(0.7 if number else 1.6)
+        points, right = me.session.example.points, truth[me.session.key.image]
+        errors = np.linalg.norm(points - right, axis=1)
+        for rank, index in enumerate(np.argsort(-errors)[: np.count_nonzero(errors > 3)]):
+            path = np.linspace(me.session.example.points[index], right[index], 4)
+            me.stroke(path, each=partial(film.shoot, 0.2) if number == 0 and rank < 3 else lambda _: None)
+        film.shoot(0.7)
+    me.key("Return")
+    me.wait()
+    film.caption = "After five, it proposes the rest. Accept a page at a time"
+    panel = me.tab("Review")
+    film.shoot(1, me.button("Propose for all", panel))
+    me.press("Propose for all", panel)
+    me.wait()
+    film.shoot(2.5, me.button("Accept this page"))
+    me.press("Accept this page")
+    me.wait()
+    film.shoot(2.5, me.button("Accept this page"))
+    film.save("loop.gif")
+    me.tab("Annotate")
 
 
 def annotating(studio):
@@ -203,7 +286,9 @@ def video(studio):
     studio.capture("motion")
 
 
-SCENES = {scene.__name__: scene for scene in (annotating, states, measuring, statistics, methods, video)}
+SCENES = {
+    scene.__name__: scene for scene in (loop, annotating, states, measuring, statistics, methods, video)
+}
 
 
 def main():
@@ -215,6 +300,7 @@ def main():
         keep_settings_in(scratch)
         studio = Studio(scratch, options.review)
         for name in options.scenes or SCENES:
+            studio.scene = name
             SCENES[name](studio)
         studio.me.viewer.close()
 

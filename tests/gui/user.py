@@ -166,12 +166,16 @@ class User:
         self.wait()
         return self.workbench.panels[title]
 
-    def press(self, title, within=None):
+    def button(self, title, within=None):
         [found] = [
             each
             for each in (within or self.window).findChildren(QAbstractButton)
             if each.text() == title and each.isVisible()
         ]
+        return found
+
+    def press(self, title, within=None):
+        found = self.button(title, within)
         QTest.mouseClick(found, LEFT, PLAIN, QPoint(12, found.height() // 2))
 
     def pick(self, title, item):

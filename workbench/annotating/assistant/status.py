@@ -104,15 +104,15 @@ def _length(learner: Learner, share: float) -> str:
     return f"{figure} {'px' if lengths.unit == PIXELS else lengths.unit}"
 
 
-def next_step(learner: Learner) -> str:
-    """What to do next with a set of pictures as a whole."""
+def next_step(learner: Learner, defining: bool = False) -> str:
+    """What to do next with a set of pictures as a whole. While `defining` landmarks, no image counts as finished."""
     session = learner.session
     finished = len(learner.trainer.examples.digests())
     following = session.next_unfinished()
-    if not following and session.saved.finished:
+    if not (following or defining) and session.saved.finished:
         return "Every image is done. Look for mistakes in Check, then export or analyse."
     if finished < ENOUGH_TO_BEGIN and not (learner.loaded or learner.choices.sources):
-        so_far = f" You have finished {finished}." if finished else ""
+        so_far = f" You have finished {finished}." if finished and not defining else ""
         return f"Finish about five images, and the model does the rest.{so_far}"
     if (
         learner.choices.proposed_by

@@ -170,10 +170,11 @@ class AnnotatePanel(Panel):
         self._show_next_step()
 
     def _show_next_step(self) -> None:
-        timeline = self.workspace.timeline
-        self.next_step.value = (
-            timeline.next_step() if timeline.video else status.next_step(self.workspace.learner)
-        )
+        workspace = self.workspace
+        if workspace.timeline.video:
+            self.next_step.value = workspace.timeline.next_step()
+        else:
+            self.next_step.value = status.next_step(workspace.learner, workspace.tools.defining)
 
     def _show_corrections(self) -> None:
         # Imported late, since matplotlib is slow to load.

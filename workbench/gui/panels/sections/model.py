@@ -54,7 +54,9 @@ def save_model(parent: QWidget, workspace: Workspace, with_pictures: bool = Fals
     learner = workspace.learner
     if not (learner.trainer.examples.digests() or learner.choices.sources):
         learner.required_model()  # says that there is none, before a name is asked for
-    path = ask_to_save(parent, "Save the model", workspace.project, "model.aam", {"Model": MODEL_SUFFIX})
+    project = workspace.project
+    name = project.root.name + MODEL_SUFFIX
+    path = ask_to_save(parent, "Save the model", project, name, {"Model": MODEL_SUFFIX})
     if not path:
         return
 

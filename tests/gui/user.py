@@ -113,7 +113,7 @@ class User:
         mime = QMimeData()
         mime.setUrls([QUrl.fromLocalFile(str(path))])
         for event in (QDragEnterEvent, QDropEvent):
-            dropped = event(QPointF(9, 9), Qt.DropAction.CopyAction, mime, LEFT, PLAIN)
+            dropped = event(QPoint(9, 9), Qt.DropAction.CopyAction, mime, LEFT, PLAIN)
             QApplication.sendEvent(self.viewer.window._qt_viewer, dropped)
         self.pause(0.05)
 

@@ -7,7 +7,8 @@ setlocal
 rem Python's own installer puts only its launcher, py, on the path. conda and the Store put python there.
 if not defined PYTHON (
     set PYTHON=python
-    py -3 --version >nul 2>nul && set PYTHON=py
+    py -3 --version >nul 2>nul
+    if not errorlevel 1 set PYTHON=py
 )
 "%PYTHON%" "%~dp0scripts\launch.py" %*
 exit /b %ERRORLEVEL%

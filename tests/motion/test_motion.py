@@ -15,6 +15,7 @@ from workbench.analysing.saving import rendered
 from workbench.api import Block, Example, ImageSet, Key, Measurement, Scheme, Zone
 from workbench.data.project import FILE_NAME, Project
 from workbench.data.store import ExampleStore
+from workbench_builtins.motion.smoothing import running_median
 
 SCHEME = Scheme(names=("snout", "left", "right", "back", "tail"))
 VIDEO = "day1.mp4"
@@ -219,3 +220,10 @@ def test_what_cannot_be_measured_is_refused_with_the_cause(frames, options, mess
     images = set_of(track(tracked(walk("circle", 100))).take(frames))
     with pytest.raises(WorkbenchError, match=message):
         workbench.analyse(images, "motion", **options)
+
+
+@pytest.mark.parametrize("count", [1, 2, 15, 16, 60])
+def test_a_running_median_is_right_however_short_the_track(count):
+    values = np.random.default_rng(0).random(count)
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(values, 15, mode="reflect"), 31)
+    assert np.array_equal(running_median(values, 31), np.median(windows, axis=1))

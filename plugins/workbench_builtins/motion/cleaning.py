@@ -1,7 +1,9 @@
 """From an individual's landmarks to one position in each frame. Places are complex numbers, x + iy, in pixels."""
 
 import numpy as np
-from scipy.ndimage import label, median_filter
+from scipy.ndimage import label
+
+from workbench_builtins.motion.smoothing import running_median
 
 # A point is judged against the median of this many positions, so a run of up to five wild ones is found.
 # More would take a real dart and return for a mistake.
@@ -25,11 +27,11 @@ def _wild_places(places: np.ndarray) -> np.ndarray:
     if len(seen) < _NEIGHBOURS:
         return is_wild
     path = places[seen]
-    middle = _running_median(path.real, _NEIGHBOURS) + 1j * _running_median(path.imag, _NEIGHBOURS)
+    middle = running_median(path.real, _NEIGHBOURS) + 1j * running_median(path.imag, _NEIGHBOURS)
     steps = np.pad(
         np.abs(np.diff(path)) / np.diff(seen), 1, mode="edge"
     )  # into each place, and out of the last
-    usual = np.maximum(_running_median(steps[1:], _STEP_WINDOW), np.median(steps))
+    usual = np.maximum(running_median(steps[1:], _STEP_WINDOW), np.median(steps))
     limit = np.maximum(_WILD_STEPS * usual, _LEAST_WILD)
     # The tip of a sharp turn is far from the median too, but is reached by steps of the usual length.
     runs, count = label(np.abs(path - middle) > limit)
@@ -37,10 +39,6 @@ def _wild_places(places: np.ndarray) -> np.ndarray:
     has_leap = np.bincount(runs, np.maximum(leaps[:-1], leaps[1:]) > limit, count + 1) > 0
     is_wild[seen] = has_leap[runs] & (runs > 0)
     return is_wild
-
-
-def _running_median(values: np.ndarray, count: int) -> np.ndarray:
-    return median_filter(values, count, mode="mirror")
 
 
 def centroid(places: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -57,7 +57,7 @@ def smoothed(places: np.ndarray, times: np.ndarray) -> Smoothed:
         power = np.abs(detail) ** 2
         noise_power = np.abs(noise_detail) ** 2
         if width == _WIDTHS[0]:  # the finest detail is nearly all jitter
-            usual = np.maximum(median_filter(power, _JITTER_WINDOW, mode="mirror"), np.median(power))
+            usual = np.maximum(running_median(power, _JITTER_WINDOW), np.median(power))
             variance = usual / np.median(noise_power)
         nearby = uniform_filter1d(power, round(_POWER_WINDOW * width) | 1, mode="mirror")
         expected = _SIGNAL * variance * noise_power.mean()
@@ -108,3 +108,10 @@ def steps_without_jitter(places: np.ndarray, radius: float) -> np.ndarray:
     straight = np.abs(np.diff(places[marks]))
     winding = np.add.reduceat(steps, marks[:-1])
     return steps * np.repeat(straight / np.maximum(winding, 1e-12), np.diff(marks))
+
+
+def running_median(values: np.ndarray, count: int) -> np.ndarray:
+    """The median (m,) of an odd `count` of `values` (m,) around each one. They are mirrored at both ends."""
+    half = count // 2
+    # SciPy's own mirroring goes wrong when the values are too few to fill half of the window.
+    return median_filter(np.pad(values, half, mode="reflect"), count)[half : half + len(values)]

@@ -38,9 +38,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
 }
 # New objects between collections. Python's 700 has it sweep the libraries over and over as they load.
 _YOUNG_OBJECTS = 50_000
-_LOADED_OBJECTS = (
-    400_000  # before the first collection: a few more than a command's libraries make, which all live
-)
+# Objects before the first collection: a few more than a command's libraries make, which all live.
+_LOADED_OBJECTS = 400_000
 
 
 def workbench(

@@ -59,6 +59,14 @@ class Pins:
         """Those that a mask or indices choose."""
         return Pins(self.indices[chosen], self.positions[chosen], self.covariances[chosen])
 
+    def mostly_beyond(self, points: np.ndarray, distance: float) -> bool:
+        """Whether most are over `distance` from their landmarks in `points` (n, 2), which then have the wrong pose.
+
+        One far pin is one wrong point, such as the other paw, and says nothing of the rest.
+        """
+        gaps = np.linalg.norm(points[self.indices] - self.positions, axis=1)
+        return len(self) > 1 and bool(np.mean(gaps > distance) > 0.5)
+
     def covariance(self) -> np.ndarray:
         """The joint covariance (2k, 2k)."""
         each = np.arange(len(self))

@@ -490,8 +490,7 @@ class Model:
             return self._fit_from(image, start, pins, Status.DIVERGED)
         # A drag must not wait for the network, so the view that made the start is used again.
         fit = self._fit_from(image, start, pins, Status.DIVERGED, _FAR, steered=False)
-        gaps = np.linalg.norm(fit.steps[-1].points[pins.indices] - pins.positions, axis=1)
-        is_far = len(pins) > 1 and np.mean(gaps > _FAR * object_size(fit.points)) > 0.5
+        is_far = pins.mostly_beyond(fit.steps[-1].points, _FAR * object_size(fit.points))
         if not (is_far or fit.lost or fit.mismatch > fit.convincing):
             return fit
         steered = self._fit_from(image, start, pins, Status.DIVERGED, _FAR)

@@ -54,9 +54,7 @@ def _usable_start(
 
     if not usable(start):
         return None
-    gaps = np.linalg.norm(start[pins.indices] - pins.positions, axis=1)
-    # One far pin is one wrong point, such as the other paw, and no reason to move the rest.
-    if len(pins) > 1 and object_size(pins.positions) > 1 and np.mean(gaps > _FAR * object_size(start)) > 0.5:
+    if pins.mostly_beyond(start, _FAR * object_size(start)) and object_size(pins.positions) > 1:
         start = model.start_from(dict(zip(pins.indices.tolist(), pins.positions, strict=True)), mirrored)
     return start if usable(start) else None
 

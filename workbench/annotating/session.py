@@ -33,9 +33,8 @@ class HistoryEntry(Enum):
 
     OWN = auto()  # as a step of undo
     JOINED = auto()  # as part of the latest step, from which it follows
-    OFFERED = (
-        auto()
-    )  # a proposal that nobody asked for; it can be undone only until the user edits or moves on
+    # A proposal that nobody asked for; it can be undone only until the user edits or moves on.
+    OFFERED = auto()
 
 
 def _is_done(example: Example) -> bool:

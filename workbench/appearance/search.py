@@ -27,9 +27,8 @@ from workbench.geometry.upright import stand_upright
 from workbench.parallel import map_on_cores
 
 _WORTH_THREADS = 0.005  # seconds for one component; on a shorter search, threads cost more than they save
-_COARSE_TOLERANCE = (
-    2  # times the finest level's tolerance; a coarse level only has to start the next one well
-)
+# A multiple of the finest level's tolerance, as a coarse level only has to start the next one well.
+_COARSE_TOLERANCE = 2
 _WILD_STEP = 2  # object sizes; a search that moves a point farther than this in one step has diverged
 _WILD_SCALING = 2  # so has one whose shape grows or shrinks by this factor within a level
 # A search that leaves more than this share of the texture's variance unexplained is tried again without the rim.

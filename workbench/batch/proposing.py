@@ -12,9 +12,8 @@ from workbench.model.fit import Fit, Status
 from workbench.model.model import Model
 from workbench.morphometrics.curves import respaced
 
-_FEWEST_SHARED = (
-    3  # landmark names; a larger model that shares fewer with a project is probably of something else
-)
+# A larger model that shares fewer landmark names with a project is probably of something else.
+_FEWEST_SHARED = 3
 _DECIMALS = 3  # of a radius, a likelihood and a doubt; more would only lengthen tables
 
 

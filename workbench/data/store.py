@@ -305,10 +305,8 @@ class StoredExamples(Sequence[Example]):
 
     def __init__(self, store: ExampleStore) -> None:
         self.store = store
-        self._latest: tuple[int, list[Example]] = (
-            -1,
-            [],
-        )  # a page's number and examples, for the next look-up
+        # A page's number and examples, for the next look-up.
+        self._latest: tuple[int, list[Example]] = (-1, [])
 
     @cached_property
     def _pages(self) -> list[Page]:

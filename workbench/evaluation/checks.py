@@ -38,9 +38,8 @@ _GROSS = 7.0  # standard deviations: an example with a higher score should not b
 _SPOILING = 0.03  # the models are trained again if more than this share of what they learned was gross
 _ALWAYS_TRUSTED = 0.75  # this share of the examples is learned from, however odd the set is
 _ODD_SHAPE = 3.0  # times the median distance from the mean shape: a shape farther out is not learned from
-_BOTH_HANDS = (
-    0.2  # if this share of the examples are mirror images, they are the other side's, and no mistake
-)
+# If this share of the examples are mirror images, they are the other side's, and no mistake.
+_BOTH_HANDS = 0.2
 _MANY_OUTSIDE = 1 / 3  # of an example's points; fewer may be an object that the image's edge cuts off
 # A fit from the annotated points with a lower mismatch than this is taken as it is. Otherwise the whole image may be
 # searched, and what is found there must be better by the same margin.

@@ -16,9 +16,8 @@ from workbench.model.model import Model
 
 _OVERLAY_SIZE = 300  # pixels across the object, at most
 _RESIDUAL_RANGE = 6  # standard deviations of the image, from a black residual to a white one
-_POOR_FIT = (
-    0.04  # of the object's size: above this error, the verdict says whether search or model is at fault
-)
+# Above an error of this share of the object's size, the verdict says whether search or model is at fault.
+_POOR_FIT = 0.04
 _CLEARLY_BETTER = 0.85  # the search is blamed if the residual at the truth is under this share of the fit's
 
 

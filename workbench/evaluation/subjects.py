@@ -8,9 +8,8 @@ from workbench.data.example import Example
 from workbench.data.subjects import LARGEST_NAMED_GROUP, class_of, subject_pattern
 from workbench.evaluation.protocol import UNGROUPED, Protocol
 
-_LARGEST_SHARE = (
-    0.25  # of the images: holding out a larger group would leave its fold too little to learn from
-)
+# Holding out a group with more than this share of the images would leave its fold too little to learn from.
+_LARGEST_SHARE = 0.25
 
 
 def with_subjects(protocol: Protocol, examples: Sequence[Example]) -> tuple[Protocol, list[str]]:

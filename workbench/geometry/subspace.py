@@ -6,9 +6,8 @@ import numpy as np
 
 _EXACT_UP_TO = 800  # samples; beyond it the cubic cost of an exact spectrum would dominate training
 _SKETCH_MODES = 320  # what a larger set is sketched with: a little over the 300 that a mixture clusters in
-_INDEPENDENT_SAMPLES = (
-    40  # measurements that a texture is taken to hold; with more, priors and pins count less
-)
+# Measurements that a texture is taken to hold; with more, priors and pins count less.
+_INDEPENDENT_SAMPLES = 40
 # A variance under this share of the mean's squared length is rounding, as among identical samples.
 _ROUNDING_SHARE = 1e-10
 # The noise is never zero, as likelihoods divide by it: at least this share of a dimension's mean variance.

@@ -26,15 +26,8 @@ from workbench.morphometrics.specimens import some_of
 LEGEND = "labels.csv"
 MOST_LABELS = 32  # a picture with more values than this is a photograph, or has been smoothed
 SUFFIXES = (".png", ".tif", ".tiff", ".bmp", ".gif")  # those that keep every value exactly
-ENDINGS = (
-    "",
-    "_mask",
-    "-mask",
-    "_label",
-    "_labels",
-    "_seg",
-    "_gt",
-)  # what a mask's name may add to its image's
+# What a mask's name may add to its image's.
+ENDINGS = ("", "_mask", "-mask", "_label", "_labels", "_seg", "_gt")
 
 _HEADER = ["value", "name"]
 _BACKGROUND = "background"  # in a legend, the name of the value that is no object

@@ -68,9 +68,8 @@ def values_of(
     Returns an array (...) for each measurement, by name. It is NaN where a point that it needs is, and where
     the scale is, unless it is an angle or a pure ratio.
     """
-    places = (
-        points[..., 1] + 1j * points[..., 0]
-    )  # as x + iy, in which a positive turn is clockwise on screen
+    # As x + iy, in which a positive turn is clockwise on screen.
+    places = points[..., 1] + 1j * points[..., 0]
     in_pixels: dict[str, np.ndarray] = {}
     for each in scheme.measurements:
         if each.kind == "ratio":

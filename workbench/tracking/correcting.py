@@ -25,14 +25,11 @@ Stored = Callable[[int], Fit | None]
 # A stored point moves a share of the way to the carried correction. These make that share fall from frame to frame.
 # With a slower fall, a foot that has stepped is held where it stood, which spoils frames that were right.
 _DECAY = 0.85  # in each frame in which something moves
-_ALIKE = (
-    0.5,
-    0.9,
-)  # correlations with the corrected frame's patch, over which the share may rise from 0 to 1
-_SAME_MISTAKE = (
-    0.5  # of the correction's length: a stored point this far from the wrong one has half the share
-)
-_CAUTION = 3.0  # times the flow's own variance, which is held asharest the correction's squared length
+# Correlations with the corrected frame's patch, over which the share may rise from 0 to 1.
+_ALIKE = (0.5, 0.9)
+# A stored point that is this many of the correction's lengths from the wrong one has half the share.
+_SAME_MISTAKE = 0.5
+_CAUTION = 3.0  # times the flow's own variance, which is held against the correction's squared length
 _LEAST_SHARE = 0.15  # under this, the point is left alone from there on
 
 _PATCH_PIXEL = 0.01  # object sizes; a patch is 11 of these across

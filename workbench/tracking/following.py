@@ -21,9 +21,8 @@ from workbench.tracking.motion import Snapshot, TwoWayFlow
 # A frame calls for a look at once if the flow's deviation in it reaches both of these. They trade speed for accuracy.
 _DRIFT_PIXELS = 1.1
 _DRIFT_SHARE = 0.0046  # of the object's size
-_DRIFT_POWER = (
-    4  # a frame with half that deviation counts a sixteenth, as the flow seldom slips in easy frames
-)
+# A frame with half that deviation counts a sixteenth, as the flow seldom slips in easy frames.
+_DRIFT_POWER = 4
 # On a smooth body the flow slides and does not know it, so these call for a look too.
 _MOST_TRAVEL = 0.25  # object sizes, of the landmarks on average
 _MOST_UNCHECKED = 60  # frames in which anything moves

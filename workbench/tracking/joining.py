@@ -17,9 +17,8 @@ from workbench.tracking.following import Tracklet, held_to_shape
 from workbench.tracking.looks import POOR_MATCH, RADIUS90, ModelLook
 from workbench.tracking.motion import TwoWayFlow
 
-_WIDENING = (
-    1.3  # of a radius, since neighbouring looks repeat each other's mistakes. With less, wrong points pass.
-)
+# A radius is widened, since neighbouring looks repeat each other's mistakes. With less, wrong points pass.
+_WIDENING = 1.3
 _VAGUE = 12.7  # the doubt past which a frame is often a tenth of the object's size off, and so is doubtful
 # The share of the last frame's refinement that the next one starts from. With none, a leg that the flow has left
 # behind is out of the fitter's reach; with all, a point that has slipped never comes back.

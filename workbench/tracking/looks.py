@@ -34,9 +34,8 @@ class ModelLook:
 
     fit: Fit
     evidence: Belief
-    refinement: (
-        np.ndarray | None
-    )  # (n,): the variance of the fitter's moves from the estimate; None with no estimate
+    # (n,): the variance of the fitter's moves from the estimate; None with no estimate.
+    refinement: np.ndarray | None
     markings: np.ndarray  # see `markings_of`
 
     @classmethod

@@ -10,17 +10,15 @@ from workbench.geometry.sampling import crop, sample_points
 from workbench.tracking.beliefs import Belief
 
 # Flow is computed on small grey pictures, and its cost grows with their area.
-_PICTURE_SIZE = (
-    150  # pixels across the object, at most. In a smaller picture, thin legs move with the ground.
-)
+# The object is at most this many pixels across. In a smaller picture, thin legs move with the ground.
+_PICTURE_SIZE = 150
 _LEAST_SHRINK = 2.0  # small objects are halved, which loses little but the noise of compression
 _MARGIN = 0.25  # object sizes around the landmarks: as far as a limb can be followed in one frame
 _LEAST_SIDE = 32  # pixels of a picture, for the pyramid of the flow
 _PATCH = (7, 7)  # pixels of a picture that are compared around a landmark
 
-_STILL = (
-    0.06  # of a picture's contrast: a patch that changes by less has not moved. Less, and noise is motion.
-)
+# A patch that changes by less than this share of the contrast has not moved. With less, noise is motion.
+_STILL = 0.06
 
 # How wrong the flow may be at a place, as a variance. Too little, and a point that has slipped is trusted over
 # the model; too much, and neighbouring frames do not help each other.

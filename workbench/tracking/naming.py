@@ -14,10 +14,8 @@ from workbench.tracking.markings import Markings, unlikeness
 from workbench.tracking.stretch import Sighting, StretchResult
 
 # Who is who is chosen at the least cost. Costs are in nats, as `unlikeness` gives them.
-_REACH = (
-    0.5,
-    0.3,
-)  # radii that an individual usually goes: at once, and more in each frame that it is unseen
+# Radii that an individual usually goes: at once, and more in each frame that it is unseen.
+_REACH = (0.5, 0.3)
 _FAR = 10.0  # the most that distance can cost, since an animal may jump
 _CROSSED = 3.0  # that one which was followed through a contact has come out as the other
 _NEWCOMER = 7.0  # that a sighting is of someone new, where that is possible
@@ -195,9 +193,8 @@ class Namer:
             return np.where(is_continued, 0, 2 * _FAR)
         reaches = np.array([_REACH[0] + _REACH[1] * (at - each.seen_at) for each in known])
         gaps = np.array([gap(points, each.fit.points) for each in known])
-        costs = np.minimum(
-            3 * np.log1p(np.square(gaps / reaches)), _FAR
-        )  # by Student's t, with 4 degrees of freedom
+        # By Student's t, with 4 degrees of freedom.
+        costs = np.minimum(3 * np.log1p(np.square(gaps / reaches)), _FAR)
         if sighting.leg in result.parted and free:
             # It was followed through the contact, from whoever was at its place a frame ago.
             costs = np.where(gaps > gaps.min(), _CROSSED, 0)

@@ -13,9 +13,8 @@ _GLANCE_EVERY = 10  # frames between comparisons of the scene. Whoever is found 
 _CELLS = 64  # along the longer side of the picture that is compared, at least
 _CELL = 0.7  # radii: the widest cell, so that an object fills several
 _OWN_GROUND = 4.0  # deviations of a footprint, within which a change is the object's own, or its shadow's
-_CHANGED = (
-    0.5  # of the contrast of the known objects, or else of the whole picture, by which a cell must change
-)
+# The share of the contrast of the known objects, or else of the whole picture, by which a cell must change.
+_CHANGED = 0.5
 _LEAST_CELLS = 3  # that must change; fewer may be noise
 
 

@@ -38,9 +38,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_IN_HEADLINE = 6  # terms; the table has them all
-JITTER = (
-    0.2  # how far marks are spread to each side of their group's place, as a share of the way to the next
-)
+# How far marks are spread to each side of their group's place, as a share of the way to the next.
+JITTER = 0.2
 
 
 class Anova(Illustrated, IndividualsTest):

@@ -42,9 +42,8 @@ class CanonicalVariates:
         components = PrincipalComponents.of(variables)  # the same distances in fewer columns
         rows = components.scores
         axes, _ = _fit(rows, groups)
-        axes = axes * np.sign(
-            axes[abs(axes).argmax(axis=0), range(axes.shape[1])]
-        )  # the same on every machine
+        # An axis has no sign of its own, so it gets one that is the same on every machine.
+        axes = axes * np.sign(axes[abs(axes).argmax(axis=0), range(axes.shape[1])])
         fitted = rows @ axes
         folds = _folds(groups, individuals)
         scores = np.empty_like(fitted)

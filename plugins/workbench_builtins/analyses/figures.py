@@ -101,9 +101,8 @@ class Scores:
     enclose: Enclosure = "none"
     names: Sequence[str] = ()  # of the marks, if not those of their images
     same_scale: bool = True  # whether a unit is as long on both axes, so that distances on the plot are true
-    decorate: Callable[["Axes"], object] = field(
-        default=lambda axes: None
-    )  # draws whatever else belongs on it
+    # Draws whatever else belongs on it.
+    decorate: Callable[["Axes"], object] = field(default=lambda axes: None)
 
 
 def component_axes(components: PrincipalComponents, x: int = 1, y: int = 2) -> tuple[ScoreAxis, ScoreAxis]:

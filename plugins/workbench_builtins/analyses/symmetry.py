@@ -37,9 +37,8 @@ from workbench_builtins.analyses.repeats import IndividualsTest
 from workbench_builtins.analyses.sides import PairedSides
 
 FEWEST_INDIVIDUALS = 3
-LOPSIDED = (
-    0.25  # a Procrustes distance between an object's mean and its mirror image that suggests wrong pairs
-)
+# A Procrustes distance between an object's mean and its mirror image that suggests wrong pairs.
+LOPSIDED = 0.25
 
 
 class Symmetry(Illustrated, IndividualsTest):

@@ -14,9 +14,8 @@ if TYPE_CHECKING:
 
 FEWEST_TIPS = 4  # three tips can be arranged in too few ways to test anything
 MOST_TIPS = 5000  # with specimens; their covariance then takes 200 MB, and half a minute to factorise
-_SINGULAR = (
-    1e-10  # the least eigenvalue of the tips' covariance over the largest; under it, two tips coincide
-)
+# The least eigenvalue of the tips' covariance over the largest; under it, two tips coincide.
+_SINGULAR = 1e-10
 
 
 def _plain(name: str) -> str:

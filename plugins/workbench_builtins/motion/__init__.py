@@ -39,9 +39,8 @@ from workbench_builtins.motion.individuals import Individual
 from workbench_builtins.motion.journey import Journey
 from workbench_builtins.motion.visits import Visits
 
-_FEWEST_APART = (
-    10  # frames with points; fewer, with no two in a row, are a person's training frames and no track
-)
+# Frames with points; fewer, with no two in a row, are a person's training frames and no track.
+_FEWEST_APART = 10
 # A first or last frame that is farther than this many usual steps from the rest is no part of a track.
 _STRAY_GAPS = 30
 _MUCH_UNKNOWN = 0.1  # of an individual's time; past this its distance is too short to compare with others'

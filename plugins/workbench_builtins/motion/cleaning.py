@@ -28,9 +28,8 @@ def _wild_places(places: np.ndarray) -> np.ndarray:
         return is_wild
     path = places[seen]
     middle = running_median(path.real, _NEIGHBOURS) + 1j * running_median(path.imag, _NEIGHBOURS)
-    steps = np.pad(
-        np.abs(np.diff(path)) / np.diff(seen), 1, mode="edge"
-    )  # into each place, and out of the last
+    # The speed into each place, and out of the last.
+    steps = np.pad(np.abs(np.diff(path)) / np.diff(seen), 1, mode="edge")
     usual = np.maximum(running_median(steps[1:], _STEP_WINDOW), np.median(steps))
     limit = np.maximum(_WILD_STEPS * usual, _LEAST_WILD)
     # The tip of a sharp turn is far from the median too, but is reached by steps of the usual length.

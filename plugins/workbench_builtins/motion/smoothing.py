@@ -6,14 +6,8 @@ import numpy as np
 from scipy.linalg import solveh_banded
 from scipy.ndimage import median_filter, uniform_filter1d
 
-_WIDTHS = (
-    0.7,
-    1.4,
-    2.8,
-    5.6,
-    11,
-    22,
-)  # of the smoothers, in frames; a wider one would gain nothing on a resting animal
+# The smoothers' widths, in frames. A wider one would gain nothing on a resting animal.
+_WIDTHS = (0.7, 1.4, 2.8, 5.6, 11, 22)
 # Detail at one width is kept where its power is more than this many times that of jitter.
 # With less, jitter adds distance; with more, small turns are cut off.
 _SIGNAL = 2.2
@@ -22,9 +16,8 @@ _JITTER_WINDOW = 151  # positions over which jitter is measured, as it may be wo
 _FEWEST = 8  # positions; in fewer, jitter cannot be told from movement
 _REST_FRAMES = 30  # over which the spread of a resting animal is measured
 _REST_SIZES = 0.05  # of its length: the most spread that counts as rest. With more, slow walking would.
-_REST_SPREADS = (
-    4.0  # the radius that holds a resting animal. With fewer it gains distance; with more, turns are cut.
-)
+# The radius that holds a resting animal. With fewer it gains distance; with more, turns are cut.
+_REST_SPREADS = 4.0
 
 
 class Smoothed(NamedTuple):

@@ -25,9 +25,8 @@ _ANSWERS = "answered flags"  # the name under which the project stores them
 # Frames whose flags are worked out at once. More take longer after an edit, and more memory; with fewer, more of the
 # stretches that are flagged would be cut in two.
 _PART_FRAMES = 8192
-_NEAR_WORST = (
-    5  # frames from a flag's worst, within which finishing a frame answers it even if the user came by chance
-)
+# Frames from a flag's worst, within which finishing a frame answers it even if the user came by chance.
+_NEAR_WORST = 5
 _MEANINGS = {
     Flag.SWAP: "may have swapped with another",
     Flag.FLIP: "has turned head to tail",

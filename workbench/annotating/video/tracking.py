@@ -156,9 +156,8 @@ class Tracking:
         ]
         total = sum(len(run.frames) for run in runs)
         project_path = session.project.path
-        joined = (
-            session.latest_step if step is HistoryEntry.JOINED else None
-        )  # the step that results are added to
+        # The step that results are added to.
+        joined = session.latest_step if step is HistoryEntry.JOINED else None
         self._latest = []
         self._provisional = {
             run.video: np.full(session.catalogue.videos[run.video][-1] + 1, np.nan) for run in runs

@@ -57,9 +57,8 @@ _SMALLEST = 0.6  # down to this share of their size
 _RING = 9  # screen pixels, around a chosen point
 _DOUBTFUL_RATIO = 1.3  # a point is circled if its radius is this many times the median,
 _DOUBTFUL_SHARE = 0.06  # or this share of the object's size
-_MOST_CIRCLES = (
-    6  # doubtful points that are circled, or hidden ones that are named; more would hide the object
-)
+# Doubtful points that are circled, or hidden ones that are named; more would hide the object.
+_MOST_CIRCLES = 6
 _NAMED_UP_TO = 120  # letters in all the names. With more, only the chosen landmarks are named.
 # All are named only if the object's size on the screen, in pixels, is this times the root of that number.
 _LEAST_NAMED = 20
@@ -192,9 +191,8 @@ class Drawing:
         edges = self._session.scheme.edges()
         curves = [segments_of(np.array(each)) for each in self._example.curves if len(each) > 1]
         is_ringed = self._chosen and not self._tools.tracing
-        ringed = (
-            self._points[self._chosen] if is_ringed else np.full((1, 2), np.nan)
-        )  # keeps the layer's size
+        # A point at NaN keeps the layer's size.
+        ringed = self._points[self._chosen] if is_ringed else np.full((1, 2), np.nan)
         return [
             (
                 np.concatenate([self._paths[:0], *(likely_points(each)[edges] for each in self._others)]),

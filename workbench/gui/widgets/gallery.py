@@ -63,9 +63,8 @@ class Gallery(QListView):
         self._under_way: set[object] = set()
         self._workers = 0
         self._pool = ThreadPoolExecutor(_DRAWERS, "workbench-gallery")
-        self.setModel(
-            QStringListModel(self)
-        )  # empty strings, so that Qt lays out any number without calling Python
+        # Empty strings, so that Qt lays out any number without calling Python.
+        self.setModel(QStringListModel(self))
         self.setItemDelegate(_Painter(self))
         self.setWrapping(True)
         self.setResizeMode(QListView.ResizeMode.Adjust)

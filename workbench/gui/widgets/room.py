@@ -45,9 +45,8 @@ class Room(QObject):
             else:
                 self.bring_back()
                 image_list.show()
-                QTimer.singleShot(
-                    0, image_list, image_list.raise_
-                )  # it may share its place with another dock
+                # It may share its place with another dock.
+                QTimer.singleShot(0, image_list, image_list.raise_)
             self._resizing.start()
 
     def _clear_the_left(self) -> None:

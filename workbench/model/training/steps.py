@@ -30,11 +30,8 @@ _FLATTERY = 1.2  # over the number of images: the share by which a refiner's own
 _POOLED_IMAGES = 10  # each landmark's ratio of errors takes this many images' worth of that of all
 _FEWEST_PLACED = 3  # images with points that a person placed, for the calibration to rest on those alone
 _SMALLEST_PART = 32  # pixels: a scene's part that is smaller shows a refiner nothing but blur
-_EXPANSION = (
-    0.14,
-    0.13,
-    0.004,
-)  # see `Finish`. The first is for five images, and fades with the root of more
+# See `Finish`. The first is for five images, and fades with the root of more.
+_EXPANSION = (0.14, 0.13, 0.004)
 
 # For a fitter that makes no trials of its own.
 _FEWEST_IMAGES = 3  # with fewer, none can be spared

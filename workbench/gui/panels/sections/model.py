@@ -83,9 +83,8 @@ class RenewButton:
         )
         self.button.native.hide()
         workspace.learner.state_changed.connect(self.refresh)
-        QTimer.singleShot(
-            0, self.button.native, self.refresh
-        )  # once it has a parent, or it would be a window
+        # The button must wait for a parent, or it would show as a window.
+        QTimer.singleShot(0, self.button.native, self.refresh)
 
     def _renew(self) -> None:
         self._renewal.renew()

@@ -267,7 +267,9 @@ def test_overlapping_trainings_restore_the_blas_threads(spots, request, monkeypa
         assert inside[0].wait(60)
         pool.submit(run, 1).result()
         first.result()
-        assert {each["num_threads"] for each in threadpool_info()} == {2}
+        # The BLAS that some of OpenCV's wheels carry was built without threads.
+        threaded = [each for each in threadpool_info() if each.get("threading_layer") != "disabled"]
+        assert {each["num_threads"] for each in threaded} == {2}
     assert set(during) == {1}
 
 

@@ -40,7 +40,8 @@ def test_identities_last_through_a_crossing_and_an_absence():
     assert [each[-10:] for each in tracks] == [each[0] * 10 for each in tracks]
     assert 15 < tracks[2].count(".") < 35  # under the slate
     flags = [flag for each in results for flag in each.flags.values()]
-    assert {Flag.SWAP, Flag.LOST} == set(flags) - {Flag.UNSURE}
+    # The identities are right, so the crossing may or may not be doubted. test_naming has one that must be.
+    assert {Flag.LOST} == set(flags) - {Flag.UNSURE, Flag.SWAP}
     assert len(flags) - flags.count(Flag.UNSURE) < 8
 
 

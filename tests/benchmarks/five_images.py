@@ -33,9 +33,8 @@ class Case(NamedTuple):
 
     set: str
     folds: tuple[int, ...] = tuple(range(FOLDS))
-    pose: str = (
-        ""  # "turned": the tests are turned and mirrored; "mirrored": all is; "sides": see `with_sides`
-    )
+    # "turned": the tests are turned and mirrored; "mirrored": all is; "sides": see `with_sides`
+    pose: str = ""
 
 
 CASES = {
@@ -47,7 +46,7 @@ CASES = {
     "vine-sides": Case("vine", (0, 1), "sides"),
     "bee": Case("bee", (0, 2)),
     "mouse": Case("mouse", (0, 2)),
-    "reach": Case("reach", (0, 2)),
+    "reach": Case("reach"),
     "cardiac": Case("cardiac"),
     "vines": Case("vines"),
     "bees": Case("bees", (0, 1)),

@@ -9,7 +9,7 @@ import pytest
 import workbench
 from tests import scenes
 from tests.conftest import real_weights
-from workbench.api import Scheme, object_size
+from workbench.api import Scheme, make_pose, object_size, transform
 from workbench.model.file.loading import read_model, write_model
 from workbench.model.sides import find_sides
 from workbench.model.training.layout import find_parts, find_scene
@@ -51,6 +51,30 @@ def test_the_points_tell_a_scene_from_an_object_and_show_its_parts(draw, parts):
     shapes, frames = shapes_of(draw)
     assert find_sides(Scheme.numbered(shapes.shape[1]), shapes, np.zeros(5, bool)) is None
     assert (find_scene(shapes, frames) and [each.tolist() for each in find_parts(shapes)]) == parts
+
+
+def paw_and_lever(rng, paw_range):
+    """Five shapes of a paw that opens and roams around a lever, which slides but does not turn."""
+    lever = np.array([(0, 0), (170, 0)]) + rng.normal(0, 12, (5, 2, 2))
+    paw = rng.uniform(-paw_range, paw_range, (5, 1, 2)) + rng.normal(0, 20, (5, 2, 2))
+    return np.hstack([paw, lever]) + rng.uniform((200, 200), (400, 400), (5, 1, 2))
+
+
+@pytest.mark.parametrize("paw_range", [60, 250], ids=["near", "far"])
+def test_a_paw_at_a_lever_is_a_scene_from_most_fives_of_images(paw_range):
+    rng = np.random.default_rng(0)
+    found = [find_scene(paw_and_lever(rng, paw_range), [(600, 600)] * 5) for _ in range(50)]
+    assert sum(map(bool, found)) >= 45
+
+
+def test_a_loose_object_that_lies_at_any_turn_is_no_scene():
+    rng = np.random.default_rng(0)
+    found = []
+    for _ in range(50):
+        poses = [make_pose(angle=angle, shift=(300, 300)) for angle in rng.uniform(0, 2 * np.pi, 5)]
+        shapes = np.array(list(map(transform, poses, paw_and_lever(rng, 80) - 300)))
+        found.append(find_scene(shapes, [(600, 600)] * 5))
+    assert sum(map(bool, found)) <= 5
 
 
 @pytest.mark.parametrize("draw", [scenes.pupil, scenes.strip], ids=["pupil", "strip"])

@@ -13,12 +13,14 @@ from workbench.contracts.training import Scene
 from workbench.geometry.mirror_images import compared_among
 from workbench.geometry.pose import as_complex, object_size
 
-# These two are Procrustes distances between two images' shapes. Leaves and faces are about 0.2 apart, walking animals
+# These three are Procrustes distances between two images' shapes. Leaves and faces are about 0.2 apart, walking animals
 # 0.35, and a paw that leaves a lever 0.7.
 _LIMBER = 0.25  # past this, a pose from the landmarks is less exact than that of a fixed camera
-_LOOSE = 0.42  # and past this, it means nothing
+_LOOSE = 0.42  # past this, it means little
+_SHAPELESS = 0.5  # and past this, nothing: a walking animal's limbs seldom move so far
 # Turning and scaling explain nothing if shapes are only this much farther apart without them.
 _NO_BETTER = 1.12
+_UNTURNED = 0.2  # radians: the deviation of a line between two landmarks that keeps its direction
 _STILL = 0.04  # of the object's size: the deviation of a landmark that keeps its place in the frame
 _JOINED = 0.05  # of the object's size: the deviation of the distance between two landmarks of one part
 # Of the frame, that a scene's landmarks must range over; a smaller one needs a closer view.
@@ -43,6 +45,12 @@ def find_scene(shapes: np.ndarray, frames: Sequence[tuple[int, int]]) -> Scene |
 
     posed, in_either_hand, shifted = _distances(shapes)
     if _is_several_objects(shapes) or (in_either_hand > _LOOSE and shifted < _NO_BETTER * posed):
+        return scene
+    # A pose that explains less than it would by chance only follows the landmarks that move most.
+    if in_either_hand > _LIMBER and shifted < posed:
+        return scene
+    # A paw that circles a lever seems to turn the whole shape, but the lever shows that nothing has turned.
+    if in_either_hand > _SHAPELESS and _keeps_a_direction(shapes):
         return scene
     # Two close landmarks whose distance varies, as on a paw, say nothing of how large a view they need.
     if shapes.shape[1] == 2 and posed > _LIMBER and scene.size < _LEAST_SHARE**2 * np.sqrt(np.prod(frame)):
@@ -85,6 +93,16 @@ def _is_several_objects(shapes: np.ndarray) -> bool:
     # A lone landmark may be just the tip of a limb, so it takes more to show that one is an object of its own.
     lone = sum(len(part) == 1 for part in parts)
     return lone <= 1 and _distances(shapes)[1] > (_LOOSE if lone else (_LIMBER + _LOOSE) / 2)
+
+
+def _keeps_a_direction(shapes: np.ndarray) -> bool:
+    """Whether the line between some two landmarks, which most images show, points the same way in all of them."""
+    places = as_complex(shapes)
+    first, second = np.triu_indices(places.shape[1], 1)
+    directions = np.angle(places[:, first] - places[:, second])
+    is_shown = np.isfinite(directions).sum(axis=0) >= max(_FEWEST_IMAGES, 0.75 * len(shapes))
+    agreement = np.abs(np.nanmean(np.exp(1j * directions[:, is_shown]), axis=0))
+    return bool((agreement > np.cos(_UNTURNED)).any())
 
 
 def _distances(shapes: np.ndarray) -> tuple[float, float, float]:

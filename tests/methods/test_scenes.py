@@ -60,10 +60,12 @@ def paw_and_lever(rng, paw_range):
     return np.hstack([paw, lever]) + rng.uniform((200, 200), (400, 400), (5, 1, 2))
 
 
-@pytest.mark.parametrize("paw_range", [60, 250], ids=["near", "far"])
-def test_a_paw_at_a_lever_is_a_scene_from_most_fives_of_images(paw_range):
+@pytest.mark.parametrize(
+    ("paw_range", "side"), [(60, 600), (250, 600), (250, 2400)], ids=["near", "far", "in a wide frame"]
+)
+def test_a_paw_at_a_lever_is_a_scene_from_most_fives_of_images(paw_range, side):
     rng = np.random.default_rng(0)
-    found = [find_scene(paw_and_lever(rng, paw_range), [(600, 600)] * 5) for _ in range(50)]
+    found = [find_scene(paw_and_lever(rng, paw_range), [(side, side)] * 5) for _ in range(50)]
     assert sum(map(bool, found)) >= 45
 
 

@@ -25,6 +25,7 @@ _STILL = 0.04  # of the object's size: the deviation of a landmark that keeps it
 _JOINED = 0.05  # of the object's size: the deviation of the distance between two landmarks of one part
 # Of the frame, that a scene's landmarks must range over; a smaller one needs a closer view.
 _LEAST_SHARE = 0.3
+_LEAST_SHARE_IF_SHAPELESS = 0.1  # as a closer view needs a pose, which these lack
 _FEWEST_IMAGES = 3  # with fewer, one odd pose would decide
 
 
@@ -39,18 +40,20 @@ def find_scene(shapes: np.ndarray, frames: Sequence[tuple[int, int]]) -> Scene |
     frame = Counter(frames).most_common(1)[0][0]
     zooms = np.array([Scene(frame, 1).size_in(frames[index]) for index in compared])
     shapes = shapes[compared] / zooms[:, None, None]
-    if object_size(shapes.reshape(-1, 2)) < _LEAST_SHARE * np.sqrt(np.prod(frame)):
-        return None
+    share = object_size(shapes.reshape(-1, 2)) / np.sqrt(np.prod(frame))
     scene = Scene(frame, object_size(centred_mean(shapes)))
-
     posed, in_either_hand, shifted = _distances(shapes)
+
+    # A paw that circles a lever seems to turn the whole shape, but the lever shows that nothing has turned.
+    is_shapeless = shapes.shape[1] > 2 and in_either_hand > _SHAPELESS
+    if is_shapeless and share > _LEAST_SHARE_IF_SHAPELESS and _keeps_a_direction(shapes):
+        return scene
+    if share < _LEAST_SHARE:
+        return None
     if _is_several_objects(shapes) or (in_either_hand > _LOOSE and shifted < _NO_BETTER * posed):
         return scene
     # A pose that explains less than it would by chance only follows the landmarks that move most.
     if in_either_hand > _LIMBER and shifted < posed:
-        return scene
-    # A paw that circles a lever seems to turn the whole shape, but the lever shows that nothing has turned.
-    if in_either_hand > _SHAPELESS and _keeps_a_direction(shapes):
         return scene
     # Two close landmarks whose distance varies, as on a paw, say nothing of how large a view they need.
     if shapes.shape[1] == 2 and posed > _LIMBER and scene.size < _LEAST_SHARE**2 * np.sqrt(np.prod(frame)):

@@ -87,7 +87,7 @@ class Simulation:
 
 @pytest.fixture
 def simulate(request, tmp_path, monkeypatch):
-    monkeypatch.setattr("workbench.annotating.assistant.learner._RETRAIN_EVERY", GROWTH)
+    monkeypatch.setattr("workbench.annotating.assistant.trainer._RETRAIN_EVERY", GROWTH)
     made = []
 
     def start(name, seed, preset="default"):

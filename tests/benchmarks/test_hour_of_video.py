@@ -19,7 +19,7 @@ import pytest
 
 from tests import beetles
 from tests.benchmarks.aims import NOISY, TIMED, Measured, hold
-from workbench.annotating.assistant.storage import ModelStore
+from workbench.annotating.assistant.storage import ModelStore, model_bytes
 from workbench.api import Block, Example, ImageSet, Key, Zone
 from workbench.data.project import FILE_NAME, Project
 from workbench.data.store import ExampleStore
@@ -75,7 +75,7 @@ def hour(tmp_path_factory):
     images = ImageSet(folder, scheme, ExampleStore.of(placed, tracks).as_sequence(), zones=(zone,))
     with closing(Project.create(folder / FILE_NAME, images)) as project:
         models = ModelStore(project)
-        models.keep_loaded(beetles.model())
+        models.keep_loaded(model_bytes(beetles.model()))
         models.keep_learns(False)
     return folder
 

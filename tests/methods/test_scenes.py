@@ -1,6 +1,7 @@
 """Landmarks that are not one stiff shape: parts that move apart, a body that curls, and a side that is hidden."""
 
 import io
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -77,6 +78,15 @@ def test_a_loose_object_that_lies_at_any_turn_is_no_scene():
         shapes = np.array(list(map(transform, poses, paw_and_lever(rng, 80) - 300)))
         found.append(find_scene(shapes, [(600, 600)] * 5))
     assert sum(map(bool, found)) <= 5
+
+
+def test_judging_many_landmarks_holds_no_table_of_all_pairs_in_all_images():
+    shapes = np.random.default_rng(0).uniform(0, 600, (20, 500, 2))
+    tracemalloc.start()
+    find_scene(shapes, [(600, 600)] * 20)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 20 * 500**2 * 8 / 2
 
 
 @pytest.mark.parametrize("draw", [scenes.pupil, scenes.strip], ids=["pupil", "strip"])

@@ -43,6 +43,14 @@ def test_a_set_that_misses_its_images_is_refused_by_its_cause(faces, tmp_path, c
         workbench.train(images, QUICK, skip_bad=True)
 
 
+def test_a_set_too_large_for_thumbnails_keeps_none_and_is_still_judged(faces, tmp_path, monkeypatch):
+    monkeypatch.setattr("workbench.model.training.crops._MOST_BYTES", 5e6)
+    cache = {}
+    with pytest.raises(MisplacedPointsError, match="--flip-y"):
+        workbench.train(redrawn(faces, tmp_path, lambda pixels: pixels[::-1]), QUICK, cache=cache)
+    assert [each.placement.thumbnails for each in cache.values()] == [()] * 5
+
+
 def test_a_few_points_past_the_edge_still_train(spots, tmp_path):
     images = redrawn(spots, tmp_path, lambda pixels: pixels[:, :93])
     assert sum((each.points[:, 1] > 94).sum() for each in images) >= 5

@@ -43,6 +43,11 @@ class Needs:
             min(2 ** int(np.log2(_MOST_BYTES / max(count, 1))), _MOST_BYTES_EACH),
         )
 
+    @property
+    def is_short_of_memory(self) -> bool:
+        """Whether the set is so large that its crops must give up detail, and keep no thumbnails."""
+        return self.most_bytes < _MOST_BYTES_EACH
+
 
 @dataclass(frozen=True)
 class Crops:
@@ -96,7 +101,7 @@ def load_crops(images: ImageSet, example: Example, needs: Needs, cache: CropCach
             ),
             _reduce(image, example, _SURROUNDINGS_MARGIN, needs.surroundings, needs.most_bytes // 4),
             example.truth,
-            Placement.of(example, image),
+            Placement.of(example, image, with_thumbnails=not needs.is_short_of_memory),
             fingerprint(image),
         )
     return cache[key]

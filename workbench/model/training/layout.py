@@ -101,11 +101,13 @@ def _is_several_objects(shapes: np.ndarray) -> bool:
 def _keeps_a_direction(shapes: np.ndarray) -> bool:
     """Whether the line between some two landmarks, which most images show, points the same way in all of them."""
     places = as_complex(shapes)
-    first, second = np.triu_indices(places.shape[1], 1)
-    directions = np.angle(places[:, first] - places[:, second])
-    is_shown = np.isfinite(directions).sum(axis=0) >= max(_FEWEST_IMAGES, 0.75 * len(shapes))
-    agreement = np.abs(np.nanmean(np.exp(1j * directions[:, is_shown]), axis=0))
-    return bool((agreement > np.cos(_UNTURNED)).any())
+    for index in range(1, places.shape[1]):
+        directions = np.angle(places[:, :index] - places[:, [index]])
+        is_shown = np.isfinite(directions).sum(axis=0) >= max(_FEWEST_IMAGES, 0.75 * len(shapes))
+        agreement = np.abs(np.nanmean(np.exp(1j * directions[:, is_shown]), axis=0))
+        if (agreement > np.cos(_UNTURNED)).any():
+            return True
+    return False
 
 
 def _distances(shapes: np.ndarray) -> tuple[float, float, float]:
@@ -140,7 +142,9 @@ def _distances(shapes: np.ndarray) -> tuple[float, float, float]:
 def _joined(shapes: np.ndarray) -> list[np.ndarray]:
     """The groups of landmarks that are chained together by steady distances."""
     places = np.ma.masked_invalid(as_complex(shapes))
-    deviations = abs(places[:, :, None] - places[:, None]).std(axis=0, ddof=1).filled(np.inf)
     size = np.median([object_size(each) for each in shapes])
-    count, groups = connected_components(deviations < _JOINED * size, directed=False)
+    # One landmark at a time, since all pairs of thousands would take gigabytes.
+    deviations = (abs(places - each[:, None]).std(axis=0, ddof=1).filled(np.inf) for each in places.T)
+    is_joined = np.array([each < _JOINED * size for each in deviations])
+    count, groups = connected_components(is_joined, directed=False)
     return [np.flatnonzero(groups == group) for group in range(count)]

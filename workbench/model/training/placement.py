@@ -40,13 +40,13 @@ class Placement:
     outside: float  # the share of its known points that lie outside the image
     points: np.ndarray  # (n, 2) in the thumbnails, NaN where unknown
     mirrored: bool
-    as_given: np.ndarray  # a small grey picture of what lies under the points
-    flipped: np.ndarray  # and of what would, were y measured up from the bottom
-    halved: np.ndarray  # and were the image twice as large when it was annotated
+    # Small grey pictures of what lies under the points; of what would, were y measured up from the bottom; and of
+    # what would, were the image twice as large when it was annotated. They take 100 kB together.
+    thumbnails: tuple[np.ndarray, ...]
 
     @classmethod
-    def of(cls, example: Example, pixels: np.ndarray) -> Self:
-        """From an example with two confirmed points or more, at different places."""
+    def of(cls, example: Example, pixels: np.ndarray, with_thumbnails: bool = True) -> Self:
+        """From an example with two confirmed points or more, at different places. Judging needs the thumbnails."""
         image = as_image(pixels)
         rows, columns = image.shape[:2]
         known = example.points[example.confirmed]
@@ -58,15 +58,14 @@ class Placement:
         pose = make_pose(scale, shift=known.min(axis=0) - _BORDER * scale)
         height, width = (np.ptp(known, axis=0) / scale + 2 * _BORDER).astype(int)
         flip = np.array([[-1.0, 0, rows - 1], [0, 1, 0], [0, 0, 1]])
+        readings = (pose, flip @ pose, make_pose(0.5) @ pose) if with_thumbnails else ()
         return cls(
             example.key,
             (rows, columns),
             float(outside.mean()),
             transform(invert(pose), example.truth),
             example.mirrored,
-            as_image(crop(image, pose, (height, width))),
-            as_image(crop(image, flip @ pose, (height, width))),
-            as_image(crop(image, make_pose(0.5) @ pose, (height, width))),
+            tuple(as_image(crop(image, each, (height, width))) for each in readings),
         )
 
 
@@ -119,8 +118,9 @@ def _patches(placements: Sequence[Placement]) -> np.ndarray:
     patches = []
     for each in placements:
         points = prior.complete(each.points[seen], each.mirrored)
-        pictures = (each.as_given, each.flipped, each.halved)
-        found = [landmark_patches(picture, points, prior.mean, _SIZE, each.mirrored) for picture in pictures]
+        found = [
+            landmark_patches(small, points, prior.mean, _SIZE, each.mirrored) for small in each.thumbnails
+        ]
         known = np.where(np.isfinite(each.points[seen, :1]), found, 0)
         patches.append(known / (np.linalg.norm(known) + 1e-12))  # so that each image counts the same
     return np.swapaxes(patches, 0, 1)

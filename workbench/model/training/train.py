@@ -29,7 +29,7 @@ from workbench.model.sides import BodySides, find_sides
 from workbench.model.training.crops import CropCache, Crops, Needs, load_crops
 from workbench.model.training.layout import centred_mean, find_scene
 from workbench.model.training.other_hand import learn_hands
-from workbench.model.training.placement import judge_placements
+from workbench.model.training.placement import check_placement, judge_placements
 from workbench.model.training.steps import learn_pipeline
 from workbench.parallel import Progress, map_on_cores, one_blas_thread, silent
 
@@ -249,7 +249,10 @@ def _load(
 
     loaded = map_on_cores(load, range(len(images)))
     # A fault of the whole set comes first, and leaving out its worst examples would not mend it.
-    judge_placements([each.placement for each in loaded if isinstance(each, Crops)], images.name)
+    if needs.is_short_of_memory:
+        check_placement(images)
+    else:
+        judge_placements([each.placement for each in loaded if isinstance(each, Crops)], images.name)
 
     examples = []
     crops = []

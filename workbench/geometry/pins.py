@@ -59,13 +59,16 @@ class Pins:
         """Those that a mask or indices choose."""
         return Pins(self.indices[chosen], self.positions[chosen], self.covariances[chosen])
 
+    def distances(self, points: np.ndarray) -> np.ndarray:
+        """How far (k,) each is from its landmark in `points` (n, 2)."""
+        return np.linalg.norm(points[self.indices] - self.positions, axis=1)
+
     def mostly_beyond(self, points: np.ndarray, distance: float) -> bool:
         """Whether most are over `distance` from their landmarks in `points` (n, 2), which then have the wrong pose.
 
-        One far pin is one wrong point, such as the other paw, and says nothing of the rest.
+        One far pin may be one wrong point, such as the other paw, and says nothing of the pose.
         """
-        gaps = np.linalg.norm(points[self.indices] - self.positions, axis=1)
-        return len(self) > 1 and bool(np.mean(gaps > distance) > 0.5)
+        return len(self) > 1 and bool(np.mean(self.distances(points) > distance) > 0.5)
 
     def covariance(self) -> np.ndarray:
         """The joint covariance (2k, 2k)."""

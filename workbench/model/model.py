@@ -43,6 +43,9 @@ _NO_PINS = Pins.at({})
 _SLACK = 0.1
 _FINAL_SLACK = 0.04  # once, for the best of the locator's starts
 _FAR = 0.2  # of the object's size: if most pins are this far from a fit, it may have the wrong pose
+_MISTAKE = (
+    0.05  # of the object's size: a pin this far from a fit shows a wrong place, and not just an inexact one
+)
 
 
 class LazyAppearance:
@@ -490,7 +493,13 @@ class Model:
             return self._fit_from(image, start, pins, Status.DIVERGED)
         # A drag must not wait for the network, so the view that made the start is used again.
         fit = self._fit_from(image, start, pins, Status.DIVERGED, _FAR, steered=False)
-        is_far = pins.mostly_beyond(fit.steps[-1].points, _FAR * object_size(fit.points))
+        found = fit.steps[-1].points
+        size = object_size(fit.points)
+        if self.is_scene:
+            is_far = pins.mostly_beyond(found, _FAR * size)
+        else:
+            # An object's points hold each other, so one that is on the wrong vein takes its neighbours there too.
+            is_far = bool(pins.distances(found).max() > _MISTAKE * size)
         if not (is_far or fit.lost or fit.mismatch > fit.convincing):
             return fit
         steered = self._fit_from(image, start, pins, Status.DIVERGED, _FAR)

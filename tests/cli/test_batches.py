@@ -201,6 +201,8 @@ def test_interrupted_tracking_resumes(run, tracking, tmp_path, monkeypatch, jour
         run(*words, tmp_path / "whole.csv")
     assert len(every_job) >= 6 * videos
     with monkeypatch.context() as patch:
+        # On one core, the four jobs have ended when the fifth is interrupted. On more, some are still running.
+        patch.setattr("workbench.parallel.CORES", 1)
         interrupt(patch, "_track_stretch", after=4)
         code, _, said = run(*words, tmp_path / "o.csv")
     assert code != 0

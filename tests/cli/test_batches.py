@@ -143,9 +143,8 @@ def test_sleap_io_reads_the_predictions(run, tracking, tmp_path):
 
 
 def test_pandas_reads_the_predictions_as_deeplabcut_does(run, tracking, tmp_path):
-    assert (
-        run(*tracking, "-o", tmp_path / "o.csv", "--format", "dlc-predictions")[0] == 1
-    )  # it holds one video
+    # The format holds only one video.
+    assert run(*tracking, "-o", tmp_path / "o.csv", "--format", "dlc-predictions")[0] == 1
     run(*tracking[:-1], "-o", tmp_path / "o.csv", "--format", "dlc-predictions")
     table = pd.read_csv(tmp_path / "o.csv", header=[0, 1, 2, 3], index_col=0)
     assert table.columns.names == ["scorer", "individuals", "bodyparts", "coords"]

@@ -159,9 +159,8 @@ def test_the_display_matrix_turns_and_mirrors(tmp_path, matrix, shown):
     def packed(a, b, c, d):
         return struct.pack(">9i", a << 16, b << 16, 0, c << 16, d << 16, 0, 0, 0, 1 << 30)
 
-    before, _, after = plain.read_bytes().rpartition(
-        packed(1, 0, 0, 1)
-    )  # the track's; the first is the movie's
+    # The last matrix is the track's; the first is the movie's.
+    before, _, after = plain.read_bytes().rpartition(packed(1, 0, 0, 1))
     turned = write(tmp_path / "b.mp4", before + packed(*matrix) + after)
     np.testing.assert_array_equal(load_image(turned, 3), shown(load_image(plain, 3)))
     assert read_header(turned).aspect == pytest.approx(3 / 4 if matrix[0] else 4 / 3)

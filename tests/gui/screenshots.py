@@ -28,9 +28,8 @@ from workbench.api import State
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
 SIZE = 1366, 768
 FILM_SIZE = 880, 495  # of the window in the animation, which has a caption under it
-ARROW = np.array(
-    [(0, 0), (0, 17), (4, 13), (7, 20), (10, 19), (7, 12), (12, 12)]
-)  # screenshots have no pointer
+# Screenshots have no pointer.
+ARROW = np.array([(0, 0), (0, 17), (4, 13), (7, 20), (10, 19), (7, 12), (12, 12)])
 
 
 class Studio:

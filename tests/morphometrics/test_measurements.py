@@ -149,6 +149,5 @@ def test_the_icc_and_its_interval():
     assert np.median([each.icc for each in found]) == pytest.approx(0.8, abs=0.01)
     assert np.mean([each.icc_low < 0.8 < each.icc_high for each in found]) == pytest.approx(0.95, abs=0.025)
     values = rng.normal(size=500)
-    assert MeasurementAgreement.of(values, values + 1).icc == pytest.approx(
-        2 / 3, abs=0.03
-    )  # a bias counts against it
+    # A bias counts against it.
+    assert MeasurementAgreement.of(values, values + 1).icc == pytest.approx(2 / 3, abs=0.03)

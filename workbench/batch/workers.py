@@ -227,9 +227,8 @@ class _Cluster(Workers):
             yield
         except WorkbenchError:
             raise
-        except (
-            Exception
-        ) as error:  # a lost connection, a job that kills its workers, or a package that they lack
+        except Exception as error:
+            # A lost connection, a job that kills its workers, or a package that they lack.
             if self._client.status != "running":
                 raise WorkbenchError(f"The Dask scheduler at {self._address} no longer answers.") from error
             cause = f"{type(error).__name__}: {' '.join(str(error).split())}"

@@ -158,9 +158,8 @@ def _chosen(items: Mapping[str, Item], kind: str, request: str) -> tuple[Item, P
     name, equals, path = request.partition("=")
     if not equals or not name.isidentifier():
         return chosen(items, kind), Path(request)
-    return chosen(items, kind, name), Path(
-        path
-    ).expanduser()  # a shell leaves a ~ that follows NAME= as it is
+    # A shell leaves a ~ that follows NAME= as it is.
+    return chosen(items, kind, name), Path(path).expanduser()
 
 
 def _check(outputs: list[_Output], inputs: list[Path], overwrite: bool) -> None:

@@ -171,9 +171,8 @@ class Findings:
     """
 
     census: Census
-    headline: str = (
-        ""  # first the answer to the question, with its p, and then at most a sentence or two more
-    )
+    # First the answer to the question, with its p, and then at most a sentence or two more.
+    headline: str = ""
     values: Mapping[str, Any] = field(default_factory=dict)  # whatever JSON can hold, and arrays
     tables: Mapping[str, Table] = field(default_factory=dict)
     figures: Mapping[str, Chart] = field(default_factory=dict)

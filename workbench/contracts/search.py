@@ -61,9 +61,8 @@ class Certainty:
     mismatch: float  # 0 for a usual held-out image, 1 where the object is not there
     convincing: float = 0.25  # the mismatch that nearly all right fits stay under
     shows: np.ndarray | None = None  # (n,): the chance that each landmark shows; None if all are taken to
-    tail: float | None = (
-        None  # a usual radius90 over the median error; None for Gaussian errors, which have 1.8
-    )
+    # A usual radius90 over the median error. None stands for Gaussian errors, which have 1.8.
+    tail: float | None = None
 
 
 @dataclass(frozen=True)

@@ -43,9 +43,8 @@ _NO_PINS = Pins.at({})
 _SLACK = 0.1
 _FINAL_SLACK = 0.04  # once, for the best of the locator's starts
 _FAR = 0.2  # of the object's size: if most pins are this far from a fit, it may have the wrong pose
-_MISTAKE = (
-    0.05  # of the object's size: a pin this far from a fit shows a wrong place, and not just an inexact one
-)
+# A pin this far from a fit, in object sizes, shows a wrong place and not just an inexact one.
+_MISTAKE = 0.05
 
 
 class LazyAppearance:

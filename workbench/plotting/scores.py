@@ -57,9 +57,8 @@ def draw_scores(
         Each scatter's artist, with the indices of the specimens in it. `Marks.of_scores` takes this.
     """
     letters = axes.xaxis.label.get_fontproperties().get_size_in_points()
-    size = (
-        letters * (0.53 if len(xy) < _CROWD else 0.33)
-    ) ** 2  # marks shrink with the text of a small figure
+    # Marks shrink with the text of a small figure.
+    size = (letters * (0.53 if len(xy) < _CROWD else 0.33)) ** 2
     drawn: dict[PathCollection, np.ndarray] = {}
 
     def scatter(which: np.ndarray, **style: Any) -> "PathCollection":

@@ -22,9 +22,8 @@ _MOST_NAMED = 40  # landmarks; more names would hide the shape
 _FEW_POINTS = 25  # landmarks; more get smaller dots, which would otherwise run together
 _ARROW_WIDTH = 0.014  # inches
 _COLOUR = group_colour(0)
-_CHANGE_COLOUR = group_colour(
-    5
-)  # the last of the groups' colours, so that a change is not taken for a group's
+# The last of the groups' colours, so that a change is not taken for a group's.
+_CHANGE_COLOUR = group_colour(5)
 
 
 def _segments(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

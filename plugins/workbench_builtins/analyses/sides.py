@@ -23,9 +23,8 @@ class PairedSides:
     values: np.ndarray  # (rows, variables)
     individuals: np.ndarray  # (rows,) numbered from 0
     second: np.ndarray  # (rows,) whether a row is of the second side
-    is_one_object: bool = (
-        False  # whether the second half of the rows are only mirror images of the first half
-    )
+    # Whether the second half of the rows are only mirror images of the first half.
+    is_one_object: bool = False
 
     @cached_property
     def _cells(self) -> np.ndarray:

@@ -25,9 +25,8 @@ class Individual:
     journey: Journey
     zones: Sequence[Zone]
     visits: Mapping[str, Visits]  # by zone
-    series: Mapping[
-        str, np.ndarray
-    ]  # each measurement in each of the journey's frames, in the results' units
+    # Each measurement in each of the journey's frames, in the results' units.
+    series: Mapping[str, np.ndarray]
     pixel_width: float  # NaN if the video has no scale and others have
     aspect: float  # a pixel's height over its width
     examples: int  # how many it has with points

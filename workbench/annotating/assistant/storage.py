@@ -89,9 +89,8 @@ class ModelChoices(BaseModel):
     sources: tuple[str, ...] = ()  # that it also learns from, by their paths from the project's images
     loaded_name: str = "the model that this project kept"
     prefers_loaded: bool = True  # until the project's own model does better
-    loaded_error: float | None = (
-        None  # on the images that were finished here, as a share of the object's size
-    )
+    # On the images that were finished here, as a share of the object's size.
+    loaded_error: float | None = None
     loaded_tried: int = 0  # on how many of those
     errors: dict[int, float] = {}  # of the project's own models, by how many images each learned from
     proposed_by: Standing | None = None  # the model that last proposed for many images

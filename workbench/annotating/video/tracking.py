@@ -47,9 +47,8 @@ class Tracking:
         self._suggestions: dict[str, list[int]] = {}
         self._spans: dict[str, range | None] = {}
         self._provisional: dict[str, np.ndarray] = {}
-        self._latest: list[
-            Example
-        ] = []  # the last frame that the tracking under way has saved, as it left it
+        # The last frame that the tracking under way has saved, as it left it.
+        self._latest: list[Example] = []
         self._is_landing = False
         self._corrector = Corrector(assistant, self._land)
         self.session.edited.connect(self._on_edited)

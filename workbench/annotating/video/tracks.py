@@ -110,9 +110,8 @@ class VideoRun:
         )
         names = {name: name for own in anchors.values() for name in own}  # the tracker's, and ours for them
         named = set(names)
-        dismissed_at: dict[
-            str, int
-        ] = {}  # the latest frame in which each lay on a shape that a person deleted
+        # The latest frame in which each lay on a shape that a person deleted.
+        dismissed_at: dict[str, int] = {}
         faults = []
 
         def show(_: int, stretch: list[Tracked]) -> None:

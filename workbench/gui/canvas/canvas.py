@@ -94,9 +94,8 @@ class Canvas:
         self._pixels: np.ndarray | None = None
         self._image = ""
         self._extent: tuple[float, ...] = ()  # of the image, in napari's world
-        self._looked = (
-            False  # whether we zoomed in on a landmark, so that the next image is shown whole again
-        )
+        # Whether we zoomed in on a landmark, so that the next image is shown whole again.
+        self._looked = False
         self.session.opened.connect(self._on_opened)
         self.session.changed.connect(self.redraw)
         self.assistant.updated.connect(self.redraw)

@@ -63,10 +63,8 @@ class Layers(QObject):
         )
         self.frames: Image | None = None  # it shows nothing, but its length gives napari a slider
         self.all: list[Layer] = [self.grey, self.colour, self.overlay, self.lines, self.points]
-        self._used: list[Layer] = [
-            self.lines,
-            self.points,
-        ]  # the others are added when first needed, which is slow
+        # Adding a layer is slow, so the others are added when they are first needed.
+        self._used: list[Layer] = [self.lines, self.points]
         self.pixel = np.ones(2)  # a pixel's height and width in napari's world
         self.lettering = Lettering(napari_hooks.canvas_widget(viewer), self.on_screen)
         self.magnifier = Magnifier(napari_hooks.canvas_widget(viewer))

@@ -70,9 +70,8 @@ class SchemePanel(Panel):
         if scheme is not self._shown:
             self._shown = scheme
             self.landmarks.show_rows([[name] for name in scheme.names], editable=0)
-            for index, hidden in enumerate(
-                scheme.is_semilandmark.tolist()
-            ):  # Measure edits these, by the curve
+            # Semilandmarks are edited in Measure, by the curve.
+            for index, hidden in enumerate(scheme.is_semilandmark.tolist()):
                 self.landmarks.setRowHidden(index, hidden)
             paths = [
                 f"Curve: {each.name}"

@@ -1,4 +1,7 @@
-"""A simulated user, who starts from no annotation and drags the worst point until all are close enough."""
+"""A simulated user, who starts from no annotation and drags the worst point until all are close enough.
+
+It also clicks each point that shows but is drawn as hidden, which accepting would mark as missing.
+"""
 
 import numpy as np
 import pytest
@@ -28,6 +31,7 @@ class Simulation:
         order = np.random.default_rng(seed).permutation(len(images))
         self.waiting = [images[index].key for index in order]
         self.drags = []
+        self.clicks = []  # on points that were taken for hidden
         self.within_radius = []
 
     def annotate(self, count, suggested=False):
@@ -37,10 +41,13 @@ class Simulation:
             else:
                 self.session.go_to(self.waiting[0])
             key = self._shown()
-            self.drags.append(self._correct())
+            drags, clicks = self._correct()
+            self.drags.append(drags)
+            self.clicks.append(clicks)
             self.workspace.tools.accept()
             self.waiting.remove(key)
             self.session.go_to(key)
+            np.testing.assert_array_equal(np.isnan(self.session.example.points), np.isnan(self.truths[key]))
             self.workspace.jobs.finish()
         return self
 
@@ -49,8 +56,8 @@ class Simulation:
         self.session.go_to(key)
         self._shown()
         error = np.nanmean(self._errors())
-        drags = self._correct()
-        for _ in range(drags):
+        drags, clicks = self._correct()
+        for _ in range(drags + clicks):
             self.session.undo()
         return error, drags
 
@@ -65,10 +72,11 @@ class Simulation:
         return np.linalg.norm(self.session.example.points - self.truths[self.session.key], axis=1)
 
     def _correct(self):
+        """The drags, and the clicks on points that were taken for hidden."""
         session = self.session
         tools = self.workspace.tools
         truth = self.truths[session.key]
-        drags = 0
+        drags = clicks = 0
         for hidden in np.flatnonzero(np.isnan(truth[:, 0])).tolist():
             session.select(hidden)
             tools.mark_missing()
@@ -76,13 +84,20 @@ class Simulation:
             session.select(session.next_unplaced())
             tools.click(truth[session.active].clip(0, np.array(session.pixels.shape[:2]) - 1))
             drags += 1
-        while (errors := np.nan_to_num(self._errors())).max() > self.tolerance:
-            worst = int(errors.argmax())
-            tools.begin_drag(worst, session.example.points[worst])
-            tools.drag(truth[worst])
-            tools.end_drag()
-            drags += 1
-        return drags
+        while True:
+            errors = np.nan_to_num(self._errors())
+            if errors.max() > self.tolerance:
+                worst = int(errors.argmax())
+                tools.begin_drag(worst, session.example.points[worst])
+                tools.drag(truth[worst])
+                tools.end_drag()
+                drags += 1
+            elif session.example.unlikely.any():
+                first = int(session.example.unlikely.argmax())
+                tools.click_point(first, truth[first])
+                clicks += 1
+            else:
+                return drags, clicks
 
 
 @pytest.fixture
@@ -106,7 +121,8 @@ def test_drags_an_image(simulate, name):
     later = np.array(run.annotate(len(run.waiting)).drags[5:])
     print(
         f"\n{name}: first five {run.drags[:5]}, then {later.mean():.2f} an image; two or fewer "
-        f"on {np.mean(later <= 2):.0%}; {np.mean(run.within_radius[-len(later) :]):.0%} within radius90"
+        f"on {np.mean(later <= 2):.0%}; {np.mean(run.within_radius[-len(later) :]):.0%} within radius90; "
+        f"clicks on points taken for hidden {run.clicks[:5]}, then {np.mean(run.clicks[5:]):.2f} an image"
     )
     hold(Measured(f"{name}, drags an image", later.mean(), AIMS[name], RECORDED[name], NOISY))
 

@@ -73,6 +73,16 @@ def test_points_on_a_new_background_are_not_taken_for_hidden(leaves, leaf_model)
     assert fit.likelihood.min() > LIKELY
 
 
+def test_after_one_image_a_landmark_that_looks_different_is_not_taken_for_hidden():
+    """Accepting a proposal marks its hidden points as missing, and a second specimen differs much from the first."""
+    nowhere = np.zeros((1, 4), bool)
+    own = HeldOut({PRESENCE: np.ones((1, 4))}, np.zeros((1, 4)), nowhere, nowhere)
+    calibration = Calibration.learn(own, np.ones(4), np.zeros(4), honest=False, flattery=1)
+    usual, different, quite_different, covered = calibration.shows({PRESENCE: np.array([1, 0.6, 0.45, 0.1])})
+    assert min(usual, different, quite_different) > 0.9
+    assert covered < 0.1
+
+
 def test_accepting_proposals_untouched_does_not_shrink_the_radii(leaves):
     light = workbench.Recipe.preset("light")
     rng = np.random.default_rng(0)

@@ -43,6 +43,7 @@ _CONVINCING = (0.12, 0.27)  # the bounds of the mismatch under which no other po
 # What is assumed when no image can be held out.
 _BROAD_RADIUS = 0.11  # of the object's size
 _OWN_CORRELATION = 0.7  # the share of a training image's own correlation that another is expected to reach
+_UNSEEN_LIKENESS = 0.7  # of the usual: what a landmark that shows may keep in a specimen unlike the first
 
 
 class HeldOut(NamedTuple):
@@ -238,6 +239,8 @@ def _gauge(name: str, sign: np.ndarray, known: np.ndarray, hidden: np.ndarray, h
     with_it = likeness[known & np.isfinite(sign)]
     without = likeness[hidden & np.isfinite(sign)]
     high = min(with_it.mean(), 1) if len(with_it) else 1
+    if not honest:
+        high *= _UNSEEN_LIKENESS
     assumed = _POOLED_IMAGES * len(sign) / 5  # as many trials as three of five images have
     low = (without.sum() + assumed * _LIKENESSES[name] * high) / (len(without) + assumed)
     slope = max(high - low, 0) / max(with_it.std() if len(with_it) else 0, _LEAST_SCATTER) ** 2

@@ -101,7 +101,9 @@ def test_bad_examples_are_named_or_skipped(spots):
     line = Example.placed(spots[0].key, np.column_stack([np.arange(8), 2 * np.arange(8)]) * 5)
     outside = Example.placed(spots[0].key, spots[0].points + 500)
     absent = replace(spots[0], key=spots[0].key._replace(image="gone.png"))
+    nowhere = spots[0].with_points(2, (np.nan, np.nan), State.PLACED)
     for bad, message in (
+        (nowhere, "spots-0.png.*no position"),
         (line, "spots-0.png.*collinear"),
         (outside, "spots-0.png lie outside"),
         (absent, "gone.png"),

@@ -284,8 +284,12 @@ def _load(
 
 
 def _check_shape(example: Example, images: ImageSet) -> None:
-    """Refuse points that are all in one place, or in a line where the other examples' are not."""
+    """Refuse points that are nowhere, all in one place, or in a line where the other examples' are not."""
     known = example.confirmed
+    if not np.isfinite(example.points[known]).all():
+        raise WorkbenchError(
+            f"A placed landmark of {example.key} in {images.name} has no position; mark it as missing."
+        )
     if object_size(example.truth) < 1:
         raise WorkbenchError(f"The landmarks of {example.key} in {images.name} are all within a pixel.")
     if known.sum() > 2 and is_collinear(example.points[known]):

@@ -1,6 +1,6 @@
 """Every benchmark's figure has an aim, which it may miss, and a floor, which it may not.
 
-The floor is the recorded figure, which docs/benchmarks.md gives, with some slack for the noise of measuring.
+The floor is the recorded figure, with some slack for the noise of measuring. docs/benchmarks.md gives the latest run.
 When a figure improves, record the new one, so that the floor follows it.
 """
 

@@ -64,8 +64,11 @@ print(json.dumps([usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, outpu
 
 def run_command(*words):
     """The cost of `aam-workbench` with these words."""
+    return run_python("-m", "workbench", *words)
+
+
+def run_python(*words):
+    """The cost of a Python process of its own, with these arguments."""
     began = time.perf_counter()
-    figures = subprocess.check_output(
-        [sys.executable, "-c", _WATCHER, sys.executable, "-m", "workbench", *words]
-    )
+    figures = subprocess.check_output([sys.executable, "-c", _WATCHER, sys.executable, *words])
     return Cost(time.perf_counter() - began, *json.loads(figures))

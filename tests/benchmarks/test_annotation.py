@@ -14,7 +14,7 @@ from workbench.data.project import Project
 
 TOLERANCES = {"wings": 4, "imm": 8, "vine": 15, "mouse": 8}  # pixels
 AIMS = {"wings": 0.9, "imm": 3.6, "vine": 2, "mouse": 2}  # drags an image
-RECORDED = {"wings": 0.98, "imm": 3.91, "vine": 1.99, "mouse": 2.74}
+RECORDED = {"wings": 0.98, "imm": 3.91, "vine": 1.99, "mouse": 2.35}
 GROWTH = 5  # the model retrains when more than one in this many of its images is new, to keep the run short
 
 

@@ -50,9 +50,9 @@ def train_command(images, name):
 @pytest.mark.parametrize(
     ("preset", "peer", "peer_preset", "aim", "recorded"),  # the peer's time over ours
     [
-        ("paper", "MENPOFIT", "paper", 40, 23),
+        ("paper", "MENPOFIT", "paper", 40, 26),
         ("light", "MENPOFIT", "best", 1, 1),
-        ("light", "DLIB", "best", 1 / 3, 1 / 9),
+        ("light", "DLIB", "best", 1 / 3, 1 / 7.2),
     ],
 )
 def test_beside_a_peer(imm, tmp_path, preset, peer, peer_preset, aim, recorded):
@@ -100,7 +100,7 @@ def test_light(imm):
     located = milliseconds(model.fit, [(pixels(imm, each),) for each in tests], time.perf_counter)
     figures = [
         Measured("ms to refit with a pin", pinned, 10, 3.7, TIMED),
-        Measured("ms to find and fit", located, 100, 63, TIMED),
+        Measured("ms to find and fit", located, 100, 38, TIMED),
     ]
     for images, aim, recorded in ((split(imm, 0, 10)[0], 3, 3), (training, 30, 30)):
         began = time.perf_counter()

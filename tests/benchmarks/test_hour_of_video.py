@@ -5,9 +5,6 @@ a light model and learns no other, since what the network and its training take 
 """
 
 import json
-import resource
-import subprocess
-import sys
 import time
 from contextlib import closing
 from dataclasses import replace
@@ -19,6 +16,7 @@ import pytest
 
 from tests import beetles
 from tests.benchmarks.aims import NOISY, TIMED, Measured, hold
+from tests.benchmarks.protocol import run_python
 from workbench.annotating.assistant.storage import ModelStore, model_bytes
 from workbench.api import Block, Example, ImageSet, Key, Zone
 from workbench.data.project import FILE_NAME, Project
@@ -83,16 +81,12 @@ def hour(tmp_path_factory):
 def measured(what, folder):
     """The figures of one of the functions below, from a process of its own."""
     code = f"import sys; from {__name__} import {what.__name__} as run; run(sys.argv[1])"
-    done = subprocess.run([sys.executable, "-c", code, folder], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout.splitlines()[-1])
+    cost = run_python("-c", code, folder)
+    return {**json.loads(cost.output.splitlines()[-1]), "gigabytes": cost.megabytes * 1024 / 1e6}
 
 
 def report(**figures):
-    gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-        1e9 if sys.platform == "darwin" else 1e6
-    )
-    print(json.dumps({**figures, "gigabytes": gigabytes}))
+    print(json.dumps(figures))
 
 
 def in_the_window(folder):
@@ -150,12 +144,12 @@ def analysing(source):
 def test_the_window(hour, qapp):
     figures = measured(in_the_window, hour)
     hold(
-        Measured("seconds to open", figures["opening"], 3, 4.1, slack=1.5),
-        Measured("ms to save and show a nudge", figures["nudge"], 50, 30, TIMED),
-        Measured("seconds to swap two animals to the end", figures["swap"], 3, 1.9, TIMED),
+        Measured("seconds to open", figures["opening"], 3, 3.0, slack=1.5),
+        Measured("ms to save and show a nudge", figures["nudge"], 50, 18, TIMED),
+        Measured("seconds to swap two animals to the end", figures["swap"], 3, 1.6, TIMED),
         Measured("GB at most", figures["gigabytes"], 1.2, 0.86, NOISY),
     )
 
 
 def test_motion(hour):
-    hold(Measured("seconds for motion", measured(analysing, hour)["seconds"], 10, 3.7, TIMED))
+    hold(Measured("seconds for motion", measured(analysing, hour)["seconds"], 10, 3.0, TIMED))

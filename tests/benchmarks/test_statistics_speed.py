@@ -40,7 +40,7 @@ def timed(title, recorded, images, name, **options):
 
 @pytest.mark.parametrize(
     ("formula", "recorded"),
-    [("sex * site", 0.4), ("log(size) + sex * site", 0.6), ("species * log(size)", 1.8)],
+    [("sex * site", 0.4), ("log(size) + sex * site", 0.5), ("species * log(size)", 1.3)],
 )
 def test_anova(large, formula, recorded):
     hold(timed(f"an ANOVA of {formula}", recorded, large, "anova", formula=formula, permutations=1000))
@@ -52,9 +52,9 @@ def test_the_other_analyses(large, tmp_path):
     )
     hold(
         timed("PCA", 0.2, large, "pca"),
-        timed("PCA with 98 points sliding", 1.7, large, "pca", sliders=sliders),
-        timed("four groups", 0.5, large, "groups", label="site"),
-        timed("repeatability", 0.5, large, "repeatability", against=large),
+        timed("PCA with 98 points sliding", 1.3, large, "pca", sliders=sliders),
+        timed("four groups", 0.35, large, "groups", label="site"),
+        timed("repeatability", 0.3, large, "repeatability", against=large),
     )
 
 
@@ -66,8 +66,8 @@ def test_the_tests_of_hypotheses(large, tmp_path):
     tips = ",".join(f"s{index}:{1 + index % 7}" for index in range(SPECIMENS))
     (tree := tmp_path / "tree.nwk").write_text(f"({tips});")
     hold(
-        timed("symmetry", 1.2, wings, "symmetry", side="side"),
-        timed("partial least squares", 0.3, large, "pls", block="size"),
-        timed("modularity", 2.0, large, "modularity", modules="1-50"),
-        timed("phylogenetic signal", 6.5, large, "phylogeny", tree=tree),
+        timed("symmetry", 0.8, wings, "symmetry", side="side"),
+        timed("partial least squares", 0.2, large, "pls", block="size"),
+        timed("modularity", 1.6, large, "modularity", modules="1-50"),
+        timed("phylogenetic signal", 3.4, large, "phylogeny", tree=tree),
     )

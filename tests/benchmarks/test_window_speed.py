@@ -60,7 +60,7 @@ def test_the_window(shared, tmp_path, user):  # noqa: F811
         Measured("ms a drag step", drag, DRAG_STEP, 12, slack=DRAG_STEP / 12),
         Measured("ms to the next image", step, IMMEDIATE, 17, TIMED),
         Measured("ms a slider step, painted", slide, FRAME, 0.8, TIMED),
-        Measured("CPU seconds in the background for a sixth image", learning, ONE_MORE_IMAGE, 20, TIMED),
+        Measured("CPU seconds in the background for a sixth image", learning, ONE_MORE_IMAGE, 5.5, TIMED),
     )
 
 
@@ -112,8 +112,8 @@ def test_a_picture_of_20_megapixels(tmp_path, user):  # noqa: F811
     tools.begin_drag(0, origin)
     drag = milliseconds(tools.drag, origin + np.linspace(0, 10, 20)[:, None])
     hold(
-        Measured("ms to the next image", np.median(steps), IMMEDIATE, 21, TIMED),
-        Measured("ms a drag step, zoomed in", drag, FRAME, 5.4, TIMED),
+        Measured("ms to the next image", np.median(steps), IMMEDIATE, 16, TIMED),
+        Measured("ms a drag step, zoomed in", drag, FRAME, 2.7, TIMED),
     )
 
 
@@ -129,7 +129,7 @@ def test_500_landmarks(tmp_path, user):  # noqa: F811
     me.viewer.scene.camera.center, me.viewer.scene.camera.zoom = (0, *origin), 10
     close_up = milliseconds(lambda _: lettering.laid_out(), range(5))
     hold(
-        Measured("ms a drag step", drag, FRAME, 11, TIMED),
-        Measured("ms to lay out every name", whole, SLOW_FRAME, 56, TIMED),
-        Measured("ms to lay out every name, zoomed in", close_up, FRAME, 4.3, TIMED),
+        Measured("ms a drag step", drag, FRAME, 8.4, TIMED),
+        Measured("ms to lay out every name", whole, SLOW_FRAME, 7.3, TIMED),
+        Measured("ms to lay out every name, zoomed in", close_up, FRAME, 2.0, TIMED),
     )

@@ -47,13 +47,21 @@ def test_a_portrait_photograph_stands_upright(tmp_path):
     assert load_image(tmp_path / "a.JPG").shape == (200, 100)
 
 
+def with_palette(colours):
+    """An image with a palette entry for each pixel. Pillow's own `quantize` may merge colours."""
+    rows, columns, _ = colours.shape
+    image = Image.frombytes("P", (columns, rows), bytes(range(rows * columns)))
+    image.putpalette(colours.tobytes())
+    return image
+
+
 @pytest.mark.parametrize("suffix", [".png", ".tif"])
 @pytest.mark.parametrize(
     ("image", "expected"),
     [
         (Image.fromarray(RAMP).convert("LA"), RAMP),
         (Image.fromarray(COLOUR).convert("RGBA"), COLOUR),
-        (Image.fromarray(COLOUR).quantize(), COLOUR),
+        (with_palette(COLOUR), COLOUR),
         (Image.fromarray(RAMP > 100), np.uint8(255) * (RAMP > 100)),
         (Image.fromarray(RAMP * np.uint16(16)), RAMP * np.uint16(16)),
     ],

@@ -9,6 +9,7 @@ import pytest
 
 import workbench
 from tests import scenes
+from tests.benchmarks.aims import Measured, hold
 from tests.conftest import real_weights
 from workbench.api import Scheme, make_pose, object_size, transform
 from workbench.model.file.loading import read_model, write_model
@@ -101,7 +102,8 @@ def test_a_limber_object_is_fitted_and_not_doubted(weights, tmp_path, draw, coun
         fit = model.fit(pixels)
         if not (error(fit, truth) < 0.02 and fit.status == "ok" and fit.likelihood.min() > 0.6):
             missed.append(seed)
-    assert len(missed) <= most_missed, missed
+    name = f"Missed of {count} (seeds {missed})"
+    hold(Measured(name, len(missed), aim=0, recorded=most_missed, slack=1))
 
 
 def test_two_objects_in_one_scheme_are_found_apart_and_one_may_be_absent(weights, tmp_path):
